@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(Sluice VERSION 1.0.0 LANGUAGES C CXX)
+
+option(SLUICE_TESTS "Build the tests and benchmarks" OFF)
+option(SLUICE_WERROR "Treat warnings as errors" OFF)
+set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The ABI's structs are meant to be initialized in part: the rest is zero.
+add_compile_options(-fopenmp-simd -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
+if(SLUICE_SANITIZE)
+  add_compile_options(-fsanitize=${SLUICE_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${SLUICE_SANITIZE})
+endif()
+
+# The build folder is laid out like an installed tree.
+set(SLUICE_PLUGIN_DIR lib/sluice/plugins)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/Dependencies.cmake)
+add_subdirectory(sdk)
+add_subdirectory(host)
+add_subdirectory(plugins)
+if(SLUICE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,42 @@
+# What ./dev builds and tests with. Build strings are pinned because a bare version may pick a CUDA build.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libtorch=2.14.1=cpu_mkl*
+  - pytorch=2.14.1=cpu_mkl*
+  - cxx-compiler
+  - c-compiler
+  - cmake>=3.25
+  - ninja
+  - mold
+  - ccache
+  - pkg-config
+  - hdf5=2.2
+  - libboost-devel=1.91
+  - nlohmann_json=3.12
+  - cli11
+  - zlib
+  - xxhash
+  - fast_float
+  - libjpeg-turbo
+  - libpng
+  - libwebp
+  - libzip
+  - gtest=1.18
+  - python=3.13
+  - pip
+  - h5py
+  - pandas
+  - pillow
+  - pycocotools
+  - safetensors
+  - jsonschema
+  - pytest
+  - pytest-xdist
+  - ruff
+  - mypy
+  - clang-tools=22
+  - clang-22
+  - lightning
+  - cleanlab=2.9
