@@ -1,0 +1,20 @@
+# Defines Sluice::libtorch from the LibTorch on CMAKE_PREFIX_PATH: conda's, the zip's, or a pip-installed PyTorch's
+# (its folder, or torch.utils.cmake_prefix_path). TorchConfig.cmake is not used: for a CUDA build it enables the CUDA
+# language and probes for a GPU, and Sluice compiles no CUDA code.
+function(sluice_find_libtorch)
+  if(TARGET Sluice::libtorch)
+    return()
+  endif()
+  find_library(SLUICE_TORCH_LIBRARY torch_cpu HINTS ${SLUICE_TORCH_HINT} PATH_SUFFIXES lib ../../lib)
+  if(NOT SLUICE_TORCH_LIBRARY)
+    message(FATAL_ERROR "LibTorch (2.10 to 2.14) was not found; add its folder to CMAKE_PREFIX_PATH")
+  endif()
+  get_filename_component(root ${SLUICE_TORCH_LIBRARY}/../.. ABSOLUTE)
+  find_library(SLUICE_C10_LIBRARY c10 PATHS ${root}/lib NO_DEFAULT_PATH REQUIRED)
+  find_library(SLUICE_TORCH_CUDA_LIBRARY torch_cuda PATHS ${root}/lib NO_DEFAULT_PATH)
+  add_library(Sluice::libtorch INTERFACE IMPORTED GLOBAL)
+  target_include_directories(Sluice::libtorch INTERFACE ${root}/include ${root}/include/torch/csrc/api/include)
+  target_link_libraries(Sluice::libtorch INTERFACE ${SLUICE_TORCH_LIBRARY} ${SLUICE_C10_LIBRARY})
+  target_link_options(Sluice::libtorch INTERFACE -Wl,--allow-shlib-undefined)
+  set(SLUICE_TORCH_ROOT ${root} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,20 @@
+# sluice_add_plugin(<name> [NATIVE] <source>...)
+#
+# Builds <name>.so, which exports only its entry point. NATIVE also links LibTorch, for sluice/native.hpp.
+function(sluice_add_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 plugin NATIVE "" "")
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  add_library(${name} MODULE ${plugin_UNPARSED_ARGUMENTS})
+  set_target_properties(${name} PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
+                                           VISIBILITY_INLINES_HIDDEN ON CXX_SCAN_FOR_MODULES OFF LINK_DEPENDS ${exports})
+  target_link_options(${name} PRIVATE -Wl,--version-script=${exports} -Wl,--as-needed)
+  if(plugin_UNPARSED_ARGUMENTS MATCHES "\\.(cpp|cc|cxx)(;|$)")
+    target_link_libraries(${name} PRIVATE Sluice::sdk)
+  else()
+    target_link_libraries(${name} PRIVATE Sluice::api)
+  endif()
+  if(plugin_NATIVE)
+    sluice_find_libtorch()
+    target_link_libraries(${name} PRIVATE Sluice::libtorch)
+  endif()
+endfunction()

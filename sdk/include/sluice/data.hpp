@@ -1,0 +1,144 @@
+// Writing a dataset or a transform.
+#pragma once
+
+#include <algorithm>
+#include <new>
+
+#include "plugin.hpp"
+
+namespace sluice {
+
+inline std::span<const int64_t> shape_of(const sluice_array& array) {
+  return {array.shape, static_cast<size_t>(array.rank)};
+}
+
+inline size_t bytes_of(const sluice_array& array) {
+  return element_count(shape_of(array)) * bytes_per_element(array.dtype);
+}
+
+inline sluice_array make_array(const void* data, sluice_dtype dtype, std::span<const int64_t> shape) {
+  if (shape.size() > SLUICE_MAX_RANK) throw BadInput("an array has more than ", SLUICE_MAX_RANK, " dimensions");
+  sluice_array array{.dtype = dtype, .rank = static_cast<int32_t>(shape.size()), .data = data};
+  std::ranges::copy(shape, array.shape);
+  return array;
+}
+
+/// Points at row-major `data` without copying it.
+template <class T>
+sluice_array make_array(const T* data, std::initializer_list<int64_t> shape) {
+  return make_array(data, dtype_of<T>, shape);
+}
+
+/// Room for `count` values that lasts until the sample is in its batch.
+template <class T>
+T* allocate(const sluice_sample& sample, int64_t count) {
+  void* memory = sample.allocate(sample.self, count * sizeof(T));
+  if (memory == nullptr) throw std::bad_alloc();
+  return static_cast<T*>(memory);
+}
+
+/// Gives `array`, one of the sample's, fresh memory of `shape`, and returns it to be filled.
+template <class T>
+T* allocate(const sluice_sample& sample, sluice_array& array, std::initializer_list<int64_t> shape) {
+  T* data = allocate<T>(sample, element_count(shape));
+  array = make_array(data, shape);
+  return data;
+}
+
+/// A small seeded generator (SplitMix64) whose numbers are the same on every platform.
+class Random {
+ public:
+  explicit Random(uint64_t seed) : state_(seed) {}
+  uint64_t next() {
+    uint64_t z = state_ += 0x9e3779b97f4a7c15U;
+    z = (z ^ (z >> 30U)) * 0xbf58476d1ce4e5b9U;
+    z = (z ^ (z >> 27U)) * 0x94d049bb133111ebU;
+    return z ^ (z >> 31U);
+  }
+  /// In [0, 1).
+  double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }
+  /// In [0, bound).
+  int64_t below(int64_t bound) { return static_cast<int64_t>(next() % static_cast<uint64_t>(bound)); }
+  /// An independent generator for `key`.
+  Random fork(uint64_t key) const { return Random(Random(Random(state_).next() ^ key).next()); }
+
+ private:
+  uint64_t state_;
+};
+
+/// Set the fields in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
+/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`.
+struct Dataset {
+  static constexpr int32_t kind = SLUICE_KIND_DATASET;
+  using Table = sluice_dataset;
+
+  int64_t count = 0;
+  int32_t task = SLUICE_CLASSIFICATION;
+  /// See SLUICE_DATASET_STREAM.
+  bool is_stream = false;
+  std::vector<std::string> classes;
+  std::vector<int64_t> labels;   ///< optional: each sample's class
+  std::vector<std::string> ids;  ///< optional: each sample's stable id
+  std::vector<int64_t> instance_offsets;  ///< optional: see sluice_dataset_info
+  std::vector<int64_t> instance_ids;
+  std::vector<int64_t> instance_classes;
+  std::vector<std::string> instance_names;
+
+  template <class Plugin>
+  static Table make_table(const Dataset& /*dataset*/) {
+    auto table = sized<Table>();
+    table.describe = [](void* self, sluice_dataset_info* info) {
+      return guard([&] { static_cast<Plugin*>(self)->Dataset::describe(*info); });
+    };
+    table.read = [](void* self, sluice_sample* sample) {
+      return guard([&] { static_cast<Plugin*>(self)->read(*sample); });
+    };
+    if constexpr (requires { &Plugin::fit; }) {
+      table.fit = [](void* self, const int64_t* indices, int64_t size) {
+        return guard([&] { static_cast<Plugin*>(self)->fit({indices, static_cast<size_t>(size)}); });
+      };
+    }
+    return table;
+  }
+
+ private:
+  void describe(sluice_dataset_info& info) {
+    if (!labels.empty() && std::ssize(labels) != count) throw Error("labels must be empty, or hold one per sample");
+    if (!ids.empty() && std::ssize(ids) != count) throw Error("ids must be empty, or hold one per sample");
+    names_.clear();
+    for (const auto* list : {&classes, &ids, &instance_names}) {
+      for (const std::string& name : *list) names_.push_back(name.c_str());
+    }
+    info.count = count;
+    info.task = task;
+    info.flags = is_stream ? SLUICE_DATASET_STREAM : 0;
+    info.class_count = std::ssize(classes);
+    info.class_names = names_.data();
+    info.labels = labels.empty() ? nullptr : labels.data();
+    info.ids = ids.empty() ? nullptr : names_.data() + classes.size();
+    info.instance_offsets = std::ssize(instance_offsets) == count + 1 ? instance_offsets.data() : nullptr;
+    info.instance_ids = instance_ids.data();
+    info.instance_classes = instance_classes.data();
+    info.instance_names = instance_names.empty() ? nullptr : names_.data() + classes.size() + ids.size();
+  }
+
+  std::vector<const char*> names_;
+};
+
+/// Write `void apply(sluice_sample&, Random&, bool training) const`, which runs on several threads at once.
+struct Transform {
+  static constexpr int32_t kind = SLUICE_KIND_TRANSFORM;
+  using Table = sluice_transform;
+
+  template <class Plugin>
+  static Table make_table(const Transform& /*transform*/) {
+    return sized<Table>(+[](void* self, sluice_sample* sample, uint64_t seed, int32_t training) {
+      return guard([&] {
+        Random random(seed);
+        static_cast<Plugin*>(self)->apply(*sample, random, training != 0);
+      });
+    });
+  }
+};
+
+}  // namespace sluice

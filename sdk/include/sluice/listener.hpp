@@ -1,0 +1,85 @@
+// Writing a signal or a logger. Define any of on_start, on_layer, on_batch, on_gradients, on_metric, on_phase and
+// on_stop, each taking `const Event&`; the plugin is subscribed to exactly those.
+#pragma once
+
+#include "batch.hpp"
+#include "data.hpp"
+#include "plugin.hpp"
+
+namespace sluice {
+
+/// A sluice_event, with helpers.
+struct Event : sluice_event {
+  Tensor activation() const { return Tensor::borrow(tensor); }
+  Tensor slot(int index) const { return sluice::slot(*batch, index); }
+  /// One of the model's outputs; empty if it has none of that name.
+  Tensor find_output(const char* wanted) const { return Tensor::borrow(output(self, wanted)); }
+  Tensor model_output(const char* wanted) const {
+    Tensor found = find_output(wanted);
+    if (!found) throw Error("the model has no output named \"", wanted, "\"");
+    return found;
+  }
+
+  /// `values` is a Tensor or a sluice_array.
+  void per_sample(const char* column, const auto& values) const { store(SLUICE_PER_SAMPLE, column, values); }
+  void per_instance(const char* column, const auto& values) const { store(SLUICE_PER_INSTANCE, column, values); }
+  void per_step(const std::string& metric, const auto& number) const { store(SLUICE_PER_STEP, metric.c_str(), number); }
+
+ private:
+  void store(int32_t per, const char* column, const Tensor& values) const {
+    if (record == nullptr) throw Error("nothing can be recorded here");
+    check(record(self, per, column, values.get()));
+  }
+  void store(int32_t per, const char* column, const sluice_array& values) const {
+    if (record_array == nullptr) throw Error("nothing can be recorded here");
+    check(record_array(self, per, column, &values));
+  }
+};
+
+namespace detail {
+template <int32_t Kind>
+struct Listener {
+  static constexpr int32_t kind = Kind;
+  using Table = sluice_listener;
+
+  /// Calls `visit(bit, method)` for each handler that `Plugin` defines.
+  template <class Plugin>
+  static void each_handler(const auto& visit) {
+    if constexpr (requires { &Plugin::on_start; }) visit(SLUICE_EVENT_START, &Plugin::on_start);
+    if constexpr (requires { &Plugin::on_layer; }) visit(SLUICE_EVENT_LAYER, &Plugin::on_layer);
+    if constexpr (requires { &Plugin::on_batch; }) visit(SLUICE_EVENT_BATCH, &Plugin::on_batch);
+    if constexpr (requires { &Plugin::on_gradients; }) visit(SLUICE_EVENT_GRADIENTS, &Plugin::on_gradients);
+    if constexpr (requires { &Plugin::on_metric; }) visit(SLUICE_EVENT_METRIC, &Plugin::on_metric);
+    if constexpr (requires { &Plugin::on_phase; }) visit(SLUICE_EVENT_PHASE, &Plugin::on_phase);
+    if constexpr (requires { &Plugin::on_stop; }) visit(SLUICE_EVENT_STOP, &Plugin::on_stop);
+  }
+
+  template <class Plugin>
+  static Table make_table(const Listener& /*listener*/) {
+    auto table = sized<Table>();
+    each_handler<Plugin>([&](uint32_t bit, auto /*method*/) { table.events |= bit; });
+    table.notify = [](void* self, const sluice_event* event) {
+      return guard([&] {
+        each_handler<Plugin>([&](uint32_t bit, auto method) {
+          if (event->type != bit) return;
+          if constexpr (std::is_member_function_pointer_v<decltype(method)>) {
+            (static_cast<Plugin*>(self)->*method)(Event{*event});
+          } else {
+            method(Event{*event});
+          }
+        });
+      });
+    };
+    return table;
+  }
+};
+}  // namespace detail
+
+using Signal = detail::Listener<SLUICE_KIND_SIGNAL>;
+using Logger = detail::Listener<SLUICE_KIND_LOGGER>;
+
+inline std::span<const sluice_parameter* const> parameters(const sluice_run& run) {
+  return {run.model->parameters, static_cast<size_t>(run.model->parameter_count)};
+}
+
+}  // namespace sluice

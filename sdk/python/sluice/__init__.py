@@ -1,0 +1,25 @@
+"""Export PyTorch models for the Sluice trainer, and read its runs."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from sluice.errors import ExportError
+from sluice.reading import read
+
+if TYPE_CHECKING:
+    import torch
+
+__all__ = ["ExportError", "export", "read"]
+
+
+def export(module: torch.nn.Module, example_inputs: tuple[torch.Tensor, ...], path: str | os.PathLike[str]) -> None:
+    """Write `module` as a file that the `pytorch` model plugin trains, at any batch size.
+
+    `example_inputs` is `(inputs,)`, or `(inputs, targets)` for a module that computes its own loss for each sample.
+    The module is left as it was. Raises ExportError, naming the cause, for what could not be trained faithfully.
+    """
+    from sluice.archive import write_archive  # noqa: PLC0415 - reading a run must not need PyTorch
+
+    write_archive(module, example_inputs, path)

@@ -1,0 +1,2 @@
+class ExportError(ValueError):
+    """The module cannot be exported, or its graph cannot be replayed."""

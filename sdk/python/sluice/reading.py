@@ -1,0 +1,111 @@
+"""Reads a run's committed rows, whether it is live, killed or finished. docs/signals.md describes the format."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+
+FORMAT = 1
+SEGMENT = re.compile(r"(\d+)-(\d+)-(\d+)-(\d+)\.h5")
+
+
+def require_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise ValueError(f"{path} has format version {found}; install a newer sluice package")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    stored: dict[str, Any] = json.loads(path.read_bytes())
+    require_format(path, stored["format"])
+    return stored
+
+
+def read_file(path: Path, table: str) -> tuple[int, pd.DataFrame]:
+    """The last attempt that the file covers, and its rows."""
+    with h5py.File(path, "r", locking=False) as file:
+        require_format(path, int(file.attrs["sluice_format"]))
+        columns = {name: column[()] for name, column in file.get(table, {}).items()}
+        frame = pd.DataFrame({name: list(v) if v.ndim > 1 else v for name, v in columns.items()})
+        return int(file.attrs["attempt"]), frame
+
+
+def list_segments(run: Path) -> list[tuple[int, int, int, int, Path]]:
+    """Attempt, rank, first flush, last flush and path; a merged segment comes before those that it holds."""
+    found = ((SEGMENT.fullmatch(path.name), path) for path in run.glob("segments/*.h5"))
+    segments = [(int(m[1]), int(m[2]), int(m[3]), int(m[4]), path) for m, path in found if m]
+    return sorted(segments, key=lambda s: (*s[:3], -s[3]))
+
+
+def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    frames = [frame for frame in frames if len(frame)]
+    gappy = {name for frame in frames for name in frame if not all(name in other for other in frames)}
+    # Without this, whole numbers in a column that some rows lack would turn into floats.
+    frames = [f.astype({n: str(f[n].dtype).title() for n in gappy & set(f) if f[n].dtype.kind == "i"}) for f in frames]
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+
+
+def snapshot(run: Path, table: str, segments: list[tuple[int, int, int, int, Path]]) -> pd.DataFrame:
+    merged, rows = read_file(run / "signals.h5", table) if (run / "signals.h5").exists() else (0, pd.DataFrame())
+    parts = defaultdict(list)
+    next_flush: dict[tuple[int, int], int] = defaultdict(int)
+    for attempt, rank, first, last, path in segments:
+        if attempt <= merged or last < next_flush[attempt, rank]:
+            continue
+        if first != next_flush[attempt, rank]:
+            raise FileNotFoundError(f"the segment before {path} is missing")
+        next_flush[attempt, rank] = last + 1
+        parts[attempt].append(read_file(path, table)[1])
+    for attempt in read_json(run / "attempts.json")["attempts"][merged:]:
+        kept = attempt["kept_rows"].get(table, 0)
+        if len(rows) < kept:
+            raise FileNotFoundError(f"{run}: committed rows of {table} are missing")
+        own = stack(parts[attempt["attempt"]])
+        rows = stack([rows[:kept], own.sort_values(["epoch", "step"], kind="stable") if len(own) else own])
+    return rows
+
+
+def committed_rows(run: Path, table: str) -> pd.DataFrame:
+    while True:
+        segments = list_segments(run)
+        try:
+            return snapshot(run, table, segments)
+        except OSError:
+            if segments == list_segments(run):  # otherwise a live run replaced one under us
+                raise
+
+
+def read(run: str | os.PathLike[str], table: str = "samples", split: str = "train") -> pd.DataFrame:
+    """Return the committed rows of `table` ("samples", "instances" or "metrics"), with the columns of `sluice export`.
+
+    The run may be live; reading never disturbs it. Where a signal did not run, its value is missing.
+    """
+    folder = Path(run)
+    if not (folder / "attempts.json").exists():
+        raise FileNotFoundError(f"{folder} holds no run; name the folder that was given to train as --out")
+    if table not in ("samples", "instances", "metrics"):
+        raise ValueError(f'unknown table "{table}"; use "samples", "instances" or "metrics"')
+    splits = read_json(folder / "data.json")["splits"]
+    if split not in splits:
+        raise ValueError(f'{folder} has no split "{split}"; use one of {sorted(splits)}')
+    rows = committed_rows(folder, f"{table}/{split}")
+    if rows.empty:
+        keys = {"samples": ["sample"], "instances": ["sample", "instance"], "metrics": []}[table]
+        return pd.DataFrame(columns=[*keys, "epoch", "step"])
+    for name in rows:
+        if rows[name].dtype.kind == "i" and name != "instance":
+            absent = rows[name] == np.iinfo(str(rows[name].dtype).lower()).min
+            if absent.any():
+                rows[name] = rows[name].astype(str(rows[name].dtype).title()).mask(absent)
+    for column, names in (("index", splits[split]["ids"]), ("instance", splits[split]["instance_names"])):
+        if names and column in rows:
+            numeric = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
+            rows[column] = np.array([int(n) for n in names] if numeric else names, np.int64 if numeric else object)[rows[column]]
+    return rows.rename(columns={"index": "sample"})
