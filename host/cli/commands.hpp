@@ -1,0 +1,50 @@
+// The commands, each in a file of its own. They report bad input and failures by throwing.
+#pragma once
+
+#include "config/config.hpp"
+
+namespace sluice {
+
+struct TrainRequest {
+  ConfigSource source;
+  fs::path out;
+  bool resume = false;
+  int ranks = 0;  ///< 0 leaves it to the environment
+  std::vector<std::string> arguments;  ///< the command line, to start ranks with and to print
+};
+int train(const TrainRequest& request);
+
+void check_config(const ConfigSource& source);
+
+struct AblateRequest {
+  ConfigSource source;
+  int64_t steps = 0;  ///< 0 chooses about half a second's worth
+  int rounds = 5;
+  bool leave_one_out = false;
+  bool json = false;
+};
+void ablate(const AblateRequest& request);
+
+void export_table(const fs::path& run, const std::string& table, const std::string& split);
+
+struct PredictRequest {
+  fs::path run;
+  std::string data;
+  std::string split;
+  std::string weights;
+  std::string table = "samples";
+  std::string device = "auto";
+  std::vector<std::string> settings;
+  std::vector<fs::path> plugin_folders;
+};
+void predict(const PredictRequest& request);
+
+void list_suspects(const fs::path& run, const std::string& score, bool instances);
+void curate(const fs::path& run, const fs::path& edits);
+void list_plugins(const std::vector<fs::path>& folders, const std::string& name, bool json);
+void new_plugin(const std::string& kind, const std::string& name, const std::string& language);
+
+/// Writes data to standard output.
+void print(std::string_view data);
+
+}  // namespace sluice

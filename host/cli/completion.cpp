@@ -1,0 +1,32 @@
+#include "cli/completion.hpp"
+
+#include "loading/registry.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+std::string completion_script(const std::string& shell, const std::vector<CommandWords>& commands) {
+  std::string optimizations = "all";
+  for (const Plugin* plugin : Registry().all(SLUICE_KIND_OPTIMIZATION)) optimizations += text(' ', plugin->name);
+  std::string names;
+  std::string cases;
+  std::string fish;
+  for (const auto& [name, options] : commands) {
+    names += name + ' ';
+    cases += text("    ", name, ") words='--", joined(options, " --"), "' ;;\n");
+    fish += text("complete -c sluice -f -n __fish_use_subcommand -a ", name, '\n');
+    for (const std::string& option : options) {
+      fish += text("complete -c sluice -n '__fish_seen_subcommand_from ", name, "' -l ", option,
+                   option == "enable" || option == "disable" ? text(" -xa '", optimizations, '\'') : "", '\n');
+    }
+  }
+  if (shell == "fish") return fish;
+  return text(shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "",
+              "_sluice() {\n  local current=${COMP_WORDS[COMP_CWORD]} words=\n  [[ $current != -* ]] || case ${COMP_WORDS[1]} in\n", cases,
+              "  esac\n  case ${COMP_WORDS[COMP_CWORD-1]} in\n    --enable | --disable) words='", optimizations,
+              "' ;;\n    --table) words='samples instances metrics' ;;\n    --lang) words='c cpp torch' ;;\n    new) words='", joined(kind_names(), " "),
+              " optimizer' ;;\n  esac\n  [[ $COMP_CWORD != 1 ]] || words='", names,
+              "--help --version'\n  COMPREPLY=($(compgen -W \"$words\" -- \"$current\"))\n}\ncomplete -o default -F _sluice sluice\n");
+}
+
+}  // namespace sluice

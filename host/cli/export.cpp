@@ -1,0 +1,42 @@
+#include <ranges>
+
+#include "cli/commands.hpp"
+#include "store/csv_rows.hpp"
+#include "store/reader.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+void export_table(const fs::path& run, const std::string& table, const std::string& split) {
+  const RunFolder folder = RunFolder::existing(run);
+  const Catalog catalog = Catalog::read(folder);
+  if (!catalog.splits.contains(split)) {
+    const auto names = std::views::keys(catalog.splits);
+    throw BadInput(run, ": has no split \"", split, "\"; ", suggestion(split, {names.begin(), names.end()}));
+  }
+  const StoreReader store(folder);
+  const std::string name = text(table, '/', split);
+  TableLayout layout = store.layout(name);
+  if (layout.rows == 0) {
+    warn(run, ": no rows of ", table, " are committed; a run records what its config names in \"signals\"");
+    if (table != "metrics") layout.columns.push_back({.name = "index"});
+    if (table == "instances") layout.columns.push_back({.name = "instance"});
+    layout.columns.insert(layout.columns.end(), {{.name = "epoch"}, {.name = "step"}});
+  }
+  CsvWriter csv(stdout);
+  for (const ColumnType& column : layout.columns) csv.cell(heading_of(column));
+  csv.end_row();
+  const SplitCatalog& ids = catalog.splits.at(split);
+  store.scan(name, [&](const Table& chunk) {
+    std::vector<const Column*> columns;
+    columns.reserve(layout.columns.size());
+    for (const ColumnType& column : layout.columns) columns.push_back(&chunk.at(column.name));
+    for (int64_t row = 0; row < chunk.rows; ++row) {
+      for (const Column* column : columns) write_cell(csv, *column, row, ids);
+      csv.end_row();
+    }
+  });
+  csv.flush();
+}
+
+}  // namespace sluice

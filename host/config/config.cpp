@@ -1,0 +1,192 @@
+#include "config/config.hpp"
+
+#include "config/overrides.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr size_t max_config_bytes = size_t{4} << 20U;
+
+Json::json_pointer pointer_to(std::string path) {
+  std::ranges::replace(path, '.', '/');
+  return Json::json_pointer(path.empty() ? "" : "/" + path);
+}
+
+/// Null if the key is absent.
+Json lookup(const Json& given, const std::string& path) {
+  return given.contains(pointer_to(path)) ? given[pointer_to(path)] : Json();
+}
+
+class Resolver {
+ public:
+  Resolver(const Json& given, const Config& config) : given_(given), origin_(config.origin), registry_(config.registry) {
+    for (const Section& section : sections()) {
+      if (!section.path.empty()) all_keys_.push_back(section.path);
+      for (const Option& option : section.options) all_keys_.push_back(child_of(section.path, option.name));
+    }
+    for (const PluginKey& key : plugin_keys()) {
+      all_keys_.push_back(key.path);
+      const Json entry = lookup(given, key.path);
+      for (const Json& each : entry.is_array() ? entry : Json::array({entry})) list_options_of(each, key);
+    }
+  }
+
+  Json resolve() const {
+    Json values;
+    for (const Section& section : sections()) values[pointer_to(section.path)] = resolve_section(section);
+    for (const PluginKey& key : plugin_keys()) values[pointer_to(key.path)] = resolve_plugins(key);
+    complete_optimizer(values["optimizer"]);
+    complete_schedule(values["schedule"]);
+    const bool monitors = values["keep_best"] == true || !values["early_stopping"].is_null();
+    if (monitors && values["monitor"] != "train.loss" && values["data"]["val"].is_null()) {
+      refuse("monitor", R"(needs validation data; add data.val, or set it to "train.loss")");
+    }
+    return values;
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& key, const std::string& problem) const {
+    throw BadInput(origin_.place(key), ": ", problem);
+  }
+
+  void list_options_of(const Json& entry, const PluginKey& key) {
+    const Json name = entry.is_object() ? entry.value("plugin", Json()) : entry;
+    if (!name.is_string() || !registry_.has(name)) return;
+    const std::string path = key.is_list ? child_of(key.path, name.get<std::string>()) : key.path;
+    for (const Option& option : options_of(registry_.find(name))) all_keys_.push_back(child_of(path, option.name));
+  }
+
+  Json resolve_section(const Section& section) const {
+    Json given = lookup(given_, section.path);
+    if (given.is_null() && section.optional) return nullptr;
+    if (given.is_null()) given = Json::object();
+    if (given.is_string() && has_short_form(section)) given = Json{{section.options.front().name, given}};
+    std::vector<std::string> nested;
+    for (const Section& other : sections()) {
+      if (section.path.empty() && !other.path.empty()) nested.push_back(other.path);
+    }
+    for (const PluginKey& key : plugin_keys()) {
+      if (parent_of(key.path) == section.path) nested.push_back(last_key_of(key.path));
+    }
+    if (section.path.empty()) nested.emplace_back("$schema");
+    return resolve_options(given, section.options, section.path, origin_, nested, all_keys_);
+  }
+
+  Json resolve_plugins(const PluginKey& key) const {
+    Json given = lookup(given_, key.path);
+    if (given.is_null()) {
+      if (key.required) refuse(key.path, text("is required; name a ", kind_name(key.kind), " plugin (see sluice plugins)"));
+      return key.is_list ? Json::array() : Json();
+    }
+    if (key.path == "data.val") {
+      if (given.is_number()) given = Json{{"fraction", given}};
+      if (given.contains("fraction") && !given.contains("plugin")) return resolve_options(given, fraction_options(), key.path, origin_);
+    }
+    if (!key.is_list) return resolve_plugin(given, key, key.path);
+    if (!given.is_array()) refuse(key.path, text("expected a list, not ", shown(given), "; put it in [brackets]"));
+    Json list = Json::array();
+    std::set<std::string> names;
+    for (const Json& entry : given) {
+      const std::string path = child_of(key.path, text(list.size()));
+      list.push_back(resolve_plugin(entry, key, path));
+      if (!names.insert(list.back()["plugin"]).second && key.kind != SLUICE_KIND_TRANSFORM) {
+        refuse(path, text(shown(list.back()["plugin"]), " is listed twice; keep only one"));
+      }
+    }
+    return list;
+  }
+
+  Json resolve_plugin(const Json& entry, const PluginKey& key, const std::string& path) const {
+    const Json given = entry.is_string() ? Json{{"plugin", entry}} : entry;
+    if (!given.is_object() || !given.value("plugin", Json()).is_string()) {
+      refuse(path, text("expected a plugin's name, or an object with its name under the key \"plugin\", not ", shown(entry)));
+    }
+    const Plugin* plugin = within(origin_.place(path), [&] { return &registry_.find(given["plugin"], key.kind); });
+    Json resolved{{"plugin", plugin->name}};
+    resolved.update(resolve_options(given, options_of(*plugin), path, origin_, {"plugin"}, all_keys_));
+    return resolved;
+  }
+
+  /// Gives `key` its default where it applies. Where it does not, a value is refused rather than ignored.
+  void complete(Json& section, const std::string& path, const char* key, bool applies, const Json& fallback) const {
+    if (applies && section[key].is_null()) section[key] = fallback;
+    if (applies) return;
+    if (!section[key].is_null()) refuse(child_of(path, key), text("does not apply to ", shown(section["name"]), "; remove it"));
+    section.erase(key);
+  }
+
+  void complete_optimizer(Json& optimizer) const {
+    const bool sgd = optimizer["name"] == "sgd";
+    complete(optimizer, "optimizer", "weight_decay", true, optimizer["name"] == "adamw" ? 0.01 : 0.0);
+    complete(optimizer, "optimizer", "momentum", sgd, 0.0);
+    complete(optimizer, "optimizer", "nesterov", sgd, false);
+    complete(optimizer, "optimizer", "betas", !sgd, {0.9, 0.999});
+    complete(optimizer, "optimizer", "eps", !sgd, 1e-8);
+    if (!sgd && optimizer["betas"].size() != 2) refuse("optimizer.betas", "expected two numbers, such as [0.9, 0.999]");
+    if (sgd && optimizer["nesterov"] == true && optimizer["momentum"] == 0) {
+      refuse("optimizer.nesterov", "needs momentum; set optimizer.momentum, such as to 0.9");
+    }
+  }
+
+  void complete_schedule(Json& schedule) const {
+    const bool stepped = schedule["name"] == "step";
+    complete(schedule, "schedule", "min_lr", schedule["name"] == "cosine", 0.0);
+    complete(schedule, "schedule", "gamma", stepped, 0.1);
+    complete(schedule, "schedule", "every_epochs", stepped, nullptr);
+    if (stepped && schedule["every_epochs"].is_null()) refuse("schedule.every_epochs", R"(is required for "step"; add it)");
+  }
+
+  const Json& given_;
+  const Origin& origin_;
+  const Registry& registry_;
+  std::vector<std::string> all_keys_;
+};
+
+/// The folders must be known before any plugin is, so this key is read ahead of the rest.
+std::vector<fs::path> plugin_folders_in(Json given, Origin origin, const std::vector<Override>& overrides) {
+  for (const Override& change : overrides) {
+    if (change.kind == Override::Kind::set && change.argument.starts_with("plugin_path")) apply_set(given, change.argument, origin);
+  }
+  std::vector<fs::path> folders;
+  for (const Json& folder : given.value("plugin_path", Json::array())) {
+    if (folder.is_string()) folders.push_back(origin.locate("plugin_path", folder));
+  }
+  return folders;
+}
+
+}  // namespace
+
+Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides, std::vector<fs::path> plugin_folders,
+ const std::vector<const Plugin*>& added) {
+  if (!given.is_object()) throw BadInput(origin.file, R"(: expected an object, such as {"model": ..., "data": ...})");
+  std::ranges::copy(plugin_folders_in(given, origin, overrides), std::back_inserter(plugin_folders));
+  Config config{{}, std::move(origin), Registry(std::move(plugin_folders)), {}};
+  for (const Plugin* plugin : added) config.registry.add(*plugin);
+  expand_all(given, config.registry, config.implied);
+  for (const Override& change : overrides) {
+    if (change.kind == Override::Kind::set) {
+      apply_set(given, change.argument, config.origin);
+      expand_all(given, config.registry, config.implied);
+    } else {
+      switch_optimizations(given, change, config.registry, config.implied);
+    }
+  }
+  config.values = Resolver(given, config).resolve();
+  config.values["plugin_path"] = config.registry.folders();
+  return config;
+}
+
+Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides, const std::vector<fs::path>& plugin_folders) {
+  Json stored = parse_json(read_text_file(file, max_config_bytes), file);
+  if (stored.contains("plugin_path") && stored["plugin_path"].is_array()) {
+    std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(), [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
+  }
+  return resolve_config(stored, {file, fs::absolute(file).parent_path(), {}}, overrides, plugin_folders);
+}
+
+Config load_config(const ConfigSource& source) {
+  return resolve_config(parse_json(read_text_file(source.file, max_config_bytes), source.file),
+                        {source.file, fs::absolute(source.file).parent_path(), {}}, source.overrides, source.plugin_folders);
+}
+
+}  // namespace sluice

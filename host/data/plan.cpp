@@ -1,0 +1,43 @@
+#include "data/plan.hpp"
+
+#include <numeric>
+
+namespace sluice {
+
+std::vector<int64_t> members_of(const SplitCatalog& split) {
+  if (!split.members.empty()) return split.members;
+  std::vector<int64_t> all(split.count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+// Not std::shuffle, whose order differs between standard libraries: a resumed run must find the same one.
+void shuffle(std::vector<int64_t>& order, Random random) {
+  for (int64_t left = std::ssize(order); left > 1; --left) std::swap(order[left - 1], order[random.below(left)]);
+}
+
+Plan::Plan(const std::vector<int64_t>& order, int64_t cursor, const Curation& curation, const sluice_run& run)
+    : width_(run.batch_size * run.rank_count), rank_(run.rank), rank_count_(run.rank_count), cursors_{cursor} {
+  samples_.reserve(order.size());
+  for (int64_t place = cursor; place < std::ssize(order); ++place) {
+    if (curation.discarded.contains(order[place])) continue;
+    samples_.push_back(order[place]);
+    if (std::ssize(samples_) % width_ == 0) cursors_.push_back(place + 1);
+  }
+  cursors_.resize(batches() + 1);
+  cursors_.back() = std::ssize(order);
+}
+
+std::span<const int64_t> Plan::share(int64_t batch) const {
+  const int64_t count = samples_in(batch, 1);
+  const auto boundary = [&](int64_t rank) { return ((count * rank) + rank_count_ - 1) / rank_count_; };
+  return std::span(samples_).subspan((batch * width_) + boundary(rank_), boundary(rank_ + 1) - boundary(rank_));
+}
+
+int64_t Plan::samples_in(int64_t first_batch, int64_t count) const {
+  return std::min(count * width_, std::ssize(samples_) - (first_batch * width_));
+}
+
+int64_t Plan::cursor_after(int64_t count) const { return cursors_[count]; }
+
+}  // namespace sluice

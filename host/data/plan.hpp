@@ -1,0 +1,39 @@
+// Which samples go into which batch on which rank, for one pass over a split.
+#pragma once
+
+#include <sluice/data.hpp>
+
+#include "curation/edits.hpp"
+#include "data/catalog.hpp"
+
+namespace sluice {
+
+/// Keys that give each use of the run's seed its own numbers.
+enum SeedUse : uint8_t { shuffling = 1, holding_out = 2, augmenting = 3, dropping_out = 4 };
+
+std::vector<int64_t> members_of(const SplitCatalog& split);
+void shuffle(std::vector<int64_t>& order, Random random);
+
+/// All ranks walk one order together, so a place in it means the same for any batch size and number of ranks.
+class Plan {
+ public:
+  /// Starts at `cursor` in `order`, and leaves out what `curation` has discarded.
+  Plan(const std::vector<int64_t>& order, int64_t cursor, const Curation& curation, const sluice_run& run);
+
+  int64_t batches() const { return (std::ssize(samples_) + width_ - 1) / width_; }
+  /// This rank's part of a batch. It is empty if the last batch has fewer samples than there are ranks.
+  std::span<const int64_t> share(int64_t batch) const;
+  /// On all ranks together.
+  int64_t samples_in(int64_t first_batch, int64_t count) const;
+  /// Where in the order to go on once `count` batches are consumed.
+  int64_t cursor_after(int64_t count) const;
+
+ private:
+  int64_t width_;
+  int64_t rank_;
+  int64_t rank_count_;
+  std::vector<int64_t> samples_;
+  std::vector<int64_t> cursors_;
+};
+
+}  // namespace sluice

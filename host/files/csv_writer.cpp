@@ -1,0 +1,46 @@
+#include "files/csv_writer.hpp"
+
+#include <sluice/text_file.hpp>
+#include <utility>
+
+namespace sluice {
+
+std::string defused(std::string_view cell) {
+  const size_t first = cell.find_first_not_of("' ");
+  if (first == std::string_view::npos || std::string_view("=+-@\t\r").find(cell[first]) == std::string_view::npos) {
+    return std::string(cell);
+  }
+  const bool negative_number =
+      cell[0] == '-' && cell.size() > 1 && cell.find_first_not_of("0123456789.", 1) == std::string_view::npos;
+  return text(negative_number ? "" : "'", cell);
+}
+
+void CsvWriter::separate() {
+  if (std::exchange(in_row_, true)) buffer_ += ',';
+}
+
+CsvWriter& CsvWriter::cell(std::string_view value) {
+  separate();
+  // Semicolons and tabs are quoted too, for spreadsheets that split on them.
+  const bool quoted = value.find_first_of(",;\t\"\r\n") != std::string_view::npos || trimmed(value) != value;
+  if (quoted) buffer_ += '"';
+  for (const char c : defused(value)) buffer_.append(c == '"' ? 2 : 1, c);
+  if (quoted) buffer_ += '"';
+  return *this;
+}
+
+void CsvWriter::end_row() {
+  constexpr size_t flush_bytes = 1 << 16;
+  buffer_ += '\n';
+  in_row_ = false;
+  if (stream_ != nullptr && buffer_.size() > flush_bytes) flush();
+}
+
+void CsvWriter::flush() {
+  if (std::fwrite(buffer_.data(), 1, buffer_.size(), stream_) != buffer_.size() || std::fflush(stream_) != 0) {
+    throw Error("the output cannot be written (", last_system_error(), ")");
+  }
+  buffer_.clear();
+}
+
+}  // namespace sluice

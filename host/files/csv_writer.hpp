@@ -1,0 +1,44 @@
+// CSV that a spreadsheet opens safely.
+#pragma once
+
+#include <cmath>
+#include <cstdio>
+#include <sluice/host.hpp>
+
+namespace sluice {
+
+/// `cell`, with an apostrophe in front if a spreadsheet would take it for a formula.
+std::string defused(std::string_view cell);
+
+class CsvWriter {
+ public:
+  /// Without a stream, the text collects until take().
+  explicit CsvWriter(std::FILE* stream = nullptr) : stream_(stream) {}
+
+  CsvWriter& cell(std::string_view value);
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  CsvWriter& cell(Number value) {
+    separate();
+    detail::append(buffer_, value);
+    return *this;
+  }
+  void end_row();
+  template <class... Cells>
+  void row(const Cells&... cells) {
+    (cell(cells), ...);
+    end_row();
+  }
+  /// Writes what is buffered to the stream.
+  void flush();
+  std::string take() { return std::move(buffer_); }
+
+ private:
+  void separate();
+
+  std::FILE* stream_;
+  std::string buffer_;
+  bool in_row_ = false;
+};
+
+}  // namespace sluice

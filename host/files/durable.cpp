@@ -1,0 +1,103 @@
+#include "files/durable.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view temporary_extension = ".partial";
+
+void sync_folder_of(const fs::path& file) {
+  const int folder = open(fs::absolute(file).parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);  // not every file system can; the file's own sync has been checked
+  close(folder);
+}
+
+}  // namespace
+
+PendingFile::PendingFile(fs::path target)
+    : target_(std::move(target)),
+      temporary_(text(target_, '.', getpid(), temporary_extension)),
+      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail(last_system_error());
+}
+
+PendingFile::~PendingFile() {
+  close(descriptor_);
+  unlink(temporary_.c_str());
+}
+
+void PendingFile::fail(const std::string& reason) const {
+  throw Error(target_, ": cannot be written (", reason,
+              "). All that was committed before is whole; free some space or make the folder writable");
+}
+
+void PendingFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) fail(last_system_error());
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+}
+
+void PendingFile::sync() const {
+  if (fsync(descriptor_) != 0) fail(last_system_error());
+}
+
+void PendingFile::seal() {
+  sync();
+  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail(last_system_error());
+  sync_folder_of(target_);
+}
+
+bool PendingFile::seal_if_new() {
+  sync();
+  if (link(temporary_.c_str(), target_.c_str()) != 0) {
+    if (errno == EEXIST) return false;
+    fail(last_system_error());
+  }
+  sync_folder_of(target_);
+  return true;
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  PendingFile file(path);
+  file.write(bytes);
+  file.seal();
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::create_directories(folder, error)) sync_folder_of(folder);
+  if (error) throw Error(folder, ": the folder cannot be made (", error.message(), "); choose a writable place");
+}
+
+bool is_temporary(const fs::path& path) { return path.extension() == temporary_extension; }
+
+void remove_temporaries(const fs::path& folder) {
+  for (const fs::path& file : files_in(folder, temporary_extension)) unlink(file.c_str());
+}
+
+std::vector<fs::path> files_in(const fs::path& folder, std::string_view extension) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().extension() == extension && !entry.path().filename().string().starts_with('.')) {
+      files.push_back(entry.path());
+    }
+  }
+  if (error && error != std::errc::no_such_file_or_directory) throw Error(folder, ": cannot be listed (", error.message(), ")");
+  std::ranges::sort(files);
+  return files;
+}
+
+std::string padded(int64_t number, size_t digits) {
+  const std::string plain = text(number);
+  return std::string(digits - std::min(digits, plain.size()), '0') + plain;
+}
+
+}  // namespace sluice

@@ -1,0 +1,27 @@
+// JSON files: the ones that people write, read strictly, and the ones that Sluice stores, with a version.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "files/durable.hpp"
+
+namespace sluice {
+
+using Json = nlohmann::ordered_json;
+
+/// Allows comments. Refuses duplicate keys and nesting deeper than 32. `source` names the text in errors.
+Json parse_json(const std::string& contents, const std::string& source);
+
+/// Valid JSON even if a string is not valid UTF-8.
+std::string dump(const Json& value, int indent = -1);
+
+/// Refuses a stored file whose format is newer than `known`.
+void require_format(const fs::path& file, int64_t found, int64_t known = 1);
+/// Reads a file that Sluice wrote, and checks its "format".
+Json read_stored_json(const fs::path& file);
+void write_json(const fs::path& file, const Json& value, int indent = 2);
+
+std::string to_hex(std::string_view bytes);
+std::string from_hex(std::string_view hex);
+
+}  // namespace sluice

@@ -1,0 +1,121 @@
+#include "collectives.hpp"
+
+#include <torch/csrc/distributed/c10d/FileStore.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+#include <torch/csrc/distributed/c10d/reducer.hpp>
+#ifdef USE_C10D_NCCL
+#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
+#endif
+
+#include "convert.hpp"
+
+namespace sluice::backend {
+namespace {
+
+using Store = c10::intrusive_ptr<c10d::Store>;
+using BackendType = c10d::ProcessGroup::BackendType;
+
+/// Long, because a rank may wait for a slow one. A dead rank is noticed by its heartbeat instead.
+constexpr std::chrono::hours collective_timeout{6};
+constexpr std::chrono::minutes joining_timeout{10};
+constexpr int64_t first_bucket_bytes = int64_t{1} << 20;
+constexpr int64_t bucket_bytes = int64_t{25} << 20;
+
+Store prefixed(const std::string& prefix, const Store& store) {
+  return c10::make_intrusive<c10d::PrefixStore>(prefix, store);
+}
+
+Store open_store(const Rendezvous& at, bool serve) {
+  if (!at.file.empty()) return c10::make_intrusive<c10d::FileStore>(at.file, -1);
+  c10d::TCPStoreOptions options;
+  options.port = static_cast<uint16_t>(at.port);
+  options.isServer = serve;
+  options.waitWorkers = false;
+  options.timeout = joining_timeout;
+  return prefixed(at.key_prefix, c10::make_intrusive<c10d::TCPStore>(at.address, options));
+}
+
+/// The constructor gained an argument after LibTorch 2.10.
+template <class Reducer, class... Args>
+std::unique_ptr<Reducer> make_reducer(const Args&... args) {
+  if constexpr (std::is_constructible_v<Reducer, Args...>) {
+    return std::make_unique<Reducer>(args...);
+  } else {
+    return std::make_unique<Reducer>(args..., std::vector<int64_t>{});
+  }
+}
+
+}  // namespace
+
+struct Collectives::State {
+  Store counters;
+  c10::intrusive_ptr<c10d::ProcessGroup> group;
+  c10::intrusive_ptr<c10d::Backend> gloo;
+  std::unique_ptr<c10d::Reducer> reducer;
+};
+
+Collectives::Collectives(const Rendezvous& at, Device device) : state_(std::make_unique<State>()) {
+  check(guard_aten([&] {
+    const Store store = open_store(at, at.serves_store);
+    state_->counters = prefixed("counters", open_store(at, false));
+    auto options = c10d::ProcessGroupGloo::Options::create(collective_timeout);
+    options->devices = {at.interface.empty() ? c10d::ProcessGroupGloo::createDeviceForHostname(at.own_address)
+                                             : c10d::ProcessGroupGloo::createDeviceForInterface(at.interface)};
+    state_->gloo = c10::make_intrusive<c10d::ProcessGroupGloo>(prefixed("gloo", store), at.rank, at.rank_count, options);
+    state_->group = c10::make_intrusive<c10d::ProcessGroup>(store, at.rank, at.rank_count);
+    state_->group->setDefaultBackend(BackendType::GLOO);
+    state_->group->setBackend(at::kCPU, BackendType::GLOO, state_->gloo);
+    if (device.type != SLUICE_CUDA) return;
+#ifdef USE_C10D_NCCL
+    auto nccl_options = c10d::ProcessGroupNCCL::Options::create();
+    nccl_options->timeout = collective_timeout;
+    const c10::intrusive_ptr<c10d::Backend> nccl =
+        c10::make_intrusive<c10d::ProcessGroupNCCL>(prefixed("nccl", store), at.rank, at.rank_count, nccl_options);
+    state_->group->setDefaultBackend(BackendType::NCCL);
+    state_->group->setBackend(at::kCUDA, BackendType::NCCL, nccl);
+#else
+    warn("this build found no nccl.h, so gradients travel over Gloo");
+    state_->group->setBackend(at::kCUDA, BackendType::GLOO, state_->gloo);
+#endif
+  }));
+}
+
+Collectives::~Collectives() = default;
+
+void Collectives::sum(const Tensor& tensor) {
+  std::vector tensors{aten(tensor)};
+  check(guard_aten([&] { state_->gloo->allreduce(tensors)->wait(); }));
+}
+
+void Collectives::broadcast(const Tensor& tensor, int from) {
+  std::vector tensors{aten(tensor)};
+  c10d::BroadcastOptions options;
+  options.rootRank = from;
+  check(guard_aten([&] { state_->gloo->broadcast(tensors, options)->wait(); }));
+}
+
+int64_t Collectives::add_to_counter(const std::string& key, int64_t amount) { return state_->counters->add(key, amount); }
+
+void Collectives::average_gradients_of(const std::vector<Tensor>& parameters) {
+  std::vector<at::Tensor> tensors;
+  tensors.reserve(parameters.size());
+  for (const Tensor& parameter : parameters) tensors.push_back(aten(parameter));
+  auto buckets = std::get<0>(c10d::compute_bucket_assignment_by_size(tensors, {first_bucket_bytes, bucket_bytes}));
+  std::ranges::reverse(buckets);  // backward reaches the last layers first
+  constexpr bool find_unused_parameters = true;
+  constexpr bool gradients_are_bucket_views = true;
+  state_->reducer = make_reducer<c10d::Reducer>(tensors, buckets, state_->group, std::vector<bool>{}, bucket_bytes,
+                                                find_unused_parameters, gradients_are_bucket_views,
+                                                std::unordered_map<size_t, std::string>{}, first_bucket_bytes, false, false);
+}
+
+void Collectives::average_next_backward(const Tensor& loss) {
+  check(guard_aten([&] {
+    state_->reducer->prepare_for_forward();
+    state_->reducer->prepare_for_backward({aten(loss)});
+  }));
+}
+
+}  // namespace sluice::backend

@@ -1,0 +1,7 @@
+#include "cli/command_line.hpp"
+#include "loading/host_table.hpp"
+
+int main(int argc, char** argv) {
+  sluice::install_host_table();
+  return sluice::run_command_line(argc, argv);
+}

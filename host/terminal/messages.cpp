@@ -1,0 +1,128 @@
+#include "terminal/messages.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <mutex>
+#include <sluice/text_file.hpp>
+
+namespace sluice {
+namespace {
+
+std::mutex mutex;
+bool bar_shown = false;
+std::atomic<bool> silenced = false;
+
+void write_over_bar(const std::string& bytes, bool is_bar) {
+  const std::scoped_lock lock(mutex);
+  static_cast<void>(std::fputs(text(bar_shown ? "\r\033[K" : "", bytes).c_str(), stderr));
+  bar_shown = is_bar;
+}
+
+/// Edits between two words, a swap of neighbours counting as one.
+size_t distance(std::string_view a, std::string_view b) {
+  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& best = cost[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      best = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) best = std::min(best, cost[i - 2][j - 2] + 1);
+    }
+  }
+  return cost.back().back();
+}
+
+}  // namespace
+
+void print_line(std::string_view line) {
+  std::string safe;
+  for (const char c : line) {
+    const bool control = (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == '\x7f';
+    safe += control ? text('^', static_cast<char>(c ^ 0x40)) : text(c);
+  }
+  write_over_bar(safe + '\n', false);
+}
+
+void draw_bar(std::string_view bar) { write_over_bar(std::string(bar), true); }
+bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
+void silence_notes() { silenced = true; }
+
+void log_message(int32_t level, const char* message) {
+  if (!silenced) print_line(text(level == SLUICE_LOG_WARNING ? "warning: " : "", message));
+}
+
+std::string fixed(double number, int decimals) {
+  std::array<char, 400> digits{};
+  const auto format = std::abs(number) < 1e9 ? std::chars_format::fixed : std::chars_format::scientific;
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number, format, decimals).ptr};
+}
+
+std::string duration_text(double seconds) {
+  const auto whole = static_cast<int64_t>(seconds);
+  if (seconds < 60) return fixed(seconds, 1) + " s";
+  return seconds < 3600 ? text(whole / 60, " min ", whole % 60, " s") : text(whole / 3600, " h ", whole % 3600 / 60, " min");
+}
+
+std::string bytes_text(double bytes) {
+  constexpr std::array units{" B", " kB", " MB", " GB", " TB"};
+  size_t unit = 0;
+  for (; bytes >= 1000 && unit + 1 < units.size(); ++unit) bytes /= 1000;
+  return fixed(bytes, unit == 0 ? 0 : 1) + units[unit];
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string all;
+  for (const std::string& part : parts) all += text(&part == parts.data() ? "" : separator, part);
+  return all;
+}
+
+std::string closest(std::string_view word, const std::vector<std::string>& candidates) {
+  constexpr size_t longest = 200;
+  std::string best;
+  size_t least = std::max<size_t>(1, word.size() / 3) + 1;
+  for (const std::string& candidate : candidates) {
+    if (word.size() > longest || candidate.size() > longest) continue;
+    const size_t edits = distance(lower_case(word), lower_case(candidate));
+    if (edits < least) std::tie(best, least) = std::pair(candidate, edits);
+  }
+  return best;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  constexpr ptrdiff_t listed = 30;
+  if (const std::string best = closest(word, candidates); !best.empty()) return text("did you mean \"", best, "\"?");
+  if (candidates.empty()) return "remove it";
+  return text("use one of: ", joined({candidates.begin(), candidates.begin() + std::min(std::ssize(candidates), listed)}),
+              std::ssize(candidates) > listed ? ", ..." : "");
+}
+
+std::string shell_quoted(std::string_view word) {
+  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_-./=,:+@").find(static_cast<char>(c)) != std::string_view::npos; };
+  if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : text(c);
+  return quoted + '\'';
+}
+
+std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent) {
+  const auto width_of = [](const std::string& cell) {
+    return static_cast<size_t>(std::ranges::count_if(cell, [](uint8_t c) { return (c & 0xc0U) != 0x80; }));
+  };
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
+  }
+  std::string table;
+  for (const auto& row : rows) {
+    table += indent;
+    for (size_t i = 0; i < row.size(); ++i) table += row[i] + std::string(i + 1 < row.size() ? widths[i] - width_of(row[i]) + 2 : 0, ' ');
+    table += '\n';
+  }
+  return table;
+}
+
+}  // namespace sluice

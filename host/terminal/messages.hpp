@@ -1,0 +1,31 @@
+// Lines on standard error, and the wording that they share.
+#pragma once
+
+#include <sluice/host.hpp>
+#include <vector>
+
+namespace sluice {
+
+/// Writes a whole line, over any progress bar. Control characters from users' text are shown escaped.
+void print_line(std::string_view line);
+/// Draws `bar` on the terminal's last line, until the next print_line.
+void draw_bar(std::string_view bar);
+bool on_terminal();
+/// Ranks other than 0 keep quiet about what every rank would say.
+void silence_notes();
+void log_message(int32_t level, const char* message);
+
+std::string fixed(double number, int decimals);
+std::string duration_text(double seconds);
+std::string bytes_text(double bytes);
+std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// The candidate that `word` is most likely a slip for, or "".
+std::string closest(std::string_view word, const std::vector<std::string>& candidates);
+/// `did you mean "x"?`, or else a list of the candidates.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+/// One word of a shell command.
+std::string shell_quoted(std::string_view word);
+/// Rows as aligned columns.
+std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
+
+}  // namespace sluice

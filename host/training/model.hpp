@@ -1,0 +1,67 @@
+// The model plugin and the tensors that it has declared.
+#pragma once
+
+#include <deque>
+#include <sluice/batch.hpp>
+
+#include "config/config.hpp"
+#include "loading/instance.hpp"
+
+namespace sluice {
+
+class Hooks;
+
+class Outputs {
+ public:
+  void set(const char* name, sluice_tensor* tensor);
+  /// Borrowed; null if there is none.
+  sluice_tensor* find(std::string_view name) const;
+  Tensor operator[](std::string_view name) const { return Tensor::borrow(find(name)); }
+
+ private:
+  std::vector<std::pair<std::string, Tensor>> named_;
+};
+
+struct Parameter {
+  std::string name;
+  std::string layer;
+  int32_t role;
+  Tensor tensor;
+  std::vector<std::string> tied_names;
+};
+
+class Model {
+ public:
+  Model(const Config& config, const sluice_run& run);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model() = default;
+
+  const Instance& instance() const { return instance_; }
+  const sluice_model_view& view() const { return view_; }
+  /// Buffers too.
+  const std::deque<Parameter>& parameters() const { return parameters_; }
+  std::vector<Tensor> tensors_with(std::initializer_list<int32_t> roles) const;
+  /// The forward seam's default.
+  sluice_forward_seam plain_forward() { return sized<sluice_forward_seam>(this, callback<&Model::call_plugin>); }
+
+  /// Runs a pass through `seam`, and checks that a labelled batch got a loss for each sample.
+  Outputs forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Hooks* hooks) const;
+
+ private:
+  void declare(const char* name, int32_t role, sluice_tensor* initial, sluice_tensor** declared);
+  void call_plugin(const sluice_pass* pass) const;
+
+  Device device_;
+  std::string options_;
+  std::deque<Parameter> parameters_;
+  std::set<std::string> names_;
+  sluice_model_builder builder_ = sized<sluice_model_builder>(this, callback<&Model::declare>);
+  Instance instance_;
+  sluice_model table_;
+  std::deque<sluice_parameter> described_;
+  std::vector<const sluice_parameter*> pointers_;
+  sluice_model_view view_{};
+};
+
+}  // namespace sluice

@@ -1,0 +1,51 @@
+// The update of the weights: the schedule, clipping, and the state that the optimizer seam works on.
+#pragma once
+
+#include "training/model.hpp"
+
+namespace sluice {
+
+class Schedule {
+ public:
+  explicit Schedule(const Config& config);
+  /// The rate for update number `step`, from 0, of `steps` in all.
+  double rate(int64_t step, int64_t steps, int64_t epoch) const;
+
+ private:
+  double peak_;
+  int64_t warmup_;
+  std::optional<double> cosine_floor_;
+  int64_t drop_every_;
+  double gamma_;
+};
+
+class Optimizer {
+ public:
+  Optimizer(const Config& config, const Model& model, const sluice_optimizer_seam& seam);
+
+  /// Clips, updates the parameters that have a gradient, and clears the gradients.
+  void step(double lr);
+
+  /// For checkpoints: "<parameter>/<state>", with "<parameter>/step" for the number of updates.
+  std::map<std::string, Tensor> state() const;
+  void load_state(const std::map<std::string, Tensor>& stored);
+
+ private:
+  struct Entry {
+    const Parameter* parameter;
+    int64_t steps = 0;
+    std::map<std::string, Tensor, std::less<>> state;
+
+    const Tensor& state_named(std::string_view name);
+  };
+  void get_state(int64_t i, const char* name, sluice_tensor** tensor);
+  void clip(const std::vector<Tensor>& gradients) const;
+
+  sluice_optimizer_seam seam_;
+  sluice_update settings_;
+  std::optional<double> clip_norm_;
+  std::vector<Entry> entries_;
+  std::vector<Entry*> updating_;
+};
+
+}  // namespace sluice
