@@ -1,0 +1,34 @@
+// A COCO annotations file. Ids may be numbers or strings, so all are kept as text.
+#pragma once
+
+#include "images/decode.hpp"
+
+namespace coco {
+
+struct Image {
+  std::string id;
+  std::string file;
+  images::Size size;  ///< zero if the file does not say
+};
+
+struct Annotation {
+  std::string id;
+  std::string image;
+  std::string category;
+  bool is_crowd = false;
+  std::vector<std::vector<double>> polygons;  ///< a box without a segmentation becomes one of these
+  std::vector<int64_t> runs;
+  images::Size runs_size;
+
+  bool has_area() const { return !polygons.empty() || runs.size() > 1; }
+};
+
+struct Annotations {
+  std::vector<Image> images;
+  std::vector<std::pair<std::string, std::string>> categories;  ///< id and name
+  std::vector<Annotation> annotations;
+};
+
+Annotations parse_annotations(const std::string& contents);
+
+}  // namespace coco

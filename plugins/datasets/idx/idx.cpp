@@ -1,0 +1,50 @@
+#include <sluice/data.hpp>
+
+#include "idx_file.hpp"
+#include "labels/numbered_classes.hpp"
+
+namespace {
+
+using namespace sluice;
+
+class Idx : public Dataset {
+ public:
+  explicit Idx(const Context& context) : images_(idx::read(context.string("images"))), shape_(images_.shape.begin() + 1, images_.shape.end()) {
+    if (shape_.empty()) throw BadInput(context.string("images"), R"(: holds one number per sample; are "images" and "labels" swapped?)");
+    if (shape_.size() == 2) shape_.insert(shape_.begin(), 1);
+    count = images_.shape[0];
+    task = context.has("labels") ? SLUICE_CLASSIFICATION : SLUICE_UNLABELLED;
+    if (task == SLUICE_UNLABELLED) return;
+    const std::string path = context.string("labels");
+    const idx::File file = idx::read(path);
+    if (file.shape.size() != 1 || file.is_real) throw BadInput(path, ": holds ", file.shape, ", not one whole number per sample; name the labels file");
+    if (file.shape[0] != count) {
+      throw BadInput(path, ": has ", file.shape[0], " labels, but ", context.string("images"), " has ", count, " images; use a matching pair");
+    }
+    labels.assign(file.bytes.begin(), file.bytes.end());
+    for (const double label : file.numbers) labels.push_back(static_cast<int64_t>(label));
+    classes = within(path, [&] { return numbered_classes(context.strings("classes"), labels); });
+  }
+
+  void read(sluice_sample& sample) const {
+    const int64_t size = element_count(shape_);
+    if (images_.numbers.empty()) {
+      sample.input = make_array(&images_.bytes[sample.index * size], SLUICE_UINT8, shape_);
+    } else {
+      auto* values = allocate<float>(sample, size);
+      for (int64_t i = 0; i < size; ++i) values[i] = static_cast<float>(images_.numbers[(sample.index * size) + i]);
+      sample.input = make_array(values, SLUICE_FLOAT32, shape_);
+    }
+    if (!labels.empty()) sample.target = make_array(&labels[sample.index], {});
+  }
+
+ private:
+  idx::File images_;
+  Shape shape_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(Idx, .name = "idx", .help = "Images and labels in MNIST's IDX format, gzipped or not",
+              .options = {{"images", SLUICE_VALUE_PATH, nullptr, "The images file"},
+                          {"labels", SLUICE_VALUE_PATH, "null", "The labels file; only prediction can do without"}, classes_option})

@@ -1,0 +1,21 @@
+# Code that several bundled plugins share. Each links its own copy.
+pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg>=3 libwebpdemux)
+add_library(sluice_images STATIC images/decode.cpp images/exif.cpp images/image.cpp)
+target_link_libraries(sluice_images PUBLIC Sluice::sdk PRIVATE PkgConfig::codecs PNG::PNG)
+
+# The vector code is compiled once for each instruction set, and one is picked at run time.
+add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/product.cpp)
+target_link_libraries(sluice_kernels PUBLIC Sluice::sdk)
+set(flags_baseline "")
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma)
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+endif()
+foreach(set IN LISTS instruction_sets)
+  add_library(sluice_kernels_${set} OBJECT kernels/vector/routines.cpp)
+  target_compile_options(sluice_kernels_${set} PRIVATE ${flags_${set}} -O3 -ffp-contract=fast -fno-math-errno)
+  target_compile_definitions(sluice_kernels_${set} PRIVATE ROUTINES=${set}_routines)
+  target_sources(sluice_kernels PRIVATE $<TARGET_OBJECTS:sluice_kernels_${set}>)
+endforeach()

@@ -1,0 +1,60 @@
+#include "product.hpp"
+
+#include <sluice/device.hpp>
+
+namespace kernels {
+namespace {
+
+/// Below this many multiplications, waking another thread costs more than it saves.
+constexpr int64_t least_shared_work = 300000;
+
+int64_t work_of(const Product& product) {
+  int64_t per_column = 0;
+  for (const PixelClass& pixels : std::span(product.classes, product.class_count)) {
+    for (const Segment& segment : std::span(pixels.segments, pixels.segment_count)) per_column += pixels.pixel_count * segment.length;
+  }
+  return product.items * per_column * product.weights.width;
+}
+
+}  // namespace
+
+float* scratch(int64_t floats) {
+  struct alignas(64) Line {
+    std::array<float, 16> values;
+  };
+  thread_local std::vector<Line> lines;
+  lines.resize(std::max<size_t>(lines.size(), (floats / 16) + 1));
+  return lines[0].values.data();
+}
+
+void multiply(std::span<const Product> products, int threads) {
+  const Routines& run = routines();
+  int64_t work = 0;
+  for (const Product& product : products) work += work_of(product);
+  const int64_t parts = std::clamp<int64_t>(work / least_shared_work, 1, threads);
+  sluice::parallel(parts, [&](int64_t part) {
+    float* packed = scratch(run.scratch);
+    for (const Product& product : products) {
+      // Columns times items is the work. A part takes an equal stretch of it, and so packs as few panels as it can.
+      const int64_t width = product.weights.width;
+      const int64_t begin = boundary(width * product.items, part, parts);
+      const int64_t end = boundary(width * product.items, part + 1, parts);
+      for (int64_t column = 0; column < width; column += run.panel) {
+        const auto item_at = [&](int64_t place) { return std::clamp<int64_t>((place - (column * product.items)) / std::min(run.panel, width - column), 0, product.items); };
+        if (item_at(begin) < item_at(end)) run.multiply(product, column, item_at(begin), item_at(end), packed);
+      }
+    }
+  });
+}
+
+bool has_wide_vectors() { return &routines() != &baseline_routines || std::getenv("SLUICE_KERNELS") != nullptr; }
+
+bool is_intel() {
+#ifdef __x86_64__
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
+}  // namespace kernels

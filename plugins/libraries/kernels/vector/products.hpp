@@ -1,0 +1,219 @@
+// Matrix products and convolutions. One factor is broadcast from where it lies, so only the other is ever repacked.
+#pragma once
+
+#include "vec.hpp"
+
+namespace kernels {
+namespace {
+
+constexpr int64_t panel = int64_t{panel_vectors} * lanes;
+/// A packed block of weights takes a quarter of a megabyte, which stays in the second-level cache.
+constexpr int64_t block_depth = 65536 / panel;
+constexpr int64_t block_pixels = 256;
+constexpr int max_rows = 8;
+
+/// As many rows of accumulators as the registers hold.
+constexpr int rows_for(int vectors) { return vectors == panel_vectors ? 6 : max_rows; }
+
+template <int Rows, int Vectors>
+struct Tile {
+  Vec sums[Rows][Vectors];
+
+  [[gnu::always_inline]] void each(const auto& visit) {
+#pragma GCC unroll 8
+    for (int64_t r = 0; r < Rows; ++r) {
+#pragma GCC unroll 4
+      for (int64_t v = 0; v < Vectors; ++v) visit(sums[r][v], r, v);
+    }
+  }
+  [[gnu::always_inline]] void add(const float* const (&sources)[Rows], int64_t at, const float* packed) {
+    Vec row[Vectors];
+#pragma GCC unroll 4
+    for (int64_t v = 0; v < Vectors; ++v) row[v] = load(packed + (v * lanes));
+    each([&](Vec& sum, int64_t r, int64_t v) { sum += sources[r][at] * row[v]; });
+  }
+};
+
+/// Calls `run.template operator()<N>()` for the N from 1 to Most that equals `count`.
+template <int Most>
+void with_constant(int64_t count, const auto& run) {
+  if constexpr (Most > 1) {
+    if (count < Most) {
+      with_constant<Most - 1>(count, run);
+      return;
+    }
+  }
+  run.template operator()<Most>();
+}
+
+/// Rows `first` to `end` of the weights, `columns` wide from `column`, as dense rows of `pitch` floats.
+inline void pack(const Weights& w, int64_t first, int64_t end, int64_t column, int64_t columns, int64_t pitch, float* packed) {
+  const bool transposed = w.row_stride == 1 && w.column_stride != 1;
+  for (int64_t k = first, rows = 0; k < end; k += rows, packed += rows * pitch) {
+    const float* from = w.data + w.block_offsets[k / w.block] + (k % w.block * w.row_stride) + (column * w.column_stride);
+    rows = least(end - k, w.block - (k % w.block));
+    for (int64_t c = 0; transposed && c < columns; c += lanes) {
+      for (int64_t r = 0; r < rows; r += lanes) {
+        transpose(from + (c * w.column_stride) + r, w.column_stride, columns - c, Part(rows - r), packed + (r * pitch) + c, pitch, Part());
+      }
+    }
+    for (int64_t r = 0; !transposed && r < rows; ++r, from += w.row_stride) {
+      float* to = packed + (r * pitch);
+      if (w.column_stride == 1) {
+        for (int64_t c = 0; c < columns; c += lanes) store(to + c, Part(columns - c).load(from + c));
+      } else {
+        for (int64_t c = 0; c < pitch; ++c) to[c] = c < columns ? from[c * w.column_stride] : 0;
+      }
+    }
+  }
+}
+
+/// What the tiles of one packed block share.
+struct Block {
+  const Product& product;
+  int64_t column;
+  int64_t columns;
+  int64_t first_row;
+  int64_t end_row;
+  const float* packed;
+};
+
+/// Where the next tile starts among a class's pixels.
+struct Cursor {
+  int64_t item;
+  int64_t pixel;
+};
+
+template <int Rows, int Vectors>
+[[gnu::noinline]] void multiply_tile(const Block& block, const PixelClass& pixels, Cursor& at) {
+  const Product& p = block.product;
+  const float* sources[Rows];
+  float* targets[Rows];
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) {
+    sources[r] = p.source + (at.item * p.source_item_stride) + pixels.pixels[at.pixel].source;
+    targets[r] = p.target + (at.item * p.target_item_stride) + pixels.pixels[at.pixel].target + block.column;
+    at = at.pixel + 1 < pixels.pixel_count ? Cursor{at.item, at.pixel + 1} : Cursor{at.item + 1, 0};
+  }
+  const Part last(block.columns - (int64_t{Vectors - 1} * lanes));
+  const auto read = [&](const float* row, int64_t v) { return v + 1 < Vectors ? load(row + (v * lanes)) : last.load(row + (v * lanes)); };
+  Tile<Rows, Vectors> tile;
+  if (block.first_row > 0) {
+    tile.each([&](Vec& sum, int64_t r, int64_t v) { sum = read(targets[r], v); });
+  } else {
+    tile.each([&](Vec& sum, int64_t /*r*/, int64_t v) { sum = p.bias != nullptr ? read(p.bias + block.column, v) : Vec{}; });
+  }
+  const int64_t step = p.step;
+  for (const Segment* s = pixels.segments; s != pixels.segments + pixels.segment_count; ++s) {
+    const int64_t first = most(s->first_row, block.first_row);
+    const int64_t count = least(s->first_row + s->length, block.end_row) - first;
+    if (count <= 0) continue;
+    const float* row = block.packed + ((first - block.first_row) * Vectors * lanes);
+    const float* const end = row + (count * Vectors * lanes);
+    for (int64_t source = s->source + ((first - s->first_row) * step); row != end; row += int64_t{Vectors} * lanes, source += step) tile.add(sources, source, row);
+  }
+  tile.each([&](Vec& sum, int64_t r, int64_t v) { v + 1 < Vectors ? store(targets[r] + (v * lanes), sum) : last.store(targets[r] + (v * lanes), sum); });
+}
+
+/// Splits `count` rows into tiles of nearly equal height, since a low tile runs below the peak.
+template <int Vectors>
+void in_tiles(int64_t count, const auto& run) {
+  constexpr int tallest = rows_for(Vectors);
+  while (count > 0) {
+    const int64_t rows = count > 2 * tallest ? tallest : count > tallest ? (count + 1) / 2 : count;
+    with_constant<tallest>(rows, run);
+    count -= rows;
+  }
+}
+
+inline void multiply(const Product& p, int64_t column, int64_t first_item, int64_t end_item, float* scratch) {
+  const int64_t columns = least(panel, p.weights.width - column);
+  // Each class passes over the same few images in turn, while they are still in the cache.
+  const int64_t items_at_once = p.class_count == 1 ? p.items : most(1, 98304 / p.source_item_stride);
+  with_constant<panel_vectors>((columns + lanes - 1) / lanes, [&]<int Vectors>() {
+    for (int64_t row = 0; row < p.weights.depth; row += block_depth) {
+      const Block block{p, column, columns, row, least(row + block_depth, p.weights.depth), scratch};
+      pack(p.weights, row, block.end_row, column, columns, int64_t{Vectors} * lanes, scratch);
+      for (int64_t item = first_item; item < end_item; item += items_at_once) {
+        for (const PixelClass* pixels = p.classes; pixels != p.classes + p.class_count; ++pixels) {
+          Cursor at{item, 0};
+          in_tiles<Vectors>(least(items_at_once, end_item - item) * pixels->pixel_count, [&]<int Rows>() { multiply_tile<Rows, Vectors>(block, *pixels, at); });
+        }
+      }
+    }
+  });
+}
+
+/// An input pixel and the packed gradient row that it meets.
+struct Pair {
+  int32_t source;
+  int32_t packed;
+};
+
+template <int Rows, int Vectors>
+[[gnu::noinline]] void correlate_tile(const float* input, const int64_t* row_sources, const Pair* pairs, const Pair* end, const float* packed, float* sums, bool fresh) {
+  const float* sources[Rows];
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r) sources[r] = input + row_sources[r];
+  Tile<Rows, Vectors> tile;
+  tile.each([&](Vec& sum, int64_t /*r*/, int64_t /*v*/) { sum = Vec{}; });
+  for (; pairs != end; ++pairs) tile.add(sources, pairs->source, packed + pairs->packed);
+  // Each block is summed apart before it is added, which keeps the rounding error of a long sum small.
+  tile.each([&](Vec& sum, int64_t r, int64_t v) {
+    float* place = sums + (((r * Vectors) + v) * lanes);
+    store(place, fresh ? sum : sum + load(place));
+  });
+}
+
+template <int Vectors>
+void correlate_block(const Correlation& c, int64_t first, int64_t count, const float* packed, float* sums, bool fresh) {
+  const float* input = c.input + (first / c.pixels * c.input_item_stride);
+  Pair pairs[block_pixels];
+  for (const TapGroup* group = c.groups; group != c.groups + c.group_count; ++group) {
+    Pair* end = pairs;
+    for (int64_t i = 0, image = 0, pixel = first % c.pixels; i < count; image += c.input_item_stride, pixel = 0) {
+      for (; pixel < c.pixels && i < count; ++pixel, ++i) {
+        *end = {static_cast<int32_t>(image + group->pixel_sources[pixel]), static_cast<int32_t>(i * Vectors * lanes)};
+        end += group->pixel_sources[pixel] >= 0 ? 1 : 0;
+      }
+    }
+    const int64_t* row_sources = group->row_sources;
+    in_tiles<Vectors>(group->row_count, [&]<int Rows>() {
+      correlate_tile<Rows, Vectors>(input, row_sources, pairs, end, packed, sums, fresh);
+      row_sources += Rows;
+      sums += int64_t{Rows} * Vectors * lanes;
+    });
+  }
+}
+
+inline void correlate(const Correlation& c, int64_t column, int64_t first_item, int64_t end_item, float* out, float* totals, float* scratch) {
+  const int64_t columns = least(panel, c.width - column);
+  float* sums = scratch + (block_depth * panel);
+  with_constant<panel_vectors>((columns + lanes - 1) / lanes, [&]<int Vectors>() {
+    constexpr int64_t pitch = int64_t{Vectors} * lanes;
+    Vec total[Vectors] = {};
+    for (int64_t first = first_item * c.pixels; first < end_item * c.pixels; first += block_pixels) {
+      const int64_t count = least(block_pixels, (end_item * c.pixels) - first);
+      Vec subtotal[Vectors] = {};
+      for (int64_t i = 0; i < count; ++i) {
+#pragma GCC unroll 4
+        for (int64_t v = 0; v < Vectors; ++v) {
+          const Vec value = Part(columns - (v * lanes)).load(c.gradient + ((first + i) * c.width) + column + (v * lanes));
+          store(scratch + (i * pitch) + (v * lanes), value);
+          subtotal[v] += value;
+        }
+      }
+      for (int v = 0; v < Vectors; ++v) total[v] += subtotal[v];
+      correlate_block<Vectors>(c, first, count, scratch, sums, first == first_item * c.pixels);
+    }
+    for (int64_t at = 0; at < columns; at += lanes) {
+      Part(columns - at).store(totals + column + at, total[at / lanes]);
+      for (int64_t row = 0; row < c.rows; row += lanes) {
+        transpose(sums + (row * pitch) + at, pitch, c.rows - row, Part(columns - at), out + ((column + at) * c.rows) + row, c.rows, Part(c.rows - row));
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace kernels

@@ -1,0 +1,159 @@
+#include <map>
+#include <mutex>
+#include <numeric>
+#include <sluice/autograd.hpp>
+#include <sluice/device.hpp>
+#include <sluice/functions.hpp>
+
+#include "geometry.hpp"
+#include "kernels/product.hpp"
+
+namespace {
+
+using namespace sluice;
+using convolution::Geometry;
+using convolution::Layer;
+
+/// One call's operands. Both tensors are channels-last.
+struct Convolution {
+  std::shared_ptr<const Geometry> geometry;
+  Tensor x;
+  Tensor weight;
+  int threads;
+
+  /// Forwards from x, or backwards from the output's gradient.
+  void multiply(const Tensor& source, const Tensor& target, const float* bias, bool towards_input) const {
+    const Layer& layer = geometry->layer;
+    const int64_t taps = layer.rows.window * layer.columns.window;
+    std::vector<int64_t> tap_offsets(taps);
+    for (int64_t tap = 0; tap < taps; ++tap) tap_offsets[tap] = tap * layer.inputs;
+    const int64_t depth = taps * layer.inputs;
+    const auto* data = weight.data<float>();
+    const kernels::Weights weights = towards_input ? kernels::Weights{data, tap_offsets.data(), layer.outputs, taps * layer.outputs, layer.inputs, depth, 1}
+                                                   : kernels::Weights{data, tap_offsets.data(), depth, depth, layer.outputs, 1, depth};
+    const std::vector<kernels::PixelClass>& classes = towards_input ? geometry->backward : geometry->forward;
+    const int64_t images = x.size(0);
+    const kernels::Product product{source.data<float>(), source.numel() / images, 1, target.data<float>(), target.numel() / images, images,
+                                   classes.data(), std::ssize(classes), weights, bias};
+    kernels::multiply({&product, 1}, threads);
+  }
+
+  Tensor padded_input() const {
+    const Layer& layer = geometry->layer;
+    if (!geometry->wants_padded_input || layer.rows.padding + layer.columns.padding == 0) return x;
+    const int64_t height = layer.rows.prepadded().input;
+    const int64_t line = layer.columns.prepadded().input * layer.inputs;
+    const int64_t own_line = layer.columns.input * layer.inputs;
+    const int64_t images = x.size(0);
+    const Tensor padded = Tensor::empty({images, height, line});
+    parallel(threads, [&, from = x.data<float>(), to = padded.data<float>()](int64_t part) {
+      for (int64_t image = kernels::boundary(images, part, threads); image < kernels::boundary(images, part + 1, threads); ++image) {
+        std::fill_n(to + (image * height * line), height * line, 0.0F);
+        for (int64_t y = 0; y < layer.rows.input; ++y) {
+          std::copy_n(from + (((image * layer.rows.input) + y) * own_line), own_line, to + (((image * height) + y + layer.rows.padding) * line) + (layer.columns.padding * layer.inputs));
+        }
+      }
+    });
+    return padded;
+  }
+
+  /// Of the weight and of the bias.
+  std::array<Tensor, 2> parameter_gradients(const Tensor& dy) const {
+    const kernels::Routines& run = kernels::routines();
+    const Layer& layer = geometry->layer;
+    const Tensor input = padded_input();
+    const int64_t images = x.size(0);
+    const kernels::Correlation work{input.data<float>(), input.numel() / images, dy.data<float>(), layer.rows.output() * layer.columns.output(),
+                                    layer.outputs, geometry->taps.data(), std::ssize(geometry->taps), weight.numel() / layer.outputs};
+    // When the panels do not share out evenly, the images are split too, and the parts are added in a fixed order.
+    const int64_t panels = (layer.outputs + run.panel - 1) / run.panel;
+    const int64_t splits = panels >= 4 * threads ? 1 : std::min(images, threads / std::gcd<int64_t>(panels, threads));
+    std::vector<std::array<Tensor, 2>> parts(splits);
+    for (auto& part : parts) part = {kernels::empty_channels_last(weight.shape()), Tensor::empty({layer.outputs})};
+    parallel(splits * panels, [&](int64_t task) {
+      const int64_t split = task / panels;
+      run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits), kernels::boundary(images, split + 1, splits),
+                    parts[split][0].data<float>(), parts[split][1].data<float>(), kernels::scratch(run.scratch + (work.rows * run.panel)));
+    });
+    for (int64_t split = 1; split < splits; ++split) {
+      for (size_t i = 0; i < 2; ++i) {
+        auto* total = parts[0][i].data<float>();
+        std::transform(total, total + parts[0][i].numel(), parts[split][i].data<float>(), total, std::plus());
+      }
+    }
+    return parts[0];
+  }
+
+  std::array<Tensor, 3> operator()(const Tensor& incoming, const uint8_t* wanted) const {
+    const Tensor dy = kernels::channels_last(incoming);
+    std::array<Tensor, 3> gradients;
+    if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x.shape()), nullptr, true);
+    if (!wanted[1] && !wanted[2]) return gradients;
+    auto [of_weight, of_bias] = parameter_gradients(dy);
+    return {std::move(gradients[0]), std::move(of_weight), wanted[2] ? std::move(of_bias) : Tensor()};
+  }
+};
+
+class FastConvolution : public Kernels {
+ public:
+  explicit FastConvolution(const Context& context) : threads_(context.run().compute_threads) {
+    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    substitute(context, "aten::conv2d", [this](const KernelCall& call) { conv2d(call); });
+  }
+
+ private:
+  enum Argument : uint8_t { input, weight, bias, stride, padding, dilation, groups };
+
+  /// Empty for what is left to ATen: groups, other types, mistakes to report, and images too large for 32-bit offsets.
+  static std::optional<Layer> describe(const KernelCall& call) {
+    const Tensor x = call.tensor(input);
+    const Tensor w = call.tensor(weight);
+    const Tensor b = call.tensor(bias);
+    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(w) || x.rank() != 4 || w.rank() != 4 || x.size(1) != w.size(1)) return std::nullopt;
+    if (call.arguments[groups].as.integer != 1 || x.numel() > INT32_MAX / 16) return std::nullopt;
+    if (b && (!kernels::is_cpu_float(b) || b.shape() != Shape{w.size(0)})) return std::nullopt;
+    const auto axis = [&](int i) {
+      const auto setting = [&](int which) {
+        const sluice_value& list = call.arguments[which];
+        return list.count == 1 || list.count == 2 ? list.as.integers[i % list.count] : -1;
+      };
+      return convolution::Axis{x.size(2 + i), w.size(2 + i), setting(stride), setting(padding), setting(dilation)};
+    };
+    const auto is_sound = [](const convolution::Axis& a) { return a.stride > 0 && a.dilation > 0 && a.padding >= 0 && a.padding <= a.window * a.dilation && a.span() > 0; };
+    return is_sound(axis(0)) && is_sound(axis(1)) ? std::optional(Layer{axis(0), axis(1), w.size(1), w.size(0)}) : std::nullopt;
+  }
+
+  std::shared_ptr<const Geometry> geometry_of(const Layer& layer) {
+    constexpr size_t max_shapes = 1024;
+    const std::scoped_lock lock(mutex_);
+    if (geometries_.size() == max_shapes) geometries_.clear();
+    std::shared_ptr<const Geometry>& known = geometries_[layer];
+    if (!known) known = std::make_shared<Geometry>(layer);
+    return known;
+  }
+
+  void conv2d(const KernelCall& call) {
+    const std::optional<Layer> layer = describe(call);
+    if (!layer) {
+      call.fall_back();
+      return;
+    }
+    const Convolution work{geometry_of(*layer), kernels::channels_last(call.tensor(input)), kernels::channels_last(call.tensor(weight)), threads_};
+    const Tensor b = call.tensor(bias) ? contiguous(call.tensor(bias)) : Tensor();
+    const Tensor y = kernels::empty_channels_last({work.x.size(0), layer->outputs, layer->rows.output(), layer->columns.output()});
+    work.multiply(work.x, y, b ? b.data<float>() : nullptr, false);
+    attach_backward(std::array{work.x, work.weight, b}, y, work);
+    // Like ATen, it answers in the layout that it was asked in.
+    const bool row_major = call.tensor(input).is_contiguous() && call.tensor(input).strides()[1] != 1;
+    call.results[0] = result_of(row_major ? contiguous(y) : y);
+  }
+
+  int threads_;
+  std::mutex mutex_;
+  std::map<Layer, std::shared_ptr<const Geometry>> geometries_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(FastConvolution, .name = "fast_convolution", .help = "Convolutions on the CPU that skip padding and never reorder images",
+              .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -1,0 +1,105 @@
+#include <sluice/autograd.hpp>
+#include <sluice/functions.hpp>
+
+#include "kernels/product.hpp"
+
+namespace {
+
+using namespace sluice;
+
+/// A view of a dense matrix, or of its transpose.
+struct Matrix {
+  const float* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride = columns;
+  int64_t column_stride = 1;
+
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+};
+
+/// Matrix products that run together.
+class Products {
+ public:
+  void add(const Matrix& left, const Matrix& right, const Tensor& target, const float* bias = nullptr) {
+    static constexpr int64_t no_offset = 0;
+    static constexpr kernels::Pixel only_pixel{0, 0};
+    segments_[count_] = {0, 0, left.columns};
+    classes_[count_] = {&only_pixel, 1, &segments_[count_], 1};
+    products_[count_] = {left.data, left.row_stride, left.column_stride, target.data<float>(), right.columns, left.rows, &classes_[count_], 1,
+                         {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride}, bias};
+    ++count_;
+  }
+  void run(int threads) const { kernels::multiply({products_.data(), count_}, threads); }
+
+ private:
+  std::array<kernels::Segment, 2> segments_{};
+  std::array<kernels::PixelClass, 2> classes_{};
+  std::array<kernels::Product, 2> products_{};
+  size_t count_ = 0;
+};
+
+Matrix as_matrix(const Tensor& x) { return {x.data<float>(), x.numel() / x.size(-1), x.size(-1)}; }
+
+Tensor column_sums(const Tensor& x) {
+  constexpr int64_t few_rows = 256;
+  const Matrix matrix = as_matrix(x);
+  if (matrix.rows > few_rows) return sum(reshape(x, {matrix.rows, matrix.columns}), 0);
+  Tensor sums = Tensor::empty({matrix.columns});
+  auto* out = sums.data<float>();
+  std::fill_n(out, matrix.columns, 0.0F);
+  for (int64_t row = 0; row < matrix.rows; ++row) {
+#pragma omp simd
+    for (int64_t c = 0; c < matrix.columns; ++c) out[c] += matrix.data[(row * matrix.columns) + c];
+  }
+  return sums;
+}
+
+class FastLinear : public Kernels {
+ public:
+  explicit FastLinear(const Context& context) : threads_(context.run().compute_threads) {
+    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    substitute(context, "aten::linear", [this](const KernelCall& call) { linear(call); });
+  }
+
+ private:
+  static bool applies(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    constexpr int64_t large = int64_t{1} << 26U;
+    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(weight) || x.rank() < 2 || weight.rank() != 2 || x.size(-1) != weight.size(1)) return false;
+    if (bias && (!kernels::is_cpu_float(bias) || bias.shape() != Shape{weight.size(0)})) return false;
+    return !kernels::is_intel() || x.numel() * weight.size(0) < large;
+  }
+
+  void linear(const KernelCall& call) const {
+    if (!applies(call.tensor(0), call.tensor(1), call.tensor(2))) {
+      call.fall_back();
+      return;
+    }
+    const Tensor x = contiguous(call.tensor(0));
+    const Tensor weight = contiguous(call.tensor(1));
+    const Tensor bias = call.tensor(2) ? contiguous(call.tensor(2)) : Tensor();
+    Shape shape = x.shape();
+    shape.back() = weight.size(0);
+    Tensor y = Tensor::empty(shape);
+    Products forward;
+    forward.add(as_matrix(x), as_matrix(weight).transposed(), y, bias ? bias.data<float>() : nullptr);
+    forward.run(threads_);
+    attach_backward(std::array{x, weight, bias}, y, [x, weight, threads = threads_](const Tensor& incoming, const uint8_t* wanted) {
+      const Tensor dy = contiguous(incoming);
+      std::array<Tensor, 3> gradients;
+      Products backward;
+      if (wanted[0]) backward.add(as_matrix(dy), as_matrix(weight), gradients[0] = Tensor::empty(x.shape()));
+      if (wanted[1]) backward.add(as_matrix(dy).transposed(), as_matrix(x), gradients[1] = Tensor::empty(weight.shape()));
+      if (wanted[2]) gradients[2] = column_sums(dy);
+      backward.run(threads);
+      return gradients;
+    });
+    call.results[0] = result_of(std::move(y));
+  }
+
+  int threads_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(FastLinear, .name = "fast_linear", .help = "Linear layers on the CPU with kernels made for small batches", .accuracy = SLUICE_WITHIN_ROUNDING)

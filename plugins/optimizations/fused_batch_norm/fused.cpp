@@ -1,0 +1,157 @@
+#include "fused.hpp"
+
+#include <cmath>
+#include <sluice/autograd.hpp>
+#include <sluice/device.hpp>
+#include <sluice/functions.hpp>
+
+#include "kernels/product.hpp"
+
+namespace fusion {
+
+using namespace sluice;
+
+namespace {
+
+enum Argument : uint8_t { input, weight, bias, running_mean, running_var, training, momentum, eps };
+
+/// One call, from forward to backward.
+struct State {
+  Tensor x;
+  Tensor y;  ///< detached, and only where backward needs it for the ReLU
+  Tensor winners;
+  Tensor winning_x;
+  kernels::Normalization call{};
+  std::vector<float> mean;
+  std::vector<float> inverse_deviation;
+  std::vector<float> scale;
+  std::vector<float> shift;
+  bool uses_batch = false;
+  int64_t parts = 1;
+
+  int64_t pixels() const { return x.numel() / call.channels; }
+
+  /// Runs `work(first, end, part)` over `total` things.
+  void share(int64_t total, const auto& work) const {
+    parallel(parts, [&](int64_t part) { work(kernels::boundary(total, part, parts), kernels::boundary(total, part + 1, parts), part); });
+  }
+  int64_t units() const { return call.pooling.window > 0 ? x.size(0) : pixels(); }
+
+  /// Two sums for each channel, from `add(first, end, sums)`.
+  std::vector<double> sum_over(int64_t total, const auto& add) const {
+    const int64_t pitch = (2 * call.channels) + 16;  // so that threads share no cache line
+    std::vector<double> sums(parts * pitch);
+    share(total, [&](int64_t first, int64_t end, int64_t part) { add(first, end, &sums[part * pitch]); });
+    for (int64_t i = pitch; i < parts * pitch; ++i) sums[i % pitch] += sums[i];
+    return sums;
+  }
+
+  /// Returns the variances.
+  std::vector<double> measure_batch() {
+    const int64_t channels = call.channels;
+    const int64_t count = pixels();
+    // Sums are taken around a rough mean of some pixels, so that a large mean does not drown a small variance.
+    const int64_t sampled = std::min<int64_t>(count, 16);
+    mean.assign(channels, 0);
+    for (int64_t i = 0; i < sampled; ++i) {
+      const float* pixel = call.x + (((count * i / sampled) + (i * 7919 % (count / sampled))) * channels);
+      for (int64_t c = 0; c < channels; ++c) mean[c] += pixel[c] / static_cast<float>(sampled);
+    }
+    std::vector<double> sums = sum_over(count, [&](int64_t first, int64_t end, double* into) {
+      kernels::routines().moments(call.x + (first * channels), end - first, channels, mean.data(), into);
+    });
+    for (int64_t c = 0; c < channels; ++c) {
+      const double offset = sums[c] / static_cast<double>(count);
+      mean[c] = static_cast<float>(mean[c] + offset);
+      sums[c] = std::max((sums[channels + c] / static_cast<double>(count)) - (offset * offset), 0.0);
+    }
+    return sums;
+  }
+
+  void take_statistics(const sluice_value* arguments) {
+    const auto values = [&](int which) { return tensor_in(arguments[which]).data<float>(); };
+    float* kept_mean = values(running_mean);
+    float* kept_variance = values(running_var);
+    const float* gamma = values(weight);
+    const std::vector<double> variance = uses_batch ? measure_batch() : std::vector<double>(kept_variance, kept_variance + call.channels);
+    if (!uses_batch) mean.assign(kept_mean, kept_mean + call.channels);
+    shift.assign(values(bias), values(bias) + call.channels);
+    const double rate = arguments[momentum].as.real;
+    const auto count = static_cast<double>(pixels());
+    for (int64_t c = 0; c < call.channels; ++c) {
+      inverse_deviation.push_back(static_cast<float>(1 / std::sqrt(variance[c] + arguments[eps].as.real)));
+      scale.push_back(gamma[c] * inverse_deviation[c]);
+      if (!uses_batch) continue;
+      kept_mean[c] = static_cast<float>((rate * mean[c]) + ((1 - rate) * kept_mean[c]));
+      kept_variance[c] = static_cast<float>((rate * variance[c] * count / (count - 1)) + ((1 - rate) * kept_variance[c]));
+    }
+    call.mean = mean.data();
+    call.scale = scale.data();
+    call.shift = shift.data();
+  }
+
+  /// Of x, the weight, the bias and the residual.
+  std::array<Tensor, 4> operator()(const Tensor& incoming, const uint8_t* wanted) const {
+    const Tensor dy = kernels::channels_last(incoming);
+    const int64_t channels = call.channels;
+    std::array gradients{kernels::empty_channels_last(x.shape()), Tensor::empty({channels}), Tensor::empty({channels}),
+                         wanted[3] ? kernels::empty_channels_last(x.shape()) : Tensor()};
+    std::vector<float> slope(channels);
+    std::vector<float> offset(channels);
+    const kernels::NormalizationGradient work{call, dy.data<float>(), slope.data(), offset.data(), gradients[0].data<float>(),
+                                              gradients[3] ? gradients[3].data<float>() : nullptr};
+    const std::vector<double> sums = sum_over(units(), [&](int64_t first, int64_t end, double* into) { kernels::routines().gradient_sums(work, first, end, into); });
+    auto* of_weight = gradients[1].data<float>();
+    auto* of_bias = gradients[2].data<float>();
+    const auto count = static_cast<float>(pixels());
+    for (int64_t c = 0; c < channels; ++c) {
+      of_bias[c] = static_cast<float>(sums[c]);
+      of_weight[c] = static_cast<float>(sums[channels + c] * inverse_deviation[c]);
+      if (!uses_batch) continue;
+      slope[c] = -scale[c] * inverse_deviation[c] * of_weight[c] / count;
+      offset[c] = -scale[c] * of_bias[c] / count;
+    }
+    if (wanted[0] || wanted[3]) share(units(), [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().gradient_inputs(work, first, end); });
+    return gradients;
+  }
+};
+
+}  // namespace
+
+bool applies_to(const sluice_value* arguments) {
+  const Tensor x = tensor_in(arguments[input]);
+  if (!kernels::is_cpu_float(x) || x.rank() != 4 || x.strides() != kernels::channels_last_strides(x.shape()) || x.numel() == x.size(1)) return false;
+  return std::all_of(arguments + weight, arguments + training, [&](const sluice_value& argument) {
+    const Tensor values = tensor_in(argument);
+    return kernels::is_cpu_float(values) && values.shape() == Shape{x.size(1)} && values.is_contiguous();
+  });
+}
+
+Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) {
+  constexpr int64_t least_shared_values = 16384;
+  State state{.x = tensor_in(arguments[input]), .uses_batch = arguments[training].as.integer != 0};
+  state.parts = std::clamp<int64_t>(state.x.numel() / least_shared_values, 1, threads);
+  const Tensor residual = tail.residual ? kernels::channels_last(tail.residual) : Tensor();
+  Shape shape = state.x.shape();
+  kernels::Normalization& call = state.call;
+  call = {.channels = shape[1], .x = state.x.data<float>(), .residual = residual ? residual.data<float>() : nullptr, .relu = tail.relu};
+  if (tail.window > 0) {
+    const auto pooled = [&](int64_t extent) { return ((extent + (2 * tail.padding) - tail.window) / tail.stride) + 1; };
+    call.pooling = {tail.window, tail.stride, tail.padding, shape[2], shape[3], pooled(shape[2]), pooled(shape[3])};
+    shape = {shape[0], shape[1], call.pooling.height, call.pooling.width};
+  }
+  if (tail.window > 0 && autograd().grad_enabled() != 0) {
+    call.winners = (state.winners = kernels::empty_channels_last(shape, SLUICE_UINT8)).data<uint8_t>();
+    call.winning_x = (state.winning_x = kernels::empty_channels_last(shape)).data<float>();
+  }
+  const Tensor y = kernels::empty_channels_last(shape);
+  call.y = y.data<float>();
+  if (tail.relu && tail.window == 0) state.y = detach(y);
+  state.take_statistics(arguments);
+  state.share(state.units(), [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().normalize(call, first, end); });
+  const std::array inputs{state.x, tensor_in(arguments[weight]), tensor_in(arguments[bias]), residual};
+  attach_backward(inputs, y, std::move(state));  // moving keeps the vectors that `call` points into
+  return y;
+}
+
+}  // namespace fusion
