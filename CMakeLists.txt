@@ -31,6 +31,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 include(cmake/Dependencies.cmake)
 add_subdirectory(sdk)
 add_subdirectory(host)
+add_custom_target(product DEPENDS sluice)  # the program and its plugins, without the tests
 add_subdirectory(plugins)
 if(SLUICE_TESTS)
   enable_testing()

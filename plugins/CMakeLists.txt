@@ -9,6 +9,7 @@ function(sluice_bundle folder)
   target_link_libraries(${name}_plugin PRIVATE ${ARGN})
   set_target_properties(${name}_plugin PROPERTIES OUTPUT_NAME ${name} INSTALL_RPATH $ORIGIN/../..
                                                   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SLUICE_PLUGIN_DIR})
+  add_dependencies(product ${name}_plugin)
   install(TARGETS ${name}_plugin DESTINATION ${SLUICE_PLUGIN_DIR})
 endfunction()
 

@@ -46,7 +46,8 @@ build() {
     "-DSLUICE_TORCH_LIBRARY=$libtorch/lib/libtorch_cpu.so" "-DCMAKE_BUILD_RPATH=$libtorch/lib;$base/lib"
     "-DCMAKE_C_COMPILER=$base/bin/cc" "-DCMAKE_CXX_COMPILER=$base/bin/c++" "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -DNDEBUG"
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_LINKER_TYPE=MOLD "$@")
-  export CCACHE_DIR=${CCACHE_DIR:-$root/.env/ccache}
+  # With relative paths, a second build folder reuses every object that does not depend on LibTorch.
+  export CCACHE_DIR=${CCACHE_DIR:-$root/.env/ccache} CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
   if [ "$(cat "$folder/.settings" 2>/dev/null)" != "${settings[*]}" ]; then
     mkdir -p "$folder"
     cmake --fresh -S "$root" -B "$folder" "${settings[@]}" >"$folder/configure.log" 2>&1 || {

@@ -1,0 +1,80 @@
+# Sourced by ./dev: the test suites, and the checks that need a build of their own.
+
+run_unit_tests() { ctest --test-dir "$1" --parallel "$(nproc)" --output-on-failure "${@:2}"; }
+
+run_end_to_end_tests() { SLUICE_BUILD=$root/$1 python -m pytest --numprocesses "$(nproc)" "${@:2}"; }
+
+# The CUDA build has the oldest LibTorch, so this also runs the first build's plugin binaries under a second host.
+check_cuda() {
+  prepare_tests
+  targets="product unit_tests test_plugins" build_cuda build-cuda
+  run_unit_tests build-cuda
+  SLUICE_PORTABLE_BUILD=$root/build run_end_to_end_tests build-cuda -m every_libtorch
+}
+
+check_gpu() {
+  has_gpu || fail "found no GPU (nvidia-smi lists none); ./dev cuda compiles the CUDA build without one"
+  if [ "${1:-}" = --pip ]; then
+    # Everything comes from what is installed already: python3's packages, and libraries on CMAKE_PREFIX_PATH.
+    local torch
+    torch=$(python3 -c 'import pathlib, torch; print(pathlib.Path(torch.__file__).parent)')
+    cmake -S . -B build-gpu -DSLUICE_TESTS=ON "-DSLUICE_TORCH_LIBRARY=$torch/lib/libtorch_cpu.so"
+    cmake --build build-gpu --parallel "$(nproc)" --target product test_plugins
+  else
+    use_base_environment
+    use_python_packages
+    targets="product test_plugins" build_cuda build-gpu
+  fi
+  export PYTHONPATH=$root/sdk/python:$root/tests SLUICE_BUILD=$root/build-gpu SLUICE_DEVICE=cuda
+  nvidia-smi -L
+  python3 -m pytest -m any_device
+  python3 -m benchmarks device
+}
+
+check_sanitize() {
+  prepare_tests
+  # LibTorch keeps much for the life of the process. Leaked handles are counted by `sluice validate` instead.
+  export ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1
+  export UBSAN_OPTIONS=print_stacktrace=1
+  local wanted="product unit_tests test_plugins"
+  if [ "${1:-address}" = address ]; then
+    targets=$wanted build build-address "$root/.env/base" -DSLUICE_SANITIZE=address,undefined -DSLUICE_WERROR=OFF \
+      "-DCMAKE_CXX_FLAGS_RELEASE=-O1"
+    run_unit_tests build-address
+    run_end_to_end_tests build-address -m "not uninstrumented"
+  fi
+  if [ "${1:-thread}" = thread ]; then
+    # The sanitizer cannot see OpenMP's own synchronization, so computing stays on one thread.
+    targets=$wanted build build-thread "$root/.env/base" -DSLUICE_SANITIZE=thread -DSLUICE_WERROR=OFF \
+      "-DCMAKE_CXX_FLAGS_RELEASE=-O1"
+    OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 \
+      run_unit_tests build-thread -R 'store|data'
+    TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 run_end_to_end_tests build-thread -m threads
+  fi
+}
+
+check_fuzz() {
+  use_base_environment
+  make_environment fuzz tests/fuzz/environment.yml
+  local clang=$root/.env/fuzz/bin parser
+  targets=fuzz_parsers build build-fuzz "$root/.env/base" "-DCMAKE_C_COMPILER=$clang/clang" \
+    "-DCMAKE_CXX_COMPILER=$clang/clang++" -DSLUICE_SANITIZE=address,undefined,fuzzer-no-link -DSLUICE_WERROR=OFF \
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O1" "-DCMAKE_EXE_LINKER_FLAGS=-L$root/.env/base/lib"
+  python tests/fuzz/seeds.py build-fuzz/corpus
+  for parser in build-fuzz/corpus/*; do
+    say "fuzzing ${parser##*/}"
+    SLUICE_PARSER=${parser##*/} build-fuzz/bin/fuzz_parsers "$parser" "-max_total_time=${1:-60}" -max_len=4096 \
+      -timeout=10 -detect_leaks=0 -verbosity=0 -print_final_stats=1 -artifact_prefix=build-fuzz/
+  done
+}
+
+check_soak() {
+  prepare_tests
+  run_end_to_end_tests build -m soak
+}
+
+check_package() {
+  prepare_tests
+  make_environment packaging packaging/environment.yml
+  PATH=$PATH:$root/.env/packaging/bin run_end_to_end_tests build -m packaging
+}

@@ -1,0 +1,22 @@
+# Sourced by ./dev: format, lint and type checks.
+
+sources() { git ls-files --cached --others --exclude-standard -- "$@" ':!tests/abi/frozen'; }
+
+lint() {
+  build_main
+  use_python_packages
+  local c_files=('*.c' '*.h' '*.cpp' '*.hpp')
+  if [ "${1:-}" = --fix ]; then
+    sources "${c_files[@]}" | xargs clang-format -i
+    ruff format --quiet
+    ruff check --quiet --fix
+  fi
+  say "clang-format, ruff and mypy"
+  sources "${c_files[@]}" | xargs clang-format --dry-run --Werror
+  ruff format --quiet --check
+  ruff check --quiet
+  mypy --no-error-summary
+  say "clang-tidy"
+  sources '*.c' '*.cpp' | xargs -P "$(nproc)" -n 4 clang-tidy -p build --quiet \
+    "--extra-arg=-isystem$root/.env/base/include" --extra-arg=-fno-caret-diagnostics
+}
