@@ -6,7 +6,7 @@ target_compile_definitions(sluice_libtorch PRIVATE USE_DISTRIBUTED USE_C10D_GLOO
 target_include_directories(sluice_libtorch SYSTEM PRIVATE libtorch/gloo_declarations)
 
 # Turns a file into a C++ raw string, for #include.
-foreach(asset report.html report.css report.js)
+foreach(asset report.html report.css charts.js review.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${asset})
   file(READ report/${asset} contents)
   file(CONFIGURE OUTPUT embedded/${asset}.inc CONTENT "R\"embedded(@contents@)embedded\"" @ONLY)
@@ -19,7 +19,14 @@ target_include_directories(sluice_core PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_D
 target_compile_definitions(sluice_core PRIVATE SLUICE_VERSION="${PROJECT_VERSION}" SLUICE_PLUGIN_DIR="${SLUICE_PLUGIN_DIR}"
                                                BOOST_DLL_USE_STD_FS)
 target_link_libraries(sluice_core PUBLIC sluice_libtorch nlohmann_json::nlohmann_json sluice_hdf5 Threads::Threads
-                      PRIVATE Boost::headers CLI11::CLI11 PkgConfig::xxhash PNG::PNG ${CMAKE_DL_LIBS})
+                      PRIVATE Boost::headers CLI11::CLI11 PkgConfig::xxhash PkgConfig::turbojpeg ${CMAKE_DL_LIBS})
+
+# Most of a file's compile time goes into the same JSON templates, so each folder is compiled as one unit.
+set_target_properties(sluice_core sluice_libtorch PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS sources libtorch_sources)
+  string(REGEX REPLACE ".*/([^/]+)/[^/]+$" "\\1" folder ${source})
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 
 add_executable(sluice main.cpp)
 target_link_libraries(sluice PRIVATE sluice_core)

@@ -17,6 +17,7 @@ lint() {
   ruff check --quiet
   mypy --no-error-summary
   say "clang-tidy"
-  sources '*.c' '*.cpp' | xargs -P "$(nproc)" -n 4 clang-tidy -p build --quiet \
+  python -c 'import json, sys; print(*dict.fromkeys(unit["file"] for unit in json.load(sys.stdin)), sep="\n")' \
+    <build/compile_commands.json | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet \
     "--extra-arg=-isystem$root/.env/base/include" --extra-arg=-fno-caret-diagnostics
 }

@@ -16,7 +16,8 @@ std::map<std::string, uint64_t> column_hashes(const RunFolder& folder) {
     store.scan(table, [&](const Table& chunk) {
       for (const Column& column : chunk.columns) {
         uint64_t& hash = hashes[text(table, '/', column.name)];
-        for (size_t at = 0; at < column.bytes.size(); at += column.row_bytes()) hash = hash_of({&column.bytes[at], column.row_bytes()}, hash);
+        for (size_t at = 0; at < column.bytes.size(); at += column.row_bytes())
+          hash = hash_of({&column.bytes[at], column.row_bytes()}, hash);
       }
     });
   }
@@ -26,7 +27,8 @@ std::map<std::string, uint64_t> column_hashes(const RunFolder& folder) {
 }  // namespace
 
 Comparison compare_runs(const RunFolder& first, const RunFolder& second) {
-  if (read_file(first.weights()) == read_file(second.weights())) return {column_hashes(first) == column_hashes(second), 0};
+  if (read_file(first.weights()) == read_file(second.weights()))
+    return {column_hashes(first) == column_hashes(second), 0};
   const TensorFile others = read_safetensors(second.weights());
   double size = 0;
   double distance = 0;

@@ -17,21 +17,33 @@ void collect_changes(const Json& before, const Json& after, const std::string& p
   }
   for (const auto& item : after.items()) {
     // A key that the stored config lacks came with a later Sluice, or with another choice in this section.
-    if (before.contains(item.key())) collect_changes(before[item.key()], item.value(), child_of(path, item.key()), changes);
+    if (before.contains(item.key()))
+      collect_changes(before[item.key()], item.value(), child_of(path, item.key()), changes);
   }
 }
 
 /// These shaped what has been learnt and recorded so far, so a new value could not take effect.
 bool is_fixed(const std::string& key) {
-  return std::ranges::any_of(
-      std::array{"seed", "model", "data.train", "data.val", "data.shuffle", "data.transforms", "optimizer.name", "weights", "edits", "monitor"},
-      [&](const char* fixed) { return key == fixed || key.starts_with(text(fixed, '.')); });
+  return std::ranges::any_of(std::array{"seed", "model", "data.train", "data.val", "data.shuffle", "data.transforms",
+                                        "optimizer.name", "weights", "edits", "monitor"},
+                             [&](const char* fixed) { return key == fixed || key.starts_with(text(fixed, '.')); });
+}
+
+/// A model's or a dataset's files may move. What they hold is checked against the checkpoint and the catalog.
+bool names_a_plugins_file(const Config& config, const std::string& key) {
+  const Json::json_pointer owner = pointer_to(parent_of(key));
+  if (!config.values.contains(owner / "plugin")) return false;
+  return std::ranges::any_of(config.plugin(config.values[owner]).declared_options, [&](const Option& option) {
+    return option.type == SLUICE_VALUE_PATH && option.name == last_key_of(key);
+  });
 }
 
 /// Ranks write into one folder, which on several machines must be on a file system that they share.
 void require_shared_folder(const RunFolder& folder, int64_t attempt) {
-  for (int tries = 0; !folder.holds_run() || std::ssize(read_stored_json(folder.attempts()).at("attempts")) != attempt; ++tries) {
-    if (tries == 60) throw BadInput(folder.path, ": is not the folder that rank 0 writes to; give every rank one shared --out");
+  for (int tries = 0; !folder.holds_run() || std::ssize(read_stored_json(folder.attempts()).at("attempts")) != attempt;
+       ++tries) {
+    if (tries == 60)
+      throw BadInput(folder.path, ": is not the folder that rank 0 writes to; give every rank one shared --out");
     std::this_thread::sleep_for(std::chrono::milliseconds(250));
   }
 }
@@ -41,7 +53,8 @@ void require_shared_folder(const RunFolder& folder, int64_t attempt) {
 void load_initial_weights(const Session& session) {
   const Json& weights = session.config["weights"];
   if (weights.is_null()) return;
-  within(session.config.origin.place("weights"), [&] { load_weights(session.model, weights["path"].get<std::string>(), weights["skip"]); });
+  within(session.config.origin.place("weights"),
+         [&] { load_weights(session.model, weights["path"].get<std::string>(), weights["skip"]); });
 }
 
 std::vector<Edit> initial_edits(const Session& session) {
@@ -50,16 +63,21 @@ std::vector<Edit> initial_edits(const Session& session) {
 }
 
 void require_usable_folder(const RunFolder& folder, bool resume) {
-  if (fs::exists(folder.path) && !fs::is_directory(folder.path)) throw BadInput(folder.path, ": is a file; --out must be a folder");
+  if (fs::exists(folder.path) && !fs::is_directory(folder.path))
+    throw BadInput(folder.path, ": is a file; --out must be a folder");
   if (folder.holds_run()) {
-    if (!resume) throw BadInput(folder.path, ": already holds a run; add --resume to go on with it, or choose another --out");
+    if (!resume)
+      throw BadInput(folder.path, ": already holds a run; add --resume to go on with it, or choose another --out");
     return;
   }
-  std::vector taken{folder.summary(), folder.signals(), folder.weights(), folder.best_weights(), folder.segments(), folder.checkpoints()};
+  std::vector taken{folder.summary(),      folder.signals(),  folder.weights(),
+                    folder.best_weights(), folder.segments(), folder.checkpoints()};
   // With a lock file, the rest is what a run left that was killed while setting up.
-  if (!fs::exists(folder.lock())) taken.insert(taken.end(), {folder.config(), folder.catalog(), folder.edits(), folder.skipped()});
+  if (!fs::exists(folder.lock()))
+    taken.insert(taken.end(), {folder.config(), folder.catalog(), folder.edits(), folder.skipped()});
   for (const fs::path& path : taken) {
-    if (fs::exists(path)) throw BadInput(folder.path, ": holds ", path.filename(), ", which a run would overwrite; choose another --out");
+    if (fs::exists(path))
+      throw BadInput(folder.path, ": holds ", path.filename(), ", which a run would overwrite; choose another --out");
   }
 }
 
@@ -67,7 +85,7 @@ Json changed_settings(const Json& before, const Config& after) {
   Json changes = Json::array();
   collect_changes(before, after.values, "", changes);
   for (const Json& change : changes) {
-    if (!is_fixed(change["key"])) continue;
+    if (!is_fixed(change["key"]) || names_a_plugins_file(after, change["key"])) continue;
     throw BadInput(after.origin.place(change["key"]), ": cannot change on resume, from ", shown(change["from"]), " to ",
                    shown(change["to"]), "; put it back, or train into a new folder");
   }
@@ -114,7 +132,8 @@ void Attempt::record(const RunFolder& folder, const RunState& state, int rank_co
   const Config& config = state.session.config;
   const Position& at = state.position;
   if (config["epochs"] < at.epoch + (at.cursor > 0 ? 1 : 0)) {
-    throw BadInput(config.origin.place("epochs"), ": the run is already past ", dump(config["epochs"]), " epochs; raise it");
+    throw BadInput(config.origin.place("epochs"), ": the run is already past ", dump(config["epochs"]),
+                   " epochs; raise it");
   }
   if (!config["max_steps"].is_null() && config["max_steps"] < at.step) {
     throw BadInput(config.origin.place("max_steps"), ": the run is already at step ", at.step, "; raise or remove it");
@@ -127,13 +146,21 @@ void Attempt::record(const RunFolder& folder, const RunState& state, int rank_co
     const StoreReader store(folder, true);
     for (const auto& [table, rows] : at.rows) {
       if (store.layout(table).rows >= rows) continue;
-      throw Error(folder.path, ": committed rows of ", table, " are missing; put back signals.h5 and the segments folder");
+      throw Error(folder.path, ": committed rows of ", table,
+                  " are missing; put back signals.h5 and the segments folder");
     }
-    if (log_.back().at("ranks") != rank_count) changes_.push_back({{"key", "ranks"}, {"from", log_.back()["ranks"]}, {"to", rank_count}});
+    if (log_.back().at("ranks") != rank_count)
+      changes_.push_back({{"key", "ranks"}, {"from", log_.back()["ranks"]}, {"to", rank_count}});
   }
-  for (const Json& change : changes_) info(change["key"].get<std::string>(), " changes at step ", at.step, " to ", shown(change["to"]));
+  for (const Json& change : changes_)
+    info(change["key"].get<std::string>(), " changes at step ", at.step, " to ", shown(change["to"]));
   for (const fs::path& place : {folder.path, folder.segments(), folder.checkpoints()}) remove_temporaries(place);
-  log_.push_back({{"attempt", number() + 1}, {"step", at.step}, {"ranks", rank_count}, {"kept_rows", at.rows}, {"changes", changes_}, {"config", config.values}});
+  log_.push_back({{"attempt", number() + 1},
+                  {"step", at.step},
+                  {"ranks", rank_count},
+                  {"kept_rows", at.rows},
+                  {"changes", changes_},
+                  {"config", config.values}});
   write_json(folder.config(), config.values);
   write_json(folder.attempts(), {{"format", 1}, {"attempts", log_}});
   make_folder(folder.segments());

@@ -12,7 +12,9 @@ namespace {
 constexpr int64_t format_version = 1;
 constexpr const char* suffix = ".safetensors";
 
-bool is_buffer(const Parameter& parameter) { return parameter.role == SLUICE_BUFFER || parameter.role == SLUICE_TRANSIENT; }
+bool is_buffer(const Parameter& parameter) {
+  return parameter.role == SLUICE_BUFFER || parameter.role == SLUICE_TRANSIENT;
+}
 
 Json binary(std::string_view bytes) { return Json::binary({bytes.begin(), bytes.end()}); }
 
@@ -23,8 +25,12 @@ Json binary(const Tensor& tensor) {
 
 /// What differs from rank to rank, as CBOR.
 std::string own_state(const Session& session) {
-  Json state{{"random", Json::array()}, {"buffers", Json::object()}, {"plugins", Json::object()}, {"skipped", session.data.skipped()}};
-  for (const Tensor& generator : backend::random_state(session.run.device)) state["random"].push_back(binary(generator));
+  Json state{{"random", Json::array()},
+             {"buffers", Json::object()},
+             {"plugins", Json::object()},
+             {"skipped", session.data.skipped()}};
+  for (const Tensor& generator : backend::random_state(session.run.device))
+    state["random"].push_back(binary(generator));
   for (const Parameter& parameter : session.model.parameters()) {
     if (is_buffer(parameter) && session.run.rank > 0) state["buffers"][parameter.name] = binary(parameter.tensor);
   }
@@ -67,7 +73,8 @@ std::map<std::string, Tensor> under(const std::map<std::string, Tensor>& tensors
 void require_finite(const Parameter& parameter, int64_t step) {
   if (parameter.role != SLUICE_TRAINABLE) return;
   if (std::isfinite(to_vector<double>(call<"aten::sum">(parameter.tensor, Dtype{SLUICE_FLOAT64}))[0])) return;
-  throw Error("the weights \"", parameter.name, "\" are not finite after ", step, " steps; lower optimizer.lr, or set clip_norm");
+  throw Error("the weights \"", parameter.name, "\" are not finite after ", step,
+              " steps; lower optimizer.lr, or set clip_norm");
 }
 
 }  // namespace
@@ -83,7 +90,8 @@ void save_checkpoint(const RunState& state, Ranks& ranks, const RunFolder& folde
     for (const auto& [name, tensor] : state.optimizer.state()) file.tensors["optimizer/" + name] = tensor;
     for (const auto& [name, tensor] : state.best_weights) file.tensors["best/" + name] = tensor;
     for (size_t rank = 0; rank < own_states.size(); ++rank) {
-      file.tensors[text("rank/", rank)] = Tensor::copy_of(own_states[rank].data(), {std::ssize(own_states[rank])}, SLUICE_UINT8);
+      file.tensors[text("rank/", rank)] =
+          Tensor::copy_of(own_states[rank].data(), {std::ssize(own_states[rank])}, SLUICE_UINT8);
     }
     write_safetensors(folder.checkpoints() / text("step-", padded(state.position.step, 10), suffix), file, true);
     const std::vector<fs::path> files = files_in(folder.checkpoints(), suffix);
@@ -97,9 +105,11 @@ void restore_checkpoint(RunState& state, const fs::path& file) {
   require_format(file, std::stoll(stored.metadata.at("sluice_checkpoint")), format_version);
   within(file.string(), [&] {
     const std::map<std::string, Tensor> weights = under(stored.tensors, "model/");
-    if (weights.size() != state.session.model.parameters().size()) throw BadInput("it is of a model with other layers; put the model back as it was");
+    if (weights.size() != state.session.model.parameters().size())
+      throw BadInput("it is of a model with other layers; put the model back as it was");
     for (const Parameter& parameter : state.session.model.parameters()) {
-      if (!weights.contains(parameter.name)) throw BadInput("it has no \"", parameter.name, "\"; put the model back as it was");
+      if (!weights.contains(parameter.name))
+        throw BadInput("it has no \"", parameter.name, "\"; put the model back as it was");
       assign(parameter.tensor, weights.at(parameter.name), parameter.name);
     }
     state.optimizer.load_state(under(stored.tensors, "optimizer/"));
@@ -124,7 +134,8 @@ fs::path choose_checkpoint(const RunFolder& folder) {
     return file;
   }
   if (files.empty() && !fs::exists(folder.signals())) return {};
-  throw Error(folder.checkpoints(), ": no whole checkpoint is left, and starting over would replace what was recorded; "
+  throw Error(folder.checkpoints(),
+              ": no whole checkpoint is left, and starting over would replace what was recorded; "
               "restore one from a copy, or train into a new folder");
 }
 

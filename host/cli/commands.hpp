@@ -9,7 +9,7 @@ struct TrainRequest {
   ConfigSource source;
   fs::path out;
   bool resume = false;
-  int ranks = 0;  ///< 0 leaves it to the environment
+  int ranks = 0;                       ///< 0 leaves it to the environment
   std::vector<std::string> arguments;  ///< the command line, to start ranks with and to print
 };
 int train(const TrainRequest& request);

@@ -21,12 +21,15 @@ std::string completion_script(const std::string& shell, const std::vector<Comman
     }
   }
   if (shell == "fish") return fish;
-  return text(shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "",
-              "_sluice() {\n  local current=${COMP_WORDS[COMP_CWORD]} words=\n  [[ $current != -* ]] || case ${COMP_WORDS[1]} in\n", cases,
-              "  esac\n  case ${COMP_WORDS[COMP_CWORD-1]} in\n    --enable | --disable) words='", optimizations,
-              "' ;;\n    --table) words='samples instances metrics' ;;\n    --lang) words='c cpp torch' ;;\n    new) words='", joined(kind_names(), " "),
-              " optimizer' ;;\n  esac\n  [[ $COMP_CWORD != 1 ]] || words='", names,
-              "--help --version'\n  COMPREPLY=($(compgen -W \"$words\" -- \"$current\"))\n}\ncomplete -o default -F _sluice sluice\n");
+  return text(
+      shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "",
+      "_sluice() {\n  local current=${COMP_WORDS[COMP_CWORD]} words=\n  [[ $current != -* ]] || case ${COMP_WORDS[1]} "
+      "in\n",
+      cases, "  esac\n  case ${COMP_WORDS[COMP_CWORD-1]} in\n    --enable | --disable) words='", optimizations,
+      "' ;;\n    --table) words='samples instances metrics' ;;\n    --lang) words='c cpp torch' ;;\n    new) words='",
+      joined(kind_names(), " "), " optimizer' ;;\n  esac\n  [[ $COMP_CWORD != 1 ]] || words='", names,
+      "--help --version'\n  COMPREPLY=($(compgen -W \"$words\" -- \"$current\"))\n}\ncomplete -o default -F _sluice "
+      "sluice\n");
 }
 
 }  // namespace sluice

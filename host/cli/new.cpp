@@ -5,14 +5,17 @@ namespace sluice {
 namespace {
 
 std::string replaced(std::string contents, std::string_view from, std::string_view to) {
-  for (size_t at = contents.find(from); at != std::string::npos; at = contents.find(from, at + to.size())) contents.replace(at, from.size(), to);
+  for (size_t at = contents.find(from); at != std::string::npos; at = contents.find(from, at + to.size()))
+    contents.replace(at, from.size(), to);
   return contents;
 }
 
 }  // namespace
 
 void new_plugin(const std::string& kind, const std::string& name, const std::string& language) {
-  if (!is_plugin_name(name)) throw BadInput('"', name, "\" cannot name a plugin; use lower-case letters, digits and underscores, starting with a letter");
+  if (!is_plugin_name(name))
+    throw BadInput('"', name,
+                   "\" cannot name a plugin; use lower-case letters, digits and underscores, starting with a letter");
   if (Registry().has(name)) throw BadInput("a plugin named \"", name, "\" is already installed; choose another name");
   const fs::path project = name;
   if (fs::exists(project)) throw BadInput(project, ": already exists; choose another name, or move it away");
@@ -21,12 +24,15 @@ void new_plugin(const std::string& kind, const std::string& name, const std::str
   const std::string ending = language == "c" ? ".c" : ".cpp";
   const fs::path own = templates / language / (kind + ending);
   // Where LibTorch adds nothing to a kind's example, a native project starts from the portable one.
-  const std::string source = fs::exists(own) ? read_file(own)
-                                             : replaced(read_file(templates / "cpp" / (kind + ending)), "#include <sluice/sluice.hpp>",
-                                                        "#include <sluice/native.hpp>\n#include <sluice/sluice.hpp>");
+  const std::string source =
+      fs::exists(own) ? read_file(own)
+                      : replaced(read_file(templates / "cpp" / (kind + ending)), "#include <sluice/sluice.hpp>",
+                                 "#include <sluice/native.hpp>\n#include <sluice/sluice.hpp>");
   Json config = Json::parse(read_file(templates / "config.json"));
-  const auto key = std::ranges::find_if(plugin_keys(), [&](const PluginKey& k) { return kind_name(k.kind) == (kind == "optimizer" ? "optimization" : kind); });
-  Json& place = config[Json::json_pointer("/" + replaced(key->path, ".", "/"))];
+  const auto key = std::ranges::find_if(plugin_keys(), [&](const PluginKey& k) {
+    return kind_name(k.kind) == (kind == "optimizer" ? "optimization" : kind);
+  });
+  Json& place = config[pointer_to(key->path)];
   key->is_list ? place.push_back(name) : void(place = name);
 
   std::string cmake = replaced(read_file(templates / "CMakeLists.txt.in"), "@LANGUAGE@", language == "c" ? "C" : "CXX");
@@ -35,7 +41,8 @@ void new_plugin(const std::string& kind, const std::string& name, const std::str
   write_file(project / (name + ending), replaced(source, "\"example\"", text('"', name, '"')));
   write_file(project / "CMakeLists.txt", replaced(cmake, "@NAME@", name));
   write_json(project / "config.json", config);
-  info("wrote ", project, "/. To build, test and use it:\n  cd ", name, "\n  cmake -B build -DCMAKE_PREFIX_PATH=", shell_quoted(install_prefix().string()),
+  info("wrote ", project, "/. To build, test and use it:\n  cd ", name,
+       "\n  cmake -B build -DCMAKE_PREFIX_PATH=", shell_quoted(install_prefix().string()),
        " && cmake --build build\n  ctest --test-dir build\n  sluice train config.json --plugin-path build --out run");
 }
 

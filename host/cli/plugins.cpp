@@ -27,8 +27,8 @@ std::string in_detail(const Plugin& plugin) {
                     option.fallback != nullptr ? option.fallback : "required", option.help});
   }
   return text(plugin.name, " (", kind_name(plugin.kind), "): ", plugin.help, '\n',
-              plugin.kind == SLUICE_KIND_OPTIMIZATION ? text("Results: ", accuracy_name(plugin.accuracy), '\n') : "", "File: ", plugin.file, "\n\n",
-              rows.size() > 1 ? aligned(rows, "  ") : "It has no options.\n");
+              plugin.kind == SLUICE_KIND_OPTIMIZATION ? text("Results: ", accuracy_name(plugin.accuracy), '\n') : "",
+              "File: ", plugin.file, "\n\n", rows.size() > 1 ? aligned(rows, "  ") : "It has no options.\n");
 }
 
 }  // namespace

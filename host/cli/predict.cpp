@@ -27,7 +27,9 @@ Config prediction_config(const PredictRequest& request, const RunFolder& folder)
   for (const char* assignment : {"loggers=[]", "threads=null"}) set(assignment);
   set("device=" + request.device);
   const Config trained = load_stored_config(folder.config(), changes, request.plugin_folders);
-  if (!request.data.empty()) set("data.val=" + (request.data.starts_with('{') ? request.data : dump(dataset_like_training(trained, request.data))));
+  if (!request.data.empty())
+    set("data.val=" +
+        (request.data.starts_with('{') ? request.data : dump(dataset_like_training(trained, request.data))));
   for (const std::string& setting : request.settings) set("data.val." + setting);
   return load_stored_config(folder.config(), changes, request.plugin_folders);
 }
@@ -41,7 +43,8 @@ void record_answers(Recorder& recorder, const Outputs& outputs) {
   } else if (const Tensor values = outputs["prediction"]) {
     recorder.record(SLUICE_PER_SAMPLE, "=prediction", values.numel() == values.size(0) ? flatten(values) : values);
   } else {
-    throw BadInput(R"(the model has no output named "logits" or "prediction", so there is nothing to predict; add one)");
+    throw BadInput(
+        R"(the model has no output named "logits" or "prediction", so there is nothing to predict; add one)");
   }
 }
 
@@ -56,7 +59,9 @@ class Printer {
         const Column& column = rows.at(name);
         const bool is_class = !catalog_.classes.empty() && column.row_shape.empty() && class_columns.contains(name);
         if (!is_class) write_cell(csv_, column, row, split_);
-        if (is_class) with_type(column.dtype, [&]<class T>(T) { csv_.cell(catalog_.class_name(static_cast<int64_t>(column.values<T>()[row]))); });
+        if (is_class)
+          with_type(column.dtype,
+                    [&]<class T>(T) { csv_.cell(catalog_.class_name(static_cast<int64_t>(column.values<T>()[row]))); });
       }
       csv_.end_row();
     }
@@ -66,10 +71,13 @@ class Printer {
  private:
   void print_header(const Table& rows) {
     for (const Column& column : rows.columns) {
-      if (column.name != "epoch" && column.name != "step" && rows.find("=" + column.name) == nullptr) names_.push_back(column.name);
+      if (column.name != "epoch" && column.name != "step" && rows.find("=" + column.name) == nullptr)
+        names_.push_back(column.name);
     }
-    std::stable_partition(names_.begin() + 1, names_.end(), [](const std::string& name) { return name.starts_with('='); });
-    for (const std::string& name : names_) csv_.cell(name.starts_with('=') ? name.substr(1) : heading_of(rows.at(name)));
+    std::stable_partition(names_.begin() + 1, names_.end(),
+                          [](const std::string& name) { return name.starts_with('='); });
+    for (const std::string& name : names_)
+      csv_.cell(name.starts_with('=') ? name.substr(1) : heading_of(rows.at(name)));
     csv_.end_row();
   }
 
@@ -84,19 +92,28 @@ class Printer {
 
 void predict(const PredictRequest& request) {
   const RunFolder folder = RunFolder::existing(request.run);
-  const fs::path weights = request.weights.empty() ? folder.weights() : request.weights == "best" ? folder.best_weights() : fs::path(request.weights);
-  if (!fs::exists(weights)) throw BadInput(weights, ": does not exist; ", request.weights == "best" ? "train with keep_best" : "finish the run, or name --weights");
+  const fs::path weights = request.weights.empty()     ? folder.weights()
+                           : request.weights == "best" ? folder.best_weights()
+                                                       : fs::path(request.weights);
+  if (!fs::exists(weights))
+    throw BadInput(weights, ": does not exist; ",
+                   request.weights == "best" ? "train with keep_best" : "finish the run, or name --weights");
   const Config config = prediction_config(request, folder);
   const Catalog trained = Catalog::read(folder);
-  const std::string own_split = !request.split.empty() ? request.split : trained.splits.contains("val") ? "val" : "train";
-  if (!trained.splits.contains(own_split)) throw BadInput(request.run, ": has no validation set; use --split train, or name some data");
-  const bool from_training_set = request.data.empty() && (own_split == "train" || !config["data"]["val"].contains("plugin"));
+  const std::string own_split = !request.split.empty()           ? request.split
+                                : trained.splits.contains("val") ? "val"
+                                                                 : "train";
+  if (!trained.splits.contains(own_split))
+    throw BadInput(request.run, ": has no validation set; use --split train, or name some data");
+  const bool from_training_set =
+      request.data.empty() && (own_split == "train" || !config["data"]["val"].contains("plugin"));
   Session session(config, trained, config["data"][from_training_set ? "train" : "val"]);
   load_weights(session.model, weights);
 
   Split split = session.data.split("predict");
   if (request.data.empty()) {
-    if (split.catalog->count != trained.splits.at(own_split).count) throw BadInput("the data has changed since the run; name it to predict on it as it is now");
+    if (split.catalog->count != trained.splits.at(own_split).count)
+      throw BadInput("the data has changed since the run; name it to predict on it as it is now");
     split.catalog = &session.data.catalog().splits.at(own_split);
   }
   Recorder recorder(session.seams.enqueue);

@@ -14,10 +14,11 @@ void describe_run(const Session& session) {
   int64_t parameters = 0;
   for (const Tensor& tensor : session.model.tensors_with({SLUICE_TRAINABLE})) parameters += tensor.numel();
   const Catalog& data = session.data.catalog();
-  info(session.model.instance().plugin().name, " with ", parameters, " parameters on ", backend::device_name(session.run.device), ", ",
+  info(session.model.instance().plugin().name, " with ", parameters, " parameters on ",
+       backend::device_name(session.run.device), ", ",
        session.run.rank_count > 1 ? text(session.run.rank_count, " ranks of ") : "", session.run.compute_threads,
-       session.run.compute_threads > 1 ? " threads; " : " thread; ", data.train().size(), " training samples of ", data.input.shape,
-       session.data.has("val") ? text(" and ", data.splits.at("val").size(), " for validation") : "",
+       session.run.compute_threads > 1 ? " threads; " : " thread; ", data.train().size(), " training samples of ",
+       data.input.shape, session.data.has("val") ? text(" and ", data.splits.at("val").size(), " for validation") : "",
        data.classes.empty() ? "" : text(", in ", data.classes.size(), " classes"));
   if (session.config["data"]["shuffle"] == true && session.data.split("train").source->is_stream()) {
     info("the training set is a stream, so it is read in its own order");
@@ -65,7 +66,8 @@ int train(const TrainRequest& request) {
     return launch_ranks({request.arguments.begin() + 1, request.arguments.end()}, request.ranks);
   }
   if (request.ranks != 0 && request.ranks != placement.rank_count) {
-    throw BadInput("--ranks is ", request.ranks, ", but the launcher has started ", placement.rank_count, "; leave --ranks out");
+    throw BadInput("--ranks is ", request.ranks, ", but the launcher has started ", placement.rank_count,
+                   "; leave --ranks out");
   }
   return within(text("rank ", placement.rank), [&] { return train_this_rank(request, placement); });
 }
@@ -76,7 +78,11 @@ void check_config(const ConfigSource& source) {
   load_initial_weights(session);
   initial_edits(session);
   describe_run(session);
-  print(dump({{"config", session.config.values}, {"seams", session.seams.holders()}, {"optimizations", session.seams.status()}}, 2) + '\n');
+  print(dump({{"config", session.config.values},
+              {"seams", session.seams.holders()},
+              {"optimizations", session.seams.status()}},
+             2) +
+        '\n');
 }
 
 }  // namespace sluice

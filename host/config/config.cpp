@@ -7,10 +7,7 @@ namespace {
 
 constexpr size_t max_config_bytes = size_t{4} << 20U;
 
-Json::json_pointer pointer_to(std::string path) {
-  std::ranges::replace(path, '.', '/');
-  return Json::json_pointer(path.empty() ? "" : "/" + path);
-}
+
 
 /// Null if the key is absent.
 Json lookup(const Json& given, const std::string& path) {
@@ -19,7 +16,8 @@ Json lookup(const Json& given, const std::string& path) {
 
 class Resolver {
  public:
-  Resolver(const Json& given, const Config& config) : given_(given), origin_(config.origin), registry_(config.registry) {
+  Resolver(const Json& given, const Config& config)
+      : given_(given), origin_(config.origin), registry_(config.registry) {
     for (const Section& section : sections()) {
       if (!section.path.empty()) all_keys_.push_back(section.path);
       for (const Option& option : section.options) all_keys_.push_back(child_of(section.path, option.name));
@@ -75,12 +73,14 @@ class Resolver {
   Json resolve_plugins(const PluginKey& key) const {
     Json given = lookup(given_, key.path);
     if (given.is_null()) {
-      if (key.required) refuse(key.path, text("is required; name a ", kind_name(key.kind), " plugin (see sluice plugins)"));
+      if (key.required)
+        refuse(key.path, text("is required; name a ", kind_name(key.kind), " plugin (see sluice plugins)"));
       return key.is_list ? Json::array() : Json();
     }
     if (key.path == "data.val") {
       if (given.is_number()) given = Json{{"fraction", given}};
-      if (given.contains("fraction") && !given.contains("plugin")) return resolve_options(given, fraction_options(), key.path, origin_);
+      if (given.contains("fraction") && !given.contains("plugin"))
+        return resolve_options(given, fraction_options(), key.path, origin_);
     }
     if (!key.is_list) return resolve_plugin(given, key, key.path);
     if (!given.is_array()) refuse(key.path, text("expected a list, not ", shown(given), "; put it in [brackets]"));
@@ -99,7 +99,8 @@ class Resolver {
   Json resolve_plugin(const Json& entry, const PluginKey& key, const std::string& path) const {
     const Json given = entry.is_string() ? Json{{"plugin", entry}} : entry;
     if (!given.is_object() || !given.value("plugin", Json()).is_string()) {
-      refuse(path, text("expected a plugin's name, or an object with its name under the key \"plugin\", not ", shown(entry)));
+      refuse(path,
+             text("expected a plugin's name, or an object with its name under the key \"plugin\", not ", shown(entry)));
     }
     const Plugin* plugin = within(origin_.place(path), [&] { return &registry_.find(given["plugin"], key.kind); });
     Json resolved{{"plugin", plugin->name}};
@@ -111,7 +112,8 @@ class Resolver {
   void complete(Json& section, const std::string& path, const char* key, bool applies, const Json& fallback) const {
     if (applies && section[key].is_null()) section[key] = fallback;
     if (applies) return;
-    if (!section[key].is_null()) refuse(child_of(path, key), text("does not apply to ", shown(section["name"]), "; remove it"));
+    if (!section[key].is_null())
+      refuse(child_of(path, key), text("does not apply to ", shown(section["name"]), "; remove it"));
     section.erase(key);
   }
 
@@ -133,7 +135,8 @@ class Resolver {
     complete(schedule, "schedule", "min_lr", schedule["name"] == "cosine", 0.0);
     complete(schedule, "schedule", "gamma", stepped, 0.1);
     complete(schedule, "schedule", "every_epochs", stepped, nullptr);
-    if (stepped && schedule["every_epochs"].is_null()) refuse("schedule.every_epochs", R"(is required for "step"; add it)");
+    if (stepped && schedule["every_epochs"].is_null())
+      refuse("schedule.every_epochs", R"(is required for "step"; add it)");
   }
 
   const Json& given_;
@@ -145,7 +148,8 @@ class Resolver {
 /// The folders must be known before any plugin is, so this key is read ahead of the rest.
 std::vector<fs::path> plugin_folders_in(Json given, Origin origin, const std::vector<Override>& overrides) {
   for (const Override& change : overrides) {
-    if (change.kind == Override::Kind::set && change.argument.starts_with("plugin_path")) apply_set(given, change.argument, origin);
+    if (change.kind == Override::Kind::set && change.argument.starts_with("plugin_path"))
+      apply_set(given, change.argument, origin);
   }
   std::vector<fs::path> folders;
   for (const Json& folder : given.value("plugin_path", Json::array())) {
@@ -156,8 +160,8 @@ std::vector<fs::path> plugin_folders_in(Json given, Origin origin, const std::ve
 
 }  // namespace
 
-Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides, std::vector<fs::path> plugin_folders,
- const std::vector<const Plugin*>& added) {
+Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides,
+                      std::vector<fs::path> plugin_folders, const std::vector<const Plugin*>& added) {
   if (!given.is_object()) throw BadInput(origin.file, R"(: expected an object, such as {"model": ..., "data": ...})");
   std::ranges::copy(plugin_folders_in(given, origin, overrides), std::back_inserter(plugin_folders));
   Config config{{}, std::move(origin), Registry(std::move(plugin_folders)), {}};
@@ -176,17 +180,20 @@ Config resolve_config(Json given, Origin origin, const std::vector<Override>& ov
   return config;
 }
 
-Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides, const std::vector<fs::path>& plugin_folders) {
+Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,
+                          const std::vector<fs::path>& plugin_folders) {
   Json stored = parse_json(read_text_file(file, max_config_bytes), file);
   if (stored.contains("plugin_path") && stored["plugin_path"].is_array()) {
-    std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(), [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
+    std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(),
+                  [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
   }
   return resolve_config(stored, {file, fs::absolute(file).parent_path(), {}}, overrides, plugin_folders);
 }
 
 Config load_config(const ConfigSource& source) {
   return resolve_config(parse_json(read_text_file(source.file, max_config_bytes), source.file),
-                        {source.file, fs::absolute(source.file).parent_path(), {}}, source.overrides, source.plugin_folders);
+                        {source.file, fs::absolute(source.file).parent_path(), {}}, source.overrides,
+                        source.plugin_folders);
 }
 
 }  // namespace sluice

@@ -34,7 +34,8 @@ struct Config {
 Config load_config(const ConfigSource& source);
 /// The config of a finished or live run, for commands that use its model or data again. Folders of plugins that have
 /// since gone are passed over.
-Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides, const std::vector<fs::path>& plugin_folders);
+Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,
+                          const std::vector<fs::path>& plugin_folders);
 /// From JSON that is already in memory. `added` are plugins from outside any folder.
 Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides = {},
                       std::vector<fs::path> plugin_folders = {}, const std::vector<const Plugin*>& added = {});

@@ -27,15 +27,20 @@ Json checked_number(const Json& value, const Option& option, bool whole) {
   const double number = value;
   if (whole && (number != std::floor(number) || std::abs(number) >= 0x1p63)) refuse_type(value, option);
   const bool bounded = option.minimum != 0 || option.maximum != 0;
-  const auto bound = [&](double limit) { return whole && limit < 0x1p63 ? text(static_cast<int64_t>(limit)) : text(limit); };
-  if (bounded && number < option.minimum) throw BadInput(shown(value), " is too small; use ", bound(option.minimum), " or more");
-  if (bounded && number > option.maximum) throw BadInput(shown(value), " is too large; use ", bound(option.maximum), " or less");
+  const auto bound = [&](double limit) {
+    return whole && limit < 0x1p63 ? text(static_cast<int64_t>(limit)) : text(limit);
+  };
+  if (bounded && number < option.minimum)
+    throw BadInput(shown(value), " is too small; use ", bound(option.minimum), " or more");
+  if (bounded && number > option.maximum)
+    throw BadInput(shown(value), " is too large; use ", bound(option.maximum), " or less");
   return whole ? Json(value.get<int64_t>()) : Json(number);
 }
 
 Json checked_element(const Json& value, const Option& option, const std::string& key, const Origin& origin) {
   const int32_t type = element_type(option.type);
-  if (type == SLUICE_VALUE_INT || type == SLUICE_VALUE_FLOAT) return checked_number(value, option, type == SLUICE_VALUE_INT);
+  if (type == SLUICE_VALUE_INT || type == SLUICE_VALUE_FLOAT)
+    return checked_number(value, option, type == SLUICE_VALUE_INT);
   if (type == SLUICE_VALUE_BOOL) {
     if (!value.is_boolean()) refuse_type(value, option);
     return value;
@@ -64,8 +69,9 @@ Json checked(const Json& value, const Option& option, const std::string& key, co
 std::string fix_for_unknown(const std::string& key, const std::vector<std::string>& known,
                             const std::vector<std::string>& elsewhere) {
   static const std::map<std::string, std::string> synonyms{
-      {"learning_rate", "lr"}, {"validation", "val"}, {"valid", "val"}, {"test", "val"}, {"batch", "batch_size"},
-      {"num_epochs", "epochs"}, {"max_epochs", "epochs"}, {"scheduler", "schedule"}, {"num_workers", "workers"}};
+      {"learning_rate", "lr"},  {"validation", "val"},     {"valid", "val"},
+      {"test", "val"},          {"batch", "batch_size"},   {"num_epochs", "epochs"},
+      {"max_epochs", "epochs"}, {"scheduler", "schedule"}, {"num_workers", "workers"}};
   const std::string meant = synonyms.contains(key) ? synonyms.at(key) : key;
   if (std::ranges::count(known, meant) > 0) return suggestion(meant, known);
   for (const std::string& full : elsewhere) {
@@ -77,6 +83,11 @@ std::string fix_for_unknown(const std::string& key, const std::vector<std::strin
 }
 
 }  // namespace
+
+Json::json_pointer pointer_to(std::string path) {
+  std::ranges::replace(path, '.', '/');
+  return Json::json_pointer(path.empty() ? "" : "/" + path);
+}
 
 bool Origin::from_command_line(const std::string& key) const {
   return std::ranges::any_of(set_on_command_line, [&](const std::string& set) {
@@ -100,23 +111,27 @@ fs::path Origin::locate(const std::string& key, const std::string& path) const {
   return tidy.has_filename() ? tidy : tidy.parent_path();
 }
 
-Json resolve_options(const Json& given, const std::vector<Option>& options, const std::string& path, const Origin& origin,
-                     const std::vector<std::string>& others, const std::vector<std::string>& elsewhere) {
+Json resolve_options(const Json& given, const std::vector<Option>& options, const std::string& path,
+                     const Origin& origin, const std::vector<std::string>& others,
+                     const std::vector<std::string>& elsewhere) {
   std::vector<std::string> known = others;
   for (const Option& option : options) known.emplace_back(option.name);
   if (!given.is_object()) {
-    throw BadInput(origin.place(path), ": expected an object, not ", shown(given), "; write {...} with keys from: ", joined(known));
+    throw BadInput(origin.place(path), ": expected an object, not ", shown(given),
+                   "; write {...} with keys from: ", joined(known));
   }
   for (const auto& item : given.items()) {
     if (std::ranges::count(known, item.key()) > 0) continue;
-    throw BadInput(origin.place(child_of(path, item.key())), ": unknown key; ", fix_for_unknown(item.key(), known, elsewhere));
+    throw BadInput(origin.place(child_of(path, item.key())), ": unknown key; ",
+                   fix_for_unknown(item.key(), known, elsewhere));
   }
   Json resolved = Json::object();
   for (const Option& option : options) {
     const std::string key = child_of(path, option.name);
     resolved[option.name] = within(origin.place(key), [&] {
       if (given.contains(option.name)) return checked(given[option.name], option, key, origin);
-      if (option.fallback == nullptr) throw BadInput("is required; add it as ", type_name(option), " (", option.help, ')');
+      if (option.fallback == nullptr)
+        throw BadInput("is required; add it as ", type_name(option), " (", option.help, ')');
       return checked(Json::parse(option.fallback), option, key, origin);
     });
   }

@@ -23,9 +23,12 @@ struct Origin {
 
 /// `given` with defaults filled in and paths made absolute. Keys in `others` are left out, for the caller to resolve.
 /// `elsewhere` lists the config's other full keys, so that a key in the wrong place can be pointed to its own.
-Json resolve_options(const Json& given, const std::vector<Option>& options, const std::string& path, const Origin& origin,
-                     const std::vector<std::string>& others = {}, const std::vector<std::string>& elsewhere = {});
+Json resolve_options(const Json& given, const std::vector<Option>& options, const std::string& path,
+                     const Origin& origin, const std::vector<std::string>& others = {},
+                     const std::vector<std::string>& elsewhere = {});
 
+/// From a key such as "data.train".
+Json::json_pointer pointer_to(std::string path);
 const char* type_name(const Option& option);
 std::vector<std::string> choices_of(const Option& option);
 /// A value as an error shows it: its JSON, cut short if it is long.

@@ -82,7 +82,8 @@ void expand_all(Json& given, const Registry& registry, std::set<std::string>& im
   add_all(list, registry, implied);
 }
 
-void switch_optimizations(Json& given, const Override& change, const Registry& registry, std::set<std::string>& implied) {
+void switch_optimizations(Json& given, const Override& change, const Registry& registry,
+                          std::set<std::string>& implied) {
   const bool enable = change.kind == Override::Kind::enable;
   Json& list = given["optimizations"];
   if (list.is_null()) list = Json::array();

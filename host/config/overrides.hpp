@@ -12,6 +12,7 @@ void apply_set(Json& given, const std::string& assignment, Origin& origin);
 void expand_all(Json& given, const Registry& registry, std::set<std::string>& implied);
 
 /// Applies --enable or --disable.
-void switch_optimizations(Json& given, const Override& change, const Registry& registry, std::set<std::string>& implied);
+void switch_optimizations(Json& given, const Override& change, const Registry& registry,
+                          std::set<std::string>& implied);
 
 }  // namespace sluice

@@ -7,7 +7,8 @@ Json any_of(std::initializer_list<Json> forms) { return {{"anyOf", Json::array_t
 Json of_type(const char* type) { return {{"type", type}}; }
 
 Json object_schema(const std::vector<Option>& options) {
-  Json schema{{"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}, {"required", Json::array()}};
+  Json schema{
+      {"type", "object"}, {"additionalProperties", false}, {"properties", Json::object()}, {"required", Json::array()}};
   for (const Option& option : options) {
     schema["properties"][option.name] = option_schema(option);
     if (option.fallback == nullptr) schema["required"].push_back(option.name);
@@ -46,9 +47,11 @@ Json option_schema(const Option& option) {
   const bool whole = option.type == SLUICE_VALUE_INT || option.type == SLUICE_VALUE_INTS;
   const bool real = option.type == SLUICE_VALUE_FLOAT || option.type == SLUICE_VALUE_FLOATS;
   Json schema = of_type(whole ? "integer" : real ? "number" : option.type == SLUICE_VALUE_BOOL ? "boolean" : "string");
-  if (option.minimum != 0 || option.maximum != 0) schema.update({{"minimum", option.minimum}, {"maximum", option.maximum}});
+  if (option.minimum != 0 || option.maximum != 0)
+    schema.update({{"minimum", option.minimum}, {"maximum", option.maximum}});
   if (option.choices != nullptr) schema["enum"] = choices_of(option);
-  if (option.type >= SLUICE_VALUE_INTS && option.type <= SLUICE_VALUE_STRINGS) schema = {{"type", "array"}, {"items", schema}};
+  if (option.type >= SLUICE_VALUE_INTS && option.type <= SLUICE_VALUE_STRINGS)
+    schema = {{"type", "array"}, {"items", schema}};
   if (option.fallback != nullptr) {
     schema["default"] = Json::parse(option.fallback);
     if (schema["default"].is_null()) {
@@ -75,7 +78,8 @@ Json config_schema(const Registry& registry) {
   }
   schema["properties"]["$schema"] = of_type("string");
   schema["required"].push_back("data");
-  for (int32_t kind = 1; kind <= std::ssize(kind_names()); ++kind) schema["definitions"][kind_name(kind)] = kind_schema(registry, kind);
+  for (int32_t kind = 1; kind <= std::ssize(kind_names()); ++kind)
+    schema["definitions"][kind_name(kind)] = kind_schema(registry, kind);
   return schema;
 }
 

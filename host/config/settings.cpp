@@ -16,19 +16,22 @@ const std::vector<Section>& sections() {
       {"",
        {{"seed", integer, "0", "Seeds the initial weights, the order of samples and augmentation", 0, 0x1p63},
         {"device", string, R"("auto")", R"("auto", "cpu", "cuda" or "cuda:N")"},
-        {"threads", integer, "null", "Compute threads on this machine, shared by its ranks; by default every usable core", 1, 4096},
+        {"threads", integer, "null",
+         "Compute threads on this machine, shared by its ranks; by default every usable core", 1, 4096},
         {"epochs", integer, "1", "Passes over the training data", 1, many},
         {"max_steps", integer, "null", "Stop after this many updates", 0, 0x1p62},
         {"accumulate", integer, "1", "Batches per update", 1, 1e6},
         {"clip_norm", real, "null", "Clip the gradients' overall L2 norm to this", 1e-30, 1e30},
         {"keep_best", flag, "false", "Keep the best epoch's weights in best.safetensors; early_stopping implies it"},
-        {"monitor", string, R"("val.loss")", "What best weights and early stopping go by", 0, 0, "val.loss|val.accuracy|train.loss"},
+        {"monitor", string, R"("val.loss")", "What best weights and early stopping go by", 0, 0,
+         "val.loss|val.accuracy|train.loss"},
         {"edits", SLUICE_VALUE_PATH, "null", "Start with the edits in this CSV file, or in this run folder"},
         {"plugin_path", SLUICE_VALUE_STRINGS, "[]", "More folders to find plugins in"}}},
       {"data",
        {{"batch_size", integer, "64", "Samples per batch, on each rank", 1, 1 << 24},
         {"shuffle", flag, "true", "Train in a new order each epoch"},
-        {"unreadable", string, R"("stop")", "Stop at a sample that cannot be read, or skip it and list it", 0, 0, "stop|skip"}}},
+        {"unreadable", string, R"("stop")", "Stop at a sample that cannot be read, or skip it and list it", 0, 0,
+         "stop|skip"}}},
       {"optimizer",
        {{"name", string, R"("adam")", "The update rule", 0, 0, "sgd|adam|adamw"},
         {"lr", real, "0.001", "Learning rate", 0, 1e30},
@@ -38,7 +41,8 @@ const std::vector<Section>& sections() {
         {"betas", SLUICE_VALUE_FLOATS, "null", "For adam and adamw; [0.9, 0.999] by default", 0, 0.9999999999},
         {"eps", real, "null", "For adam and adamw; 1e-8 by default", 0, 1e30}}},
       {"schedule",
-       {{"name", string, R"("constant")", "How the learning rate moves after the warm-up", 0, 0, "constant|cosine|step"},
+       {{"name", string, R"("constant")", "How the learning rate moves after the warm-up", 0, 0,
+         "constant|cosine|step"},
         {"warmup_steps", integer, "0", "Updates over which the rate rises in a line to lr", 0, many},
         {"min_lr", real, "null", "For cosine: where it ends; 0 by default", 0, 1e30},
         {"every_epochs", integer, "null", "For step: epochs between drops", 1, many},
@@ -79,7 +83,8 @@ std::vector<Option> options_of(const Plugin& plugin) {
   std::vector<Option> options = plugin.declared_options;
   if (plugin.kind == SLUICE_KIND_SIGNAL) {
     std::erase_if(options, [](const Option& option) { return std::string_view(option.name) == "every"; });
-    options.push_back({"every", integer, "1", "Run on every Nth training step; validation is always recorded whole", 1, many});
+    options.push_back(
+        {"every", integer, "1", "Run on every Nth training step; validation is always recorded whole", 1, many});
   }
   return options;
 }

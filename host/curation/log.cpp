@@ -9,7 +9,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Edit, sample, action, value, instance)
 namespace {
 
 /// The editor reads cells as CSV has them, where an apostrophe may be there only to defuse a formula.
-Edit as_cells(const Edit& exact) { return {defused(exact.sample), exact.action, exact.value.starts_with('\'') ? defused(exact.value) : exact.value, exact.instance}; }
+Edit as_cells(const Edit& exact) {
+  return {defused(exact.sample), exact.action, exact.value.starts_with('\'') ? defused(exact.value) : exact.value,
+          exact.instance};
+}
 
 }  // namespace
 

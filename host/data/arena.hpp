@@ -13,7 +13,8 @@ class Arena {
   /// A blank sample that allocates here. Memory given to the one before it is reused.
   sluice_sample fresh_sample(int64_t index) {
     used_ = 0;
-    auto sample = sized<sluice_sample>(this, +[](void* self, size_t bytes) { return static_cast<Arena*>(self)->allocate(bytes); });
+    auto sample = sized<sluice_sample>(
+        this, +[](void* self, size_t bytes) { return static_cast<Arena*>(self)->allocate(bytes); });
     sample.index = index;
     return sample;
   }

@@ -9,9 +9,9 @@
 namespace sluice {
 
 struct SplitCatalog {
-  int64_t count = 0;                 ///< of the whole dataset
-  std::vector<std::string> ids;      ///< empty if ids are positions
-  std::vector<int64_t> members;      ///< ascending; empty if the split is the whole dataset
+  int64_t count = 0;             ///< of the whole dataset
+  std::vector<std::string> ids;  ///< empty if ids are positions
+  std::vector<int64_t> members;  ///< ascending; empty if the split is the whole dataset
   std::vector<int64_t> instance_offsets;
   std::vector<int64_t> instance_ids;
   std::vector<std::string> instance_names;  ///< by instance id; empty if the ids are the dataset's own
@@ -20,7 +20,9 @@ struct SplitCatalog {
   int64_t size() const { return members.empty() ? count : std::ssize(members); }
   int64_t member(int64_t place) const { return members.empty() ? place : members[place]; }
   std::string id(int64_t index) const { return ids.empty() ? text(index) : ids.at(index); }
-  std::string instance_name(int64_t instance) const { return instance_names.empty() ? text(instance) : instance_names.at(instance); }
+  std::string instance_name(int64_t instance) const {
+    return instance_names.empty() ? text(instance) : instance_names.at(instance);
+  }
 };
 
 struct ArrayType {
@@ -38,7 +40,9 @@ struct Catalog {
 
   const SplitCatalog& train() const { return splits.at("train"); }
   /// "" for a class that does not exist, such as a missing value.
-  std::string class_name(int64_t index) const { return index >= 0 && index < std::ssize(classes) ? classes[index] : ""; }
+  std::string class_name(int64_t index) const {
+    return index >= 0 && index < std::ssize(classes) ? classes[index] : "";
+  }
 
   void write(const RunFolder& folder) const;
   static Catalog read(const RunFolder& folder);

@@ -19,7 +19,9 @@ class Stack {
   }
   void* add() { return std::exchange(next_, next_ + row_bytes_); }
   void* add(const void* row) { return std::memcpy(add(), row, row_bytes_); }
-  Tensor first(int64_t rows) const { return rows == tensor_.size(0) ? tensor_ : call<"aten::narrow">(tensor_, 0, 0, rows); }
+  Tensor first(int64_t rows) const {
+    return rows == tensor_.size(0) ? tensor_ : call<"aten::narrow">(tensor_, 0, 0, rows);
+  }
 
  private:
   Tensor tensor_;
@@ -80,8 +82,8 @@ class Instances {
 
 }  // namespace
 
-Batch collate(const Data& data, const Split& split, std::span<const int64_t> indices, int64_t epoch, const Curation& curation,
-              Arena& arena) {
+Batch collate(const Data& data, const Split& split, std::span<const int64_t> indices, int64_t epoch,
+              const Curation& curation, Arena& arena) {
   Batch batch;
   if (indices.empty()) return batch;
   const Catalog& catalog = data.catalog();
@@ -107,7 +109,8 @@ Batch collate(const Data& data, const Split& split, std::span<const int64_t> ind
     } else if (split.is_labelled()) {
       instances.add(*sample, std::ssize(present), curation, static_cast<int64_t*>(targets.add()));
     }
-    if (!curation.weights.empty()) weights.push_back(curation.weights.contains(index) ? curation.weights.at(index) : 1.0F);
+    if (!curation.weights.empty())
+      weights.push_back(curation.weights.contains(index) ? curation.weights.at(index) : 1.0F);
     present.push_back(index);
   }
   if (present.empty()) return batch;

@@ -8,7 +8,7 @@
 namespace sluice {
 
 /// Reads `indices`, applies the user's edits, and stacks the samples on the CPU.
-Batch collate(const Data& data, const Split& split, std::span<const int64_t> indices, int64_t epoch, const Curation& curation,
-              Arena& arena);
+Batch collate(const Data& data, const Split& split, std::span<const int64_t> indices, int64_t epoch,
+              const Curation& curation, Arena& arena);
 
 }  // namespace sluice

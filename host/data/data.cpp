@@ -35,12 +35,14 @@ Data::Data(const Config& config, const sluice_run& run) : Data(config, run, Cata
   if (val.contains("plugin")) follow_training_set(config, "val", val, "data.val", run);
   learn_shapes();
   for (const auto& [name, split] : splits_) {
-    if (!split.is_labelled()) throw BadInput(split.source->place(), ": the dataset has no labels; name them in its options");
+    if (!split.is_labelled())
+      throw BadInput(split.source->place(), ": the dataset has no labels; name them in its options");
   }
   make_view();
 }
 
-Data::Data(const Config& config, const sluice_run& run, Catalog trained, const Json& dataset) : Data(config, run, std::move(trained)) {
+Data::Data(const Config& config, const sluice_run& run, Catalog trained, const Json& dataset)
+    : Data(config, run, std::move(trained)) {
   follow_training_set(config, "predict", dataset, "data", run);
   make_view();
 }
@@ -49,8 +51,8 @@ void Data::add_split(const std::string& name, const std::shared_ptr<Source>& sou
   splits_[name] = {name, source, &(catalog_.splits[name] = std::move(described))};
 }
 
-void Data::follow_training_set(const Config& config, const std::string& split, const Json& entry, const std::string& key,
-                               const sluice_run& run) {
+void Data::follow_training_set(const Config& config, const std::string& split, const Json& entry,
+                               const std::string& key, const sluice_run& run) {
   const auto source = std::make_shared<Source>(config, entry, key, run);
   source->follow(catalog_, entry["plugin"] == config["data"]["train"]["plugin"]);
   add_split(split, source, source->describe());
@@ -60,7 +62,8 @@ void Data::hold_out(const Json& part, const std::string& place) {
   SplitCatalog& train = catalog_.splits["train"];
   const int64_t count = std::llround(part["fraction"].get<double>() * static_cast<double>(train.count));
   if (count < 1 || count >= train.count) {
-    throw BadInput(place, ": ", dump(part["fraction"]), " of ", train.count, " samples leaves one side empty; change the fraction");
+    throw BadInput(place, ": ", dump(part["fraction"]), " of ", train.count,
+                   " samples leaves one side empty; change the fraction");
   }
   std::vector<int64_t> order = members_of(train);
   shuffle(order, Random(part["seed"].is_null() ? seed_ : part["seed"].get<uint64_t>()).fork(holding_out));
@@ -76,9 +79,11 @@ void Data::learn_shapes() {
   Arena arena;
   for (const auto& [name, split] : splits_) {  // "train" comes first, and the others are checked against it
     std::optional<sluice_sample> sample;
-    for (int64_t place = 0; !sample && place < split.catalog->size(); ++place) sample = read(split, split.catalog->member(place), 0, arena);
+    for (int64_t place = 0; !sample && place < split.catalog->size(); ++place)
+      sample = read(split, split.catalog->member(place), 0, arena);
     if (!sample) {
-      throw BadInput(split.source->place(), ": no sample can be read; the first says: ", skipped_[name].begin()->second);
+      throw BadInput(split.source->place(),
+                     ": no sample can be read; the first says: ", skipped_[name].begin()->second);
     }
     // A label that is known to be bad stops the run now rather than when its turn comes.
     const sluice_dataset_info& info = split.source->info();
@@ -90,7 +95,8 @@ void Data::learn_shapes() {
     catalog_.input = type_of(sample->input);
     catalog_.target = type_of(sample->target);
     if (catalog_.task != SLUICE_SEGMENTATION) continue;
-    if (sample->input.rank != 3) throw BadInput(split.source->place(), ": instances need images of [channels, height, width]");
+    if (sample->input.rank != 3)
+      throw BadInput(split.source->place(), ": instances need images of [channels, height, width]");
     catalog_.target = {SLUICE_INT64, {sample->input.shape[1], sample->input.shape[2]}};
   }
 }
@@ -113,8 +119,9 @@ std::map<std::string, const Instance*> Data::instances() const {
 void Data::require_expected_shapes(const sluice_sample& sample) const {
   if (catalog_.input.dtype == 0) return;
   if (!has_type(sample.input, catalog_.input)) {
-    throw BadInput("it is ", dtype_name(sample.input.dtype), shape_of(sample.input), ", but the first training sample is ",
-                   dtype_name(catalog_.input.dtype), catalog_.input.shape, "; give images one \"size\", or add a resize transform");
+    throw BadInput("it is ", dtype_name(sample.input.dtype), shape_of(sample.input),
+                   ", but the first training sample is ", dtype_name(catalog_.input.dtype), catalog_.input.shape,
+                   "; give images one \"size\", or add a resize transform");
   }
   if (sample.target.dtype != 0 && !has_type(sample.target, catalog_.target)) {
     throw BadInput("its target has the shape ", shape_of(sample.target), ", not ", catalog_.target.shape);
@@ -132,7 +139,8 @@ std::optional<sluice_sample> Data::read(const Split& split, int64_t index, int64
     uint64_t place = 0;
     for (const Transform& transform : transforms_) {
       const uint64_t seed = Random(seed_).fork(augmenting).fork(epoch).fork(index).fork(place++).next();
-      transform.instance.check(transform.table.apply(transform.instance.self(), &sample, seed, split.is_training() ? 1 : 0));
+      transform.instance.check(
+          transform.table.apply(transform.instance.self(), &sample, seed, split.is_training() ? 1 : 0));
     }
     require_expected_shapes(sample);
     return sample;

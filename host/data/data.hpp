@@ -45,7 +45,8 @@ class Data {
 
  private:
   struct Transform {
-    Transform(const Plugin& plugin, const Json& options, const sluice_run& run) : instance(plugin, options, {.run = &run}) {}
+    Transform(const Plugin& plugin, const Json& options, const sluice_run& run)
+        : instance(plugin, options, {.run = &run}) {}
     Instance instance;
     sluice_transform table = instance.table<sluice_transform>(&sluice_transform::apply);
   };
@@ -53,7 +54,8 @@ class Data {
   Data(const Config& config, const sluice_run& run, Catalog catalog);
   void add_split(const std::string& name, const std::shared_ptr<Source>& source, SplitCatalog described);
   void hold_out(const Json& part, const std::string& place);
-  void follow_training_set(const Config& config, const std::string& split, const Json& entry, const std::string& key, const sluice_run& run);
+  void follow_training_set(const Config& config, const std::string& split, const Json& entry, const std::string& key,
+                           const sluice_run& run);
   void learn_shapes();
   void make_view();
   void require_expected_shapes(const sluice_sample& sample) const;

@@ -20,8 +20,8 @@ struct Loader::Worker {
   }
 };
 
-Loader::Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, const Curation& curation, const SeamTables& seams,
-               Device device)
+Loader::Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, const Curation& curation,
+               const SeamTables& seams, Device device)
     : data_(data),
       split_(split),
       plan_(std::move(plan)),
@@ -29,14 +29,16 @@ Loader::Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, c
       curation_(curation),
       seams_(seams),
       device_(device),
-      pipeline_(sized<sluice_pipeline>(this, split.source->is_stream() ? 1 : INT32_MAX, callback<&Loader::open_worker>)) {
+      pipeline_(
+          sized<sluice_pipeline>(this, split.source->is_stream() ? 1 : INT32_MAX, callback<&Loader::open_worker>)) {
   check(seams.loader.open(seams.loader.self, &pipeline_, stream_.address()));
   check(seams.transfer.attach(seams.transfer.self, stream_.address()));
 }
 
 void Loader::open_worker(int32_t worker, int32_t workers, sluice_stream* stream) const {
   if (worker < 0 || worker >= workers || workers > pipeline_.max_workers) {
-    throw Error("the holder of the loader seam opened worker ", worker, " of ", workers, ", which this dataset does not allow");
+    throw Error("the holder of the loader seam opened worker ", worker, " of ", workers,
+                ", which this dataset does not allow");
   }
   if (std::this_thread::get_id() != main_thread_) backend::start_worker(device_);
   *stream = make_stream<Worker>(*this, worker, workers);
@@ -45,7 +47,8 @@ void Loader::open_worker(int32_t worker, int32_t workers, sluice_stream* stream)
 
 Batch Loader::next() {
   Batch batch;
-  if (!stream_.next(batch)) throw Error("the loader ended after ", consumed_, " of ", plan_.batches(), " batches; a stage lost some");
+  if (!stream_.next(batch))
+    throw Error("the loader ended after ", consumed_, " of ", plan_.batches(), " batches; a stage lost some");
   ++consumed_;
   if (batch.size() > 0) check(seams_.codec.decode(seams_.codec.self, &batch));
   return batch;

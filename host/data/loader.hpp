@@ -13,7 +13,8 @@ namespace sluice {
 class Loader {
  public:
   /// `curation` must not change while the loader lives.
-  Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, const Curation& curation, const SeamTables& seams, Device device);
+  Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, const Curation& curation,
+         const SeamTables& seams, Device device);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
   ~Loader() = default;

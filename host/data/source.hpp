@@ -1,6 +1,8 @@
 // A dataset plugin, with its classes matched to the training set's.
 #pragma once
 
+#include <sluice/data.hpp>
+
 #include "config/config.hpp"
 #include "data/catalog.hpp"
 #include "loading/instance.hpp"
@@ -25,6 +27,9 @@ class Source {
 
   /// Fills in the sample at sample.index, with the training set's class numbers.
   void read(sluice_sample& sample) const;
+
+  /// The sample as text, if the dataset offers that.
+  Fields show(int64_t index) const;
 
  private:
   void refresh_info();

@@ -90,7 +90,8 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
       files.push_back(entry.path());
     }
   }
-  if (error && error != std::errc::no_such_file_or_directory) throw Error(folder, ": cannot be listed (", error.message(), ")");
+  if (error && error != std::errc::no_such_file_or_directory)
+    throw Error(folder, ": cannot be listed (", error.message(), ")");
   std::ranges::sort(files);
   return files;
 }

@@ -42,7 +42,8 @@ Json parse_json(const std::string& contents, const std::string& source) {
   };
   std::vector<Object> open;
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > max_depth) throw BadInput(source, ": is nested more than ", max_depth, " levels deep, which is the limit");
+    if (depth > max_depth)
+      throw BadInput(source, ": is nested more than ", max_depth, " levels deep, which is the limit");
     if (event == Json::parse_event_t::object_start) open.emplace_back();
     if (event == Json::parse_event_t::object_end) open.pop_back();
     if (event != Json::parse_event_t::key) return true;
@@ -52,7 +53,8 @@ Json parse_json(const std::string& contents, const std::string& source) {
       for (const Object& object : open) key += (key.empty() ? "" : ".") + object.current;
       throw BadInput(source, ": ", key, ": duplicate key; keep only one of the two");
     }
-    if (open.back().keys.size() > max_keys) throw BadInput(source, ": an object has more than the limit of ", max_keys, " keys");
+    if (open.back().keys.size() > max_keys)
+      throw BadInput(source, ": an object has more than the limit of ", max_keys, " keys");
     return true;
   };
   try {
@@ -64,11 +66,14 @@ Json parse_json(const std::string& contents, const std::string& source) {
   }
 }
 
-std::string dump(const Json& value, int indent) { return value.dump(indent, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const Json& value, int indent) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
 
 void require_format(const fs::path& file, int64_t found, int64_t known) {
   if (found > known) {
-    throw BadInput(file, ": has format version ", found, ", and this Sluice reads up to ", known, "; use a newer Sluice");
+    throw BadInput(file, ": has format version ", found, ", and this Sluice reads up to ", known,
+                   "; use a newer Sluice");
   }
 }
 
@@ -86,7 +91,8 @@ void write_json(const fs::path& file, const Json& value, int indent) { write_fil
 std::string to_hex(std::string_view bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string hex;
-  for (const char byte : bytes) hex += {digits[static_cast<uint8_t>(byte) / 16], digits[static_cast<uint8_t>(byte) % 16]};
+  for (const char byte : bytes)
+    hex += {digits[static_cast<uint8_t>(byte) / 16], digits[static_cast<uint8_t>(byte) % 16]};
   return hex;
 }
 

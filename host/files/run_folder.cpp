@@ -14,8 +14,10 @@ RunFolder RunFolder::existing(const fs::path& path) {
   return folder;
 }
 
-RunLock::RunLock(const RunFolder& folder) : descriptor_(open(folder.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (descriptor_ < 0) throw Error(folder.path, ": cannot be written (", last_system_error(), "); choose a writable folder");
+RunLock::RunLock(const RunFolder& folder)
+    : descriptor_(open(folder.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0)
+    throw Error(folder.path, ": cannot be written (", last_system_error(), "); choose a writable folder");
   // A writer that was killed a moment ago may still be on its way out.
   for (int tries = 0; flock(descriptor_, LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (errno != EWOULDBLOCK) {
@@ -24,7 +26,8 @@ RunLock::RunLock(const RunFolder& folder) : descriptor_(open(folder.lock().c_str
     }
     if (tries == 10) {
       close(descriptor_);
-      throw BadInput(folder.path, ": another process is training in this folder; stop it first, or choose another --out");
+      throw BadInput(folder.path,
+                     ": another process is training in this folder; stop it first, or choose another --out");
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
   }

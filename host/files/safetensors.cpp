@@ -9,7 +9,8 @@
 namespace sluice {
 namespace {
 
-constexpr std::array<std::string_view, 12> dtype_names{"", "F32", "F64", "F16", "BF16", "I8", "I16", "I32", "I64", "U8", "BOOL", "C64"};
+constexpr std::array<std::string_view, 12> dtype_names{"",    "F32", "F64", "F16", "BF16", "I8",
+                                                       "I16", "I32", "I64", "U8",  "BOOL", "C64"};
 constexpr size_t word = sizeof(uint64_t);
 constexpr size_t max_header_bytes = size_t{100} << 20U;
 
@@ -17,7 +18,8 @@ std::string_view bytes_of_word(const uint64_t& value) { return {reinterpret_cast
 
 Tensor read_tensor(const nlohmann::json& entry, std::string_view data) {
   const auto* const known = std::ranges::find(dtype_names, entry.at("dtype").get<std::string>());
-  if (known == dtype_names.end() || known->empty()) throw BadInput("has the unsupported type ", entry["dtype"].get<std::string>());
+  if (known == dtype_names.end() || known->empty())
+    throw BadInput("has the unsupported type ", entry["dtype"].get<std::string>());
   const auto dtype = static_cast<sluice_dtype>(known - dtype_names.begin());
   const Shape shape = entry.at("shape");
   const size_t begin = entry.at("data_offsets").at(0);
@@ -26,13 +28,16 @@ Tensor read_tensor(const nlohmann::json& entry, std::string_view data) {
   for (const int64_t extent : shape) {
     if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) throw BadInput("has an impossible shape");
   }
-  if (begin > end || end > data.size() || end - begin != bytes) throw BadInput("lies outside the file, which may be cut short");
+  if (begin > end || end > data.size() || end - begin != bytes)
+    throw BadInput("lies outside the file, which may be cut short");
   return Tensor::copy_of(data.data() + begin, shape, dtype);
 }
 
 }  // namespace
 
-uint64_t hash_of(std::string_view bytes, uint64_t seed) { return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed); }
+uint64_t hash_of(std::string_view bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
 
 void write_safetensors(const fs::path& path, const TensorFile& contents, bool checksummed) {
   nlohmann::json header = {{"__metadata__", contents.metadata}};
@@ -43,7 +48,8 @@ void write_safetensors(const fs::path& path, const TensorFile& contents, bool ch
   };
   // Wide types go first, so that every tensor is aligned for readers that map the file.
   std::vector<std::pair<std::string, Tensor>> ordered(contents.tensors.begin(), contents.tensors.end());
-  std::ranges::stable_sort(ordered, std::greater(), [](const auto& entry) { return bytes_per_element(entry.second.dtype()); });
+  std::ranges::stable_sort(ordered, std::greater(),
+                           [](const auto& entry) { return bytes_per_element(entry.second.dtype()); });
   for (const auto& [name, tensor] : ordered) list(name, tensor.dtype(), tensor.shape());
   if (checksummed) list("checksum", SLUICE_UINT8, {word});
   std::string header_text = header.dump();
@@ -79,7 +85,8 @@ TensorFile read_safetensors(const fs::path& path, bool checksummed) {
     header = nlohmann::json::parse(all.substr(word, header_size), shallow, false);
   }
   if (!header.is_object()) {
-    throw BadInput(path, ": is not a safetensors file; write one with safetensors.torch.save_file(model.state_dict(), path)");
+    throw BadInput(path,
+                   ": is not a safetensors file; write one with safetensors.torch.save_file(model.state_dict(), path)");
   }
   TensorFile contents;
   for (const auto& entry : header.items()) {

@@ -34,9 +34,9 @@ c10::IValue make_list(int32_t count, const auto& element) {
 }
 
 const char* type_name(int32_t type) {
-  constexpr std::array names{"none",      "a boolean",        "an integer",        "a number",
-                             "a string",  "a list of ints",   "a list of numbers", "a list of strings",
-                             "a tensor",  "a list of tensors", "a dtype",           "a device"};
+  constexpr std::array names{"none",     "a boolean",         "an integer",        "a number",
+                             "a string", "a list of ints",    "a list of numbers", "a list of strings",
+                             "a tensor", "a list of tensors", "a dtype",           "a device"};
   return type >= 0 && type < std::ssize(names) ? names[type] : "an unknown type";
 }
 
@@ -159,7 +159,8 @@ c10::IValue Argument::convert(const sluice_value& value) const {
 }
 
 sluice_value to_result(c10::IValue& result, ResultLists& lists) {
-  if (result.isTensor()) return {.type = SLUICE_VALUE_TENSOR, .as = {.tensor = owned_handle(std::move(result).toTensor())}};
+  if (result.isTensor())
+    return {.type = SLUICE_VALUE_TENSOR, .as = {.tensor = owned_handle(std::move(result).toTensor())}};
   if (result.isNone()) return {};
   if (result.isBool()) return to_value(result.toBool());
   if (result.isInt()) return to_value(result.toInt());

@@ -82,7 +82,8 @@ void clear_gradient(const Tensor& parameter) { aten(parameter).mutable_grad().re
 
 void with_values_restored(const std::vector<Tensor>& tensors, const std::function<void()>& work) {
   std::vector<at::Tensor> before(tensors.size());
-  std::ranges::transform(tensors, before.begin(), [](const Tensor& tensor) { return aten(tensor).variable_data().clone(); });
+  std::ranges::transform(tensors, before.begin(),
+                         [](const Tensor& tensor) { return aten(tensor).variable_data().clone(); });
   work();
   for (size_t i = 0; i < tensors.size(); ++i) aten(tensors[i]).variable_data().copy_(before[i]);
 }

@@ -63,7 +63,8 @@ Collectives::Collectives(const Rendezvous& at, Device device) : state_(std::make
     auto options = c10d::ProcessGroupGloo::Options::create(collective_timeout);
     options->devices = {at.interface.empty() ? c10d::ProcessGroupGloo::createDeviceForHostname(at.own_address)
                                              : c10d::ProcessGroupGloo::createDeviceForInterface(at.interface)};
-    state_->gloo = c10::make_intrusive<c10d::ProcessGroupGloo>(prefixed("gloo", store), at.rank, at.rank_count, options);
+    state_->gloo =
+        c10::make_intrusive<c10d::ProcessGroupGloo>(prefixed("gloo", store), at.rank, at.rank_count, options);
     state_->group = c10::make_intrusive<c10d::ProcessGroup>(store, at.rank, at.rank_count);
     state_->group->setDefaultBackend(BackendType::GLOO);
     state_->group->setBackend(at::kCPU, BackendType::GLOO, state_->gloo);
@@ -96,7 +97,9 @@ void Collectives::broadcast(const Tensor& tensor, int from) {
   check(guard_aten([&] { state_->gloo->broadcast(tensors, options)->wait(); }));
 }
 
-int64_t Collectives::add_to_counter(const std::string& key, int64_t amount) { return state_->counters->add(key, amount); }
+int64_t Collectives::add_to_counter(const std::string& key, int64_t amount) {
+  return state_->counters->add(key, amount);
+}
 
 void Collectives::average_gradients_of(const std::vector<Tensor>& parameters) {
   std::vector<at::Tensor> tensors;
@@ -106,9 +109,9 @@ void Collectives::average_gradients_of(const std::vector<Tensor>& parameters) {
   std::ranges::reverse(buckets);  // backward reaches the last layers first
   constexpr bool find_unused_parameters = true;
   constexpr bool gradients_are_bucket_views = true;
-  state_->reducer = make_reducer<c10d::Reducer>(tensors, buckets, state_->group, std::vector<bool>{}, bucket_bytes,
-                                                find_unused_parameters, gradients_are_bucket_views,
-                                                std::unordered_map<size_t, std::string>{}, first_bucket_bytes, false, false);
+  state_->reducer = make_reducer<c10d::Reducer>(
+      tensors, buckets, state_->group, std::vector<bool>{}, bucket_bytes, find_unused_parameters,
+      gradients_are_bucket_views, std::unordered_map<size_t, std::string>{}, first_bucket_bytes, false, false);
 }
 
 void Collectives::average_next_backward(const Tensor& loss) {

@@ -109,9 +109,9 @@ at::Device parse_device(const std::string& name) {
 }  // namespace
 
 const sluice_devices& device_table() {
-  static const auto table =
-      sized<sluice_devices>(current_stream, side_stream, set_stream, used_on, record_event,
-                            +[](sluice_device_event* event) { delete event; }, event_done, stream_wait, host_wait, parallel);
+  static const auto table = sized<sluice_devices>(
+      current_stream, side_stream, set_stream, used_on, record_event, +[](sluice_device_event* event) { delete event; },
+      event_done, stream_wait, host_wait, parallel);
   return table;
 }
 

@@ -35,7 +35,7 @@ namespace {
 constexpr int max_arguments = 32;
 
 std::mutex mutex;
-const sluice_operator_seam* seam = nullptr;
+const sluice_operator_seam* operator_seam = nullptr;
 /// Plugins keep operator handles from run to run, so each handle notices when the seam has changed.
 std::atomic<uint64_t> generation = 1;
 
@@ -58,7 +58,7 @@ const sluice_kernel& kernel_of(const sluice_operator& op) {
     const std::scoped_lock lock(mutex);
     if (op.bound_in != generation) {
       op.kernel = {const_cast<sluice_operator*>(&op), dispatch};
-      if (seam != nullptr) check(seam->bind(seam->self, &op.info, &op.kernel));
+      if (operator_seam != nullptr) check(operator_seam->bind(operator_seam->self, &op.info, &op.kernel));
       op.bound_in = generation.load();
     }
   }
@@ -131,13 +131,14 @@ sluice_status call(const sluice_operator* op, const sluice_value* given, int32_t
 }  // namespace
 
 const sluice_operators& operator_table() {
-  static const auto table = sized<sluice_operators>(resolve, +[](const sluice_operator* op) { return &op->info; }, call);
+  static const auto table =
+      sized<sluice_operators>(resolve, +[](const sluice_operator* op) { return &op->info; }, call);
   return table;
 }
 
 void bind_operators(const sluice_operator_seam* bound) {
   const std::scoped_lock lock(mutex);
-  seam = bound;
+  operator_seam = bound;
   ++generation;
 }
 

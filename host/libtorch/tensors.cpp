@@ -64,7 +64,8 @@ sluice_status empty(sluice_dtype dtype, int32_t rank, const int64_t* extents, co
                                               : at::detail::empty_cpu(shape, type));
       return;
     }
-    const auto options = at::TensorOptions(type).device(aten_device(device)).pinned_memory((flags & SLUICE_PINNED) != 0);
+    const auto options =
+        at::TensorOptions(type).device(aten_device(device)).pinned_memory((flags & SLUICE_PINNED) != 0);
     *tensor = owned_handle(steps != nullptr ? at::empty_strided(shape, strides, options) : at::empty(shape, options));
   });
 }

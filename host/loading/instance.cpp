@@ -16,7 +16,8 @@ struct OptionValues {
 
   void get(const char* name, sluice_value* out) {
     const auto option = std::ranges::find(plugin.declared_options, std::string_view(name), &Option::name);
-    if (option == plugin.declared_options.end()) throw Error("it asks for the option \"", name, "\", which it does not declare");
+    if (option == plugin.declared_options.end())
+      throw Error("it asks for the option \"", name, "\", which it does not declare");
     const Json& value = values.at(name);
     *out = value.is_null() ? sluice_value{} : convert(value, option->type);
   }
@@ -47,7 +48,8 @@ Instance::Instance(const Plugin& plugin, const Json& options, sluice_context ser
   services.self = &values;
   services.option = callback<&OptionValues::get>;
   check(plugin.create(&services, &raw_));
-  if ((raw_.save == nullptr) != (raw_.load == nullptr)) throw BadInput(label_, ": it must have both save and load, or neither");
+  if ((raw_.save == nullptr) != (raw_.load == nullptr))
+    throw BadInput(label_, ": it must have both save and load, or neither");
 }
 
 Instance::~Instance() {

@@ -56,7 +56,8 @@ Option checked_option(const void* declared) {
   if ((option.type < SLUICE_VALUE_BOOL || option.type > SLUICE_VALUE_STRINGS) && option.type != SLUICE_VALUE_PATH) {
     throw BadInput("option \"", option.name, "\" has a type that options cannot have; see sluice_option");
   }
-  if (option.default_json != nullptr) parse_json(option.default_json, text("the default of option \"", option.name, '"'));
+  if (option.default_json != nullptr)
+    parse_json(option.default_json, text("the default of option \"", option.name, '"'));
   return {option.name,    option.type,    option.default_json, option.help != nullptr ? option.help : "",
           option.minimum, option.maximum, option.choices};
 }
@@ -82,8 +83,10 @@ Plugin describe(const fs::path& file) {
   if (plugin.name == nullptr || !is_plugin_name(plugin.name)) {
     throw BadInput("its name must be lower-case letters, digits and underscores, and not \"all\"");
   }
-  if (plugin.kind < 1 || plugin.kind > std::ssize(kind_names())) throw BadInput("its kind must be a SLUICE_KIND_ value");
-  if (plugin.accuracy < SLUICE_IDENTICAL || plugin.accuracy > SLUICE_APPROXIMATE) throw BadInput("its accuracy is unknown");
+  if (plugin.kind < 1 || plugin.kind > std::ssize(kind_names()))
+    throw BadInput("its kind must be a SLUICE_KIND_ value");
+  if (plugin.accuracy < SLUICE_IDENTICAL || plugin.accuracy > SLUICE_APPROXIMATE)
+    throw BadInput("its accuracy is unknown");
   if (plugin.create == nullptr) throw BadInput("it has no create function");
   if (plugin.help == nullptr) plugin.help = "";
   const auto* option = reinterpret_cast<const char*>(plugin.options);
@@ -110,7 +113,9 @@ const std::vector<std::string>& kind_names() {
 
 const char* kind_name(int32_t kind) { return kind_names().at(kind - 1).c_str(); }
 
-const char* accuracy_name(int32_t accuracy) { return std::array{"identical", "within rounding", "approximate"}.at(accuracy); }
+const char* accuracy_name(int32_t accuracy) {
+  return std::array{"identical", "within rounding", "approximate"}.at(accuracy);
+}
 
 bool is_plugin_name(std::string_view name) {
   return !name.empty() && name != "all" && name[0] >= 'a' &&

@@ -41,7 +41,8 @@ void Heartbeat::beat(const std::stop_token& stop) {
 std::string Heartbeat::silent_for(double seconds) const {
   const std::scoped_lock lock(mutex_);
   if (seconds_since(heard_[placement_.rank]) > seconds - 1) {
-    return seconds_since(heard_[placement_.rank]) > seconds ? "rank 0, or its machine, has died or cannot be reached" : "";
+    return seconds_since(heard_[placement_.rank]) > seconds ? "rank 0, or its machine, has died or cannot be reached"
+                                                            : "";
   }
   std::vector<std::string> silent;
   for (int rank = 0; rank < placement_.rank_count; ++rank) {

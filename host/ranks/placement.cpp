@@ -43,7 +43,8 @@ std::string own_address_towards(const std::string& master) {
       sockaddr_storage own{};
       socklen_t size = sizeof own;
       auto* address = reinterpret_cast<sockaddr*>(&own);
-      if (probe >= 0 && connect(probe, option->ai_addr, option->ai_addrlen) == 0 && getsockname(probe, address, &size) == 0) {
+      if (probe >= 0 && connect(probe, option->ai_addr, option->ai_addrlen) == 0 &&
+          getsockname(probe, address, &size) == 0) {
         getnameinfo(address, size, name.data(), name.size(), nullptr, 0, NI_NUMERICHOST);
       }
       if (probe >= 0) close(probe);
@@ -64,14 +65,16 @@ Placement Placement::from_environment() {
   place.rank_count = number({"WORLD_SIZE", slurm_tasks}, 1).value_or(1);
   if (place.rank_count == 1) return {};
   place.rank = number({"RANK", "SLURM_PROCID"}, 0).value_or(place.rank_count);
-  if (place.rank >= place.rank_count) throw BadInput("WORLD_SIZE is ", place.rank_count, ", so set RANK to 0 to ", place.rank_count - 1);
+  if (place.rank >= place.rank_count)
+    throw BadInput("WORLD_SIZE is ", place.rank_count, ", so set RANK to 0 to ", place.rank_count - 1);
   place.local_rank = number({"LOCAL_RANK", "SLURM_LOCALID"}, 0).value_or(0);
   place.file = variable(rendezvous_variable);
   place.own_address = "127.0.0.1";
   if (place.file.empty()) {
     place.port = number({"MASTER_PORT"}, 1).value_or(0);
     if (place.address.empty() || place.port == 0 || place.port > UINT16_MAX) {
-      throw BadInput("WORLD_SIZE is ", place.rank_count, ", so set MASTER_ADDR and MASTER_PORT to where rank 0 listens");
+      throw BadInput("WORLD_SIZE is ", place.rank_count,
+                     ", so set MASTER_ADDR and MASTER_PORT to where rank 0 listens");
     }
     place.serves_store = place.rank == 0 && variable("TORCHELASTIC_USE_AGENT_STORE") != "True";
     place.key_prefix = "sluice" + variable("TORCHELASTIC_RESTART_COUNT");
@@ -79,7 +82,8 @@ Placement Placement::from_environment() {
     place.own_address = own_address_towards(place.address);
   }
   const bool all_here = place.own_address.starts_with("127.") || place.own_address == "::1";
-  place.local_count = number({"LOCAL_WORLD_SIZE", "SLURM_STEP_TASKS_PER_NODE"}, 1).value_or(all_here ? place.rank_count : place.local_rank + 1);
+  place.local_count = number({"LOCAL_WORLD_SIZE", "SLURM_STEP_TASKS_PER_NODE"}, 1)
+                          .value_or(all_here ? place.rank_count : place.local_rank + 1);
   return place;
 }
 

@@ -46,7 +46,8 @@ pid_t start_self(const std::vector<std::string>& arguments, const ChildOptions& 
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   if (options.own_group) setpgid(0, 0);
-  if (const int log = options.log.empty() ? -1 : open(options.log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666); log >= 0) {
+  if (const int log = options.log.empty() ? -1 : open(options.log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
+      log >= 0) {
     dup2(log, STDOUT_FILENO);
     dup2(log, STDERR_FILENO);
   }
@@ -54,7 +55,9 @@ pid_t start_self(const std::vector<std::string>& arguments, const ChildOptions& 
   _exit(127);
 }
 
-int exit_status(int wait_status) { return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status); }
+int exit_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
 
 int run_self(const std::vector<std::string>& arguments, const fs::path& log, double seconds) {
   const pid_t child = start_self(arguments, {.log = log});
@@ -105,7 +108,8 @@ int launch_ranks(const std::vector<std::string>& arguments, int count) {
     if (!stopped_cleanly && !failed_at) {
       failed_at = Clock::now();
       if (code != 2) {
-        print_line(text("sluice: rank ", ended->second, WIFSIGNALED(status) ? text(" was killed by signal ", code - 128) : " failed",
+        print_line(text("sluice: rank ", ended->second,
+                        WIFSIGNALED(status) ? text(" was killed by signal ", code - 128) : " failed",
                         ", so the others stop; go on with --resume"));
       }
     }

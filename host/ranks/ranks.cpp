@@ -7,7 +7,8 @@ namespace sluice {
 Ranks::Ranks(const Placement& placement, Device device) : rank_(placement.rank), count_(placement.rank_count) {
   if (count_ == 1) return;
   if (device.type == SLUICE_CUSTOM_DEVICE) throw BadInput("several ranks need the CPU or CUDA; change the device");
-  group_ = within("the ranks could not join", [&] { return std::make_unique<backend::Collectives>(placement, device); });
+  group_ =
+      within("the ranks could not join", [&] { return std::make_unique<backend::Collectives>(placement, device); });
   heartbeat_ = std::make_unique<Heartbeat>(*group_, placement);
 }
 
@@ -70,7 +71,8 @@ void Ranks::rethrow_with_cause() const {
     throw;
   } catch (const std::exception& error) {
     const std::string_view message = error.what();
-    const bool from_transport = message.find("gloo") != std::string_view::npos || message.find("NCCL") != std::string_view::npos;
+    const bool from_transport =
+        message.find("gloo") != std::string_view::npos || message.find("NCCL") != std::string_view::npos;
     const std::string silent = heartbeat_ && from_transport ? heartbeat_->find_silent() : "";
     if (silent.empty()) throw;
     throw Error(silent, "; go on with --resume");

@@ -70,7 +70,8 @@ void fused_sgd(const sluice_update& update, const UpdateGroup& group) {
 
 template <OperatorName Kernel>
 void fused_adam(const sluice_update& update, const UpdateGroup& group, int64_t step) {
-  const Tensor count = call<"aten::fill_.Scalar">(Tensor::empty({}, SLUICE_FLOAT32, group.parameters[0].device()), step);
+  const Tensor count =
+      call<"aten::fill_.Scalar">(Tensor::empty({}, SLUICE_FLOAT32, group.parameters[0].device()), step);
   call_all<Kernel>(group.parameters, group.gradients, group.state(update, "exp_avg"), group.state(update, "exp_avg_sq"),
                    std::vector<Tensor>(), std::vector<Tensor>(group.members.size(), count), update.lr, update.beta1,
                    update.beta2, update.weight_decay, update.eps, false, false);
@@ -107,7 +108,9 @@ sluice_status leave_in_place(void* /*self*/, sluice_tensor* recorded, sluice_ten
   return SLUICE_OK;
 }
 
-sluice_status rewrite_all(void* /*self*/, const sluice_flush* flush) { return flush->seal(flush->self, flush->segment_count); }
+sluice_status rewrite_all(void* /*self*/, const sluice_flush* flush) {
+  return flush->seal(flush->self, flush->segment_count);
+}
 
 }  // namespace
 

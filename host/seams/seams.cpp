@@ -24,10 +24,12 @@ class Seams::Binder {
   }
   void claim(const char* name, const void* theirs, int32_t order, const void** next) {
     const auto seam = std::ranges::find(seams_, name, &Seam::name);
-    if (seam == seams_.end()) throw BadInput("this host has no seam \"", name, "\"; the plugin may need a newer Sluice");
+    if (seam == seams_.end())
+      throw BadInput("this host has no seam \"", name, "\"; the plugin may need a newer Sluice");
     std::vector<uintptr_t> words(seam->size / sizeof(uintptr_t));
     copy_sized(theirs, words.data(), seam->size, seam->size, text("table for the seam \"", name, '"'));
-    if (std::count(words.begin() + 2, words.end(), 0) > 0) throw BadInput("its table for the seam \"", name, "\" lacks a function");
+    if (std::count(words.begin() + 2, words.end(), 0) > 0)
+      throw BadInput("its table for the seam \"", name, "\" lacks a function");
     claims.push_back({plugin_, &*seam, std::move(words), next, order});
   }
 
@@ -52,7 +54,8 @@ Seams::Seams(Config& config, const sluice_run& run, const SeamTables& defaults) 
     }
   }
   std::erase_if(entries, [&](const Json& entry) {
-    return std::ranges::none_of(instances_, [&](const Instance& kept) { return entry["plugin"] == kept.plugin().name; });
+    return std::ranges::none_of(instances_,
+                                [&](const Instance& kept) { return entry["plugin"] == kept.plugin().name; });
   });
   // The owner first, then wrappers from the inside out. The config's order plays no part.
   std::ranges::sort(claims_, {}, [](const Claim& c) { return std::tuple(c.next != nullptr, c.order, c.plugin); });

@@ -33,7 +33,9 @@ void scan_interleaved(std::vector<Head> heads, const std::vector<ColumnType>& co
     }
     if (first == nullptr) throw Error("the segments ended early");
     int64_t count = 1;
-    while (count < std::min(wanted, first->chunk.rows - first->row) && first->key(first->row + count) == first->key(first->row)) ++count;
+    while (count < std::min(wanted, first->chunk.rows - first->row) &&
+           first->key(first->row + count) == first->key(first->row))
+      ++count;
     for (size_t i = 0; i < columns.size(); ++i) {
       merged.columns[i].append(first->chunk.columns[i].bytes.data() + (first->row * columns[i].row_bytes()), count);
     }
@@ -80,7 +82,8 @@ void StoreReader::open(const RunFolder& folder, bool as_writer) {
     merged_up_to = merged.attempt();
     attempts_[merged_up_to].lanes.emplace_back().push_back(std::move(merged));
   }
-  std::ranges::sort(names, {}, [](const SegmentName& n) { return std::tuple(n.attempt, n.rank, n.first_flush, -n.last_flush); });
+  std::ranges::sort(names, {},
+                    [](const SegmentName& n) { return std::tuple(n.attempt, n.rank, n.first_flush, -n.last_flush); });
   SegmentName previous;
   for (const SegmentName& name : names) {
     if (name.attempt <= merged_up_to) continue;
@@ -120,7 +123,8 @@ std::vector<int64_t> StoreReader::valid_rows(const std::string& table) const {
       left -= earlier;
     }
     if (left > 0) {
-      throw Error(folder_, ": ", left, " committed rows of ", table, " are missing; put back signals.h5 and the segments folder");
+      throw Error(folder_, ": ", left, " committed rows of ", table,
+                  " are missing; put back signals.h5 and the segments folder");
     }
     TableLayout own;
     for (const Lane& lane : attempt.lanes) add_layout(own, lane, table);

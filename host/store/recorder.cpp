@@ -46,7 +46,8 @@ Recorder::Span& Recorder::open(int32_t per) {
   table.rows += span.count;
   column_for(table, span.count, "index", SLUICE_INT64, {}).append(indices.data(), span.count);
   if (instances) {
-    column_for(table, span.count, "instance", SLUICE_INT64, {}).append((*batch_)[SLUICE_INSTANCE_IDS].data(), span.count);
+    column_for(table, span.count, "instance", SLUICE_INT64, {})
+        .append((*batch_)[SLUICE_INSTANCE_IDS].data(), span.count);
   }
   add_rows(table, span.count, epoch_, step_);
   return span;
@@ -62,8 +63,8 @@ Column& Recorder::column_for(Table& table, int64_t count, std::string_view name,
   }
   Column& column = *found;
   if (column.dtype != dtype || !std::ranges::equal(column.row_shape, row_shape)) {
-    throw Error("the column \"", name, "\" held ", dtype_name(column.dtype), column.row_shape, " per row, and now gets ",
-                dtype_name(dtype), row_shape);
+    throw Error("the column \"", name, "\" held ", dtype_name(column.dtype), column.row_shape,
+                " per row, and now gets ", dtype_name(dtype), row_shape);
   }
   if (column.bytes.size() > (table.rows - count) * column.row_bytes()) {
     throw Error("the column \"", name, "\" was already recorded for these rows; give it another name");
@@ -73,7 +74,8 @@ Column& Recorder::column_for(Table& table, int64_t count, std::string_view name,
   return column;
 }
 
-Column& Recorder::signal_column(int32_t per, std::string_view name, sluice_dtype dtype, std::span<const int64_t> shape) {
+Column& Recorder::signal_column(int32_t per, std::string_view name, sluice_dtype dtype,
+                                std::span<const int64_t> shape) {
   const Span& span = open(per);
   require_column_name(name);
   if (shape.empty() || shape[0] != span.count) {
@@ -141,7 +143,8 @@ Tables Recorder::take() {
     for (Column& column : table.columns) column.pad_to(table.rows);
     taken_[name] += table.rows;
     const Table& full = waiting[name] = std::exchange(table, Table(table.types()));
-    for (size_t i = 0; i < full.columns.size(); ++i) table.columns[i].bytes.reserve(full.columns[i].bytes.size() * 9 / 8);
+    for (size_t i = 0; i < full.columns.size(); ++i)
+      table.columns[i].bytes.reserve(full.columns[i].bytes.size() * 9 / 8);
   }
   most_rows_ = 0;
   bytes_ = 0;

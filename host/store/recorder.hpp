@@ -16,7 +16,8 @@ class Recorder {
   /// `per` is SLUICE_PER_SAMPLE or SLUICE_PER_INSTANCE.
   void record(int32_t per, std::string_view name, const sluice_array& values);
   void record(int32_t per, std::string_view name, Tensor values);
-  void add_metrics(const char* split, int64_t epoch, int64_t step, const std::vector<std::pair<std::string, double>>& metrics);
+  void add_metrics(const char* split, int64_t epoch, int64_t step,
+                   const std::vector<std::pair<std::string, double>>& metrics);
 
   /// Whether any table has `rows` waiting, or memory calls for a flush.
   bool is_full(int64_t rows) const { return most_rows_ >= rows || bytes_ >= max_bytes; }
@@ -44,7 +45,8 @@ class Recorder {
 
   Span& open(int32_t per);
   /// The column, padded up to the table's last `count` rows.
-  Column& column_for(Table& table, int64_t count, std::string_view name, sluice_dtype dtype, std::span<const int64_t> row_shape);
+  Column& column_for(Table& table, int64_t count, std::string_view name, sluice_dtype dtype,
+                     std::span<const int64_t> row_shape);
   Column& signal_column(int32_t per, std::string_view name, sluice_dtype dtype, std::span<const int64_t> shape);
   void add_rows(Table& table, int64_t count, int64_t epoch, int64_t step);
   void read_back();

@@ -45,7 +45,8 @@ void add_columns(std::vector<ColumnType>& all, const std::vector<ColumnType>& mo
     if (known == all.end()) {
       all.push_back(type);
     } else if (known->row_shape != type.row_shape) {
-      throw Error("the column \"", type.name, "\" has rows of shape ", known->row_shape, " and of shape ", type.row_shape);
+      throw Error("the column \"", type.name, "\" has rows of shape ", known->row_shape, " and of shape ",
+                  type.row_shape);
     } else if (known->dtype != type.dtype) {
       known->dtype = SLUICE_FLOAT64;  // a plugin changed the type between attempts
     }

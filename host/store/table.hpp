@@ -48,9 +48,16 @@ struct Column : ColumnType {
   void append(const void* data, int64_t count);
   /// Adds missing values up to `total` rows.
   void pad_to(int64_t total);
+  /// The value in a column of one number per row; NaN if it is missing.
+  double number(int64_t row) const {
+    return with_type(dtype, [&]<class T>(T) -> double {
+      return is_missing(values<T>()[row]) ? NAN : static_cast<double>(values<T>()[row]);
+    });
+  }
   template <class T>
   const T* values() const {
-    if (dtype != dtype_of<T>) throw Error("the column \"", name, "\" holds ", dtype_name(dtype), ", not ", dtype_name(dtype_of<T>));
+    if (dtype != dtype_of<T>)
+      throw Error("the column \"", name, "\" holds ", dtype_name(dtype), ", not ", dtype_name(dtype_of<T>));
     return reinterpret_cast<const T*>(bytes.data());
   }
 };

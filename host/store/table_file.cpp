@@ -56,7 +56,8 @@ hid_t native_type(sluice_dtype dtype) {
 
 sluice_dtype dtype_of_dataset(hid_t dataset) {
   const Hdf5Id type(H5Dget_type(dataset));
-  for (const sluice_dtype dtype : {SLUICE_FLOAT32, SLUICE_FLOAT64, SLUICE_INT8, SLUICE_INT16, SLUICE_INT32, SLUICE_INT64, SLUICE_UINT8}) {
+  for (const sluice_dtype dtype :
+       {SLUICE_FLOAT32, SLUICE_FLOAT64, SLUICE_INT8, SLUICE_INT16, SLUICE_INT32, SLUICE_INT64, SLUICE_UINT8}) {
     if (H5Tequal(*type, native_type(dtype)) > 0) return dtype;
   }
   throw Error("a column has a type that Sluice does not write");
@@ -83,13 +84,15 @@ Hdf5Id select_rows(hid_t dataset, int64_t first, int64_t count, const ColumnType
 }
 
 void write_attribute(hid_t file, const char* name, int64_t value) {
-  const Hdf5Id attribute(H5Acreate2(file, name, H5T_NATIVE_INT64, *Hdf5Id(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
+  const Hdf5Id attribute(
+      H5Acreate2(file, name, H5T_NATIVE_INT64, *Hdf5Id(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT));
   checked(H5Awrite(*attribute, H5T_NATIVE_INT64, &value));
 }
 
 int64_t read_attribute(hid_t file, const char* name) {
   const Hdf5Id attribute(H5Aopen(file, name, H5P_DEFAULT));
-  if (H5Sget_simple_extent_npoints(*Hdf5Id(H5Aget_space(*attribute))) != 1) throw Error("an attribute is not one number");
+  if (H5Sget_simple_extent_npoints(*Hdf5Id(H5Aget_space(*attribute))) != 1)
+    throw Error("an attribute is not one number");
   int64_t value = 0;
   checked(H5Aread(*attribute, H5T_NATIVE_INT64, &value));
   return value;
@@ -114,7 +117,8 @@ TableLayout read_layout(hid_t file, const std::string& table) {
     std::array<hsize_t, H5S_MAX_RANK> size{};
     const int rank = checked(H5Sget_simple_extent_dims(*Hdf5Id(H5Dget_space(*dataset)), size.data(), nullptr));
     layout.rows = static_cast<int64_t>(size[0]);
-    layout.columns.push_back({name, dtype_of_dataset(*dataset), Shape(size.begin() + 1, size.begin() + std::max(rank, 1))});
+    layout.columns.push_back(
+        {name, dtype_of_dataset(*dataset), Shape(size.begin() + 1, size.begin() + std::max(rank, 1))});
   }
   return layout;
 }
@@ -148,7 +152,8 @@ void TableFileWriter::writing(const Work& work) {
 TableFileWriter::TableFileWriter(const fs::path& path, int64_t attempt) : pending_(path) {
   writing([&] {
     const Hdf5Id access = file_access();
-    file_ = Hdf5Id(H5Fcreate(pending_.temporary().c_str(), H5F_ACC_TRUNC, *creation_properties(H5P_FILE_CREATE), *access));
+    file_ =
+        Hdf5Id(H5Fcreate(pending_.temporary().c_str(), H5F_ACC_TRUNC, *creation_properties(H5P_FILE_CREATE), *access));
     write_attribute(*file_, "sluice_format", format_version);
     write_attribute(*file_, "attempt", attempt);
   });
@@ -175,12 +180,13 @@ void TableFileWriter::begin_table(const std::string& name, const TableLayout& la
     for (const ColumnType& type : layout.columns) {
       const Hdf5Id properties = creation_properties(H5P_DATASET_CREATE);
       if (type.row_bytes() >= compressed_from_row_bytes && layout.rows > 0) {
-        const auto chunk = extents(std::clamp<int64_t>(static_cast<int64_t>(chunk_bytes / type.row_bytes()), 1, layout.rows), type);
+        const auto chunk =
+            extents(std::clamp<int64_t>(static_cast<int64_t>(chunk_bytes / type.row_bytes()), 1, layout.rows), type);
         checked(H5Pset_chunk(*properties, static_cast<int>(chunk.size()), chunk.data()));
         checked(H5Pset_deflate(*properties, 1));
       }
-      datasets_.emplace_back(H5Dcreate2(*group, type.name.c_str(), native_type(type.dtype), *dataspace(layout.rows, type),
-                                        H5P_DEFAULT, *properties, H5P_DEFAULT));
+      datasets_.emplace_back(H5Dcreate2(*group, type.name.c_str(), native_type(type.dtype),
+                                        *dataspace(layout.rows, type), H5P_DEFAULT, *properties, H5P_DEFAULT));
     }
   });
 }

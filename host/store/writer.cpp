@@ -69,7 +69,8 @@ void StoreWriter::commit(const Tables& rows) {
   flushes.reserve(segments_.size());
   for (const SegmentName& segment : segments_) flushes.push_back(segment.last_flush - segment.first_flush + 1);
   const std::vector<int64_t> bytes = segment_bytes_;
-  const auto flush = sized<sluice_flush>(this, std::ssize(flushes), flushes.data(), bytes.data(), callback<&StoreWriter::seal>);
+  const auto flush =
+      sized<sluice_flush>(this, std::ssize(flushes), flushes.data(), bytes.data(), callback<&StoreWriter::seal>);
   unsealed_ = &rows;
   check(seam_.flush(seam_.self, &flush));
   if (unsealed_ != nullptr) throw Error("the holder of the flush seam did not seal the new rows");

@@ -63,7 +63,8 @@ std::string fixed(double number, int decimals) {
 std::string duration_text(double seconds) {
   const auto whole = static_cast<int64_t>(seconds);
   if (seconds < 60) return fixed(seconds, 1) + " s";
-  return seconds < 3600 ? text(whole / 60, " min ", whole % 60, " s") : text(whole / 3600, " h ", whole % 3600 / 60, " min");
+  return seconds < 3600 ? text(whole / 60, " min ", whole % 60, " s")
+                        : text(whole / 3600, " h ", whole % 3600 / 60, " min");
 }
 
 std::string bytes_text(double bytes) {
@@ -95,12 +96,15 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
   constexpr ptrdiff_t listed = 30;
   if (const std::string best = closest(word, candidates); !best.empty()) return text("did you mean \"", best, "\"?");
   if (candidates.empty()) return "remove it";
-  return text("use one of: ", joined({candidates.begin(), candidates.begin() + std::min(std::ssize(candidates), listed)}),
-              std::ssize(candidates) > listed ? ", ..." : "");
+  return text(
+      "use one of: ", joined({candidates.begin(), candidates.begin() + std::min(std::ssize(candidates), listed)}),
+      std::ssize(candidates) > listed ? ", ..." : "");
 }
 
 std::string shell_quoted(std::string_view word) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_-./=,:+@").find(static_cast<char>(c)) != std::string_view::npos; };
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./=,:+@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
   if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
   std::string quoted = "'";
   for (const char c : word) quoted += c == '\'' ? R"('\'')" : text(c);
@@ -119,7 +123,8 @@ std::string aligned(const std::vector<std::vector<std::string>>& rows, std::stri
   std::string table;
   for (const auto& row : rows) {
     table += indent;
-    for (size_t i = 0; i < row.size(); ++i) table += row[i] + std::string(i + 1 < row.size() ? widths[i] - width_of(row[i]) + 2 : 0, ' ');
+    for (size_t i = 0; i < row.size(); ++i)
+      table += row[i] + std::string(i + 1 < row.size() ? widths[i] - width_of(row[i]) + 2 : 0, ' ');
     table += '\n';
   }
   return table;

@@ -18,8 +18,9 @@ void Progress::update(const Status& status) {
   const double left = elapsed * static_cast<double>(std::max<int64_t>(status.steps - status.step, 0)) /
                       static_cast<double>(status.step - first_step_);
   const std::string epoch = text("epoch ", status.epoch + 1, '/', status.epochs);
-  const std::string figures = text("loss ", fixed(status.loss, 4), "  ", fixed(static_cast<double>(status.samples) / elapsed, 0),
-                                   " samples/s  ", duration_text(left), " left");
+  const std::string figures =
+      text("loss ", fixed(status.loss, 4), "  ", fixed(static_cast<double>(status.samples) / elapsed, 0),
+           " samples/s  ", duration_text(left), " left");
   if (!terminal_) {
     print_line(text(epoch, "  step ", status.step, '/', status.steps, "  ", figures));
     return;
@@ -28,7 +29,8 @@ void Progress::update(const Status& status) {
   const int64_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
   const int64_t width = std::clamp<int64_t>(columns - std::ssize(epoch) - std::ssize(figures) - 6, 0, 30);
   const int64_t filled = std::min(width, width * status.step / std::max<int64_t>(status.steps, 1));
-  draw_bar(text(epoch, " [", std::string(filled, '='), std::string(width - filled, ' '), "] ", figures).substr(0, columns - 1));
+  draw_bar(text(epoch, " [", std::string(filled, '='), std::string(width - filled, ' '), "] ", figures)
+               .substr(0, columns - 1));
 }
 
 }  // namespace sluice

@@ -15,7 +15,8 @@ Coordinator::Coordinator(const Config& config, const RunFolder& folder, Ranks& r
     : ranks_(ranks),
       log_(folder),
       edit_steps_(Json::parse(ranks.on_leader([&] { return dump(log_.steps()); })).get<EditLog::Steps>()),
-      every_steps_(config["checkpoint"]["every_steps"].is_null() ? INT64_MAX : config["checkpoint"]["every_steps"].get<int64_t>()),
+      every_steps_(config["checkpoint"]["every_steps"].is_null() ? INT64_MAX
+                                                                 : config["checkpoint"]["every_steps"].get<int64_t>()),
       every_seconds_(config["checkpoint"]["every_seconds"]),
       checkpoint_step_(start.step),
       next_meeting_(start.step),
@@ -49,7 +50,8 @@ Coordinator::Decision Coordinator::before_step(const Position& position) {
       notes[time_is_up] = seconds_since(checkpoint_time_) >= every_seconds_ ? 1 : 0;
       notes[new_edits] = static_cast<double>(poll_edits(position));
       const auto steps = static_cast<double>(position.step - last_meeting_);
-      notes[steps_to_next] = ranks_.count() == 1 ? 0 : std::clamp(steps * meeting_seconds / seconds_since(met_at_), 1.0, 1 + (4 * steps));
+      notes[steps_to_next] =
+          ranks_.count() == 1 ? 0 : std::clamp(steps * meeting_seconds / seconds_since(met_at_), 1.0, 1 + (4 * steps));
     }
     ranks_.sum(notes);
     decision.stop_signal = notes[interrupted] > 0 ? SIGINT : notes[terminated] > 0 ? SIGTERM : 0;

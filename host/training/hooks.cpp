@@ -25,7 +25,8 @@ struct Hooks::Call {
     return *hooks.recorder_;
   }
   void record(int32_t per, const char* name, sluice_tensor* values) const {
-    per == SLUICE_PER_STEP ? record_metric(name, Tensor::borrow(values)) : rows().record(per, name, Tensor::borrow(values));
+    per == SLUICE_PER_STEP ? record_metric(name, Tensor::borrow(values))
+                           : rows().record(per, name, Tensor::borrow(values));
   }
   void record_array(int32_t per, const char* name, const sluice_array* values) const {
     if (per != SLUICE_PER_STEP) {

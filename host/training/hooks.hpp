@@ -26,7 +26,8 @@ class Hooks {
   /// Calls `fill(event)` and tells the listeners, but only if one is due.
   template <class Fill>
   void emit(uint32_t type, const Fill& fill) {
-    if (!is_due(type)) [[likely]] return;
+    if (!is_due(type)) [[likely]]
+      return;
     sluice_event event = place_;
     event.type = type;
     fill(event);

@@ -19,7 +19,8 @@ void StepMetrics::add_losses(const Tensor& losses, const Tensor& indices) {
 void StepMetrics::add(const std::string& name, const Tensor& number) {
   require_column_name(name);
   if (name == "loss" || name == "lr") throw Error('"', name, "\" is one of the host's own metrics; use another name");
-  if (number.numel() != 1) throw Error("the metric \"", name, "\" must be one number, but has the shape ", number.shape());
+  if (number.numel() != 1)
+    throw Error("the metric \"", name, "\" must be one number, but has the shape ", number.shape());
   std::erase_if(numbers_, [&](const auto& earlier) { return earlier.first == name; });
   numbers_.emplace_back(name, to(to(reshape(detach(number), {1}), SLUICE_FLOAT32), device_));
 }
@@ -31,7 +32,9 @@ void StepMetrics::end_step(int64_t epoch, int64_t step, double lr) {
     pending.step.others.emplace_back(std::move(name), 0);
     parts.push_back(std::move(number));
   }
-  const Tensor values = parts.empty() ? Tensor::empty({0}, SLUICE_FLOAT32, device_) : parts.size() == 1 ? parts[0] : cat(parts);
+  const Tensor values = parts.empty()       ? Tensor::empty({0}, SLUICE_FLOAT32, device_)
+                        : parts.size() == 1 ? parts[0]
+                                            : cat(parts);
   check(seam_.submit(seam_.self, values.get(), &sink_));
   if (!non_finite_.empty()) throw NonFiniteLoss(non_finite_);
 }
@@ -39,7 +42,8 @@ void StepMetrics::end_step(int64_t epoch, int64_t step, double lr) {
 void StepMetrics::drain() {
   check(seam_.drain(seam_.self, &sink_));
   if (!non_finite_.empty()) throw NonFiniteLoss(non_finite_);
-  if (!pending_.empty()) throw Error("the holder of the readback seam did not deliver step ", pending_.front().step.step);
+  if (!pending_.empty())
+    throw Error("the holder of the readback seam did not deliver step ", pending_.front().step.step);
 }
 
 void StepMetrics::deliver(const float* values, int64_t count) {
@@ -49,7 +53,8 @@ void StepMetrics::deliver(const float* values, int64_t count) {
   Step& step = pending.step;
   int64_t samples = 0;
   for (const Tensor& indices : pending.indices) samples += indices.numel();
-  if (count != samples + std::ssize(step.others) - 1) throw Error("the holder of the readback seam delivered ", count, " numbers out of turn");
+  if (count != samples + std::ssize(step.others) - 1)
+    throw Error("the holder of the readback seam delivered ", count, " numbers out of turn");
   step.samples = static_cast<double>(samples);
   step.loss_sum = std::accumulate(values, values + samples, 0.0);
   for (size_t i = 1; i < step.others.size(); ++i) step.others[i].second = values[samples + i - 1];
@@ -62,15 +67,16 @@ std::string StepMetrics::describe_non_finite(const Pending& pending, const float
   std::vector<std::string> culprits;
   std::vector<std::string> others;
   for (const Tensor& indices : pending.indices) {
-    for (const int64_t index : to_vector<int64_t>(indices)) (std::isfinite(*losses++) ? others : culprits).push_back(training_.id(index));
+    for (const int64_t index : to_vector<int64_t>(indices))
+      (std::isfinite(*losses++) ? others : culprits).push_back(training_.id(index));
   }
   const auto list = [&](std::vector<std::string> ids) {
     const size_t count = ids.size();
     ids.resize(std::min(count, listed));
     return text(joined(ids), count > listed ? text(" and ", count - listed, " more") : "");
   };
-  return text("the loss is not finite (", std::isnan(pending.step.loss_sum) ? "NaN" : "infinite", ") at step ", pending.step.step,
-              ", in epoch ", pending.step.epoch, ", for the samples ", list(culprits),
+  return text("the loss is not finite (", std::isnan(pending.step.loss_sum) ? "NaN" : "infinite", ") at step ",
+              pending.step.step, ", in epoch ", pending.step.epoch, ", for the samples ", list(culprits),
               others.empty() ? " (the whole batch)" : text("; the rest of the batch was ", list(others)),
               ". Check those samples, lower optimizer.lr, or set clip_norm");
 }

@@ -35,22 +35,23 @@ sluice_tensor* Outputs::find(std::string_view name) const {
   return nullptr;
 }
 
-Model::Model(const Config& config, const sluice_run& run) try
+HostedModel::HostedModel(const Config& config, const sluice_run& run) try
     : device_(run.device),
       options_(dump(config["model"])),
       instance_(config.plugin(config["model"]), config["model"], {.run = &run, .model = &builder_}),
       table_(instance_.table<sluice_model>(&sluice_model::forward)) {
   if (table_.loss == nullptr) table_.loss = "custom";
   for (const Parameter& p : parameters_) {
-    pointers_.push_back(&described_.emplace_back(sized<sluice_parameter>(p.name.c_str(), p.layer.c_str(), p.role, p.tensor.get())));
+    pointers_.push_back(
+        &described_.emplace_back(sized<sluice_parameter>(p.name.c_str(), p.layer.c_str(), p.role, p.tensor.get())));
   }
-  view_ = sized<sluice_model_view>(instance_.plugin().name, options_.c_str(), &table_, instance_.self(), std::ssize(pointers_),
-                                   pointers_.data());
+  view_ = sized<sluice_model_view>(instance_.plugin().name, options_.c_str(), &table_, instance_.self(),
+                                   std::ssize(pointers_), pointers_.data());
 } catch (...) {
   within(config.origin.place("model"), [] { throw; });
 }
 
-void Model::declare(const char* name, int32_t role, sluice_tensor* initial, sluice_tensor** declared) {
+void HostedModel::declare(const char* name, int32_t role, sluice_tensor* initial, sluice_tensor** declared) {
   if (role < SLUICE_TRAINABLE || role > SLUICE_TRANSIENT) throw Error('"', name, "\" has an unknown role");
   if (!names_.insert(name).second) throw Error('"', name, "\" is declared twice");
   const auto tied = std::ranges::find(parameters_, initial, [](const Parameter& p) { return p.tensor.get(); });
@@ -66,7 +67,7 @@ void Model::declare(const char* name, int32_t role, sluice_tensor* initial, slui
   *declared = tensor.get();
 }
 
-std::vector<Tensor> Model::tensors_with(std::initializer_list<int32_t> roles) const {
+std::vector<Tensor> HostedModel::tensors_with(std::initializer_list<int32_t> roles) const {
   std::vector<Tensor> tensors;
   for (const Parameter& parameter : parameters_) {
     if (std::ranges::count(roles, parameter.role) > 0) tensors.push_back(parameter.tensor);
@@ -74,27 +75,28 @@ std::vector<Tensor> Model::tensors_with(std::initializer_list<int32_t> roles) co
   return tensors;
 }
 
-void Model::call_plugin(const sluice_pass* pass) const {
+void HostedModel::call_plugin(const sluice_pass* pass) const {
   if ((pass->flags & SLUICE_PASS_REHEARSAL) == 0) {
     check(table_.forward(instance_.self(), pass));
     return;
   }
   const std::vector<Tensor> random = backend::random_state(device_);
-  backend::with_values_restored(tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}), [&] { check(table_.forward(instance_.self(), pass)); });
+  backend::with_values_restored(tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}),
+                                [&] { check(table_.forward(instance_.self(), pass)); });
   backend::set_random_state(device_, random);
 }
 
-Outputs Model::forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Hooks* hooks) const {
+Outputs HostedModel::forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Hooks* hooks) const {
   PassState state{{}, hooks};
   const bool watched = hooks != nullptr && hooks->is_due(SLUICE_EVENT_LAYER);
-  const auto pass = sized<sluice_pass>(&state, training ? uint32_t{SLUICE_PASS_TRAINING} : 0U, &batch, callback<&PassState::output>,
-                                       watched ? callback<&PassState::layer> : nullptr);
+  const auto pass = sized<sluice_pass>(&state, training ? uint32_t{SLUICE_PASS_TRAINING} : 0U, &batch,
+                                       callback<&PassState::output>, watched ? callback<&PassState::layer> : nullptr);
   instance_.check(seam.forward(seam.self, &pass));
   if (batch.slots[SLUICE_TARGETS] == nullptr) return std::move(state.outputs);
   const Tensor loss = state.outputs["loss"];
   if (!loss || loss.rank() != 1 || loss.size(0) != batch.size()) {
-    throw Error(instance_.label(), ": its output \"loss\" must have one value for each of ", batch.size(), " samples, but ",
-                loss ? text("has the shape ", loss.shape()) : "is missing");
+    throw Error(instance_.label(), ": its output \"loss\" must have one value for each of ", batch.size(),
+                " samples, but ", loss ? text("has the shape ", loss.shape()) : "is missing");
   }
   return std::move(state.outputs);
 }

@@ -30,12 +30,12 @@ struct Parameter {
   std::vector<std::string> tied_names;
 };
 
-class Model {
+class HostedModel {
  public:
-  Model(const Config& config, const sluice_run& run);
-  Model(const Model&) = delete;
-  Model& operator=(const Model&) = delete;
-  ~Model() = default;
+  HostedModel(const Config& config, const sluice_run& run);
+  HostedModel(const HostedModel&) = delete;
+  HostedModel& operator=(const HostedModel&) = delete;
+  ~HostedModel() = default;
 
   const Instance& instance() const { return instance_; }
   const sluice_model_view& view() const { return view_; }
@@ -43,7 +43,7 @@ class Model {
   const std::deque<Parameter>& parameters() const { return parameters_; }
   std::vector<Tensor> tensors_with(std::initializer_list<int32_t> roles) const;
   /// The forward seam's default.
-  sluice_forward_seam plain_forward() { return sized<sluice_forward_seam>(this, callback<&Model::call_plugin>); }
+  sluice_forward_seam plain_forward() { return sized<sluice_forward_seam>(this, callback<&HostedModel::call_plugin>); }
 
   /// Runs a pass through `seam`, and checks that a labelled batch got a loss for each sample.
   Outputs forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Hooks* hooks) const;
@@ -56,7 +56,7 @@ class Model {
   std::string options_;
   std::deque<Parameter> parameters_;
   std::set<std::string> names_;
-  sluice_model_builder builder_ = sized<sluice_model_builder>(this, callback<&Model::declare>);
+  sluice_model_builder builder_ = sized<sluice_model_builder>(this, callback<&HostedModel::declare>);
   Instance instance_;
   sluice_model table_;
   std::deque<sluice_parameter> described_;

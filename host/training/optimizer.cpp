@@ -26,7 +26,7 @@ double Schedule::rate(int64_t step, int64_t steps, int64_t epoch) const {
   return *cosine_floor_ + ((peak - *cosine_floor_) * (1 + std::cos(std::numbers::pi * done)) / 2);
 }
 
-Optimizer::Optimizer(const Config& config, const Model& model, const sluice_optimizer_seam& seam)
+Optimizer::Optimizer(const Config& config, const HostedModel& model, const sluice_optimizer_seam& seam)
     : seam_(seam), settings_(sized<sluice_update>(this)) {
   const Json& options = config["optimizer"];
   const std::array<double, 2> betas = options.value("betas", std::array{0.0, 0.0});
@@ -47,11 +47,14 @@ Optimizer::Optimizer(const Config& config, const Model& model, const sluice_opti
 const Tensor& Optimizer::Entry::state_named(std::string_view name) {
   const auto found = state.find(name);
   if (found != state.end()) return found->second;
-  if (name == "step" || name.find('/') != std::string_view::npos) throw Error('"', name, "\" cannot name an optimizer's state");
+  if (name == "step" || name.find('/') != std::string_view::npos)
+    throw Error('"', name, "\" cannot name an optimizer's state");
   return state[std::string(name)] = call<"aten::zeros_like">(parameter->tensor);
 }
 
-void Optimizer::get_state(int64_t i, const char* name, sluice_tensor** tensor) { *tensor = updating_.at(i)->state_named(name).get(); }
+void Optimizer::get_state(int64_t i, const char* name, sluice_tensor** tensor) {
+  *tensor = updating_.at(i)->state_named(name).get();
+}
 
 void Optimizer::clip(const std::vector<Tensor>& gradients) const {
   if (!clip_norm_) return;

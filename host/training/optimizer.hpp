@@ -21,7 +21,7 @@ class Schedule {
 
 class Optimizer {
  public:
-  Optimizer(const Config& config, const Model& model, const sluice_optimizer_seam& seam);
+  Optimizer(const Config& config, const HostedModel& model, const sluice_optimizer_seam& seam);
 
   /// Clips, updates the parameters that have a gradient, and clears the gradients.
   void step(double lr);

@@ -7,7 +7,18 @@
 
 namespace sluice {
 
-enum class Phase : uint8_t { load, forward, backward, signals, optimizer, readback, flush, validation, checkpoint, merge };
+enum class Phase : uint8_t {
+  load,
+  forward,
+  backward,
+  signals,
+  optimizer,
+  readback,
+  flush,
+  validation,
+  checkpoint,
+  merge
+};
 
 class Phases {
  public:

@@ -10,13 +10,15 @@ Monitor::Monitor(const Config& config)
 }
 
 double Monitor::cost(const Json& epoch) const {
-  if (!epoch.contains(metric_)) throw BadInput("monitor: this run does not measure ", metric_, "; monitor a loss instead");
+  if (!epoch.contains(metric_))
+    throw BadInput("monitor: this run does not measure ", metric_, "; monitor a loss instead");
   const double value = epoch[metric_].is_number() ? epoch[metric_].get<double>() : NAN;
   return std::isnan(value) ? INFINITY : metric_ == "val.accuracy" ? -value : value;
 }
 
 bool Monitor::is_new_best(const Position& position) const {
-  return cost(position.history.back()) < (position.best_epoch < 0 ? INFINITY : cost(position.history[position.best_epoch]));
+  return cost(position.history.back()) <
+         (position.best_epoch < 0 ? INFINITY : cost(position.history[position.best_epoch]));
 }
 
 bool Monitor::has_lost_patience(const Position& position) const {

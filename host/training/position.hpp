@@ -21,8 +21,8 @@ struct Position {
   RowCounts rows;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epoch, cursor, step, epoch_first_step, epoch_loss_sum, epoch_samples, edit_entries,
-                                   best_epoch, history, rows)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epoch, cursor, step, epoch_first_step, epoch_loss_sum, epoch_samples,
+                                   edit_entries, best_epoch, history, rows)
 
 /// Judges epochs by the config's "monitor".
 class Monitor {

@@ -9,7 +9,8 @@ namespace sluice {
 sluice_run start_run(const Config& config, const Placement& placement, bool predicting) {
   auto run = sized<sluice_run>(config["seed"].get<uint64_t>());
   run.predicting = predicting ? 1 : 0;
-  run.device = within(config.origin.place("device"), [&] { return backend::find_device(config["device"], placement.local_rank); });
+  run.device = within(config.origin.place("device"),
+                      [&] { return backend::find_device(config["device"], placement.local_rank); });
   run.rank = placement.rank;
   run.rank_count = placement.rank_count;
   run.batch_size = config["data"]["batch_size"];
@@ -19,11 +20,13 @@ sluice_run start_run(const Config& config, const Placement& placement, bool pred
   const int cores = usable_cores();
   int budget = run.device == cpu ? cores : 1;
   const char* variable = std::getenv("OMP_NUM_THREADS");
-  if (int asked = 0; variable != nullptr && std::from_chars(variable, variable + std::strlen(variable), asked).ec == std::errc()) {
+  if (int asked = 0;
+      variable != nullptr && std::from_chars(variable, variable + std::strlen(variable), asked).ec == std::errc()) {
     budget = std::min(budget, asked * placement.local_count);
   }
   if (!config["threads"].is_null()) budget = config["threads"];
-  if (budget > cores) warn(config.origin.place("threads"), ": ", budget, " threads on ", cores, " usable cores will be slow");
+  if (budget > cores)
+    warn(config.origin.place("threads"), ": ", budget, " threads on ", cores, " usable cores will be slow");
   run.compute_threads = std::max(1, budget / placement.local_count);
   run.spare_threads = std::max(0, (cores / placement.local_count) - run.compute_threads);
   backend::start_compute(run.device, run.compute_threads);

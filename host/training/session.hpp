@@ -15,7 +15,8 @@ struct Session {
   /// For prediction: `dataset` becomes the split "predict" of a model that was trained on `trained`.
   Session(Config resolved, Catalog trained, const Json& dataset);
 
-  Loader load(const Split& split, const std::vector<int64_t>& order, int64_t cursor, int64_t epoch, const Curation& curation) const {
+  Loader load(const Split& split, const std::vector<int64_t>& order, int64_t cursor, int64_t epoch,
+              const Curation& curation) const {
     return {data, split, Plan(order, cursor, curation, run), epoch, curation, seams, run.device};
   }
   /// Every plugin instance, by its key in a checkpoint.
@@ -24,7 +25,7 @@ struct Session {
   Config config;
   sluice_run run;
   Data data;
-  Model model{config, with_data()};
+  HostedModel model{config, with_data()};
   Seams seams{config, with_model(), defaults()};
   Hooks hooks{config, run};
 

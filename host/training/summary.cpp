@@ -23,8 +23,8 @@ int64_t list_skipped(const RunFolder& folder, const Data::Skipped& skipped) {
 
 }  // namespace
 
-void summarize(const RunFolder& folder, const RunState& state, const std::string& status, const Json& latest, const Json& changes,
-               Json cost) {
+void summarize(const RunFolder& folder, const RunState& state, const std::string& status, const Json& latest,
+               const Json& changes, Json cost) {
   const Session& session = state.session;
   Json summary{{"format", 1}, {"status", status}, {"steps", state.position.step}, {"epochs", state.position.epoch}};
   for (const auto& item : latest.items()) {
@@ -36,10 +36,12 @@ void summarize(const RunFolder& folder, const RunState& state, const std::string
   summary["ranks"] = session.run.rank_count;
   summary["threads_per_rank"] = session.run.compute_threads;
   summary["skipped"] = list_skipped(folder, session.data.skipped());
-  if (summary["skipped"] > 0 && status != "running") warn("skipped ", dump(summary["skipped"]), " unreadable samples, listed in ", folder.skipped());
+  if (summary["skipped"] > 0 && status != "running")
+    warn("skipped ", dump(summary["skipped"]), " unreadable samples, listed in ", folder.skipped());
   summary["changes"] = changes;
   summary["edits"] = Json::array();
-  for (const auto& [step, entries] : EditLog(folder).steps()) summary["edits"].push_back({{"step", step}, {"entries", entries}});
+  for (const auto& [step, entries] : EditLog(folder).steps())
+    summary["edits"].push_back({{"step", step}, {"entries", entries}});
   cost["peak_host_bytes"] = peak_host_bytes();
   cost["peak_device_bytes"] = backend::peak_device_bytes(session.run.device);
   summary["cost"] = cost;

@@ -6,8 +6,8 @@
 namespace sluice {
 
 /// `latest` holds figures such as "val.loss". `cost` is what this attempt took.
-void summarize(const RunFolder& folder, const RunState& state, const std::string& status, const Json& latest, const Json& changes,
-               Json cost);
+void summarize(const RunFolder& folder, const RunState& state, const std::string& status, const Json& latest,
+               const Json& changes, Json cost);
 
 /// Such as "  train loss 0.3512  val accuracy 0.8731".
 std::string describe_figures(const Json& figures);

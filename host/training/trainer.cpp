@@ -72,7 +72,9 @@ bool Trainer::train_epoch() {
     if (loader->remaining() > 0) step(*loader);
     if (at_.step == first_step_ + 1 && first_step_seconds_ == 0) first_step_seconds_ = seconds_since(started);
     at_.cursor = loader->plan().cursor_after(loader->consumed());
-    if (ranks_.leads()) progress_.update({at_.epoch, epochs_, at_.step, std::min(planned_steps(), max_steps_), samples_, journal_.recent_loss()});
+    if (ranks_.leads())
+      progress_.update(
+          {at_.epoch, epochs_, at_.step, std::min(planned_steps(), max_steps_), samples_, journal_.recent_loss()});
   }
   journal_.publish_steps(true);
   training_seconds_ += seconds_since(started);
@@ -113,7 +115,8 @@ void Trainer::learn_from(const Batch& batch, double scale, bool averages) {
   const Tensor loss = outputs["loss"];
   phases_.time(Phase::backward, [&] {
     auto& [kept_scale, weights] = loss_weights_;
-    if (!weights || kept_scale != scale || weights.size(0) != batch.size()) loss_weights_ = {scale, call<"aten::full_like">(loss, scale)};
+    if (!weights || kept_scale != scale || weights.size(0) != batch.size())
+      loss_weights_ = {scale, call<"aten::full_like">(loss, scale)};
     if (averages) ranks_.average_next_backward(loss);
     backend::backward(loss, batch[SLUICE_WEIGHTS] ? weights * batch[SLUICE_WEIGHTS] : weights);
   });
@@ -147,9 +150,11 @@ int64_t Trainer::planned_steps() const {
 void Trainer::apply_edits(int64_t entries) {
   EditLog(folder_).apply(at_.edit_entries, entries, session_.data.catalog(), curation_);
   at_.edit_entries = entries;
-  info("edits take effect at step ", at_.step, ": in all ", curation_.discarded.size(), " discarded, ", curation_.labels.size(),
-       " relabelled, ", curation_.weights.size(), " weighted",
-       curation_.discarded_instances.empty() ? "" : text(", ", curation_.discarded_instances.size(), " instances discarded"));
+  info("edits take effect at step ", at_.step, ": in all ", curation_.discarded.size(), " discarded, ",
+       curation_.labels.size(), " relabelled, ", curation_.weights.size(), " weighted",
+       curation_.discarded_instances.empty()
+           ? ""
+           : text(", ", curation_.discarded_instances.size(), " instances discarded"));
 }
 
 Json Trainer::measure() {
@@ -157,8 +162,9 @@ Json Trainer::measure() {
   if (!session_.data.has("val")) return figures;
   phases_.time(Phase::validation, [&] {
     ranks_.broadcast(session_.model.tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}));
-    const Metrics metrics = evaluate(session_, ranks_, session_.data.split("val"), at_.epoch, at_.step,
-                                     [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { journal_.flush_if_due(); });
+    const Metrics metrics =
+        evaluate(session_, ranks_, session_.data.split("val"), at_.epoch, at_.step,
+                 [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { journal_.flush_if_due(); });
     journal_.publish("val", at_.epoch, at_.step, metrics);
     for (const auto& [name, value] : metrics) figures["val." + name] = value;
   });
@@ -166,7 +172,8 @@ Json Trainer::measure() {
 }
 
 void Trainer::end_epoch() {
-  if (at_.step == at_.epoch_first_step) throw BadInput(folder_.edits(), ": every sample is discarded; restore some with sluice curate");
+  if (at_.step == at_.epoch_first_step)
+    throw BadInput(folder_.edits(), ": every sample is discarded; restore some with sluice curate");
   at_.history.push_back(measure());
   if (monitor_.keeps_best() && monitor_.is_new_best(at_)) {
     at_.best_epoch = at_.epoch;
@@ -193,7 +200,8 @@ void Trainer::checkpoint() {
 
 void Trainer::finish(const Json& latest) {
   store_ = journal_.commit();
-  for (const std::string& skipped : ranks_.gather(dump(session_.data.skipped()))) session_.data.add_skipped(Json::parse(skipped));
+  for (const std::string& skipped : ranks_.gather(dump(session_.data.skipped())))
+    session_.data.add_skipped(Json::parse(skipped));
   ranks_.on_leader([&] {
     write_weights(folder_.weights(), state_dict(session_.model));
     if (!state_.best_weights.empty()) write_weights(folder_.best_weights(), state_.best_weights);

@@ -13,11 +13,13 @@ std::vector<std::string> names_of(const Parameter& parameter) {
   return names;
 }
 
-bool is_under(const std::string& name, const std::string& layer) { return name == layer || name.starts_with(layer + '.'); }
+bool is_under(const std::string& name, const std::string& layer) {
+  return name == layer || name.starts_with(layer + '.');
+}
 
 }  // namespace
 
-std::map<std::string, Tensor> state_dict(const Model& model) {
+std::map<std::string, Tensor> state_dict(const HostedModel& model) {
   std::map<std::string, Tensor> weights;
   for (const Parameter& parameter : model.parameters()) {
     if (parameter.role == SLUICE_TRANSIENT) continue;
@@ -34,12 +36,13 @@ void write_weights(const fs::path& file, const std::map<std::string, Tensor>& we
 
 void assign(const Tensor& tensor, const Tensor& stored, const std::string& name) {
   if (stored.shape() != tensor.shape()) {
-    throw BadInput('"', name, "\" has the shape ", stored.shape(), " in the file, but ", tensor.shape(), " in the model");
+    throw BadInput('"', name, "\" has the shape ", stored.shape(), " in the file, but ", tensor.shape(),
+                   " in the model");
   }
   copy(tensor, stored);
 }
 
-void load_weights(const Model& model, const fs::path& file, const std::vector<std::string>& skip) {
+void load_weights(const HostedModel& model, const fs::path& file, const std::vector<std::string>& skip) {
   std::map<std::string, Tensor> stored = read_safetensors(file).tensors;
   const auto skipped = [&](const std::string& name) {
     return std::ranges::any_of(skip, [&](const std::string& layer) { return is_under(name, layer); });
@@ -55,7 +58,8 @@ void load_weights(const Model& model, const fs::path& file, const std::vector<st
       if (found == names.end()) throw BadInput("has no \"", parameter.name, '"');
       assign(parameter.tensor, stored[*found], *found);
     } catch (const BadInput& error) {
-      throw BadInput(file, ": ", error.what(), "; to start that layer afresh, add \"", parameter.layer, "\" to weights.skip");
+      throw BadInput(file, ": ", error.what(), "; to start that layer afresh, add \"", parameter.layer,
+                     "\" to weights.skip");
     }
   }
   for (const auto& entry : stored) {

@@ -7,11 +7,11 @@
 namespace sluice {
 
 /// A copy on the CPU of what PyTorch's state_dict() would hold.
-std::map<std::string, Tensor> state_dict(const Model& model);
+std::map<std::string, Tensor> state_dict(const HostedModel& model);
 void write_weights(const fs::path& file, const std::map<std::string, Tensor>& weights);
 
 /// Every name must match, apart from those under a layer in `skip`.
-void load_weights(const Model& model, const fs::path& file, const std::vector<std::string>& skip = {});
+void load_weights(const HostedModel& model, const fs::path& file, const std::vector<std::string>& skip = {});
 
 /// Copies `stored` into `tensor`, or says how their shapes differ.
 void assign(const Tensor& tensor, const Tensor& stored, const std::string& name);

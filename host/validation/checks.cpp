@@ -13,8 +13,10 @@ constexpr int64_t steps = 10;
 }  // namespace
 
 std::vector<Checks::Check> Checks::all() {
-  return {{"load", &Checks::load, true},    {"create", &Checks::create, true},        {"train", &Checks::train, true},     {"handles", &Checks::leaks, false},
-          {"state", &Checks::state, false}, {"gradients", &Checks::gradients, false}, {"results", &Checks::results, false}};
+  return {{"load", &Checks::load, true},       {"create", &Checks::create, true},
+          {"train", &Checks::train, true},     {"handles", &Checks::leaks, false},
+          {"state", &Checks::state, false},    {"gradients", &Checks::gradients, false},
+          {"results", &Checks::results, false}};
 }
 
 Json Checks::job_for(int32_t task) const {
@@ -37,7 +39,9 @@ Json Checks::job_for(int32_t task) const {
 
 Config Checks::resolve(const Json& job) const {
   const bool made_up = request_.config.empty();
-  const Origin origin{made_up ? "the trial run" : request_.config, made_up ? fs::current_path() : fs::absolute(request_.config).parent_path(), {}};
+  const Origin origin{made_up ? "the trial run" : request_.config,
+                      made_up ? fs::current_path() : fs::absolute(request_.config).parent_path(),
+                      {}};
   return resolve_config(job, origin, {}, {}, {plugin_, &probe_model(), &probe_dataset()});
 }
 
@@ -56,7 +60,8 @@ std::string Checks::load() {
 
 std::string Checks::create() {
   for (const Option& option : plugin_->declared_options) {
-    const bool given = std::ranges::any_of(request_.settings, [&](const std::string& s) { return s.starts_with(text(option.name, '=')); });
+    const bool given = std::ranges::any_of(request_.settings,
+                                           [&](const std::string& s) { return s.starts_with(text(option.name, '=')); });
     if (option.fallback == nullptr && !given && request_.config.empty()) {
       return text("skipped, with all that follows: give it --set ", option.name, "=... or --config");
     }
@@ -83,14 +88,17 @@ std::string Checks::leaks() {
   const int64_t before = backend::live_handles();
   run(job_, "again");
   const int64_t leaked = backend::live_handles() - before;
-  if (leaked > 0) throw Error("it leaked ", leaked, " tensor handles in ", steps, " steps; release each one that you own");
+  if (leaked > 0)
+    throw Error("it leaked ", leaked, " tensor handles in ", steps, " steps; release each one that you own");
   if (leaked < 0) throw Error("it released ", -leaked, " tensor handles that it had only borrowed");
   return "ok";
 }
 
 std::string Checks::state() {
   if (!compare_runs(folder("whole"), folder("again")).identical) {
-    throw Error("two runs with one seed differ, so no run with it can be resumed exactly; use only the seeds that the host gives");
+    throw Error(
+        "two runs with one seed differ, so no run with it can be resumed exactly; use only the seeds that the host "
+        "gives");
   }
   Json first_part = job_;
   first_part["max_steps"] = (steps / 2) + 1;
@@ -114,13 +122,17 @@ std::string Checks::results() {
   const std::string status = read_stored_json(folder("whole").summary())["optimizations"][plugin_->name];
   if (status != "active") return text("skipped: it is ", status);
   Json without = resolve(job_).values;
-  std::erase_if(without["optimizations"].get_ref<Json::array_t&>(), [&](const Json& entry) { return entry["plugin"] == plugin_->name; });
+  std::erase_if(without["optimizations"].get_ref<Json::array_t&>(),
+                [&](const Json& entry) { return entry["plugin"] == plugin_->name; });
   const Comparison same = compare_runs(run(without, "without"), folder("whole"));
-  const bool holds = plugin_->accuracy == SLUICE_IDENTICAL ? same.identical
-                                                           : same.weight_difference <= (plugin_->accuracy == SLUICE_APPROXIMATE ? HUGE_VAL : rounding);
+  const bool holds = plugin_->accuracy == SLUICE_IDENTICAL
+                         ? same.identical
+                         : same.weight_difference <= (plugin_->accuracy == SLUICE_APPROXIMATE ? HUGE_VAL : rounding);
   if (holds) return "ok";
   throw Error("it declares its results to be ", accuracy_name(plugin_->accuracy), ", but ",
-              same.weight_difference == 0 ? text("the recorded rows differ") : text("the weights differ by ", static_cast<float>(same.weight_difference), " of their norm"));
+              same.weight_difference == 0
+                  ? text("the recorded rows differ")
+                  : text("the weights differ by ", static_cast<float>(same.weight_difference), " of their norm"));
 }
 
 }  // namespace sluice

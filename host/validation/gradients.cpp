@@ -71,7 +71,8 @@ void require_true_gradients(Session& session) {
   const double tolerance = is_sharp ? 1e-3 : 5e-2;
   for (const Parameter& parameter : session.model.parameters()) {
     if (parameter.role != SLUICE_TRAINABLE) continue;
-    const Tensor claimed = gradient(parameter.tensor) ? gradient(parameter.tensor) : call<"aten::zeros_like">(parameter.tensor);
+    const Tensor claimed =
+        gradient(parameter.tensor) ? gradient(parameter.tensor) : call<"aten::zeros_like">(parameter.tensor);
     // Along the gradient an error of scale shows best; along a random line, a missing part.
     for (const Tensor& line : {claimed, call<"aten::randn_like">(claimed)}) {
       if (number(norm(line)) == 0) continue;
@@ -79,13 +80,15 @@ void require_true_gradients(Session& session) {
       const double expected = number(sum(claimed * direction));
       double measured = 0;
       // A kink such as ReLU's may spoil one distance, but hardly all.
-      const bool agrees = std::ranges::any_of(is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 1e-1}, [&](double distance) {
-        measured = objective.slope(parameter.tensor, direction, distance);
-        return std::abs(measured - expected) <= tolerance * (std::abs(measured) + std::abs(expected) + 0.01);
-      });
+      const bool agrees = std::ranges::any_of(
+          is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 1e-1}, [&](double distance) {
+            measured = objective.slope(parameter.tensor, direction, distance);
+            return std::abs(measured - expected) <= tolerance * (std::abs(measured) + std::abs(expected) + 0.01);
+          });
       if (agrees) continue;
-      throw Error("the gradient of \"", parameter.name, "\" disagrees with finite differences: along one line backward gives ",
-                  static_cast<float>(expected), ", but the loss changes by ", static_cast<float>(measured));
+      throw Error("the gradient of \"", parameter.name,
+                  "\" disagrees with finite differences: along one line backward gives ", static_cast<float>(expected),
+                  ", but the loss changes by ", static_cast<float>(measured));
     }
   }
 }

@@ -18,13 +18,15 @@ struct ProbeDataset : Dataset {
 
   void read(sluice_sample& sample) const {
     Random random(sample.index);
-    for (uint8_t& byte : std::span(allocate<uint8_t>(sample, sample.input, {3, side, side}), 3 * side * side)) byte = static_cast<uint8_t>(random.next());
+    for (uint8_t& byte : std::span(allocate<uint8_t>(sample, sample.input, {3, side, side}), 3 * side * side))
+      byte = static_cast<uint8_t>(random.next());
     auto* label = allocate<int64_t>(sample, 1);
     *label = random.below(3);
     if (task == SLUICE_CLASSIFICATION) sample.target = make_array(label, {});
     if (task == SLUICE_REGRESSION) *allocate<float>(sample, sample.target, {1}) = static_cast<float>(random.uniform());
     if (task != SLUICE_SEGMENTATION) return;
-    for (uint8_t& inside : std::span(allocate<uint8_t>(sample, sample.masks, {1, side, side}), side * side)) inside = static_cast<uint8_t>(random.below(2));
+    for (uint8_t& inside : std::span(allocate<uint8_t>(sample, sample.masks, {1, side, side}), side * side))
+      inside = static_cast<uint8_t>(random.below(2));
     sample.instance_ids = sample.instance_classes = label;
   }
 };
@@ -74,7 +76,8 @@ Plugin built_in(const Description& about) {
 }  // namespace
 
 const Plugin& probe_dataset() {
-  static const Plugin plugin = built_in<ProbeDataset>({.name = "probe_dataset", .options = {{"task", SLUICE_VALUE_INT}}});
+  static const Plugin plugin =
+      built_in<ProbeDataset>({.name = "probe_dataset", .options = {{"task", SLUICE_VALUE_INT}}});
   return plugin;
 }
 

@@ -32,7 +32,8 @@ int run_checks(const ValidateRequest& request) {
 
 int validate(const ValidateRequest& request) {
   if (!request.child_folder.empty()) return run_checks(request);
-  if (!fs::is_regular_file(request.library)) throw BadInput(request.library, ": is not a file; name the plugin's .so file");
+  if (!fs::is_regular_file(request.library))
+    throw BadInput(request.library, ": is not a file; name the plugin's .so file");
   const ScratchFolder scratch;
   std::vector<std::string> arguments{"validate", fs::absolute(request.library), "--child", scratch.path()};
   for (const std::string& setting : request.settings) arguments.push_back("--set=" + setting);
@@ -46,7 +47,8 @@ int validate(const ValidateRequest& request) {
             : status > 128 ? text("FAILED: it crashed (", strsignal(status - 128), ')')
                            : text("FAILED: it ended the process, with status ", status);
   print(report + '\n');
-  if (const std::string log = read_file(scratch.path() / "log"); !ended_well && !log.empty()) print_line(log.substr(log.size() - std::min<size_t>(log.size(), 4000)));
+  if (const std::string log = read_file(scratch.path() / "log"); !ended_well && !log.empty())
+    print_line(log.substr(log.size() - std::min<size_t>(log.size(), 4000)));
   return ended_well ? status : 1;
 }
 

@@ -72,6 +72,10 @@ typedef struct sluice_dataset {
   /* Optional: learns from the training samples, once, before any read. A validation or prediction set of the same
    * plugin is not fitted: it loads the training set's saved state. [main] */
   sluice_status (*fit)(void* self, const int64_t* indices, int64_t count);
+  /* Optional: one sample as a person would read it, such as a table's row, for the report. Calls `field` for each name
+   * and value in turn. [main] */
+  sluice_status (*show)(void* self, int64_t index, void (*field)(void* reader, const char* name, const char* value),
+                        void* reader);
 } sluice_dataset;
 
 typedef struct sluice_transform {

@@ -1,7 +1,7 @@
 # Code that several bundled plugins share. Each links its own copy.
-pkg_check_modules(codecs REQUIRED IMPORTED_TARGET libturbojpeg>=3 libwebpdemux)
+pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebpdemux)
 add_library(sluice_images STATIC images/decode.cpp images/exif.cpp images/image.cpp)
-target_link_libraries(sluice_images PUBLIC Sluice::sdk PRIVATE PkgConfig::codecs PNG::PNG)
+target_link_libraries(sluice_images PUBLIC Sluice::sdk PRIVATE PkgConfig::turbojpeg PkgConfig::webp PNG::PNG)
 
 # The vector code is compiled once for each instruction set, and one is picked at run time.
 add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/product.cpp)

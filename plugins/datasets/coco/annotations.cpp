@@ -16,14 +16,16 @@ constexpr int max_depth = 32;
 /// 7, 7.0 and "7" are one id.
 std::string id_of(const Json& entry, const char* key) {
   const Json id = entry.value(key, Json());
-  if (id.is_number_float() && id == std::floor(id.get<double>()) && std::abs(id.get<double>()) < 0x1p53) return text(id.get<int64_t>());
+  if (id.is_number_float() && id == std::floor(id.get<double>()) && std::abs(id.get<double>()) < 0x1p53)
+    return text(id.get<int64_t>());
   if (!id.is_string() && !id.is_number()) throw BadInput("it needs \"", key, "\", a number or a string");
   return id.is_string() ? id.get<std::string>() : id.dump();
 }
 
 int64_t whole_number(const Json& value) {
   const Json number = value.is_string() ? Json::parse(value.get<std::string>(), nullptr, false) : value;
-  if (!number.is_number() || number < 0 || number > images::max_pixels) throw BadInput("a size or run is not a number from 0 to ", images::max_pixels);
+  if (!number.is_number() || number < 0 || number > images::max_pixels)
+    throw BadInput("a size or run is not a number from 0 to ", images::max_pixels);
   return number.get<int64_t>();
 }
 
@@ -54,11 +56,14 @@ void read_segmentation(const Json& shape, Annotation& annotation) {
 
 Annotation read_annotation(const Json& entry) {
   const Json crowd = entry.value("iscrowd", Json());
-  Annotation annotation{id_of(entry, "id"), id_of(entry, "image_id"), id_of(entry, "category_id"), crowd == 1 || crowd == true || crowd == "1"};
+  Annotation annotation{id_of(entry, "id"), id_of(entry, "image_id"), id_of(entry, "category_id"),
+                        crowd == 1 || crowd == true || crowd == "1"};
   if (entry.contains("segmentation")) read_segmentation(entry["segmentation"], annotation);
-  if (annotation.has_area() || !annotation.runs.empty() || !entry.contains("bbox") || entry["bbox"].empty()) return annotation;
+  if (annotation.has_area() || !annotation.runs.empty() || !entry.contains("bbox") || entry["bbox"].empty())
+    return annotation;
   const auto [x, y, width, height] = entry["bbox"].get<std::array<double, 4>>();
-  if (width > 0 && height > 0) annotation.polygons.push_back({x, y, x, y + height, x + width, y + height, x + width, y});
+  if (width > 0 && height > 0)
+    annotation.polygons.push_back({x, y, x, y + height, x + width, y + height, x + width, y});
   return annotation;
 }
 
@@ -71,15 +76,18 @@ Annotations parse_annotations(const std::string& contents) {
   // Each entry is read and dropped as it ends. The whole of a large file as a JSON tree would take gigabytes.
   const auto read_entry = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > max_depth) throw BadInput("is nested deeper than the limit of ", max_depth);
-    if (depth == 1 && event == Json::parse_event_t::key) std::tie(list, position) = std::pair(parsed.get<std::string>(), 0);
+    if (depth == 1 && event == Json::parse_event_t::key)
+      std::tie(list, position) = std::pair(parsed.get<std::string>(), 0);
     if (depth != 2 || event != Json::parse_event_t::object_end) return true;
     const auto refuse = [&](const char* reason) {
-      throw BadInput(list, '[', position, ']', parsed.contains("id") ? text(", id ", parsed["id"].dump()) : "", ": ", reason, "; correct or remove it");
+      throw BadInput(list, '[', position, ']', parsed.contains("id") ? text(", id ", parsed["id"].dump()) : "", ": ",
+                     reason, "; correct or remove it");
     };
     try {
       if (list == "images") all.images.push_back(read_image(parsed));
       if (list == "annotations") all.annotations.push_back(read_annotation(parsed));
-      if (list == "categories") all.categories.emplace_back(id_of(parsed, "id"), id_of(parsed, parsed.contains("name") ? "name" : "id"));
+      if (list == "categories")
+        all.categories.emplace_back(id_of(parsed, "id"), id_of(parsed, parsed.contains("name") ? "name" : "id"));
     } catch (const std::exception& error) {
       refuse(error.what());
     }
@@ -87,7 +95,8 @@ Annotations parse_annotations(const std::string& contents) {
     return false;
   };
   try {
-    if (!Json::parse(contents, read_entry, true, true).contains("images")) throw BadInput("has no \"images\"; name a COCO annotations file");
+    if (!Json::parse(contents, read_entry, true, true).contains("images"))
+      throw BadInput("has no \"images\"; name a COCO annotations file");
   } catch (const Json::exception& error) {
     throw BadInput("is not valid JSON (", std::string_view(error.what()).substr(0, 240), "); export it again");
   }

@@ -41,7 +41,8 @@ void trace(Point a, Point b, const auto& visit) {
 void fill_down_columns(int64_t begin, int64_t end, images::Size size, uint8_t* mask) {
   for (int64_t x = begin / size.height; x * size.height < end; ++x) {
     const int64_t top = x * size.height;
-    for (int64_t y = std::max<int64_t>(begin - top, 0); y < std::min(end - top, size.height); ++y) mask[(y * size.width) + x] = 1;
+    for (int64_t y = std::max<int64_t>(begin - top, 0); y < std::min(end - top, size.height); ++y)
+      mask[(y * size.width) + x] = 1;
   }
 }
 
@@ -52,7 +53,9 @@ void draw_polygon(std::span<const double> corners, images::Size size, uint8_t* m
     throw BadInput("a coordinate is beyond the limit of ", max_coordinate);
   }
   const size_t count = corners.size() / 2;
-  const auto corner = [&](size_t i) { return Point{to_grid(fineness * corners[2 * (i % count)]), to_grid(fineness * corners[(2 * (i % count)) + 1])}; };
+  const auto corner = [&](size_t i) {
+    return Point{to_grid(fineness * corners[2 * (i % count)]), to_grid(fineness * corners[(2 * (i % count)) + 1])};
+  };
   // Wherever the outline crosses the middle of a pixel column, inside and outside change places from there down.
   std::vector<int64_t> crossings;
   for (size_t i = 0; i < count; ++i) {

@@ -38,8 +38,11 @@ Feature learn(const csv::Column& column, std::span<const int64_t> rows) {
       if (used[code]) feature.categories.push_back(column.words[code]);
     }
     const std::string fix = R"(; name it as "id", or list it in "ignore")";
-    if (feature.categories.size() > max_categories) throw BadInput("the column \"", column.name, "\" has more than the limit of ", max_categories, " categories", fix);
-    if (feature.categories.size() == rows.size() && rows.size() > 20) warn("the column \"", column.name, "\" differs in every row", fix);
+    if (feature.categories.size() > max_categories)
+      throw BadInput("the column \"", column.name, "\" has more than the limit of ", max_categories, " categories",
+                     fix);
+    if (feature.categories.size() == rows.size() && rows.size() > 20)
+      warn("the column \"", column.name, "\" differs in every row", fix);
     std::ranges::sort(feature.categories);
     return feature;
   }
@@ -48,7 +51,8 @@ Feature learn(const csv::Column& column, std::span<const int64_t> rows) {
   feature.mean = std::accumulate(present.begin(), present.end(), 0.0) / count;
   double squares = 0;
   for (const double value : present) squares += (value - feature.mean) * (value - feature.mean);
-  if (!std::isfinite(squares)) throw BadInput("the column \"", column.name, "\" holds numbers too large to scale; correct them");
+  if (!std::isfinite(squares))
+    throw BadInput("the column \"", column.name, "\" holds numbers too large to scale; correct them");
   if (std::sqrt(squares / count) > std::abs(feature.mean) * 1e-12) feature.deviation = std::sqrt(squares / count);
   return feature;
 }
@@ -62,15 +66,18 @@ bool looks_like_classes(const csv::Column& column) {
     if (value != std::floor(value) || distinct.size() > max_categories) return false;
     distinct.insert(value);
   }
-  return distinct.size() <= few || (*distinct.begin() >= 0 && *distinct.rbegin() <= static_cast<double>(distinct.size()) &&
-                                    2 * distinct.size() <= column.values.size());
+  return distinct.size() <= few ||
+         (*distinct.begin() >= 0 && *distinct.rbegin() <= static_cast<double>(distinct.size()) &&
+          2 * distinct.size() <= column.values.size());
 }
 
 class Csv : public Dataset {
  public:
   explicit Csv(const Context& context)
-      : sheet_(context.string("path"), context.string("label"), context.has("decimal") ? context.string("decimal")[0] : '\0'),
-        label_(context.run().predicting != 0 ? sheet_.find(context.string("label")) : sheet_.require(context.string("label"))),
+      : sheet_(context.string("path"), context.string("label"),
+               context.has("decimal") ? context.string("decimal")[0] : '\0'),
+        label_(context.run().predicting != 0 ? sheet_.find(context.string("label"))
+                                             : sheet_.require(context.string("label"))),
         asked_task_(context.string("task")) {
     for (const std::string& name : context.strings("categorical")) readings_[sheet_.require(name)] = Reading::text;
     for (const std::string& name : context.strings("ignore")) {
@@ -87,17 +94,21 @@ class Csv : public Dataset {
 
   void fit(std::span<const int64_t> rows) {
     for (const csv::Column& column : sheet_.columns()) {
-      if (column.name != label_ && column.name != id_ && !column.values.empty()) features_.push_back(learn(column, rows));
+      if (column.name != label_ && column.name != id_ && !column.values.empty())
+        features_.push_back(learn(column, rows));
     }
     if (asked_task_ == "auto" && !label_.empty()) {
       const csv::Column& column = sheet_.column(label_);
       asked_task_ = column.is_text || looks_like_classes(column) ? "classification" : "regression";
-      if (!column.is_text) info("taking the numbers in \"", label_, "\" as ", asked_task_, "; set \"task\" if that is wrong");
+      if (!column.is_text)
+        info("taking the numbers in \"", label_, "\" as ", asked_task_, "; set \"task\" if that is wrong");
     }
     bind();
   }
 
-  std::string save() const { return nlohmann::json{{"format", 1}, {"task", asked_task_}, {"features", features_}}.dump(); }
+  std::string save() const {
+    return nlohmann::json{{"format", 1}, {"task", asked_task_}, {"features", features_}}.dump();
+  }
 
   void load(std::string_view bytes) {
     if (!inputs_.empty()) return;  // a resumed run has fitted the same rows again
@@ -139,6 +150,17 @@ class Csv : public Dataset {
     if (task == SLUICE_CLASSIFICATION) sample.target = make_array(&labels[sample.index], {});
   }
 
+  Fields show(int64_t row) const {
+    Fields fields;
+    for (const Input& input : inputs_) {
+      const double value = input.column->values[row];
+      fields.emplace_back(input.column->name, std::isnan(value)       ? ""
+                                              : input.column->is_text ? input.column->words[static_cast<size_t>(value)]
+                                                                      : text(value));
+    }
+    return fields;
+  }
+
  private:
   struct Input {
     const Feature* feature;
@@ -151,8 +173,10 @@ class Csv : public Dataset {
     for (int64_t row = 0; row < count; ++row) {
       const double code = column.values[row];
       if (code == static_cast<double>(row)) continue;  // words are numbered as they first appear
-      throw BadInput(sheet_.place(row), ": the id ", std::isnan(code) ? "is empty" : text('"', column.words[static_cast<size_t>(code)], "\" is used twice"),
-                     "; give each row its own");
+      throw BadInput(
+          sheet_.place(row), ": the id ",
+          std::isnan(code) ? "is empty" : text('"', column.words[static_cast<size_t>(code)], "\" is used twice"),
+          "; give each row its own");
     }
     ids = column.words;
   }
@@ -163,11 +187,13 @@ class Csv : public Dataset {
       Input& input = inputs_.emplace_back(&feature, &sheet_.column(feature.name));
       for (const std::string& word : input.column->words) {
         const auto found = std::ranges::lower_bound(feature.categories, word);
-        input.places.push_back(found != feature.categories.end() && *found == word ? found - feature.categories.begin() : -1);
+        input.places.push_back(found != feature.categories.end() && *found == word ? found - feature.categories.begin()
+                                                                                   : -1);
       }
       width_ += feature.width();
     }
-    if (width_ == 0) throw BadInput("there is no column to learn from beside the label; check the file's separator and \"ignore\"");
+    if (width_ == 0)
+      throw BadInput("there is no column to learn from beside the label; check the file's separator and \"ignore\"");
     task = SLUICE_UNLABELLED;
     if (label_.empty()) return;
     label_column_ = &sheet_.column(label_);
@@ -186,7 +212,9 @@ class Csv : public Dataset {
     for (const auto& entry : numbers) order.push_back(entry.first);
     const auto name = [&](double value) {
       const bool whole = value == std::floor(value) && std::abs(value) < 0x1p53;
-      return column.is_text ? column.words[static_cast<size_t>(value)] : whole ? text(static_cast<int64_t>(value)) : text(value);
+      return column.is_text ? column.words[static_cast<size_t>(value)]
+             : whole        ? text(static_cast<int64_t>(value))
+                            : text(value);
     };
     if (column.is_text) std::ranges::sort(order, {}, name);
     std::map<std::string, std::string> spellings;
@@ -194,7 +222,9 @@ class Csv : public Dataset {
       numbers[value] = std::ssize(classes);
       classes.push_back(name(value));
       const auto [other, is_new] = spellings.emplace(lower_case(trimmed(classes.back())), classes.back());
-      if (!is_new && other->first.size() > 1) warn('"', other->second, "\" and \"", classes.back(), "\" are separate classes; if they are one, spell them alike");
+      if (!is_new && other->first.size() > 1)
+        warn('"', other->second, "\" and \"", classes.back(),
+             "\" are separate classes; if they are one, spell them alike");
     }
     for (const double value : column.values) labels.push_back(std::isnan(value) ? -1 : numbers[value]);
   }
@@ -212,11 +242,14 @@ class Csv : public Dataset {
 
 }  // namespace
 
-SLUICE_PLUGIN(Csv, .name = "csv", .help = "A table with a header row. Numbers are standardized and text becomes categories",
-              .options = {{"path", SLUICE_VALUE_PATH, nullptr, "The CSV file"},
-                          {"label", SLUICE_VALUE_STRING, nullptr, "The column to predict"},
-                          {"id", SLUICE_VALUE_STRING, "null", "The column that names each row; by default rows go by position"},
-                          {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes text and small whole numbers as classes", 0, 0, "auto|classification|regression"},
-                          {"categorical", SLUICE_VALUE_STRINGS, "[]", "Columns whose numbers are codes, not amounts"},
-                          {"ignore", SLUICE_VALUE_STRINGS, "[]", "Columns to leave out"},
-                          {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"}})
+SLUICE_PLUGIN(Csv, .name = "csv",
+              .help = "A table with a header row. Numbers are standardized and text becomes categories",
+              .options = {
+                  {"path", SLUICE_VALUE_PATH, nullptr, "The CSV file"},
+                  {"label", SLUICE_VALUE_STRING, nullptr, "The column to predict"},
+                  {"id", SLUICE_VALUE_STRING, "null", "The column that names each row; by default rows go by position"},
+                  {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes text and small whole numbers as classes", 0, 0,
+                   "auto|classification|regression"},
+                  {"categorical", SLUICE_VALUE_STRINGS, "[]", "Columns whose numbers are codes, not amounts"},
+                  {"ignore", SLUICE_VALUE_STRINGS, "[]", "Columns to leave out"},
+                  {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"}})

@@ -11,7 +11,8 @@
 namespace csv {
 
 inline bool is_blank(std::string_view cell) {
-  constexpr std::array<std::string_view, 13> marks{"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "?", "-", "–", "—", "\\n"};
+  constexpr std::array<std::string_view, 13> marks{"",     "na", "n/a", "nan", "null", "none", "#n/a",
+                                                   "<na>", "?",  "-",   "–",   "—",    "\\n"};
   return cell.size() <= 4 && std::ranges::count(marks, sluice::lower_case(cell)) > 0;
 }
 
@@ -19,7 +20,9 @@ inline std::optional<double> plain_number(std::string_view cell, char decimal = 
   double value = 0;
   const fast_float::parse_options options(fast_float::chars_format::general, decimal);
   const auto parsed = fast_float::from_chars_advanced(cell.data(), cell.data() + cell.size(), value, options);
-  return parsed.ec == std::errc() && parsed.ptr == cell.data() + cell.size() && std::isfinite(value) ? std::optional(value) : std::nullopt;
+  return parsed.ec == std::errc() && parsed.ptr == cell.data() + cell.size() && std::isfinite(value)
+             ? std::optional(value)
+             : std::nullopt;
 }
 
 /// Also takes thousands separators, a currency or percent sign, a plus, a typographic minus, and (5) for -5.

@@ -10,8 +10,6 @@ namespace csv {
 using sluice::BadInput;
 using sluice::text;
 
-namespace {
-
 constexpr size_t max_file_bytes = size_t{8} << 30U;
 
 /// The first cell of some kind.
@@ -28,8 +26,6 @@ struct Sighting {
 struct WordHash : std::hash<std::string_view> {
   using is_transparent = void;
 };
-
-}  // namespace
 
 /// What a column's cells looked like.
 struct Sheet::Tally {
@@ -66,14 +62,20 @@ struct Sheet::Tally {
 };
 
 Sheet::Sheet(std::string path, const std::string& known_column, char decimal)
-    : path_(std::move(path)), contents_(sluice::read_text_file(path_, max_file_bytes)), start_(contents_, path_, known_column), decimal_(decimal) {
+    : path_(std::move(path)),
+      contents_(sluice::read_text_file(path_, max_file_bytes)),
+      start_(contents_, path_, known_column),
+      decimal_(decimal) {
   std::set<std::string> names;
   for (const std::string& name : header()) {
-    if (!name.empty() && !names.insert(name).second) throw BadInput(start_.place(), ": the column \"", name, "\" is there twice; rename one");
+    if (!name.empty() && !names.insert(name).second)
+      throw BadInput(start_.place(), ": the column \"", name, "\" is there twice; rename one");
   }
 }
 
-std::string Sheet::find(const std::string& name) const { return start_.find(name) < 0 ? "" : header()[start_.find(name)]; }
+std::string Sheet::find(const std::string& name) const {
+  return start_.find(name) < 0 ? "" : header()[start_.find(name)];
+}
 
 std::string Sheet::require(const std::string& name) const {
   if (start_.find(name) >= 0) return find(name);
@@ -88,19 +90,22 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
   columns_.assign(readings.size(), {});
   for (size_t i = 0; i < readings.size(); ++i) {
     columns_[i] = {header()[i], readings[i] == Reading::text || readings[i] == Reading::label_text, {}, {}};
-    if (readings[i] != Reading::skip) columns_[i].values.reserve(std::min<size_t>(expected_rows, contents_.size() / readings.size()));
+    if (readings[i] != Reading::skip)
+      columns_[i].values.reserve(std::min<size_t>(expected_rows, contents_.size() / readings.size()));
   }
   sluice::CsvReader reader = start_;
   for (std::vector<std::string_view> cells; rows() < most && reader.next(cells); lines_.push_back(reader.line())) {
     if (cells.size() < readings.size()) {
-      throw BadInput(reader.place(), ": has ", cells.size(), " cells, but the header has ", readings.size(), "; complete the row, or remove it if it is a note");
+      throw BadInput(reader.place(), ": has ", cells.size(), " cells, but the header has ", readings.size(),
+                     "; complete the row, or remove it if it is a note");
     }
     if (std::ranges::equal(cells, header())) throw BadInput(reader.place(), ": repeats the header; remove that line");
     for (size_t i = 0; i < readings.size(); ++i) {
       if (readings[i] == Reading::skip) continue;
       Column& column = columns_[i];
-      column.values.push_back(column.is_text ? tallies[i].code(cells[i], readings[i] == Reading::label_text, column.words)
-                                             : tallies[i].number(cells[i], decimal, rows()));
+      column.values.push_back(column.is_text
+                                  ? tallies[i].code(cells[i], readings[i] == Reading::label_text, column.words)
+                                  : tallies[i].number(cells[i], decimal, rows()));
     }
   }
   return tallies;
@@ -108,26 +113,30 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
 
 char Sheet::infer_decimal(const std::vector<Tally>& tallies) const {
   const auto first = [&](Sighting Tally::* kind) -> const Sighting* {
-    const auto found = std::ranges::find_if(tallies, [&](const Tally& t) { return t.looks_numeric() && (t.*kind).count > 0; });
+    const auto found =
+        std::ranges::find_if(tallies, [&](const Tally& t) { return t.looks_numeric() && (t.*kind).count > 0; });
     return found != tallies.end() ? &(*found.*kind) : nullptr;
   };
   if (first(&Tally::needs_point) != nullptr) return '.';
   if (first(&Tally::needs_comma) != nullptr) return ',';
   const Sighting* unclear = first(&Tally::ambiguous);
   if (unclear == nullptr || (start_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return '.';
-  throw BadInput(place(unclear->row), ": \"", unclear->cell, R"(" may have a decimal mark or a thousands separator; set "decimal" to "." or ",")");
+  throw BadInput(place(unclear->row), ": \"", unclear->cell,
+                 R"(" may have a decimal mark or a thousands separator; set "decimal" to "." or ",")");
 }
 
 void Sheet::parse(const Readings& readings, const std::string& label) {
   constexpr int64_t rows_sampled = 1000;
   std::vector<Reading> chosen;
-  for (const std::string& name : header()) chosen.push_back(readings.contains(name) ? readings.at(name) : name.empty() ? Reading::skip : Reading::number);
+  for (const std::string& name : header())
+    chosen.push_back(readings.contains(name) ? readings.at(name) : name.empty() ? Reading::skip : Reading::number);
   // Returns whether a column that was read as numbers turned out to be text.
   const auto notice_text = [&](const std::vector<Tally>& tallies, bool whole_file) {
     const std::vector<Reading> before = chosen;
     for (size_t i = 0; i < chosen.size(); ++i) {
       const bool is_text = !tallies[i].looks_numeric() && (whole_file || tallies[i].numbers == 0);
-      if (is_text && !readings.contains(header()[i])) chosen[i] = header()[i] == label ? Reading::label_text : Reading::text;
+      if (is_text && !readings.contains(header()[i]))
+        chosen[i] = header()[i] == label ? Reading::label_text : Reading::text;
     }
     return chosen != before;
   };
@@ -140,8 +149,9 @@ void Sheet::parse(const Readings& readings, const std::string& label) {
   for (size_t i = 0; i < chosen.size(); ++i) {
     const Sighting& word = tallies[i].words;
     if (word.count == 0) continue;
-    throw BadInput(place(word.row), ": \"", word.cell.substr(0, 80), "\" in the column \"", header()[i],
-                   R"(" is not a number, though the others are; correct it, or list the column in "categorical" or "ignore")");
+    throw BadInput(
+        place(word.row), ": \"", word.cell.substr(0, 80), "\" in the column \"", header()[i],
+        R"(" is not a number, though the others are; correct it, or list the column in "categorical" or "ignore")");
   }
   if (rows() == 0) throw BadInput(path_, ": has a header but no rows; add the data");
 }

@@ -21,7 +21,8 @@ std::shared_ptr<hid_t> own(hid_t id) {
           }};
 }
 
-size_t filter_lzf(unsigned flags, size_t /*count*/, const unsigned* /*settings*/, size_t bytes, size_t* room, void** buffer) {
+size_t filter_lzf(unsigned flags, size_t /*count*/, const unsigned* /*settings*/, size_t bytes, size_t* room,
+                  void** buffer) {
   if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
   const auto unpacked = unpack_lzf({static_cast<const uint8_t*>(*buffer), bytes}, UINT32_MAX);
   void* larger = unpacked && !unpacked->empty() ? H5resize_memory(*buffer, unpacked->size()) : nullptr;
@@ -43,14 +44,16 @@ std::vector<std::string> arrays_in(hid_t file) {
 
 }  // namespace
 
-Array::Array(const std::string& path, const std::string& name, size_t cache_bytes) : place_(sluice::text(path, ": ", name)) {
+Array::Array(const std::string& path, const std::string& name, size_t cache_bytes)
+    : place_(sluice::text(path, ": ", name)) {
   H5dont_atexit();
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   static const H5Z_class2_t lzf{H5Z_CLASS_T_VERS, lzf_filter, 0, 1, "lzf", nullptr, nullptr, filter_lzf};
   H5Zregister(&lzf);
   const auto file = own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
   if (!std::filesystem::exists(path)) throw BadInput(path, ": does not exist; check the path");
-  if (*file < 0) throw BadInput(path, ": is not a whole HDF5 file, or is still open for writing; close it, or write it again");
+  if (*file < 0)
+    throw BadInput(path, ": is not a whole HDF5 file, or is still open for writing; close it, or write it again");
   const auto access = own(H5Pcreate(H5P_DATASET_ACCESS));
   H5Pset_chunk_cache(*access, 100003, cache_bytes, 1.0);
   dataset_ = own(H5Dopen2(*file, name.c_str(), *access));
@@ -62,7 +65,8 @@ Array::Array(const std::string& path, const std::string& name, size_t cache_byte
   double row = 1;
   for (int i = 1; i < rank; ++i) row *= static_cast<double>(extents[i]);
   if (rank < 1 || rank > SLUICE_MAX_RANK || shape_[0] < 1 || shape_[0] > INT32_MAX || row < 1 || row > 1 << 28) {
-    throw BadInput(place_, ": has the shape ", shape_, "; it needs a row for each sample, of 1 to 2^28 values in up to 5 dimensions");
+    throw BadInput(place_, ": has the shape ", shape_,
+                   "; it needs a row for each sample, of 1 to 2^28 values in up to 5 dimensions");
   }
   const auto type = own(H5Dget_type(*dataset_));
   const H5T_class_t kind = H5Tget_class(*type);
@@ -84,8 +88,10 @@ void Array::read(int64_t first, int64_t rows, sluice_dtype as, void* into) const
   const auto selected = own(H5Dget_space(*dataset_));
   H5Sselect_hyperslab(*selected, H5S_SELECT_SET, start.data(), nullptr, size.data(), nullptr);
   const hid_t type = as == SLUICE_UINT8 ? H5T_NATIVE_UINT8 : as == SLUICE_INT64 ? H5T_NATIVE_INT64 : H5T_NATIVE_FLOAT;
-  if (H5Dread(*dataset_, type, *own(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr)), *selected, H5P_DEFAULT, into) < 0) {
-    throw BadInput(place_, ": cannot be read from row ", first, "; it is damaged, or its compression is neither gzip nor lzf");
+  if (H5Dread(*dataset_, type, *own(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr)), *selected,
+              H5P_DEFAULT, into) < 0) {
+    throw BadInput(place_, ": cannot be read from row ", first,
+                   "; it is damaged, or its compression is neither gzip nor lzf");
   }
 }
 
@@ -93,7 +99,8 @@ std::vector<std::string> Array::read_strings() const {
   const auto type = own(H5Dget_type(*dataset_));
   const size_t width = H5Tget_size(*type);
   std::vector<char> raw(sluice::element_count(shape_) * width);
-  if (H5Dread(*dataset_, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, raw.data()) < 0) throw BadInput(place_, ": cannot be read; write it again");
+  if (H5Dread(*dataset_, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, raw.data()) < 0)
+    throw BadInput(place_, ": cannot be read; write it again");
   const bool varies = H5Tis_variable_str(*type) > 0;
   std::vector<std::string> words;
   for (size_t at = 0; at < raw.size(); at += width) {

@@ -12,7 +12,9 @@ using namespace sluice;
 class Rows {
  public:
   Rows(h5::Array array, sluice_dtype dtype, size_t cache_bytes)
-      : array_(std::move(array)), shape_(array_.shape().begin() + 1, array_.shape().end()), dtype_(dtype),
+      : array_(std::move(array)),
+        shape_(array_.shape().begin() + 1, array_.shape().end()),
+        dtype_(dtype),
         row_bytes_(element_count(shape_) * bytes_per_element(dtype)) {
     if (dtype == 0) throw BadInput(array_.place(), ": holds text where numbers are needed; name another array");
     if (array_.shape()[0] * row_bytes_ > cache_bytes) return;
@@ -39,19 +41,23 @@ class Rows {
 
 class Hdf5 : public Dataset {
  public:
-  explicit Hdf5(const Context& context) : cache_bytes_(context.integer("cache_mb") << 20), inputs_(open_inputs(context)) {
+  explicit Hdf5(const Context& context)
+      : cache_bytes_(context.integer("cache_mb") << 20), inputs_(open_inputs(context)) {
     const Shape& shape = inputs_.shape();
     const auto is_channels = [](int64_t extent) { return extent == 1 || extent == 3 || extent == 4; };
     const std::string layout = context.string("layout");
-    channels_last_ = shape.size() == 3 && (layout == "auto" ? is_channels(shape[2]) && !is_channels(shape[0]) : layout == "channels_last");
+    channels_last_ = shape.size() == 3 &&
+                     (layout == "auto" ? is_channels(shape[2]) && !is_channels(shape[0]) : layout == "channels_last");
     task = SLUICE_UNLABELLED;
-    if (!context.string("labels").empty()) read_labels(context, h5::Array(context.string("path"), context.string("labels"), cache_bytes_));
+    if (!context.string("labels").empty())
+      read_labels(context, h5::Array(context.string("path"), context.string("labels"), cache_bytes_));
   }
 
   void read(sluice_sample& sample) const {
     sample.input = inputs_.read(sample);
     const Shape& shape = inputs_.shape();
-    if (shape.size() == 2 && inputs_.dtype() == SLUICE_UINT8) sample.input = make_array(sample.input.data, SLUICE_UINT8, Shape{1, shape[0], shape[1]});
+    if (shape.size() == 2 && inputs_.dtype() == SLUICE_UINT8)
+      sample.input = make_array(sample.input.data, SLUICE_UINT8, Shape{1, shape[0], shape[1]});
     if (channels_last_) move_channels_first(sample);
     if (targets_) sample.target = targets_->read(sample);
     if (!labels.empty()) sample.target = make_array(&labels[sample.index], {});
@@ -65,13 +71,18 @@ class Hdf5 : public Dataset {
   }
 
   void read_labels(const Context& context, const h5::Array& array) {
-    if (array.shape()[0] != count) throw BadInput(array.place(), ": has ", array.shape()[0], " rows, but the inputs have ", count, "; they must match");
+    if (array.shape()[0] != count)
+      throw BadInput(array.place(), ": has ", array.shape()[0], " rows, but the inputs have ", count,
+                     "; they must match");
     const int64_t per_sample = element_count(array.shape()) / count;
     const std::string asked = context.string("task");
-    task = asked == "regression" || (asked == "auto" && array.dtype() == SLUICE_FLOAT32) ? SLUICE_REGRESSION : SLUICE_CLASSIFICATION;
+    task = asked == "regression" || (asked == "auto" && array.dtype() == SLUICE_FLOAT32) ? SLUICE_REGRESSION
+                                                                                         : SLUICE_CLASSIFICATION;
     if (task == SLUICE_REGRESSION) {
-      if (array.shape().size() > 2) throw BadInput(array.place(), ": a regression needs [samples] or [samples, values], not ", array.shape());
-      if (asked == "auto") info(array.place(), ": holds real numbers, so this is a regression; set \"task\" if they are classes");
+      if (array.shape().size() > 2)
+        throw BadInput(array.place(), ": a regression needs [samples] or [samples, values], not ", array.shape());
+      if (asked == "auto")
+        info(array.place(), ": holds real numbers, so this is a regression; set \"task\" if they are classes");
       targets_.emplace(array, array.dtype() == 0 ? 0 : SLUICE_FLOAT32, cache_bytes_);
     } else if (per_sample > 1) {
       targets_.emplace(array, array.dtype() == 0 ? 0 : SLUICE_INT64, cache_bytes_);
@@ -83,7 +94,8 @@ class Hdf5 : public Dataset {
       classes.assign(distinct.begin(), distinct.end());
       for (const std::string& word : words) labels.push_back(std::ranges::lower_bound(classes, word) - classes.begin());
     } else {
-      if (array.dtype() == SLUICE_FLOAT32 && !std::ranges::all_of(array.read_all<float>(), [](float v) { return v == std::floor(v); })) {
+      if (array.dtype() == SLUICE_FLOAT32 &&
+          !std::ranges::all_of(array.read_all<float>(), [](float v) { return v == std::floor(v); })) {
         throw BadInput(array.place(), R"(: classes must be whole numbers; or set "task" to "regression")");
       }
       labels = array.read_all<int64_t>();
@@ -109,7 +121,8 @@ class Hdf5 : public Dataset {
     auto* planes = allocate<char>(sample, static_cast<int64_t>(bytes_of(from)));
     const auto* source = static_cast<const char*>(from.data);
     for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      for (int64_t c = 0; c < from.shape[2]; ++c, source += width) std::copy_n(source, width, planes + (((c * pixels) + pixel) * width));
+      for (int64_t c = 0; c < from.shape[2]; ++c, source += width)
+        std::copy_n(source, width, planes + (((c * pixels) + pixel) * width));
     }
     sample.input = make_array(planes, from.dtype, Shape{from.shape[2], from.shape[0], from.shape[1]});
   }
@@ -123,10 +136,14 @@ class Hdf5 : public Dataset {
 }  // namespace
 
 SLUICE_PLUGIN(Hdf5, .name = "hdf5", .help = "Arrays in an HDF5 file, with one row for each sample",
-              .options = {{"path", SLUICE_VALUE_PATH, nullptr, "The HDF5 file"},
-                          {"inputs", SLUICE_VALUE_STRING, R"("inputs")", "The array of inputs"},
-                          {"labels", SLUICE_VALUE_STRING, R"("labels")", "The array of labels; \"\" to predict without"},
-                          classes_option,
-                          {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes real numbers as a regression", 0, 0, "auto|classification|regression"},
-                          {"layout", SLUICE_VALUE_STRING, R"("auto")", "Where an image's channels are", 0, 0, "auto|channels_first|channels_last"},
-                          {"cache_mb", SLUICE_VALUE_INT, "256", "An array up to this size is held in memory; a larger one is read as needed", 0, 1e7}})
+              .options = {
+                  {"path", SLUICE_VALUE_PATH, nullptr, "The HDF5 file"},
+                  {"inputs", SLUICE_VALUE_STRING, R"("inputs")", "The array of inputs"},
+                  {"labels", SLUICE_VALUE_STRING, R"("labels")", "The array of labels; \"\" to predict without"},
+                  classes_option,
+                  {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes real numbers as a regression", 0, 0,
+                   "auto|classification|regression"},
+                  {"layout", SLUICE_VALUE_STRING, R"("auto")", "Where an image's channels are", 0, 0,
+                   "auto|channels_first|channels_last"},
+                  {"cache_mb", SLUICE_VALUE_INT, "256",
+                   "An array up to this size is held in memory; a larger one is read as needed", 0, 1e7}})

@@ -9,17 +9,21 @@ using namespace sluice;
 
 class Idx : public Dataset {
  public:
-  explicit Idx(const Context& context) : images_(idx::read(context.string("images"))), shape_(images_.shape.begin() + 1, images_.shape.end()) {
-    if (shape_.empty()) throw BadInput(context.string("images"), R"(: holds one number per sample; are "images" and "labels" swapped?)");
+  explicit Idx(const Context& context)
+      : images_(idx::read(context.string("images"))), shape_(images_.shape.begin() + 1, images_.shape.end()) {
+    if (shape_.empty())
+      throw BadInput(context.string("images"), R"(: holds one number per sample; are "images" and "labels" swapped?)");
     if (shape_.size() == 2) shape_.insert(shape_.begin(), 1);
     count = images_.shape[0];
     task = context.has("labels") ? SLUICE_CLASSIFICATION : SLUICE_UNLABELLED;
     if (task == SLUICE_UNLABELLED) return;
     const std::string path = context.string("labels");
     const idx::File file = idx::read(path);
-    if (file.shape.size() != 1 || file.is_real) throw BadInput(path, ": holds ", file.shape, ", not one whole number per sample; name the labels file");
+    if (file.shape.size() != 1 || file.is_real)
+      throw BadInput(path, ": holds ", file.shape, ", not one whole number per sample; name the labels file");
     if (file.shape[0] != count) {
-      throw BadInput(path, ": has ", file.shape[0], " labels, but ", context.string("images"), " has ", count, " images; use a matching pair");
+      throw BadInput(path, ": has ", file.shape[0], " labels, but ", context.string("images"), " has ", count,
+                     " images; use a matching pair");
     }
     labels.assign(file.bytes.begin(), file.bytes.end());
     for (const double label : file.numbers) labels.push_back(static_cast<int64_t>(label));
@@ -47,4 +51,5 @@ class Idx : public Dataset {
 
 SLUICE_PLUGIN(Idx, .name = "idx", .help = "Images and labels in MNIST's IDX format, gzipped or not",
               .options = {{"images", SLUICE_VALUE_PATH, nullptr, "The images file"},
-                          {"labels", SLUICE_VALUE_PATH, "null", "The labels file; only prediction can do without"}, classes_option})
+                          {"labels", SLUICE_VALUE_PATH, "null", "The labels file; only prediction can do without"},
+                          classes_option})

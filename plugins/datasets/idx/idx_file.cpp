@@ -27,7 +27,8 @@ class Reader {
     const size_t count = gzfread(into, 1, bytes, file_.get());
     int error = Z_OK;
     gzerror(file_.get(), &error);
-    if (error != Z_OK) throw BadInput("is truncated or damaged at byte ", gztell(file_.get()), " of its contents; download it again");
+    if (error != Z_OK)
+      throw BadInput("is truncated or damaged at byte ", gztell(file_.get()), " of its contents; download it again");
     return count;
   }
 
@@ -55,7 +56,8 @@ File parse(const std::string& path) {
   const std::map<uint8_t, size_t> widths{{0x08, 1}, {0x09, 1}, {0x0b, 2}, {0x0c, 4}, {0x0d, 4}, {0x0e, 8}};
   Reader reader(path);
   std::array<uint8_t, 4> word{};
-  if (reader.read(word.data(), 4) != 4 || word[0] != 0 || word[1] != 0 || !widths.contains(word[2]) || word[3] < 1 || word[3] > 4) {
+  if (reader.read(word.data(), 4) != 4 || word[0] != 0 || word[1] != 0 || !widths.contains(word[2]) || word[3] < 1 ||
+      word[3] > 4) {
     throw BadInput("is not an IDX file of 1 to 4 dimensions: its first bytes are wrong; download it again");
   }
   const uint8_t type = word[2];
@@ -65,7 +67,8 @@ File parse(const std::string& path) {
   for (int64_t& extent : file.shape) {
     if (reader.read(word.data(), 4) != 4) throw BadInput("is truncated in its header; download it again");
     extent = static_cast<int64_t>(big_endian(word.data(), 4));
-    if (__builtin_mul_overflow(size, extent, &size) || size > max_bytes) throw BadInput("its header promises more than the limit of 16 GiB; download it again");
+    if (__builtin_mul_overflow(size, extent, &size) || size > max_bytes)
+      throw BadInput("its header promises more than the limit of 16 GiB; download it again");
   }
   if (size == 0) throw BadInput("has the shape ", file.shape, ", which holds nothing; check the file");
   // Memory is touched only as data arrives, so a false header costs nothing.
@@ -73,13 +76,17 @@ File parse(const std::string& path) {
   while (file.bytes.size() < size) {
     const size_t filled = file.bytes.size();
     file.bytes.resize(std::min<size_t>(size, filled + (size_t{1} << 20U)));
-    if (const size_t count = reader.read(&file.bytes[filled], file.bytes.size() - filled); filled + count < file.bytes.size()) {
-      throw BadInput("is truncated: its header promises ", file.shape, " in ", size, " bytes, but only ", filled + count, " follow; download it again");
+    if (const size_t count = reader.read(&file.bytes[filled], file.bytes.size() - filled);
+        filled + count < file.bytes.size()) {
+      throw BadInput("is truncated: its header promises ", file.shape, " in ", size, " bytes, but only ",
+                     filled + count, " follow; download it again");
     }
   }
-  if (reader.read(word.data(), 1) != 0) throw BadInput("holds more than the ", file.shape, " that its header promises; download it again");
+  if (reader.read(word.data(), 1) != 0)
+    throw BadInput("holds more than the ", file.shape, " that its header promises; download it again");
   if (type == 0x08) return file;
-  for (size_t at = 0; at < size; at += width) file.numbers.push_back(to_number(big_endian(&file.bytes[at], width), type));
+  for (size_t at = 0; at < size; at += width)
+    file.numbers.push_back(to_number(big_endian(&file.bytes[at], width), type));
   file.bytes = std::vector<uint8_t>();
   return file;
 }

@@ -11,15 +11,17 @@ namespace fs = std::filesystem;
 
 /// What operating systems and file servers leave among people's files.
 bool is_litter(const fs::path& path) {
-  static const std::set<std::string> names{"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini", "lost+found", "icon\r"};
+  static const std::set<std::string> names{"__macosx",  "@eadir",      "$recycle.bin", "system volume information",
+                                           "thumbs.db", "desktop.ini", "lost+found",   "icon\r"};
   const std::string name = lower_case(path.filename().string());
   return name.starts_with('.') || names.contains(name);
 }
 
 /// Formats that cannot be decoded count too, so that they are reported instead of quietly left out.
 bool is_image(const fs::path& path) {
-  static const std::set<std::string> extensions{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".bmp", ".gif",
-                                                ".tif", ".tiff", ".heic", ".heif", ".avif", ".jxl", ".ppm", ".pgm"};
+  static const std::set<std::string> extensions{".jpg",  ".jpeg", ".jpe", ".jfif", ".png",  ".apng",
+                                                ".webp", ".bmp",  ".gif", ".tif",  ".tiff", ".heic",
+                                                ".heif", ".avif", ".jxl", ".ppm",  ".pgm"};
   if (path.has_extension()) return extensions.contains(lower_case(path.extension().string()));
   std::array<char, 4> start{};
   std::ifstream(path, std::ios::binary).read(start.data(), start.size());
@@ -30,7 +32,8 @@ bool is_image(const fs::path& path) {
 class ImageFolder : public Dataset {
  public:
   explicit ImageFolder(const Context& context) : root_(context.string("path")), reader_(context) {
-    if (!fs::is_directory(root_)) throw BadInput(root_, ": is not a folder; name the one that has a subfolder for each class");
+    if (!fs::is_directory(root_))
+      throw BadInput(root_, ": is not a folder; name the one that has a subfolder for each class");
     std::vector<std::string> loose;
     for (const fs::directory_entry& entry : entries_of(root_)) {
       if (entry.is_directory()) {
@@ -66,7 +69,8 @@ class ImageFolder : public Dataset {
       if (!is_litter(entry.path())) entries.push_back(entry);
     }
     if (error) throw BadInput(folder, ": cannot be listed (", error.message(), "); check its permissions");
-    std::ranges::sort(entries, {}, [](const fs::directory_entry& entry) -> const std::string& { return entry.path().native(); });
+    std::ranges::sort(entries, {},
+                      [](const fs::directory_entry& entry) -> const std::string& { return entry.path().native(); });
     return entries;
   }
 
@@ -90,4 +94,5 @@ class ImageFolder : public Dataset {
 }  // namespace
 
 SLUICE_PLUGIN(ImageFolder, .name = "image_folder", .help = "JPEG, PNG and WebP images in a subfolder for each class",
-              .options = images::Reader::options({{"path", SLUICE_VALUE_PATH, nullptr, "The folder that holds the classes' folders"}}))
+              .options = images::Reader::options({{"path", SLUICE_VALUE_PATH, nullptr,
+                                                   "The folder that holds the classes' folders"}}))

@@ -10,7 +10,9 @@ class Synthetic : public Dataset {
   explicit Synthetic(const Context& context) : shape_(context.integers("shape")), random_(context.integer("seed")) {
     if (shape_.size() != 3) throw BadInput("\"shape\" must be [channels, height, width]");
     const std::string asked = context.string("task");
-    task = asked == "regression" ? SLUICE_REGRESSION : asked == "segmentation" ? SLUICE_SEGMENTATION : SLUICE_CLASSIFICATION;
+    task = asked == "regression"     ? SLUICE_REGRESSION
+           : asked == "segmentation" ? SLUICE_SEGMENTATION
+                                     : SLUICE_CLASSIFICATION;
     count = context.integer("count");
     levels_ = context.integer("classes");
     for (int64_t i = 0; task != SLUICE_REGRESSION && i < levels_; ++i) classes.push_back(text(i));
@@ -37,7 +39,8 @@ class Synthetic : public Dataset {
     sample.instance_ids = ids_and_levels;
     sample.instance_classes = levels;
     if (task == SLUICE_CLASSIFICATION) sample.target = make_array(levels, {});
-    if (task == SLUICE_REGRESSION) *allocate<float>(sample, sample.target, {1}) = static_cast<float>(*levels) / static_cast<float>(levels_);
+    if (task == SLUICE_REGRESSION)
+      *allocate<float>(sample, sample.target, {1}) = static_cast<float>(*levels) / static_cast<float>(levels_);
   }
 
  private:
@@ -50,7 +53,8 @@ class Synthetic : public Dataset {
     const int64_t left = random.below(shape_[2] - width + 1);
     if (mask != nullptr) std::fill_n(mask, shape_[1] * shape_[2], 0);
     for (int64_t y = top; y < top + height; ++y) {
-      for (int64_t c = 0; c < shape_[0]; ++c) std::fill_n(image + (((c * shape_[1]) + y) * shape_[2]) + left, width, 255 * (level + 1) / levels_);
+      for (int64_t c = 0; c < shape_[0]; ++c)
+        std::fill_n(image + (((c * shape_[1]) + y) * shape_[2]) + left, width, 255 * (level + 1) / levels_);
       if (mask != nullptr) std::fill_n(mask + (y * shape_[2]) + left, width, 1);
     }
   }
@@ -62,9 +66,11 @@ class Synthetic : public Dataset {
 
 }  // namespace
 
-SLUICE_PLUGIN(Synthetic, .name = "synthetic", .help = "Made-up images of boxes, for trying things out without any files",
+SLUICE_PLUGIN(Synthetic, .name = "synthetic",
+              .help = "Made-up images of boxes, for trying things out without any files",
               .options = {{"count", SLUICE_VALUE_INT, "512", "How many samples", 1, 1e10},
                           {"shape", SLUICE_VALUE_INTS, "[1, 16, 16]", "[channels, height, width]", 1, 4096},
                           {"classes", SLUICE_VALUE_INT, "4", "How many classes", 2, 1e5},
-                          {"task", SLUICE_VALUE_STRING, R"("classification")", "What to learn", 0, 0, "classification|regression|segmentation"},
+                          {"task", SLUICE_VALUE_STRING, R"("classification")", "What to learn", 0, 0,
+                           "classification|regression|segmentation"},
                           {"seed", SLUICE_VALUE_INT, "0", "Another seed gives other images", 0, 0x1p63}})

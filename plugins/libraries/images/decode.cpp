@@ -36,13 +36,18 @@ Decoded decode_jpeg(std::string_view file, Size least) {
   tj3Set(decoder.get(), TJPARAM_SCANLIMIT, 500);
   tj3Set(decoder.get(), TJPARAM_SAVEMARKERS, 0);
   check(tj3DecompressHeader(decoder.get(), bytes_of(file), file.size()));
-  Decoded image{{}, {tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT), tj3Get(decoder.get(), TJPARAM_JPEGWIDTH)}, exif_orientation(jpeg_exif(file))};
+  Decoded image{{},
+                {tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT), tj3Get(decoder.get(), TJPARAM_JPEGWIDTH)},
+                exif_orientation(jpeg_exif(file))};
   require_within_limit(image.stored);
   if (image.is_sideways()) least = least.turned();
   int divisor = 1;
-  while (least.width > 0 && divisor < 8 && image.stored.height >= least.height * divisor * 2 && image.stored.width >= least.width * divisor * 2) divisor *= 2;
+  while (least.width > 0 && divisor < 8 && image.stored.height >= least.height * divisor * 2 &&
+         image.stored.width >= least.width * divisor * 2)
+    divisor *= 2;
   check(tj3SetScalingFactor(decoder.get(), {1, divisor}));
-  image.pixels = rgb_image({(image.stored.height + divisor - 1) / divisor, (image.stored.width + divisor - 1) / divisor});
+  image.pixels =
+      rgb_image({(image.stored.height + divisor - 1) / divisor, (image.stored.width + divisor - 1) / divisor});
   auto* rgb = image.pixels.data<uint8_t>();
   const int colours = tj3Get(decoder.get(), TJPARAM_COLORSPACE);
   if (colours != TJCS_CMYK && colours != TJCS_YCCK) {
@@ -87,17 +92,20 @@ class PngReader {
     auto* rgb = image.pixels.data<uint8_t>();
     attempt([&] {
       png_read_update_info(png_, info_);
-      for (int64_t row = 0; row < passes * image.stored.height; ++row) png_read_row(png_, rgb + (row % image.stored.height * image.stored.width * 3), nullptr);
+      for (int64_t row = 0; row < passes * image.stored.height; ++row)
+        png_read_row(png_, rgb + (row % image.stored.height * image.stored.width * 3), nullptr);
     });
     png_bytep exif = nullptr;
-    if (png_uint_32 size = 0; png_get_eXIf_1(png_, info_, &size, &exif) != 0) image.orientation = exif_orientation({reinterpret_cast<char*>(exif), size});
+    if (png_uint_32 size = 0; png_get_eXIf_1(png_, info_, &size, &exif) != 0)
+      image.orientation = exif_orientation({reinterpret_cast<char*>(exif), size});
     return image;
   }
 
  private:
   /// libpng reports errors by jumping, so `work` must hold nothing that needs destroying.
   void attempt(const auto& work) {
-    if (setjmp(png_jmpbuf(png_)) != 0) throw BadInput("it is a damaged PNG (", reason_, ')');  // NOLINT(*-setjmp-longjmp)
+    if (setjmp(png_jmpbuf(png_)) != 0)
+      throw BadInput("it is a damaged PNG (", reason_, ')');  // NOLINT(*-setjmp-longjmp)
     work();
   }
   static void on_error(png_structp png, const char* reason) {
@@ -107,7 +115,8 @@ class PngReader {
 
   std::string_view rest_;
   std::string reason_;
-  png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error, [](png_structp /*png*/, const char* /*warning*/) {});
+  png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error,
+                                            [](png_structp /*png*/, const char* /*warning*/) {});
   png_infop info_ = png_create_info_struct(png_);
 };
 
@@ -120,13 +129,15 @@ Decoded decode_webp(std::string_view file) {
   image.stored = {height, width};
   require_within_limit(image.stored);
   const WebPData data{bytes_of(file), file.size()};
-  const std::unique_ptr<WebPAnimDecoder, decltype(&WebPAnimDecoderDelete)> decoder(WebPAnimDecoderNew(&data, nullptr), WebPAnimDecoderDelete);
+  const std::unique_ptr<WebPAnimDecoder, decltype(&WebPAnimDecoderDelete)> decoder(WebPAnimDecoderNew(&data, nullptr),
+                                                                                   WebPAnimDecoderDelete);
   uint8_t* rgba = nullptr;
   int time = 0;
   if (!decoder || WebPAnimDecoderGetNext(decoder.get(), &rgba, &time) == 0) throw BadInput("it is a damaged WebP file");
   image.pixels = rgb_image(image.stored);
   auto* rgb = image.pixels.data<uint8_t>();
-  for (int64_t pixel = 0; pixel < int64_t{height} * width; ++pixel) std::copy_n(rgba + (4 * pixel), 3, rgb + (3 * pixel));
+  for (int64_t pixel = 0; pixel < int64_t{height} * width; ++pixel)
+    std::copy_n(rgba + (4 * pixel), 3, rgb + (3 * pixel));
   if (WebPChunkIterator exif; WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &exif) != 0) {
     image.orientation = exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
     WebPDemuxReleaseChunkIterator(&exif);

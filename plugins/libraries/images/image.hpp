@@ -1,7 +1,6 @@
 // From an image file to a sample's input.
 #pragma once
 
-
 #include <mutex>
 #include <sluice/data.hpp>
 #include <unordered_map>
@@ -10,7 +9,8 @@
 
 namespace images {
 
-inline constexpr sluice::Option size_option{"size", SLUICE_VALUE_INTS, "null", "[height, width] to resize to; by default images stay as they are", 1, 8192};
+inline constexpr sluice::Option size_option{
+    "size", SLUICE_VALUE_INTS, "null", "[height, width] to resize to; by default images stay as they are", 1, 8192};
 
 /// [height, width], or one number for a square. Zero if the option is unset.
 Size read_size(const sluice::Context& context, const char* name = "size");
@@ -19,7 +19,9 @@ Size read_size(const sluice::Context& context, const char* name = "size");
 sluice::Tensor resized(const sluice::Tensor& planes, Size size);
 
 /// Which of `from_count` pixels lies under the middle of pixel `at` of `count`.
-inline int64_t nearest(int64_t at, int64_t count, int64_t from_count) { return ((2 * at) + 1) * from_count / (2 * count); }
+inline int64_t nearest(int64_t at, int64_t count, int64_t from_count) {
+  return ((2 * at) + 1) * from_count / (2 * count);
+}
 
 /// Takes the nearest pixel, as Pillow does. A mask too small to be hit keeps one pixel, so its instance is not lost.
 void resize_mask(const uint8_t* from, Size from_size, uint8_t* into, Size size);

@@ -8,7 +8,8 @@
 namespace images {
 
 inline Size size_of_image(const sluice_sample& sample) {
-  if (sample.input.rank != 2 && sample.input.rank != 3) throw sluice::BadInput("it needs an image, not an input of ", sluice::shape_of(sample.input));
+  if (sample.input.rank != 2 && sample.input.rank != 3)
+    throw sluice::BadInput("it needs an image, not an input of ", sluice::shape_of(sample.input));
   return {sample.input.shape[sample.input.rank - 2], sample.input.shape[sample.input.rank - 1]};
 }
 
@@ -16,12 +17,14 @@ inline Size size_of_image(const sluice_sample& sample) {
 inline std::vector<sluice_array*> pictures_in(sluice_sample& sample) {
   std::vector<sluice_array*> pictures{&sample.input};
   if (sample.masks.dtype != 0) pictures.push_back(&sample.masks);
-  if (sample.target.rank == 2 && Size{sample.target.shape[0], sample.target.shape[1]} == size_of_image(sample)) pictures.push_back(&sample.target);
+  if (sample.target.rank == 2 && Size{sample.target.shape[0], sample.target.shape[1]} == size_of_image(sample))
+    pictures.push_back(&sample.target);
   return pictures;
 }
 
 /// Rebuilds `picture` so that pixel (y, x) comes from (rows[y], columns[x]). Places outside the picture give zero.
-inline void remap(const sluice_sample& sample, sluice_array& picture, const std::vector<int64_t>& rows, const std::vector<int64_t>& columns) {
+inline void remap(const sluice_sample& sample, sluice_array& picture, const std::vector<int64_t>& rows,
+                  const std::vector<int64_t>& columns) {
   const sluice_array from = picture;
   const Size size{from.shape[from.rank - 2], from.shape[from.rank - 1]};
   picture.shape[from.rank - 2] = std::ssize(rows);
@@ -33,7 +36,8 @@ inline void remap(const sluice_sample& sample, sluice_array& picture, const std:
     for (int64_t plane = 0; plane < (from.rank == 3 ? from.shape[0] : 1); ++plane) {
       for (const int64_t y : rows) {
         const bool inside = y >= 0 && y < size.height;
-        const Pixel* row = static_cast<const Pixel*>(from.data) + (((plane * size.height) + (inside ? y : 0)) * size.width);
+        const Pixel* row =
+            static_cast<const Pixel*>(from.data) + (((plane * size.height) + (inside ? y : 0)) * size.width);
         for (const int64_t x : columns) *out++ = inside && x >= 0 && x < size.width ? row[x] : zero;
       }
     }

@@ -10,7 +10,8 @@ const Routines& choose() {
 #ifdef __x86_64__
   const char* variable = std::getenv("SLUICE_KERNELS");
   const std::string_view limit = variable != nullptr ? variable : "";
-  if (limit == baseline_routines.name || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return baseline_routines;
+  if (limit == baseline_routines.name || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    return baseline_routines;
   const bool has_avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
   return has_avx512 && limit != avx2_routines.name ? avx512_routines : avx2_routines;

@@ -11,7 +11,8 @@ constexpr int64_t least_shared_work = 300000;
 int64_t work_of(const Product& product) {
   int64_t per_column = 0;
   for (const PixelClass& pixels : std::span(product.classes, product.class_count)) {
-    for (const Segment& segment : std::span(pixels.segments, pixels.segment_count)) per_column += pixels.pixel_count * segment.length;
+    for (const Segment& segment : std::span(pixels.segments, pixels.segment_count))
+      per_column += pixels.pixel_count * segment.length;
   }
   return product.items * per_column * product.weights.width;
 }
@@ -40,7 +41,10 @@ void multiply(std::span<const Product> products, int threads) {
       const int64_t begin = boundary(width * product.items, part, parts);
       const int64_t end = boundary(width * product.items, part + 1, parts);
       for (int64_t column = 0; column < width; column += run.panel) {
-        const auto item_at = [&](int64_t place) { return std::clamp<int64_t>((place - (column * product.items)) / std::min(run.panel, width - column), 0, product.items); };
+        const auto item_at = [&](int64_t place) {
+          return std::clamp<int64_t>((place - (column * product.items)) / std::min(run.panel, width - column), 0,
+                                     product.items);
+        };
         if (item_at(begin) < item_at(end)) run.multiply(product, column, item_at(begin), item_at(end), packed);
       }
     }

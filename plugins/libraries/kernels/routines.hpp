@@ -124,7 +124,8 @@ struct Routines {
   int64_t scratch;
   void (*multiply)(const Product& product, int64_t first_column, int64_t first_item, int64_t end_item, float* scratch);
   /// Writes out[column * rows + row] for one panel's columns, and their gradients' plain sums to `totals`.
-  void (*correlate)(const Correlation& correlation, int64_t first_column, int64_t first_item, int64_t end_item, float* out, float* totals, float* scratch);
+  void (*correlate)(const Correlation& correlation, int64_t first_column, int64_t first_item, int64_t end_item,
+                    float* out, float* totals, float* scratch);
   /// Adds, for each channel, the sum of x - pivot and of its square to sums[0 .. channels) and the next `channels`.
   void (*moments)(const float* x, int64_t pixels, int64_t channels, const float* pivot, double* sums);
   /// From `first` to `end` counts pixels or, with pooling, images.
@@ -132,7 +133,8 @@ struct Routines {
   /// Adds the sums of g and of g * (x - mean), laid out as for `moments`.
   void (*gradient_sums)(const NormalizationGradient& gradient, int64_t first, int64_t end, double* sums);
   void (*gradient_inputs)(const NormalizationGradient& gradient, int64_t first, int64_t end);
-  void (*adam)(const AdamStep& step, float* parameter, const float* gradient, float* average, float* square, int64_t count);
+  void (*adam)(const AdamStep& step, float* parameter, const float* gradient, float* average, float* square,
+               int64_t count);
 };
 
 extern const Routines baseline_routines;

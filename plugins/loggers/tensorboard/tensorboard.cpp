@@ -15,11 +15,15 @@ std::string varint(uint64_t value) {
   return bytes + static_cast<char>(value);
 }
 template <class T>
-std::string raw(T value) { return to_bytes(std::vector{value}); }
+std::string raw(T value) {
+  return to_bytes(std::vector{value});
+}
 std::string field(uint64_t number, int64_t value) { return varint(number * 8) + varint(value); }
 std::string field(uint64_t number, double value) { return varint((number * 8) + 1) + raw(value); }
 std::string field(uint64_t number, float value) { return varint((number * 8) + 5) + raw(value); }
-std::string field(uint64_t number, const std::string& value) { return varint((number * 8) + 2) + varint(value.size()) + value; }
+std::string field(uint64_t number, const std::string& value) {
+  return varint((number * 8) + 2) + varint(value.size()) + value;
+}
 
 /// CRC-32C, masked as TFRecord wants it.
 std::string checksum(std::string_view bytes) {
@@ -45,7 +49,8 @@ class Tensorboard : public Logger {
   }
 
   void on_metric(const Event& event) {
-    write(event.step, field(summary, field(1, field(1, text(event.split, '/', event.name)) + field(2, static_cast<float>(event.value)))));
+    write(event.step, field(summary, field(1, field(1, text(event.split, '/', event.name)) +
+                                                  field(2, static_cast<float>(event.value)))));
     if (now() - flushed_at_ < 1) return;
     flushed_at_ = now();
     file_.flush();
@@ -59,7 +64,9 @@ class Tensorboard : public Logger {
   /// The fields of TensorBoard's Event message.
   enum Field : uint8_t { wall_time = 1, step_number = 2, file_version = 3, summary = 5, session_log = 7 };
 
-  static double now() { return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count(); }
+  static double now() {
+    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
 
   void write(int64_t step, const std::string& contents) {
     const std::string message = field(wall_time, now()) + field(step_number, step) + contents;

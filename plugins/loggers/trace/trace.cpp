@@ -13,16 +13,19 @@ class Trace : public Logger {
 
   void on_start(const Event& event) {
     first_step_ = event.step;
-    file_.open(text(event.folder, "/trace", rank_ > 0 ? text("-rank-", rank_) : "", event.step > 0 ? text("-from-", event.step) : "", ".json"));
-    file_.write(text(R"([{"name":"process_name","ph":"M","pid":)", rank_, R"(,"tid":0,"args":{"name":"rank )", rank_, "\"}}"));
+    file_.open(text(event.folder, "/trace", rank_ > 0 ? text("-rank-", rank_) : "",
+                    event.step > 0 ? text("-from-", event.step) : "", ".json"));
+    file_.write(
+        text(R"([{"name":"process_name","ph":"M","pid":)", rank_, R"(,"tid":0,"args":{"name":"rank )", rank_, "\"}}"));
   }
 
   void on_phase(const Event& event) {
     if (event.step - first_step_ >= steps_) return;
     if (origin_ns_ == 0) origin_ns_ = event.begin_ns;
     const auto microseconds = [](int64_t ns) { return static_cast<double>(ns) / 1000; };
-    file_.write(text(",\n{\"name\":\"", event.name, R"(","ph":"X","pid":)", rank_, R"(,"tid":0,"ts":)", microseconds(event.begin_ns - origin_ns_),
-                     ",\"dur\":", microseconds(event.end_ns - event.begin_ns), R"(,"args":{"step":)", event.step, "}}"));
+    file_.write(text(",\n{\"name\":\"", event.name, R"(","ph":"X","pid":)", rank_, R"(,"tid":0,"ts":)",
+                     microseconds(event.begin_ns - origin_ns_), ",\"dur\":",
+                     microseconds(event.end_ns - event.begin_ns), R"(,"args":{"step":)", event.step, "}}"));
   }
 
   void on_stop(const Event& /*event*/) {

@@ -24,4 +24,5 @@ class Mlp : public Model {
 }  // namespace
 
 SLUICE_PLUGIN(Mlp, .name = "mlp", .help = "Linear layers with ReLU between them, on the flattened input",
-              .options = {{"hidden", SLUICE_VALUE_INTS, "[256, 128, 100]", "The width of each hidden layer", 1, 1 << 20}})
+              .options = {
+                  {"hidden", SLUICE_VALUE_INTS, "[256, 128, 100]", "The width of each hidden layer", 1, 1 << 20}})

@@ -26,7 +26,8 @@ sluice_dtype dtype_named(const std::string& name) {
 
 Archive::Archive(const std::string& path) : zip_(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard) {
   if (!std::filesystem::exists(path)) throw BadInput("does not exist; check the path");
-  if (!zip_ || zip_name_locate(zip_.get(), "model.json", 0) < 0) throw BadInput("is not an exported model; ", export_again);
+  if (!zip_ || zip_name_locate(zip_.get(), "model.json", 0) < 0)
+    throw BadInput("is not an exported model; ", export_again);
   if (std::filesystem::file_size(path) > max_archive_bytes) throw BadInput("is larger than the limit of 64 GiB");
   if (size_of("model.json") > max_graph_bytes) throw BadInput("its graph is larger than the limit of 64 MiB");
   std::string graph(size_of("model.json"), '\0');
@@ -36,7 +37,8 @@ Archive::Archive(const std::string& path) : zip_(zip_open(path.c_str(), ZIP_RDON
     return true;
   });
   if (model_.at("format") > format_version) {
-    throw BadInput("has format version ", model_["format"].dump(), ", and this Sluice reads up to ", format_version, "; use a newer Sluice");
+    throw BadInput("has format version ", model_["format"].dump(), ", and this Sluice reads up to ", format_version,
+                   "; use a newer Sluice");
   }
 }
 
@@ -53,7 +55,8 @@ uint64_t Archive::size_of(const std::string& name) const {
 void Archive::read(const std::string& name, void* into, uint64_t bytes) const {
   const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen(zip_.get(), name.c_str(), 0), zip_fclose);
   char beyond = 0;  // reading past the end is what verifies the checksum
-  if (!file || zip_fread(file.get(), into, bytes) != static_cast<int64_t>(bytes) || zip_fread(file.get(), &beyond, 1) != 0) {
+  if (!file || zip_fread(file.get(), into, bytes) != static_cast<int64_t>(bytes) ||
+      zip_fread(file.get(), &beyond, 1) != 0) {
     throw BadInput(name, " is damaged; ", export_again);
   }
 }
@@ -62,8 +65,10 @@ sluice::Tensor Archive::tensor(const Json& entry) const {
   const sluice::Shape shape = entry.at("shape");
   const sluice_dtype dtype = dtype_named(entry.at("dtype"));
   uint64_t bytes = sluice::bytes_per_element(dtype);
-  const bool overflows = std::ranges::any_of(shape, [&](int64_t extent) { return extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes); });
-  if (overflows || bytes != size_of(entry.at("file"))) throw BadInput(entry["file"].dump(), " has the wrong size; ", export_again);
+  const bool overflows = std::ranges::any_of(
+      shape, [&](int64_t extent) { return extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes); });
+  if (overflows || bytes != size_of(entry.at("file")))
+    throw BadInput(entry["file"].dump(), " has the wrong size; ", export_again);
   sluice::Tensor tensor = sluice::Tensor::empty(shape, dtype);
   if (bytes > 0) read(entry["file"], tensor.data(), bytes);
   return tensor;

@@ -16,7 +16,8 @@ Value take_result(const sluice_value& result) {
   Value value;
   for (int32_t i = 0; i < result.count; ++i) {
     const bool tensors = result.type == SLUICE_VALUE_TENSORS;
-    value.items.push_back(take_result(tensors ? result_of(Tensor::take(result.as.tensors[i])) : to_value(result.as.integers[i])));
+    value.items.push_back(
+        take_result(tensors ? result_of(Tensor::take(result.as.tensors[i])) : to_value(result.as.integers[i])));
   }
   if (result.type != SLUICE_VALUE_TENSORS && result.type != SLUICE_VALUE_INTS) value.plain = result;
   return value;
@@ -51,7 +52,9 @@ class Graph::Lists {
     };
     if (any(SLUICE_VALUE_TENSOR)) return fill(tensors_, tensor_in);
     if (!any(SLUICE_VALUE_FLOAT)) return fill(integers_, [](const sluice_value& item) { return item.as.integer; });
-    return fill(reals_, [](const sluice_value& item) { return item.type == SLUICE_VALUE_FLOAT ? item.as.real : static_cast<double>(item.as.integer); });
+    return fill(reals_, [](const sluice_value& item) {
+      return item.type == SLUICE_VALUE_FLOAT ? item.as.real : static_cast<double>(item.as.integer);
+    });
   }
 
   const std::vector<Value>& values_;
@@ -61,11 +64,13 @@ class Graph::Lists {
   std::vector<std::vector<double>> reals_;
 };
 
-Graph::Graph(const Json& graph, size_t given, Device device) : device_(device), last_reader_(given + graph.at("nodes").size(), SIZE_MAX) {
+Graph::Graph(const Json& graph, size_t given, Device device)
+    : device_(device), last_reader_(given + graph.at("nodes").size(), SIZE_MAX) {
   for (const Json& described : graph["nodes"]) {
     Node node{.name = described.at("op"), .layer = described.value("layer", "")};
     if (described.contains("grad")) node.grad_mode = described["grad"].get<bool>();
-    for (const Json& argument : described.at("args")) node.arguments.push_back(parse_argument(argument, given + nodes_.size()));
+    for (const Json& argument : described.at("args"))
+      node.arguments.push_back(parse_argument(argument, given + nodes_.size()));
     const Json keywords = described.value("kwargs", Json::object());
     for (const auto& keyword : keywords.items()) {
       node.arguments.push_back(parse_argument(keyword.value(), given + nodes_.size()));
@@ -77,12 +82,15 @@ Graph::Graph(const Json& graph, size_t given, Device device) : device_(device), 
         if (!node.name.starts_with("aten::")) throw Error("only ATen's operators can");
         node.op.emplace(node.name.c_str());
       } catch (const Error& error) {
-        throw BadInput("the operator ", node.name, " cannot be replayed (", error.what(), "); export with the PyTorch version that sluice --version names");
+        throw BadInput("the operator ", node.name, " cannot be replayed (", error.what(),
+                       "); export with the PyTorch version that sluice --version names");
       }
       const std::string_view schema = node.op->info().schema;
-      const bool gives_number = schema.substr(schema.rfind("->")).find("Tensor") == std::string_view::npos && node.op->info().result_count > 0;
+      const bool gives_number = schema.substr(schema.rfind("->")).find("Tensor") == std::string_view::npos &&
+                                node.op->info().result_count > 0;
       // Some operators' shapes depend on the data, and a size read from their result would too.
-      if (gives_number && (node.name != "aten::sym_size.int" || described.value("data_dependent", false))) is_static_ = false;
+      if (gives_number && (node.name != "aten::sym_size.int" || described.value("data_dependent", false)))
+        is_static_ = false;
     }
     nodes_.push_back(std::move(node));
   }
@@ -123,7 +131,8 @@ Graph::Argument Graph::parse_argument(const Json& given, size_t defined) {
 }
 
 Value Graph::call(const Node& node, const std::vector<Value>& values) {
-  if (node.name == "getitem") return values[node.arguments[0].source.value_or(0)].items.at(node.arguments[1].literal.as.integer);
+  if (node.name == "getitem")
+    return values[node.arguments[0].source.value_or(0)].items.at(node.arguments[1].literal.as.integer);
   Lists lists(values);
   std::vector<sluice_value> arguments;
   for (const Argument& argument : node.arguments) {
@@ -131,7 +140,8 @@ Value Graph::call(const Node& node, const std::vector<Value>& values) {
     arguments.back().name = argument.name.empty() ? nullptr : argument.name.c_str();
   }
   if (!node.op) return {arithmetic().at(node.name)(arguments), {}, {}};
-  if (node.name == "aten::batch_norm" && arguments.size() > 5 && tensor_in(arguments[3]) && !has_batch_statistics(tensor_in(arguments[0]))) {
+  if (node.name == "aten::batch_norm" && arguments.size() > 5 && tensor_in(arguments[3]) &&
+      !has_batch_statistics(tensor_in(arguments[0]))) {
     arguments[5] = to_value(false);
   }
   std::optional<GradMode> mode;

@@ -23,8 +23,10 @@ struct Input {
       : dtype(exported::dtype_named(described.at("dtype"))), shape(described.at("shape").get<Shape>()) {
     const Shape given(data.shape, data.shape + data.rank);
     const bool flattens = shape.size() == 1 && element_count(given) == shape[0];
-    if ((without_ones(given) == without_ones(shape) || flattens) && (is_floating(dtype) || !is_floating(data.dtype))) return;
-    throw BadInput("it was exported for ", what, " of ", dtype_name(dtype), shape, ", but the data has ", dtype_name(data.dtype), given,
+    if ((without_ones(given) == without_ones(shape) || flattens) && (is_floating(dtype) || !is_floating(data.dtype)))
+      return;
+    throw BadInput("it was exported for ", what, " of ", dtype_name(dtype), shape, ", but the data has ",
+                   dtype_name(data.dtype), given,
                    "; export it with an example like the data, or change the dataset's size");
   }
 
@@ -38,7 +40,8 @@ struct Input {
 
 class Pytorch : public Model {
  public:
-  explicit Pytorch(const Context& context) : data_(*context.run().data), device_(context.run().device), loss_(context.string("loss")) {
+  explicit Pytorch(const Context& context)
+      : data_(*context.run().data), device_(context.run().device), loss_(context.string("loss")) {
     const std::string path = context.string("path");
     within(path, [&] {
       try {
@@ -59,12 +62,14 @@ class Pytorch : public Model {
     given.push_back(inputs_[0](inputs));
     if (inputs_.size() == 2) {
       const Input& target = inputs_[1];
-      given.push_back(target(targets ? targets : zeros({inputs.size(0), element_count(target.shape)}, target.dtype, device_)));
+      given.push_back(
+          target(targets ? targets : zeros({inputs.size(0), element_count(target.shape)}, target.dtype, device_)));
     }
     // Tracing assumes two samples or more, so a batch of one has graphs of its own wherever they differ.
     const std::string mode = pass.training() ? "train" : "eval";
     const auto single = inputs.size(0) == 1 ? graphs_.find(mode + "_single") : graphs_.end();
-    for (const auto& [name, tensor] : (single != graphs_.end() ? single->second : graphs_.at(mode)).run(std::move(given), pass)) {
+    for (const auto& [name, tensor] :
+         (single != graphs_.end() ? single->second : graphs_.at(mode)).run(std::move(given), pass)) {
       if (name == "loss") {
         if (targets && loss_ == "module") pass.output("loss", mean_per_sample(tensor));
       } else if (name == "output") {
@@ -95,7 +100,10 @@ class Pytorch : public Model {
 
   void load_archive(const Context& context, const exported::Archive& archive) {
     const Json& model = archive.model();
-    const std::map<std::string, int32_t> roles{{"trainable", SLUICE_TRAINABLE}, {"frozen", SLUICE_FROZEN}, {"buffer", SLUICE_BUFFER}, {"transient", SLUICE_TRANSIENT}};
+    const std::map<std::string, int32_t> roles{{"trainable", SLUICE_TRAINABLE},
+                                               {"frozen", SLUICE_FROZEN},
+                                               {"buffer", SLUICE_BUFFER},
+                                               {"transient", SLUICE_TRANSIENT}};
     for (const Json& entry : model.at("tensors")) {
       Tensor tensor = archive.tensor(entry);
       for (const Json& name : entry.at("names")) tensor = declare(context, name, tensor, roles.at(entry.at("role")));
@@ -106,7 +114,8 @@ class Pytorch : public Model {
     if (model["inputs"].size() == 2) inputs_.emplace_back(model["inputs"][1], data_.target, "targets");
     is_static = true;
     for (const auto& graph : model.at("graphs").items()) {
-      is_static &= graphs_.try_emplace(graph.key(), graph.value(), state_.size() + inputs_.size(), device_).first->second.is_static();
+      is_static &= graphs_.try_emplace(graph.key(), graph.value(), state_.size() + inputs_.size(), device_)
+                       .first->second.is_static();
     }
     choose_loss(graphs_.at("train").has_output("loss"), model.at("output_shape"));
     if (!graphs_.contains("eval")) throw BadInput("it has no graph for evaluation; export it again");
@@ -118,20 +127,28 @@ class Pytorch : public Model {
     const Shape shape = output.is_null() ? Shape() : output.get<Shape>();
     const bool like_target = !output.is_null() && without_ones(shape) == without_ones(target);
     const bool regression = data_.task == SLUICE_REGRESSION;
-    if (loss_ == "auto") loss_ = has_own ? "module" : regression ? "squared_error" : like_target && data_.class_count == 2 ? "binary" : "cross_entropy";
+    if (loss_ == "auto")
+      loss_ = has_own                                 ? "module"
+              : regression                            ? "squared_error"
+              : like_target && data_.class_count == 2 ? "binary"
+                                                      : "cross_entropy";
     if (loss_ == "mse") loss_ = "squared_error";
     if (loss_ == "module" && !has_own) {
-      throw BadInput("it has no loss of its own; export a module whose forward(inputs, targets) returns one per sample");
+      throw BadInput(
+          "it has no loss of its own; export a module whose forward(inputs, targets) returns one per sample");
     }
     const bool one_more = shape.size() == target.size() + 1;
     const bool classes_first = one_more && std::equal(target.begin(), target.end(), shape.begin() + 1);
-    classes_last_ = !regression && one_more && !classes_first && std::equal(target.begin(), target.end(), shape.begin());
+    classes_last_ =
+        !regression && one_more && !classes_first && std::equal(target.begin(), target.end(), shape.begin());
     const int64_t classes = classes_first ? shape.front() : classes_last_ ? shape.back() : 0;
-    const bool fits = loss_ == "cross_entropy" ? !regression && classes >= data_.class_count
-                                               : loss_ == "module" || (like_target && (loss_ != "binary" || data_.class_count <= 2));
+    const bool fits = loss_ == "cross_entropy"
+                          ? !regression && classes >= data_.class_count
+                          : loss_ == "module" || (like_target && (loss_ != "binary" || data_.class_count <= 2));
     if (fits) return;
     throw BadInput("its output of ", shape, " per sample does not suit the loss \"", loss_, "\" on ",
-                   regression ? text("targets of ", target) : text(data_.class_count, " classes"), "; change the last layer, or \"loss\"");
+                   regression ? text("targets of ", target) : text(data_.class_count, " classes"),
+                   "; change the last layer, or \"loss\"");
   }
 
   sluice_data_view data_;
@@ -147,5 +164,6 @@ class Pytorch : public Model {
 
 SLUICE_PLUGIN(Pytorch, .name = "pytorch", .help = "A model written in Python and saved with sluice.export",
               .options = {{"path", SLUICE_VALUE_PATH, nullptr, "The exported file"},
-                          {"loss", SLUICE_VALUE_STRING, R"("auto")", "auto takes the module's own if it has one, else what suits the data", 0, 0,
+                          {"loss", SLUICE_VALUE_STRING, R"("auto")",
+                           "auto takes the module's own if it has one, else what suits the data", 0, 0,
                            "auto|cross_entropy|binary|squared_error|mse|module"}})

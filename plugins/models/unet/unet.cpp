@@ -25,7 +25,8 @@ struct Stage {
 
 class Unet : public Model {
  public:
-  explicit Unet(const Context& context) : head_(context, "head", add_stages(context), context.run().data->class_count, 1) {
+  explicit Unet(const Context& context)
+      : head_(context, "head", add_stages(context), context.run().data->class_count, 1) {
     loss_name = "cross_entropy";
     is_static = true;
   }
@@ -62,7 +63,8 @@ class Unet : public Model {
       throw BadInput("\"channels\" needs an entry, and each further one halves the image; use fewer, or larger images");
     }
     int64_t width = shape[0];
-    for (const int64_t next : channels) down_.emplace_back(context, text("down.", down_.size()), std::exchange(width, next), next);
+    for (const int64_t next : channels)
+      down_.emplace_back(context, text("down.", down_.size()), std::exchange(width, next), next);
     for (size_t level = channels.size() - 1; level-- > 0; width = channels[level]) {
       up_.emplace_back(context, text("up.", up_.size()), width + channels[level], channels[level]);
     }
@@ -77,4 +79,5 @@ class Unet : public Model {
 }  // namespace
 
 SLUICE_PLUGIN(Unet, .name = "unet", .help = "A U-Net that gives each pixel a class",
-              .options = {{"channels", SLUICE_VALUE_INTS, "[16, 32, 64]", "The channels at each level, from the finest", 1, 1 << 16}})
+              .options = {{"channels", SLUICE_VALUE_INTS, "[16, 32, 64]", "The channels at each level, from the finest",
+                           1, 1 << 16}})

@@ -22,8 +22,11 @@ class AppendOnlyFlush : public Optimization {
     for (int64_t level = 0, flushes = 1; level < levels; ++level, flushes *= fan_in_) {
       const int64_t end = flush->segment_count - absorbed;
       const int64_t first = end - (fan_in_ - 1);
-      if (first < 0 || std::count(flush->segment_flushes + first, flush->segment_flushes + end, flushes) != fan_in_ - 1) break;
-      if (std::accumulate(flush->segment_bytes + first, flush->segment_bytes + flush->segment_count, int64_t{0}) > max_merged_bytes) break;
+      if (first < 0 || std::count(flush->segment_flushes + first, flush->segment_flushes + end, flushes) != fan_in_ - 1)
+        break;
+      if (std::accumulate(flush->segment_bytes + first, flush->segment_bytes + flush->segment_count, int64_t{0}) >
+          max_merged_bytes)
+        break;
       absorbed += fan_in_ - 1;
     }
     check(flush->seal(flush->self, absorbed));
@@ -35,4 +38,5 @@ class AppendOnlyFlush : public Optimization {
 }  // namespace
 
 SLUICE_PLUGIN(AppendOnlyFlush, .name = "append_only_flush", .help = "Writes only the new rows at each flush",
-              .options = {{"fan_in", SLUICE_VALUE_INT, "128", "How many small segments are joined into one, to keep files few", 2, 100000}})
+              .options = {{"fan_in", SLUICE_VALUE_INT, "128",
+                           "How many small segments are joined into one, to keep files few", 2, 100000}})

@@ -25,13 +25,14 @@ bool is_reordered(const Tensor& x) { return x && x.rank() > 1 && !x.is_contiguou
 
 void convolve(const KernelCall& call) {
   const Tensor x = call.tensor(0);
-  x && x.rank() == 4 ? with_first_argument(call, as_channels_last(x)) : call.fall_back();
+  x&& x.rank() == 4 ? with_first_argument(call, as_channels_last(x)) : call.fall_back();
 }
 
 /// A view that row-major memory allows may be impossible now.
 void view(const KernelCall& call) {
   const Tensor x = call.tensor(0);
-  x && !x.is_contiguous() ? void(call.results[0] = result_of(sluice::call<"aten::reshape">(x, call.arguments[1]))) : call.fall_back();
+  x && !x.is_contiguous() ? void(call.results[0] = result_of(sluice::call<"aten::reshape">(x, call.arguments[1])))
+                          : call.fall_back();
 }
 
 /// These go by the order in memory, so they must see the usual one to give the usual result.
@@ -42,7 +43,8 @@ void in_row_major_order(const KernelCall& call) {
     return;
   }
   with_first_argument(call, contiguous(x));
-  if (call.op.written != 0) call.results[0] = result_of(sluice::call<"aten::copy_">(x, Tensor::take(call.results[0].as.tensor)));
+  if (call.op.written != 0)
+    call.results[0] = result_of(sluice::call<"aten::copy_">(x, Tensor::take(call.results[0].as.tensor)));
 }
 
 class ChannelsLast : public Kernels {
@@ -62,9 +64,11 @@ class ChannelsLast : public Kernels {
 
  private:
   static Kernel choose(std::string_view name) {
-    static const std::set<std::string_view> order_matters{"aten::as_strided", "aten::dropout",   "aten::dropout_",   "aten::native_dropout", "aten::alpha_dropout",
-                                                          "aten::rand_like",  "aten::randn_like", "aten::bernoulli", "aten::rrelu",          "aten::view_as"};
-    if (name == "aten::conv2d" || name == "aten::conv2d.padding" || name == "aten::conv_transpose2d.input") return convolve;
+    static const std::set<std::string_view> order_matters{
+        "aten::as_strided", "aten::dropout",    "aten::dropout_",  "aten::native_dropout", "aten::alpha_dropout",
+        "aten::rand_like",  "aten::randn_like", "aten::bernoulli", "aten::rrelu",          "aten::view_as"};
+    if (name == "aten::conv2d" || name == "aten::conv2d.padding" || name == "aten::conv_transpose2d.input")
+      return convolve;
     if (name == "aten::view" || name == "aten::_unsafe_view") return view;
     return order_matters.contains(name) ? in_row_major_order : Kernel();
   }
@@ -72,5 +76,6 @@ class ChannelsLast : public Kernels {
 
 }  // namespace
 
-SLUICE_PLUGIN(ChannelsLast, .name = "channels_last", .help = "Keeps images and convolution weights in the layout that CPU kernels want",
+SLUICE_PLUGIN(ChannelsLast, .name = "channels_last",
+              .help = "Keeps images and convolution weights in the layout that CPU kernels want",
               .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -35,4 +35,5 @@ class ConstantCache : public Optimization {
 
 }  // namespace
 
-SLUICE_PLUGIN(ConstantCache, .name = "constant_cache", .help = "Builds a constant tensor once for each value, type and device")
+SLUICE_PLUGIN(ConstantCache, .name = "constant_cache",
+              .help = "Builds a constant tensor once for each value, type and device")

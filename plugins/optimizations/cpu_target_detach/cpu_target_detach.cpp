@@ -10,7 +10,8 @@ class CpuTargetDetach : public Optimization {
  public:
   explicit CpuTargetDetach(const Context& context) : device_(context.run().device) {
     if (needs_accelerator(context)) return;
-    replace(context, SLUICE_SEAM_ENQUEUE, sized<sluice_enqueue_seam>(this, callback<&CpuTargetDetach::enqueue>, callback<&CpuTargetDetach::settle>));
+    replace(context, SLUICE_SEAM_ENQUEUE,
+            sized<sluice_enqueue_seam>(this, callback<&CpuTargetDetach::enqueue>, callback<&CpuTargetDetach::settle>));
   }
 
  private:
@@ -34,4 +35,5 @@ class CpuTargetDetach : public Optimization {
 
 }  // namespace
 
-SLUICE_PLUGIN(CpuTargetDetach, .name = "cpu_target_detach", .help = "Moves recorded tensors off the device as they are queued, without stalling the step")
+SLUICE_PLUGIN(CpuTargetDetach, .name = "cpu_target_detach",
+              .help = "Moves recorded tensors off the device as they are queued, without stalling the step")

@@ -9,7 +9,8 @@ class DeferredReadback : public Optimization {
  public:
   explicit DeferredReadback(const Context& context) : every_(context.integer("every")) {
     if (needs_accelerator(context)) return;
-    replace(context, SLUICE_SEAM_READBACK, sized<sluice_readback_seam>(this, callback<&DeferredReadback::submit>, callback<&DeferredReadback::drain>));
+    replace(context, SLUICE_SEAM_READBACK,
+            sized<sluice_readback_seam>(this, callback<&DeferredReadback::submit>, callback<&DeferredReadback::drain>));
   }
 
  private:
@@ -34,5 +35,6 @@ class DeferredReadback : public Optimization {
 
 }  // namespace
 
-SLUICE_PLUGIN(DeferredReadback, .name = "deferred_readback", .help = "Reads losses and metrics back for many steps in one copy",
+SLUICE_PLUGIN(DeferredReadback, .name = "deferred_readback",
+              .help = "Reads losses and metrics back for many steps in one copy",
               .options = {{"every", SLUICE_VALUE_INT, "10", "Steps between reads", 1, 1e6}})

@@ -4,6 +4,7 @@
 #include <sluice/autograd.hpp>
 #include <sluice/device.hpp>
 #include <sluice/functions.hpp>
+#include <sluice/listener.hpp>
 
 #include "geometry.hpp"
 #include "kernels/product.hpp"
@@ -29,12 +30,22 @@ struct Convolution {
     for (int64_t tap = 0; tap < taps; ++tap) tap_offsets[tap] = tap * layer.inputs;
     const int64_t depth = taps * layer.inputs;
     const auto* data = weight.data<float>();
-    const kernels::Weights weights = towards_input ? kernels::Weights{data, tap_offsets.data(), layer.outputs, taps * layer.outputs, layer.inputs, depth, 1}
-                                                   : kernels::Weights{data, tap_offsets.data(), depth, depth, layer.outputs, 1, depth};
+    const kernels::Weights weights =
+        towards_input
+            ? kernels::Weights{data, tap_offsets.data(), layer.outputs, taps * layer.outputs, layer.inputs, depth, 1}
+            : kernels::Weights{data, tap_offsets.data(), depth, depth, layer.outputs, 1, depth};
     const std::vector<kernels::PixelClass>& classes = towards_input ? geometry->backward : geometry->forward;
     const int64_t images = x.size(0);
-    const kernels::Product product{source.data<float>(), source.numel() / images, 1, target.data<float>(), target.numel() / images, images,
-                                   classes.data(), std::ssize(classes), weights, bias};
+    const kernels::Product product{source.data<float>(),
+                                   source.numel() / images,
+                                   1,
+                                   target.data<float>(),
+                                   target.numel() / images,
+                                   images,
+                                   classes.data(),
+                                   std::ssize(classes),
+                                   weights,
+                                   bias};
     kernels::multiply({&product, 1}, threads);
   }
 
@@ -47,10 +58,13 @@ struct Convolution {
     const int64_t images = x.size(0);
     const Tensor padded = Tensor::empty({images, height, line});
     parallel(threads, [&, from = x.data<float>(), to = padded.data<float>()](int64_t part) {
-      for (int64_t image = kernels::boundary(images, part, threads); image < kernels::boundary(images, part + 1, threads); ++image) {
+      for (int64_t image = kernels::boundary(images, part, threads);
+           image < kernels::boundary(images, part + 1, threads); ++image) {
         std::fill_n(to + (image * height * line), height * line, 0.0F);
         for (int64_t y = 0; y < layer.rows.input; ++y) {
-          std::copy_n(from + (((image * layer.rows.input) + y) * own_line), own_line, to + (((image * height) + y + layer.rows.padding) * line) + (layer.columns.padding * layer.inputs));
+          std::copy_n(
+              from + (((image * layer.rows.input) + y) * own_line), own_line,
+              to + (((image * height) + y + layer.rows.padding) * line) + (layer.columns.padding * layer.inputs));
         }
       }
     });
@@ -63,8 +77,14 @@ struct Convolution {
     const Layer& layer = geometry->layer;
     const Tensor input = padded_input();
     const int64_t images = x.size(0);
-    const kernels::Correlation work{input.data<float>(), input.numel() / images, dy.data<float>(), layer.rows.output() * layer.columns.output(),
-                                    layer.outputs, geometry->taps.data(), std::ssize(geometry->taps), weight.numel() / layer.outputs};
+    const kernels::Correlation work{input.data<float>(),
+                                    input.numel() / images,
+                                    dy.data<float>(),
+                                    layer.rows.output() * layer.columns.output(),
+                                    layer.outputs,
+                                    geometry->taps.data(),
+                                    std::ssize(geometry->taps),
+                                    weight.numel() / layer.outputs};
     // When the panels do not share out evenly, the images are split too, and the parts are added in a fixed order.
     const int64_t panels = (layer.outputs + run.panel - 1) / run.panel;
     const int64_t splits = panels >= 4 * threads ? 1 : std::min(images, threads / std::gcd<int64_t>(panels, threads));
@@ -72,8 +92,9 @@ struct Convolution {
     for (auto& part : parts) part = {kernels::empty_channels_last(weight.shape()), Tensor::empty({layer.outputs})};
     parallel(splits * panels, [&](int64_t task) {
       const int64_t split = task / panels;
-      run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits), kernels::boundary(images, split + 1, splits),
-                    parts[split][0].data<float>(), parts[split][1].data<float>(), kernels::scratch(run.scratch + (work.rows * run.panel)));
+      run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits),
+                    kernels::boundary(images, split + 1, splits), parts[split][0].data<float>(),
+                    parts[split][1].data<float>(), kernels::scratch(run.scratch + (work.rows * run.panel)));
     });
     for (int64_t split = 1; split < splits; ++split) {
       for (size_t i = 0; i < 2; ++i) {
@@ -98,6 +119,10 @@ class FastConvolution : public Kernels {
  public:
   explicit FastConvolution(const Context& context) : threads_(context.run().compute_threads) {
     if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    const auto is_filter = [](const sluice_parameter* parameter) {
+      return Tensor::borrow(parameter->tensor).rank() == 4;
+    };
+    if (inactive_if(context, std::ranges::none_of(parameters(context.run()), is_filter), "no convolutions")) return;
     substitute(context, "aten::conv2d", [this](const KernelCall& call) { conv2d(call); });
   }
 
@@ -109,7 +134,9 @@ class FastConvolution : public Kernels {
     const Tensor x = call.tensor(input);
     const Tensor w = call.tensor(weight);
     const Tensor b = call.tensor(bias);
-    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(w) || x.rank() != 4 || w.rank() != 4 || x.size(1) != w.size(1)) return std::nullopt;
+    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(w) || x.rank() != 4 || w.rank() != 4 ||
+        x.size(1) != w.size(1))
+      return std::nullopt;
     if (call.arguments[groups].as.integer != 1 || x.numel() > INT32_MAX / 16) return std::nullopt;
     if (b && (!kernels::is_cpu_float(b) || b.shape() != Shape{w.size(0)})) return std::nullopt;
     const auto axis = [&](int i) {
@@ -119,8 +146,11 @@ class FastConvolution : public Kernels {
       };
       return convolution::Axis{x.size(2 + i), w.size(2 + i), setting(stride), setting(padding), setting(dilation)};
     };
-    const auto is_sound = [](const convolution::Axis& a) { return a.stride > 0 && a.dilation > 0 && a.padding >= 0 && a.padding <= a.window * a.dilation && a.span() > 0; };
-    return is_sound(axis(0)) && is_sound(axis(1)) ? std::optional(Layer{axis(0), axis(1), w.size(1), w.size(0)}) : std::nullopt;
+    const auto is_sound = [](const convolution::Axis& a) {
+      return a.stride > 0 && a.dilation > 0 && a.padding >= 0 && a.padding <= a.window * a.dilation && a.span() > 0;
+    };
+    return is_sound(axis(0)) && is_sound(axis(1)) ? std::optional(Layer{axis(0), axis(1), w.size(1), w.size(0)})
+                                                  : std::nullopt;
   }
 
   std::shared_ptr<const Geometry> geometry_of(const Layer& layer) {
@@ -138,9 +168,11 @@ class FastConvolution : public Kernels {
       call.fall_back();
       return;
     }
-    const Convolution work{geometry_of(*layer), kernels::channels_last(call.tensor(input)), kernels::channels_last(call.tensor(weight)), threads_};
+    const Convolution work{geometry_of(*layer), kernels::channels_last(call.tensor(input)),
+                           kernels::channels_last(call.tensor(weight)), threads_};
     const Tensor b = call.tensor(bias) ? contiguous(call.tensor(bias)) : Tensor();
-    const Tensor y = kernels::empty_channels_last({work.x.size(0), layer->outputs, layer->rows.output(), layer->columns.output()});
+    const Tensor y =
+        kernels::empty_channels_last({work.x.size(0), layer->outputs, layer->rows.output(), layer->columns.output()});
     work.multiply(work.x, y, b ? b.data<float>() : nullptr, false);
     attach_backward(std::array{work.x, work.weight, b}, y, work);
     // Like ATen, it answers in the layout that it was asked in.
@@ -155,5 +187,6 @@ class FastConvolution : public Kernels {
 
 }  // namespace
 
-SLUICE_PLUGIN(FastConvolution, .name = "fast_convolution", .help = "Convolutions on the CPU that skip padding and never reorder images",
+SLUICE_PLUGIN(FastConvolution, .name = "fast_convolution",
+              .help = "Convolutions on the CPU that skip padding and never reorder images",
               .accuracy = SLUICE_WITHIN_ROUNDING)

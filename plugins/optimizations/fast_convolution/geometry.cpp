@@ -18,7 +18,9 @@ std::map<Reach, Members> group_positions(const Axis& axis, bool towards_input) {
     int64_t first = 0;
     for (int64_t tap = 0; tap < axis.window; ++tap) {
       const int64_t shifted = position + axis.padding - (tap * axis.dilation);
-      const int64_t source = !towards_input ? axis.source(position, tap) : shifted % axis.stride == 0 ? shifted / axis.stride : -1;
+      const int64_t source = !towards_input               ? axis.source(position, tap)
+                             : shifted % axis.stride == 0 ? shifted / axis.stride
+                                                          : -1;
       if (source < 0 || source >= (towards_input ? axis.output() : axis.input)) continue;
       if (reach.empty()) first = source;
       reach.emplace_back(tap, source - first);
@@ -37,19 +39,23 @@ Geometry::Geometry(const Layer& described) : layer(described), wants_padded_inpu
 }
 
 std::vector<kernels::PixelClass> Geometry::classify(bool towards_input) {
-  const auto [source_width, target_width] = towards_input ? std::pair(layer.columns.output(), layer.columns.input) : std::pair(layer.columns.input, layer.columns.output());
-  const auto [depth, width] = towards_input ? std::pair(layer.outputs, layer.inputs) : std::pair(layer.inputs, layer.outputs);
+  const auto [source_width, target_width] = towards_input ? std::pair(layer.columns.output(), layer.columns.input)
+                                                          : std::pair(layer.columns.input, layer.columns.output());
+  const auto [depth, width] =
+      towards_input ? std::pair(layer.outputs, layer.inputs) : std::pair(layer.inputs, layer.outputs);
   std::vector<kernels::PixelClass> classes;
   for (const auto& [row_reach, rows] : group_positions(layer.rows, towards_input)) {
     for (const auto& [column_reach, columns] : group_positions(layer.columns, towards_input)) {
       std::vector<kernels::Pixel>& pixels = pixels_.emplace_back();
       for (const auto& [y, source_y] : rows) {
-        for (const auto& [x, source_x] : columns) pixels.push_back({((source_y * source_width) + source_x) * depth, ((y * target_width) + x) * width});
+        for (const auto& [x, source_x] : columns)
+          pixels.push_back({((source_y * source_width) + source_x) * depth, ((y * target_width) + x) * width});
       }
       std::vector<kernels::Segment>& segments = segments_.emplace_back();
       for (const auto& [tap_y, dy] : row_reach) {
         for (const auto& [tap_x, dx] : column_reach) {
-          const kernels::Segment next{((dy * source_width) + dx) * depth, ((tap_y * layer.columns.window) + tap_x) * depth, depth};
+          const kernels::Segment next{((dy * source_width) + dx) * depth,
+                                      ((tap_y * layer.columns.window) + tap_x) * depth, depth};
           const bool continues = !segments.empty() && segments.back().source + segments.back().length == next.source &&
                                  segments.back().first_row + segments.back().length == next.first_row;
           continues ? void(segments.back().length += depth) : segments.push_back(next);
@@ -77,10 +83,13 @@ void Geometry::group_taps() {
         sources.push_back(inside ? static_cast<int32_t>(((y * columns.input) + x) * layer.inputs) : -1);
       }
     }
-    const int64_t offset = wants_padded_input ? (tap_y * rows.dilation * columns.input) + (tap_x * columns.dilation) : 0;
-    for (int64_t channel = 0; channel < layer.inputs; ++channel) row_sources_.back().push_back((offset * layer.inputs) + channel);
+    const int64_t offset =
+        wants_padded_input ? (tap_y * rows.dilation * columns.input) + (tap_x * columns.dilation) : 0;
+    for (int64_t channel = 0; channel < layer.inputs; ++channel)
+      row_sources_.back().push_back((offset * layer.inputs) + channel);
   }
-  for (size_t i = 0; i < row_sources_.size(); ++i) taps.push_back({row_sources_[i].data(), std::ssize(row_sources_[i]), pixel_sources_[i].data()});
+  for (size_t i = 0; i < row_sources_.size(); ++i)
+    taps.push_back({row_sources_[i].data(), std::ssize(row_sources_[i]), pixel_sources_[i].data()});
 }
 
 }  // namespace convolution

@@ -26,8 +26,17 @@ class Products {
     static constexpr kernels::Pixel only_pixel{0, 0};
     segments_[count_] = {0, 0, left.columns};
     classes_[count_] = {&only_pixel, 1, &segments_[count_], 1};
-    products_[count_] = {left.data, left.row_stride, left.column_stride, target.data<float>(), right.columns, left.rows, &classes_[count_], 1,
-                         {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride}, bias};
+    products_[count_] = {
+        left.data,
+        left.row_stride,
+        left.column_stride,
+        target.data<float>(),
+        right.columns,
+        left.rows,
+        &classes_[count_],
+        1,
+        {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride},
+        bias};
     ++count_;
   }
   void run(int threads) const { kernels::multiply({products_.data(), count_}, threads); }
@@ -65,7 +74,9 @@ class FastLinear : public Kernels {
  private:
   static bool applies(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     constexpr int64_t large = int64_t{1} << 26U;
-    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(weight) || x.rank() < 2 || weight.rank() != 2 || x.size(-1) != weight.size(1)) return false;
+    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(weight) || x.rank() < 2 || weight.rank() != 2 ||
+        x.size(-1) != weight.size(1))
+      return false;
     if (bias && (!kernels::is_cpu_float(bias) || bias.shape() != Shape{weight.size(0)})) return false;
     return !kernels::is_intel() || x.numel() * weight.size(0) < large;
   }
@@ -84,16 +95,18 @@ class FastLinear : public Kernels {
     Products forward;
     forward.add(as_matrix(x), as_matrix(weight).transposed(), y, bias ? bias.data<float>() : nullptr);
     forward.run(threads_);
-    attach_backward(std::array{x, weight, bias}, y, [x, weight, threads = threads_](const Tensor& incoming, const uint8_t* wanted) {
-      const Tensor dy = contiguous(incoming);
-      std::array<Tensor, 3> gradients;
-      Products backward;
-      if (wanted[0]) backward.add(as_matrix(dy), as_matrix(weight), gradients[0] = Tensor::empty(x.shape()));
-      if (wanted[1]) backward.add(as_matrix(dy).transposed(), as_matrix(x), gradients[1] = Tensor::empty(weight.shape()));
-      if (wanted[2]) gradients[2] = column_sums(dy);
-      backward.run(threads);
-      return gradients;
-    });
+    attach_backward(
+        std::array{x, weight, bias}, y, [x, weight, threads = threads_](const Tensor& incoming, const uint8_t* wanted) {
+          const Tensor dy = contiguous(incoming);
+          std::array<Tensor, 3> gradients;
+          Products backward;
+          if (wanted[0]) backward.add(as_matrix(dy), as_matrix(weight), gradients[0] = Tensor::empty(x.shape()));
+          if (wanted[1])
+            backward.add(as_matrix(dy).transposed(), as_matrix(x), gradients[1] = Tensor::empty(weight.shape()));
+          if (wanted[2]) gradients[2] = column_sums(dy);
+          backward.run(threads);
+          return gradients;
+        });
     call.results[0] = result_of(std::move(y));
   }
 
@@ -102,4 +115,5 @@ class FastLinear : public Kernels {
 
 }  // namespace
 
-SLUICE_PLUGIN(FastLinear, .name = "fast_linear", .help = "Linear layers on the CPU with kernels made for small batches", .accuracy = SLUICE_WITHIN_ROUNDING)
+SLUICE_PLUGIN(FastLinear, .name = "fast_linear", .help = "Linear layers on the CPU with kernels made for small batches",
+              .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -33,7 +33,9 @@ struct State {
 
   /// Runs `work(first, end, part)` over `total` things.
   void share(int64_t total, const auto& work) const {
-    parallel(parts, [&](int64_t part) { work(kernels::boundary(total, part, parts), kernels::boundary(total, part + 1, parts), part); });
+    parallel(parts, [&](int64_t part) {
+      work(kernels::boundary(total, part, parts), kernels::boundary(total, part + 1, parts), part);
+    });
   }
   int64_t units() const { return call.pooling.window > 0 ? x.size(0) : pixels(); }
 
@@ -73,7 +75,8 @@ struct State {
     float* kept_mean = values(running_mean);
     float* kept_variance = values(running_var);
     const float* gamma = values(weight);
-    const std::vector<double> variance = uses_batch ? measure_batch() : std::vector<double>(kept_variance, kept_variance + call.channels);
+    const std::vector<double> variance =
+        uses_batch ? measure_batch() : std::vector<double>(kept_variance, kept_variance + call.channels);
     if (!uses_batch) mean.assign(kept_mean, kept_mean + call.channels);
     shift.assign(values(bias), values(bias) + call.channels);
     const double rate = arguments[momentum].as.real;
@@ -83,7 +86,8 @@ struct State {
       scale.push_back(gamma[c] * inverse_deviation[c]);
       if (!uses_batch) continue;
       kept_mean[c] = static_cast<float>((rate * mean[c]) + ((1 - rate) * kept_mean[c]));
-      kept_variance[c] = static_cast<float>((rate * variance[c] * count / (count - 1)) + ((1 - rate) * kept_variance[c]));
+      kept_variance[c] =
+          static_cast<float>((rate * variance[c] * count / (count - 1)) + ((1 - rate) * kept_variance[c]));
     }
     call.mean = mean.data();
     call.scale = scale.data();
@@ -98,9 +102,12 @@ struct State {
                          wanted[3] ? kernels::empty_channels_last(x.shape()) : Tensor()};
     std::vector<float> slope(channels);
     std::vector<float> offset(channels);
-    const kernels::NormalizationGradient work{call, dy.data<float>(), slope.data(), offset.data(), gradients[0].data<float>(),
-                                              gradients[3] ? gradients[3].data<float>() : nullptr};
-    const std::vector<double> sums = sum_over(units(), [&](int64_t first, int64_t end, double* into) { kernels::routines().gradient_sums(work, first, end, into); });
+    const kernels::NormalizationGradient work{
+        call,          dy.data<float>(),           slope.data(),
+        offset.data(), gradients[0].data<float>(), gradients[3] ? gradients[3].data<float>() : nullptr};
+    const std::vector<double> sums = sum_over(units(), [&](int64_t first, int64_t end, double* into) {
+      kernels::routines().gradient_sums(work, first, end, into);
+    });
     auto* of_weight = gradients[1].data<float>();
     auto* of_bias = gradients[2].data<float>();
     const auto count = static_cast<float>(pixels());
@@ -111,7 +118,10 @@ struct State {
       slope[c] = -scale[c] * inverse_deviation[c] * of_weight[c] / count;
       offset[c] = -scale[c] * of_bias[c] / count;
     }
-    if (wanted[0] || wanted[3]) share(units(), [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().gradient_inputs(work, first, end); });
+    if (wanted[0] || wanted[3])
+      share(units(), [&](int64_t first, int64_t end, int64_t /*part*/) {
+        kernels::routines().gradient_inputs(work, first, end);
+      });
     return gradients;
   }
 };
@@ -120,7 +130,9 @@ struct State {
 
 bool applies_to(const sluice_value* arguments) {
   const Tensor x = tensor_in(arguments[input]);
-  if (!kernels::is_cpu_float(x) || x.rank() != 4 || x.strides() != kernels::channels_last_strides(x.shape()) || x.numel() == x.size(1)) return false;
+  if (!kernels::is_cpu_float(x) || x.rank() != 4 || x.strides() != kernels::channels_last_strides(x.shape()) ||
+      x.numel() == x.size(1))
+    return false;
   return std::all_of(arguments + weight, arguments + training, [&](const sluice_value& argument) {
     const Tensor values = tensor_in(argument);
     return kernels::is_cpu_float(values) && values.shape() == Shape{x.size(1)} && values.is_contiguous();
@@ -134,7 +146,10 @@ Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) 
   const Tensor residual = tail.residual ? kernels::channels_last(tail.residual) : Tensor();
   Shape shape = state.x.shape();
   kernels::Normalization& call = state.call;
-  call = {.channels = shape[1], .x = state.x.data<float>(), .residual = residual ? residual.data<float>() : nullptr, .relu = tail.relu};
+  call = {.channels = shape[1],
+          .x = state.x.data<float>(),
+          .residual = residual ? residual.data<float>() : nullptr,
+          .relu = tail.relu};
   if (tail.window > 0) {
     const auto pooled = [&](int64_t extent) { return ((extent + (2 * tail.padding) - tail.window) / tail.stride) + 1; };
     call.pooling = {tail.window, tail.stride, tail.padding, shape[2], shape[3], pooled(shape[2]), pooled(shape[3])};
@@ -148,7 +163,8 @@ Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) 
   call.y = y.data<float>();
   if (tail.relu && tail.window == 0) state.y = detach(y);
   state.take_statistics(arguments);
-  state.share(state.units(), [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().normalize(call, first, end); });
+  state.share(state.units(),
+              [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().normalize(call, first, end); });
   const std::array inputs{state.x, tensor_in(arguments[weight]), tensor_in(arguments[bias]), residual};
   attach_backward(inputs, y, std::move(state));  // moving keeps the vectors that `call` points into
   return y;

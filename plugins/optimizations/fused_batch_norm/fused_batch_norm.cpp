@@ -25,7 +25,8 @@ class RecordInto {
 class FusedBatchNorm : public Kernels {
  public:
   explicit FusedBatchNorm(const Context& context)
-      : threads_(context.run().compute_threads), is_static_((context.run().model->table->flags & SLUICE_MODEL_STATIC) != 0) {
+      : threads_(context.run().compute_threads),
+        is_static_((context.run().model->table->flags & SLUICE_MODEL_STATIC) != 0) {
     bool has_batch_norm = false;
     for (const sluice_parameter* parameter : parameters(context.run())) {
       declared_.insert(parameter->tensor);
@@ -55,7 +56,8 @@ class FusedBatchNorm : public Kernels {
   /// It is a rehearsal, so that the first real step is replayed like any other and a resumed run keeps its bits.
   std::unique_ptr<Recording> record(const sluice_pass& pass) const {
     auto made = std::make_unique<Recording>(pass, declared_);
-    const auto rehearsal = sized<sluice_pass>(made.get(), pass.flags | SLUICE_PASS_REHEARSAL, pass.batch, callback<&Recording::add_output>);
+    const auto rehearsal = sized<sluice_pass>(made.get(), pass.flags | SLUICE_PASS_REHEARSAL, pass.batch,
+                                              callback<&Recording::add_output>);
     const RecordInto scope(made.get());
     check(next_->forward(next_->self, &rehearsal));
     return made->finish() ? std::move(made) : nullptr;
@@ -65,7 +67,8 @@ class FusedBatchNorm : public Kernels {
     const Recording* replayable = nullptr;
     // A signal that watches the layers needs the very activations that fusing leaves out.
     if (is_static_ && pass->layer == nullptr && (pass->flags & SLUICE_PASS_REHEARSAL) == 0) {
-      const Key key{pass->flags, autograd().grad_enabled(), pass->batch->slots[SLUICE_TARGETS] != nullptr, slot(*pass->batch, SLUICE_INPUTS).shape()};
+      const Key key{pass->flags, autograd().grad_enabled(), pass->batch->slots[SLUICE_TARGETS] != nullptr,
+                    slot(*pass->batch, SLUICE_INPUTS).shape()};
       if (!recordings_.contains(key)) recordings_.emplace(key, record(*pass));
       replayable = recordings_[key].get();
     }
@@ -82,5 +85,6 @@ class FusedBatchNorm : public Kernels {
 
 }  // namespace
 
-SLUICE_PLUGIN(FusedBatchNorm, .name = "fused_batch_norm", .help = "Batch norm with the sum, ReLU and max pooling after it in one kernel; needs channels_last",
+SLUICE_PLUGIN(FusedBatchNorm, .name = "fused_batch_norm",
+              .help = "Batch norm with the sum, ReLU and max pooling after it in one kernel; needs channels_last",
               .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -11,12 +11,15 @@ namespace {
 
 std::span<sluice_tensor* const> tensors_of(const sluice_value& value) {
   if (value.type == SLUICE_VALUE_TENSOR) return {&value.as.tensor, 1};
-  return value.type == SLUICE_VALUE_TENSORS ? std::span(value.as.tensors, value.count) : std::span<sluice_tensor* const>();
+  return value.type == SLUICE_VALUE_TENSORS ? std::span(value.as.tensors, value.count)
+                                            : std::span<sluice_tensor* const>();
 }
 
 /// The one value of a list such as [2, 2]; `otherwise` for an empty list, and -1 if the values differ.
 int64_t square(const sluice_value& list, int64_t otherwise = -1) {
-  return list.count == 0 ? otherwise : list.as.integers[0] == list.as.integers[list.count - 1] ? list.as.integers[0] : -1;
+  return list.count == 0                                           ? otherwise
+         : list.as.integers[0] == list.as.integers[list.count - 1] ? list.as.integers[0]
+                                                                   : -1;
 }
 
 bool absorb_pooling(const std::vector<sluice_value>& arguments, Tail& tail) {
@@ -24,7 +27,9 @@ bool absorb_pooling(const std::vector<sluice_value>& arguments, Tail& tail) {
   const int64_t window = square(arguments[1]);
   const int64_t stride = square(arguments[2], window);
   const int64_t padding = square(arguments[3]);
-  if (window < 1 || window > max_window || stride < 1 || padding < 0 || square(arguments[4]) != 1 || arguments[5].as.integer != 0) return false;
+  if (window < 1 || window > max_window || stride < 1 || padding < 0 || square(arguments[4]) != 1 ||
+      arguments[5].as.integer != 0)
+    return false;
   std::tie(tail.window, tail.stride, tail.padding) = std::tuple(window, stride, padding);
   return true;
 }
@@ -48,8 +53,10 @@ Recording::Id Recording::id_of(sluice_tensor* tensor) {
 
 sluice_value Recording::own_copy(sluice_value argument) {
   const auto& as = argument.as;
-  if (argument.type == SLUICE_VALUE_INTS) return to_value(integer_lists_.emplace_back(as.integers, as.integers + argument.count));
-  if (argument.type == SLUICE_VALUE_FLOATS) return to_value(real_lists_.emplace_back(as.reals, as.reals + argument.count));
+  if (argument.type == SLUICE_VALUE_INTS)
+    return to_value(integer_lists_.emplace_back(as.integers, as.integers + argument.count));
+  if (argument.type == SLUICE_VALUE_FLOATS)
+    return to_value(real_lists_.emplace_back(as.reals, as.reals + argument.count));
   return argument.type == SLUICE_VALUE_STRING ? to_value(strings_.emplace_back(as.string)) : argument;
 }
 
@@ -83,21 +90,27 @@ Recording::Step* Recording::only_reader(const Step& step) {
     if (count > 0) reader = &other;
     reads += count;
   }
-  if (reads != 1 || reader == nullptr || reader->tail || reader->absorbed || reader->grad_mode != step.grad_mode) return nullptr;
+  if (reads != 1 || reader == nullptr || reader->tail || reader->absorbed || reader->grad_mode != step.grad_mode)
+    return nullptr;
   // The fused step runs in the reader's place, so nothing in between may change what it reads, or read what it changes.
   const bool is_clear = std::all_of(&step + 1, static_cast<const Step*>(reader), [&](const Step& between) {
     const bool writes_activation = between.op->written != 0 && tensors_[between.reads.at(0)].rank() > 0;
-    return between.absorbed || (!writes_activation && std::ranges::find_first_of(between.reads, std::span(step.reads).subspan(1)) == between.reads.end());
+    return between.absorbed ||
+           (!writes_activation &&
+            std::ranges::find_first_of(between.reads, std::span(step.reads).subspan(1)) == between.reads.end());
   });
   return is_clear ? reader : nullptr;
 }
 
 bool Recording::absorb_sum(const Step& last, const Step& next, Step& fused) const {
   const sluice_value& alpha = next.arguments[2];
-  if (next.reads.size() != 2 || (alpha.type == SLUICE_VALUE_FLOAT ? alpha.as.real != 1 : alpha.as.integer != 1)) return false;
+  if (next.reads.size() != 2 || (alpha.type == SLUICE_VALUE_FLOAT ? alpha.as.real != 1 : alpha.as.integer != 1))
+    return false;
   const bool comes_first = next.reads[0] == last.results[0];
   const Tensor& other = tensors_[next.reads[comes_first ? 1 : 0]];
-  if ((next.op->written != 0 && !comes_first) || other.dtype() != SLUICE_FLOAT32 || other.shape() != tensors_[last.results[0]].shape()) return false;
+  if ((next.op->written != 0 && !comes_first) || other.dtype() != SLUICE_FLOAT32 ||
+      other.shape() != tensors_[last.results[0]].shape())
+    return false;
   fused.reads.push_back(next.reads[comes_first ? 1 : 0]);
   return true;
 }
@@ -134,7 +147,8 @@ bool Recording::finish() {
   std::set<Id> needed_later{no_tensor};
   for (const auto& output : outputs_) needed_later.insert(output.second);
   for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
-    std::ranges::copy_if(step->reads, std::back_inserter(step->last_reads), [&](Id id) { return needed_later.insert(id).second; });
+    std::ranges::copy_if(step->reads, std::back_inserter(step->last_reads),
+                         [&](Id id) { return needed_later.insert(id).second; });
   }
   for (Id id = 0; id < tensors_.size(); ++id) {
     if (!from_outside_.contains(id)) tensors_[id] = Tensor();
@@ -144,12 +158,14 @@ bool Recording::finish() {
 
 void Recording::run(const Step& step, std::vector<Tensor>& values, int threads) {
   std::vector<sluice_tensor*> handles(step.reads.size());
-  std::ranges::transform(step.reads, handles.begin(), [&](Id id) { return id == no_tensor ? nullptr : values[id].get(); });
+  std::ranges::transform(step.reads, handles.begin(),
+                         [&](Id id) { return id == no_tensor ? nullptr : values[id].get(); });
   std::vector<sluice_value> arguments = step.arguments;
   size_t used = 0;
   for (sluice_value& argument : arguments) {
     if (argument.type == SLUICE_VALUE_TENSOR) argument.as.tensor = handles[used++];
-    if (argument.type == SLUICE_VALUE_TENSORS) argument.as.tensors = handles.data() + std::exchange(used, used + argument.count);
+    if (argument.type == SLUICE_VALUE_TENSORS)
+      argument.as.tensors = handles.data() + std::exchange(used, used + argument.count);
   }
   const GradMode mode(step.grad_mode);
   if (step.tail) {

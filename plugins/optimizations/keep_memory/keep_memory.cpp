@@ -77,7 +77,9 @@ Pool& pool() {
 struct KeepMemory : Optimization {
   explicit KeepMemory(const Context& context) {
     replace(context, SLUICE_SEAM_MEMORY,
-            sized<sluice_memory_seam>(nullptr, +[](void* /*self*/, size_t bytes) { return pool().allocate(bytes); }, +[](void* block) { pool().release(block); }));
+            sized<sluice_memory_seam>(
+                nullptr, +[](void* /*self*/, size_t bytes) { return pool().allocate(bytes); },
+                +[](void* block) { pool().release(block); }));
   }
   KeepMemory(const KeepMemory&) = delete;
   KeepMemory& operator=(const KeepMemory&) = delete;
@@ -86,4 +88,5 @@ struct KeepMemory : Optimization {
 
 }  // namespace
 
-SLUICE_PLUGIN(KeepMemory, .name = "keep_memory", .help = "Reuses freed CPU tensors' memory instead of returning it to the system")
+SLUICE_PLUGIN(KeepMemory, .name = "keep_memory",
+              .help = "Reuses freed CPU tensors' memory instead of returning it to the system")

@@ -28,20 +28,34 @@ bool has_native_bfloat16() {
 /// Weights, gradients and the optimizer stay in float32. bfloat16 has float32's range, so the loss needs no scaling.
 struct MixedPrecision : Kernels {
   explicit MixedPrecision(const Context& context) {
-    if (inactive_if(context, context.run().device == cpu && !has_native_bfloat16(), "this processor has no bfloat16 instructions")) return;
+    if (inactive_if(context, context.run().device == cpu && !has_native_bfloat16(),
+                    "this processor has no bfloat16 instructions"))
+      return;
     constexpr int32_t between_layout_and_kernels = 5;
     substitute(context, choose, between_layout_and_kernels);
   }
 
   static Kernel choose(std::string_view name) {
-    static const std::set<std::string_view> products{"aten::linear", "aten::matmul", "aten::mm", "aten::bmm", "aten::addmm", "aten::baddbmm",
-                                                     "aten::conv1d", "aten::conv2d", "aten::conv3d", "aten::conv2d.padding", "aten::conv_transpose2d.input",
+    static const std::set<std::string_view> products{"aten::linear",
+                                                     "aten::matmul",
+                                                     "aten::mm",
+                                                     "aten::bmm",
+                                                     "aten::addmm",
+                                                     "aten::baddbmm",
+                                                     "aten::conv1d",
+                                                     "aten::conv2d",
+                                                     "aten::conv3d",
+                                                     "aten::conv2d.padding",
+                                                     "aten::conv_transpose2d.input",
                                                      "aten::scaled_dot_product_attention"};
-    static const std::set<std::string_view> either{"aten::relu", "aten::gelu", "aten::silu", "aten::hardswish", "aten::dropout", "aten::max_pool2d",
-                                                   "aten::batch_norm", "aten::add.Tensor", "aten::mul.Tensor", "aten::upsample_nearest2d"};
-    if (products.contains(name)) return [](const KernelCall& call) { call_converted(call, SLUICE_FLOAT32, SLUICE_BFLOAT16); };
+    static const std::set<std::string_view> either{
+        "aten::relu",       "aten::gelu",       "aten::silu",       "aten::hardswish",  "aten::dropout",
+        "aten::max_pool2d", "aten::batch_norm", "aten::add.Tensor", "aten::mul.Tensor", "aten::upsample_nearest2d"};
+    if (products.contains(name))
+      return [](const KernelCall& call) { call_converted(call, SLUICE_FLOAT32, SLUICE_BFLOAT16); };
     if (either.contains(name)) return {};
-    // Anything else, losses and sums above all, computes in float32. Views and in-place operators must keep their tensor.
+    // Anything else, losses and sums above all, computes in float32. Views and in-place operators must keep their
+    // tensor.
     return [](const KernelCall& call) {
       const bool aliases = std::string_view(call.op.schema).find("Tensor(") != std::string_view::npos;
       aliases ? call.fall_back() : call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
@@ -51,4 +65,5 @@ struct MixedPrecision : Kernels {
 
 }  // namespace
 
-SLUICE_PLUGIN(MixedPrecision, .name = "mixed_precision", .help = "Matrix products and convolutions in bfloat16", .accuracy = SLUICE_APPROXIMATE)
+SLUICE_PLUGIN(MixedPrecision, .name = "mixed_precision", .help = "Matrix products and convolutions in bfloat16",
+              .accuracy = SLUICE_APPROXIMATE)

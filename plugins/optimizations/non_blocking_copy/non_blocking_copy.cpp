@@ -27,7 +27,9 @@ struct Pinning {
 /// Stays one batch ahead: while a step runs, the next batch is on its way on a side stream.
 class Overlapping {
  public:
-  Overlapping(Stream upstream, Device device) : upstream_(std::move(upstream)), side_(side_stream(device)) { send_next(); }
+  Overlapping(Stream upstream, Device device) : upstream_(std::move(upstream)), side_(side_stream(device)) {
+    send_next();
+  }
   Overlapping(const Overlapping&) = delete;
   Overlapping& operator=(const Overlapping&) = delete;
   ~Overlapping() {
@@ -90,7 +92,8 @@ class NonBlockingCopy : public Optimization {
   explicit NonBlockingCopy(const Context& context) : device_(context.run().device) {
     if (needs_accelerator(context)) return;
     constexpr int32_t after_other_stages = 100;
-    wrap(context, SLUICE_SEAM_WORKER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::pin>), next_, after_other_stages);
+    wrap(context, SLUICE_SEAM_WORKER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::pin>), next_,
+         after_other_stages);
     replace(context, SLUICE_SEAM_TRANSFER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::overlap>));
   }
 
@@ -107,4 +110,5 @@ class NonBlockingCopy : public Optimization {
 
 }  // namespace
 
-SLUICE_PLUGIN(NonBlockingCopy, .name = "non_blocking_copy", .help = "Copies the next batch from pinned memory on a side stream while this step runs")
+SLUICE_PLUGIN(NonBlockingCopy, .name = "non_blocking_copy",
+              .help = "Copies the next batch from pinned memory on a side stream while this step runs")

@@ -10,11 +10,13 @@ using namespace sluice;
 
 class OnePassAdam : public Optimization {
  public:
-  explicit OnePassAdam(const Context& context) : threads_(context.run().compute_threads), decouples_(std::string_view(context.run().optimizer) == "adamw") {
+  explicit OnePassAdam(const Context& context)
+      : threads_(context.run().compute_threads), decouples_(std::string_view(context.run().optimizer) == "adamw") {
     const bool all_float = std::ranges::all_of(parameters(context.run()), [](const sluice_parameter* p) {
       return p->role != SLUICE_TRAINABLE || Tensor::borrow(p->tensor).dtype() == SLUICE_FLOAT32;
     });
-    if (needs_cpu(context) || inactive_if(context, std::string_view(context.run().optimizer) == "sgd", "only for adam and adamw") ||
+    if (needs_cpu(context) ||
+        inactive_if(context, std::string_view(context.run().optimizer) == "sgd", "only for adam and adamw") ||
         inactive_if(context, !all_float, "only for float32 weights")) {
       return;
     }
@@ -22,7 +24,8 @@ class OnePassAdam : public Optimization {
   }
 
  private:
-  /// Autograd lays a gradient out like its parameter, as the host does the state, so all four are walked as flat arrays.
+  /// Autograd lays a gradient out like its parameter, as the host does the state, so all four are walked as flat
+  /// arrays.
   struct Work {
     kernels::AdamStep step;
     float* parameter;
@@ -56,8 +59,10 @@ class OnePassAdam : public Optimization {
       };
       const Tensor parameter = Tensor::borrow(update->parameters[i]);
       const Tensor gradient = Tensor::borrow(update->gradients[i]);
-      if (gradient.info().data == nullptr && gradient.numel() > 0) throw Error("a gradient is sparse; use dense embeddings");
-      work_.push_back({settings(*update, update->steps[i]), parameter.data<float>(), gradient.data<float>(), state("exp_avg"), state("exp_avg_sq"), parameter.numel()});
+      if (gradient.info().data == nullptr && gradient.numel() > 0)
+        throw Error("a gradient is sparse; use dense embeddings");
+      work_.push_back({settings(*update, update->steps[i]), parameter.data<float>(), gradient.data<float>(),
+                       state("exp_avg"), state("exp_avg_sq"), parameter.numel()});
       total += parameter.numel();
     }
     // One parallel region for all parameters, where ATen starts one for each.
@@ -70,7 +75,8 @@ class OnePassAdam : public Optimization {
           return place >= w.count ? w.count : std::max<int64_t>(place, 0) / 16 * 16;
         };
         const int64_t at = cut(part);
-        kernels::routines().adam(w.step, w.parameter + at, w.gradient + at, w.average + at, w.square + at, cut(part + 1) - at);
+        kernels::routines().adam(w.step, w.parameter + at, w.gradient + at, w.average + at, w.square + at,
+                                 cut(part + 1) - at);
         start += w.count;
       }
     });
@@ -83,4 +89,6 @@ class OnePassAdam : public Optimization {
 
 }  // namespace
 
-SLUICE_PLUGIN(OnePassAdam, .name = "one_pass_adam", .help = "Adam and AdamW over all parameters in one parallel pass on the CPU", .accuracy = SLUICE_WITHIN_ROUNDING)
+SLUICE_PLUGIN(OnePassAdam, .name = "one_pass_adam",
+              .help = "Adam and AdamW over all parameters in one parallel pass on the CPU",
+              .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -94,7 +94,8 @@ class Queues {
 class Prefetch : public Optimization {
  public:
   explicit Prefetch(const Context& context)
-      : workers_(context.has("workers") ? static_cast<int32_t>(context.integer("workers")) : std::clamp(context.run().spare_threads, 1, 16)),
+      : workers_(context.has("workers") ? static_cast<int32_t>(context.integer("workers"))
+                                        : std::clamp(context.run().spare_threads, 1, 16)),
         depth_(context.integer("depth")),
         max_bytes_(context.integer("memory_mb") << 20) {
     replace(context, SLUICE_SEAM_LOADER, sized<sluice_loader_seam>(this, callback<&Prefetch::open>));
@@ -113,6 +114,8 @@ class Prefetch : public Optimization {
 }  // namespace
 
 SLUICE_PLUGIN(Prefetch, .name = "prefetch", .help = "Prepares batches on worker threads while the step runs",
-              .options = {{"workers", SLUICE_VALUE_INT, "null", "By default the cores that computing leaves free, and at least one", 1, 256},
+              .options = {{"workers", SLUICE_VALUE_INT, "null",
+                           "By default the cores that computing leaves free, and at least one", 1, 256},
                           {"depth", SLUICE_VALUE_INT, "16", "Batches that each worker may get ahead", 1, 4096},
-                          {"memory_mb", SLUICE_VALUE_INT, "128", "Lowers the depth for large batches, though not below 2", 1, 1e6}})
+                          {"memory_mb", SLUICE_VALUE_INT, "128",
+                           "Lowers the depth for large batches, though not below 2", 1, 1e6}})

@@ -6,8 +6,8 @@ namespace {
 
 using namespace sluice;
 
-/// The rivals are the two likeliest classes other than the label. They let `suspects` tell a look-alike from a hard case
-/// at a cost that does not grow with the number of classes.
+/// The rivals are the two likeliest classes other than the label. They let `suspects` tell a look-alike from a hard
+/// case at a cost that does not grow with the number of classes.
 constexpr std::array class_columns{"label", "prediction", "rival", "second_rival"};
 constexpr std::array real_columns{"confidence", "margin", "el2n", "rival_confidence", "second_rival_confidence"};
 
@@ -24,8 +24,10 @@ class Classification : public Signal {
     const Tensor labels = event.slot(SLUICE_TARGETS);
     if (!labels) return;
     const Tensor logits = to(event.model_output("logits"), SLUICE_FLOAT32);
-    if (logits.rank() != 2 || logits.size(1) < 2) throw Error("the model's logits must be [samples, classes], not ", logits.shape());
-    logits.on_cpu() ? record_in_one_pass(event, contiguous(logits), labels) : record_with_operators(event, logits, labels);
+    if (logits.rank() != 2 || logits.size(1) < 2)
+      throw Error("the model's logits must be [samples, classes], not ", logits.shape());
+    logits.on_cpu() ? record_in_one_pass(event, contiguous(logits), labels)
+                    : record_with_operators(event, logits, labels);
   }
 
  private:
@@ -40,12 +42,15 @@ class Classification : public Signal {
       if (given[i] >= width) throw Error("the model has only ", width, " logits, and so none for class ", given[i]);
       measure(row, width, static_cast<int32_t>(given[i]), &classes_[i], &reals_[i], count);
     }
-    for (size_t c = 0; c < class_columns.size(); ++c) event.per_sample(class_columns[c], make_array(&classes_[c * count], {count}));
-    for (size_t c = 0; c < real_columns.size(); ++c) event.per_sample(real_columns[c], make_array(&reals_[c * count], {count}));
+    for (size_t c = 0; c < class_columns.size(); ++c)
+      event.per_sample(class_columns[c], make_array(&classes_[c * count], {count}));
+    for (size_t c = 0; c < real_columns.size(); ++c)
+      event.per_sample(real_columns[c], make_array(&reals_[c * count], {count}));
   }
 
   /// Writes one sample's values, a column apart.
-  static void measure(const float* logits, int32_t width, int32_t label, int32_t* classes, float* reals, int64_t column) {
+  static void measure(const float* logits, int32_t width, int32_t label, int32_t* classes, float* reals,
+                      int64_t column) {
     int32_t first = label == 0 ? 1 : 0;
     int32_t second = label;  // stands for none, as with two classes
     float top = logits[first];
@@ -68,7 +73,8 @@ class Classification : public Signal {
     const float own = std::exp(logits[label] - highest);
     const float total = own + others;
     const bool is_right = logits[label] > top || (logits[label] == top && label < first);
-    for (const int32_t value : {label, is_right ? label : first, first, second}) *std::exchange(classes, classes + column) = value;
+    for (const int32_t value : {label, is_right ? label : first, first, second})
+      *std::exchange(classes, classes + column) = value;
     for (const float value : {own / total, logits[label] - top, std::sqrt(squares + (others * others)) / total,
                               std::exp(top - highest) / total, std::exp(next - highest) / total}) {
       *std::exchange(reals, reals + column) = value;
@@ -82,12 +88,14 @@ class Classification : public Signal {
     const Tensor own = unsqueeze(labels, 1);
     const Tensor probabilities = softmax(logits, 1);
     const Tensor others = call<"aten::scatter.value">(probabilities, 1, own, 0.0);
-    const std::vector<Tensor> rivals = call_all<"aten::topk">(call<"aten::scatter.value">(logits, 1, own, -HUGE_VAL), 2, 1);
+    const std::vector<Tensor> rivals =
+        call_all<"aten::topk">(call<"aten::scatter.value">(logits, 1, own, -HUGE_VAL), 2, 1);
     const Tensor rival_confidence = pick(others, rivals[1]);
     const Tensor missed = sum(others, 1);
     const std::array classes{labels, argmax(logits, 1), column(rivals[1], 0), column(rivals[1], 1)};
     const std::array reals{column(pick(probabilities, own), 0), column(pick(logits, own) - rivals[0], 0),
-                           call<"aten::sqrt">(sum(others * others, 1) + (missed * missed)), column(rival_confidence, 0), column(rival_confidence, 1)};
+                           call<"aten::sqrt">(sum(others * others, 1) + (missed * missed)), column(rival_confidence, 0),
+                           column(rival_confidence, 1)};
     for (size_t c = 0; c < classes.size(); ++c) event.per_sample(class_columns[c], to(classes[c], SLUICE_INT32));
     for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], reals[c]);
   }
@@ -98,5 +106,6 @@ class Classification : public Signal {
 
 }  // namespace
 
-SLUICE_PLUGIN(Classification, .name = "classification",
-              .help = "Each sample's label, prediction, confidence, margin and EL2N, and its two likeliest other classes")
+SLUICE_PLUGIN(
+    Classification, .name = "classification",
+    .help = "Each sample's label, prediction, confidence, margin and EL2N, and its two likeliest other classes")

@@ -11,7 +11,8 @@ class GradientNorm : public Signal {
  public:
   explicit GradientNorm(const Context& context) {
     for (const sluice_parameter* parameter : parameters(context.run())) {
-      if (parameter->role == SLUICE_TRAINABLE) layers_[text("gradient_norm.", parameter->layer)].push_back(Tensor::borrow(parameter->tensor));
+      if (parameter->role == SLUICE_TRAINABLE)
+        layers_[text("gradient_norm.", parameter->layer)].push_back(Tensor::borrow(parameter->tensor));
     }
   }
 

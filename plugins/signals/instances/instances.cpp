@@ -8,7 +8,8 @@ using namespace sluice;
 class Instances : public Signal {
  public:
   explicit Instances(const Context& context) : with_targets_(context.flag("target")) {
-    if (context.run().data->task != SLUICE_SEGMENTATION) throw BadInput("it needs a dataset with instances, such as coco; remove it from this run");
+    if (context.run().data->task != SLUICE_SEGMENTATION)
+      throw BadInput("it needs a dataset with instances, such as coco; remove it from this run");
   }
 
   void on_batch(const Event& event) const {
@@ -18,7 +19,9 @@ class Instances : public Signal {
     const Tensor classes = event.slot(SLUICE_INSTANCE_CLASSES);
     const Tensor logits = to(event.model_output("logits"), SLUICE_FLOAT32);
     const auto rows = [](const Tensor& x, const Tensor& which) { return call<"aten::index_select">(x, 0, which); };
-    const auto count = [](const Tensor& pixels) { return call<"aten::sum.dim_IntList">(pixels, 1, false, Dtype{SLUICE_FLOAT32}); };
+    const auto count = [](const Tensor& pixels) {
+      return call<"aten::sum.dim_IntList">(pixels, 1, false, Dtype{SLUICE_FLOAT32});
+    };
 
     // Everything below is [instances, pixels].
     const Tensor inside = to(flatten(masks, 1), SLUICE_BOOL);

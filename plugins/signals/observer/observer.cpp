@@ -24,7 +24,8 @@ class Observer : public Signal {
     const Tensor below_zero = call<"aten::clamp_max">(low, 0.0);
     const Tensor span = call<"aten::clamp_min">(high, 0.0) - below_zero;
     const Tensor scale = call<"aten::maximum">(span / constant(255), constant(std::numeric_limits<float>::epsilon()));
-    const Tensor zero_point = call<"aten::clamp">(constant(-128) - call<"aten::round">(below_zero / scale), -128.0, 127.0);
+    const Tensor zero_point =
+        call<"aten::clamp">(constant(-128) - call<"aten::round">(below_zero / scale), -128.0, 127.0);
     const std::string prefix = text("observer.", event.name);
     event.per_step(prefix + ".min", low);
     event.per_step(prefix + ".max", high);
@@ -35,7 +36,8 @@ class Observer : public Signal {
   /// For each layer: its name, a zero byte, and two floats.
   std::string save() const {
     std::string bytes;
-    for (const auto& [name, range] : ranges_) bytes += text(name, '\0', to_bytes(to_vector<float>(call<"aten::stack">(range))));
+    for (const auto& [name, range] : ranges_)
+      bytes += text(name, '\0', to_bytes(to_vector<float>(call<"aten::stack">(range))));
     return bytes;
   }
 
@@ -55,4 +57,5 @@ class Observer : public Signal {
 
 }  // namespace
 
-SLUICE_PLUGIN(Observer, .name = "observer", .help = "Each layer's activation range so far, with its int8 scale and zero point, as metrics")
+SLUICE_PLUGIN(Observer, .name = "observer",
+              .help = "Each layer's activation range so far, with its int8 scale and zero point, as metrics")

@@ -7,7 +7,8 @@ using namespace sluice;
 
 class Crop : public Transform {
  public:
-  explicit Crop(const Context& context) : size_(images::read_size(context)), padding_(context.integer("padding")), random_(context.flag("random")) {}
+  explicit Crop(const Context& context)
+      : size_(images::read_size(context)), padding_(context.integer("padding")), random_(context.flag("random")) {}
 
   void apply(sluice_sample& sample, Random& random, bool training) const {
     const images::Size from = images::size_of_image(sample);
@@ -29,7 +30,9 @@ class Crop : public Transform {
 
 }  // namespace
 
-SLUICE_PLUGIN(Crop, .name = "crop", .help = "Cuts out a window, masks included: anywhere in training, else in the middle",
-              .options = {{"size", SLUICE_VALUE_INTS, "null", "[height, width] of the window; by default the image's own", 1, 8192},
+SLUICE_PLUGIN(Crop, .name = "crop",
+              .help = "Cuts out a window, masks included: anywhere in training, else in the middle",
+              .options = {{"size", SLUICE_VALUE_INTS, "null",
+                           "[height, width] of the window; by default the image's own", 1, 8192},
                           {"padding", SLUICE_VALUE_INT, "0", "Zeros added on each side first", 0, 8192},
                           {"random", SLUICE_VALUE_BOOL, "true", "false takes the middle in training too"}})

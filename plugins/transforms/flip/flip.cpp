@@ -6,15 +6,19 @@ using namespace sluice;
 
 class Flip : public Transform {
  public:
-  explicit Flip(const Context& context) : horizontal_(context.real("horizontal")), vertical_(context.real("vertical")) {}
+  explicit Flip(const Context& context)
+      : horizontal_(context.real("horizontal")), vertical_(context.real("vertical")) {}
 
   void apply(sluice_sample& sample, Random& random, bool training) const {
     const images::Size size = images::size_of_image(sample);
     const bool mirror = random.uniform() < horizontal_;
     const bool upend = random.uniform() < vertical_;
     if (!training || (!mirror && !upend)) return;
-    const auto order = [](int64_t count, bool reversed) { return reversed ? images::places(count - 1, count, -1) : images::places(0, count); };
-    for (sluice_array* picture : images::pictures_in(sample)) images::remap(sample, *picture, order(size.height, upend), order(size.width, mirror));
+    const auto order = [](int64_t count, bool reversed) {
+      return reversed ? images::places(count - 1, count, -1) : images::places(0, count);
+    };
+    for (sluice_array* picture : images::pictures_in(sample))
+      images::remap(sample, *picture, order(size.height, upend), order(size.width, mirror));
   }
 
  private:

@@ -7,14 +7,16 @@ using namespace sluice;
 class Normalize : public Transform {
  public:
   explicit Normalize(const Context& context) : means_(context.reals("mean")), deviations_(context.reals("std")) {
-    if (means_.empty() || means_.size() != deviations_.size()) throw BadInput(R"("mean" and "std" need equally many numbers)");
+    if (means_.empty() || means_.size() != deviations_.size())
+      throw BadInput(R"("mean" and "std" need equally many numbers)");
   }
 
   void apply(sluice_sample& sample, Random& /*random*/, bool /*training*/) const {
     const sluice_array from = sample.input;
     const int64_t channels = std::ssize(means_);
     if (channels > 1 && (from.rank == 0 || from.shape[0] != channels)) {
-      throw BadInput("it has ", channels, " means, but the input is ", shape_of(from), "; give one, or one for each channel");
+      throw BadInput("it has ", channels, " means, but the input is ", shape_of(from),
+                     "; give one, or one for each channel");
     }
     const int64_t each = element_count(shape_of(from)) / channels;
     auto* out = allocate<float>(sample, channels * each);
@@ -24,7 +26,8 @@ class Normalize : public Transform {
         const auto mean = static_cast<float>(means_[c]);
         const auto deviation = static_cast<float>(deviations_[c]);
 #pragma omp simd
-        for (int64_t i = c * each; i < (c + 1) * each; ++i) out[i] = ((static_cast<float>(values[i]) / range) - mean) / deviation;
+        for (int64_t i = c * each; i < (c + 1) * each; ++i)
+          out[i] = ((static_cast<float>(values[i]) / range) - mean) / deviation;
       }
     };
     switch (from.dtype) {
@@ -42,6 +45,8 @@ class Normalize : public Transform {
 
 }  // namespace
 
-SLUICE_PLUGIN(Normalize, .name = "normalize", .help = "(value - mean) / std for each channel, where bytes count as value / 255",
-              .options = {{"mean", SLUICE_VALUE_FLOATS, "[0.485, 0.456, 0.406]", "One number, or one for each channel; ImageNet's by default"},
+SLUICE_PLUGIN(Normalize, .name = "normalize",
+              .help = "(value - mean) / std for each channel, where bytes count as value / 255",
+              .options = {{"mean", SLUICE_VALUE_FLOATS, "[0.485, 0.456, 0.406]",
+                           "One number, or one for each channel; ImageNet's by default"},
                           {"std", SLUICE_VALUE_FLOATS, "[0.229, 0.224, 0.225]", "Likewise", 1e-30, 1e30}})

@@ -90,7 +90,8 @@ class CsvReader {
     std::string* unescaped = nullptr;
     for (size_t from = begin;; from = ++at_) {
       at_ = contents_.find('"', from);
-      if (at_ == std::string_view::npos) throw BadInput(place(), ": a quote is never closed; write a quote in a cell as \"\"");
+      if (at_ == std::string_view::npos)
+        throw BadInput(place(), ": a quote is never closed; write a quote in a cell as \"\"");
       const std::string_view piece = contents_.substr(from, at_++ - from);
       next_line_ += std::ranges::count(piece, '\n');
       const bool doubled = at_ < contents_.size() && contents_[at_] == '"';
@@ -109,7 +110,8 @@ class CsvReader {
     unescaped_.clear();
     row_line_ = next_line_++;
     do {
-      if (cells.size() == max_columns) throw BadInput(place(), ": has more than the limit of ", max_columns, " columns");
+      if (cells.size() == max_columns)
+        throw BadInput(place(), ": has more than the limit of ", max_columns, " columns");
       while (at_ < contents_.size() && contents_[at_] == ' ') ++at_;
       if (at_ < contents_.size() && contents_[at_] == '"') {
         cells.push_back(parse_quoted());
@@ -118,7 +120,7 @@ class CsvReader {
         while (!ends_cell(at_)) ++at_;
         cells.push_back(trimmed(contents_.substr(begin, at_ - begin)));
       }
-    } while (at_ < contents_.size() && contents_[at_++] == separator_ );
+    } while (at_ < contents_.size() && contents_[at_++] == separator_);
     if (at_ < contents_.size() && contents_[at_ - 1] == '\r' && contents_[at_] == '\n') ++at_;
     return true;
   }

@@ -66,8 +66,12 @@ class Random {
   uint64_t state_;
 };
 
-/// Set the fields in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
-/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`.
+/// Names and values.
+using Fields = std::vector<std::pair<std::string, std::string>>;
+
+/// Set the members in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
+/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, and `Fields show(int64_t index)
+/// const`.
 struct Dataset {
   static constexpr int32_t kind = SLUICE_KIND_DATASET;
   using Table = sluice_dataset;
@@ -77,8 +81,8 @@ struct Dataset {
   /// See SLUICE_DATASET_STREAM.
   bool is_stream = false;
   std::vector<std::string> classes;
-  std::vector<int64_t> labels;   ///< optional: each sample's class
-  std::vector<std::string> ids;  ///< optional: each sample's stable id
+  std::vector<int64_t> labels;            ///< optional: each sample's class
+  std::vector<std::string> ids;           ///< optional: each sample's stable id
   std::vector<int64_t> instance_offsets;  ///< optional: see sluice_dataset_info
   std::vector<int64_t> instance_ids;
   std::vector<int64_t> instance_classes;
@@ -96,6 +100,14 @@ struct Dataset {
     if constexpr (requires { &Plugin::fit; }) {
       table.fit = [](void* self, const int64_t* indices, int64_t size) {
         return guard([&] { static_cast<Plugin*>(self)->fit({indices, static_cast<size_t>(size)}); });
+      };
+    }
+    if constexpr (requires { &Plugin::show; }) {
+      table.show = [](void* self, int64_t index, void (*field)(void*, const char*, const char*), void* reader) {
+        return guard([&] {
+          for (const auto& [name, value] : static_cast<Plugin*>(self)->show(index))
+            field(reader, name.c_str(), value.c_str());
+        });
       };
     }
     return table;

@@ -26,7 +26,9 @@ inline DeviceStream side_stream(Device device) {
 /// Runs this thread's operators on `stream` for a scope.
 class OnStream {
  public:
-  explicit OnStream(DeviceStream stream) : before_(current_stream(stream.device)) { check(devices().set_stream(stream)); }
+  explicit OnStream(DeviceStream stream) : before_(current_stream(stream.device)) {
+    check(devices().set_stream(stream));
+  }
   OnStream(const OnStream&) = delete;
   OnStream& operator=(const OnStream&) = delete;
   ~OnStream() { devices().set_stream(before_); }

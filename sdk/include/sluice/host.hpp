@@ -62,7 +62,8 @@ class BadInput : public Error {
 
 /// Turns a status into an exception.
 inline void check(sluice_status status) {
-  if (status == SLUICE_OK) [[likely]] return;
+  if (status == SLUICE_OK) [[likely]]
+    return;
   if (status == SLUICE_BAD_INPUT) throw BadInput(host->error());
   throw Error(host->error());
 }

@@ -32,7 +32,8 @@ class Head {
       : regression_(run.data->task == SLUICE_REGRESSION),
         width_(regression_ ? run.data->target.shape[0] : run.data->class_count) {
     if (!regression_ && run.data->target.rank != 0) {
-      throw BadInput("this model gives one answer per sample, but the data has one per pixel; use a model such as unet");
+      throw BadInput(
+          "this model gives one answer per sample, but the data has one per pixel; use a model such as unet");
     }
   }
   int64_t width() const { return width_; }

@@ -27,7 +27,8 @@ inline Tensor from_aten(const at::Tensor& aten) {
 inline void declare(const Context& context, torch::nn::Module& module) {
   module.to(to_aten(Tensor::empty({0}, SLUICE_FLOAT32, context.run().device)).device());
   for (const auto& item : module.named_parameters()) {
-    declare(context, item.key(), from_aten(item.value()), item.value().requires_grad() ? SLUICE_TRAINABLE : SLUICE_FROZEN);
+    declare(context, item.key(), from_aten(item.value()),
+            item.value().requires_grad() ? SLUICE_TRAINABLE : SLUICE_FROZEN);
   }
   for (const auto& item : module.named_buffers()) declare(context, item.key(), from_aten(item.value()), SLUICE_BUFFER);
 }

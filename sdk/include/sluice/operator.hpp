@@ -67,7 +67,9 @@ inline Tensor tensor_in(const sluice_value& value) {
 }
 
 /// A result that hands `tensor` to the caller.
-inline sluice_value result_of(Tensor tensor) { return {.type = SLUICE_VALUE_TENSOR, .as = {.tensor = tensor.release()}}; }
+inline sluice_value result_of(Tensor tensor) {
+  return {.type = SLUICE_VALUE_TENSOR, .as = {.tensor = tensor.release()}};
+}
 
 /// Takes every tensor in `results`, lists included.
 inline std::vector<Tensor> take_tensors(std::span<const sluice_value> results) {

@@ -80,7 +80,9 @@ class Kernels : public Optimization {
     const sluice_operator_info* op;
     Kernel kernel;
     sluice_kernel fallback;
-    void call(const sluice_value* arguments, sluice_value* results) const { kernel({*op, arguments, results, fallback}); }
+    void call(const sluice_value* arguments, sluice_value* results) const {
+      kernel({*op, arguments, results, fallback});
+    }
   };
 
   void bind(const sluice_operator_info* op, sluice_kernel* bound) {

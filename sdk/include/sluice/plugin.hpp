@@ -135,8 +135,9 @@ const sluice_plugin* describe(const sluice_host* given, const Description& about
     options.push_back(sized<sluice_option>(o.name, o.type, o.fallback, o.help, o.choices, o.minimum, o.maximum));
   }
   static sluice_plugin plugin;
-  plugin = {sizeof(sluice_plugin), SLUICE_ABI_MAJOR, SLUICE_ABI_MINOR, Plugin::kind,      about.accuracy, about.name,
-            about.help,            options.data(),   options.size(),   fingerprint, create<Plugin>};
+  plugin = {sizeof(sluice_plugin), SLUICE_ABI_MAJOR, SLUICE_ABI_MINOR, Plugin::kind,
+            about.accuracy,        about.name,       about.help,       options.data(),
+            options.size(),        fingerprint,      create<Plugin>};
   return &plugin;
 }
 
@@ -146,7 +147,7 @@ const sluice_plugin* describe(const sluice_host* given, const Description& about
 /// Exports `Class`, which derives from Model, Dataset, Transform, Signal, Logger or Optimization. The other arguments
 /// fill in a Description. The class may have a constructor from `const Context&`, and may keep state in checkpoints
 /// through `std::string save()` and `void load(std::string_view)`.
-#define SLUICE_PLUGIN(Class, ...)                                                  \
-  extern "C" const sluice_plugin* sluice_plugin_entry(const sluice_host* host) {   \
+#define SLUICE_PLUGIN(Class, ...)                                                   \
+  extern "C" const sluice_plugin* sluice_plugin_entry(const sluice_host* host) {    \
     return sluice::detail::describe<Class>(host, sluice::Description{__VA_ARGS__}); \
   }

@@ -8,7 +8,9 @@
 
 #include "host.hpp"
 
-inline bool operator==(const sluice_device& a, const sluice_device& b) { return a.type == b.type && a.index == b.index; }
+inline bool operator==(const sluice_device& a, const sluice_device& b) {
+  return a.type == b.type && a.index == b.index;
+}
 
 namespace sluice {
 
@@ -67,7 +69,8 @@ class Tensor {
   /// Adds a reference to a handle that somebody else owns.
   static Tensor borrow(sluice_tensor* handle) { return take(handle != nullptr ? tensors().retain(handle) : nullptr); }
 
-  static Tensor empty(const Shape& shape, sluice_dtype dtype = SLUICE_FLOAT32, Device device = cpu, uint32_t flags = 0) {
+  static Tensor empty(const Shape& shape, sluice_dtype dtype = SLUICE_FLOAT32, Device device = cpu,
+                      uint32_t flags = 0) {
     Tensor tensor;
     check(tensors().empty(dtype, static_cast<int32_t>(shape.size()), shape.data(), nullptr, device, flags,
                           &tensor.handle_));
@@ -119,7 +122,8 @@ class Tensor {
   int64_t size(int dimension) const {
     const auto described = info();
     const int index = dimension < 0 ? dimension + described.rank : dimension;
-    if (index < 0 || index >= described.rank) throw Error("a tensor of shape ", shape(), " has no dimension ", dimension);
+    if (index < 0 || index >= described.rank)
+      throw Error("a tensor of shape ", shape(), " has no dimension ", dimension);
     return described.shape[index];
   }
   int rank() const { return info().rank; }

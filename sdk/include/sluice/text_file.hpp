@@ -26,8 +26,10 @@ inline std::string read_file(const std::string& path, size_t max_bytes = SIZE_MA
     bytes.resize(std::max(expected + 1, 2 * filled));
     filled += std::fread(bytes.data() + filled, 1, bytes.size() - filled, file.get());
   }
-  if (std::ferror(file.get()) != 0) throw BadInput(path, ": cannot be read (", last_system_error(), "); check the path");
-  if (std::max(filled, expected) > max_bytes) throw BadInput(path, ": is larger than the limit of ", max_bytes >> 20U, " MiB");
+  if (std::ferror(file.get()) != 0)
+    throw BadInput(path, ": cannot be read (", last_system_error(), "); check the path");
+  if (std::max(filled, expected) > max_bytes)
+    throw BadInput(path, ": is larger than the limit of ", max_bytes >> 20U, " MiB");
   bytes.resize(filled);
   return bytes;
 }
@@ -65,7 +67,8 @@ inline void append_utf8(std::string& out, uint32_t point) {
 
 inline std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](size_t at) -> uint32_t {
-    return (static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) * 256U) + static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
+    return (static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) * 256U) +
+           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
   };
   std::string out;
   for (size_t at = 0; at + 1 < bytes.size(); at += 2) {

@@ -27,14 +27,20 @@ static sluice_status read_sample(void* self, sluice_sample* sample) {
 }
 
 static sluice_status create(const sluice_context* context, sluice_instance* instance) {
-  static const sluice_dataset table = {sizeof table, describe, read_sample, NULL};
+  static const sluice_dataset table = {.size = sizeof table, .describe = describe, .read = read_sample};
   (void)context;
   instance->table = &table;
   return SLUICE_OK;
 }
 
 const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {
-  static const sluice_plugin plugin = {.size = sizeof plugin, .abi_major = SLUICE_ABI_MAJOR, .abi_minor = SLUICE_ABI_MINOR, .kind = SLUICE_KIND_DATASET,  .name = "example", .help = "Points on either side of a line", .create = create};
+  static const sluice_plugin plugin = {.size = sizeof plugin,
+                                       .abi_major = SLUICE_ABI_MAJOR,
+                                       .abi_minor = SLUICE_ABI_MINOR,
+                                       .kind = SLUICE_KIND_DATASET,
+                                       .name = "example",
+                                       .help = "Points on either side of a line",
+                                       .create = create};
   host = given;
   return &plugin;
 }

@@ -20,7 +20,13 @@ static sluice_status create(const sluice_context* context, sluice_instance* inst
 }
 
 const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {
-  static const sluice_plugin plugin = {.size = sizeof plugin, .abi_major = SLUICE_ABI_MAJOR, .abi_minor = SLUICE_ABI_MINOR, .kind = SLUICE_KIND_LOGGER,  .name = "example", .help = "Prints the validation metrics as JSON lines", .create = create};
+  static const sluice_plugin plugin = {.size = sizeof plugin,
+                                       .abi_major = SLUICE_ABI_MAJOR,
+                                       .abi_minor = SLUICE_ABI_MINOR,
+                                       .kind = SLUICE_KIND_LOGGER,
+                                       .name = "example",
+                                       .help = "Prints the validation metrics as JSON lines",
+                                       .create = create};
   host = given;
   return &plugin;
 }

@@ -5,7 +5,8 @@
 #define TENSOR(handle) {.type = SLUICE_VALUE_TENSOR, .as.tensor = (handle)}
 #define INT(value) {.type = SLUICE_VALUE_INT, .as.integer = (value)}
 /* Once `status` is a failure, further calls do nothing. */
-#define CALL(op, ...) call(&status, op, (sluice_value[]){__VA_ARGS__}, sizeof((sluice_value[]){__VA_ARGS__}) / sizeof(sluice_value))
+#define CALL(op, ...) \
+  call(&status, op, (sluice_value[]){__VA_ARGS__}, sizeof((sluice_value[]){__VA_ARGS__}) / sizeof(sluice_value))
 
 static const sluice_host* host;
 static const sluice_tensors* tensors;
@@ -17,7 +18,8 @@ typedef struct {
   sluice_tensor* bias;
 } Model;
 
-static sluice_tensor* call(sluice_status* status, const sluice_operator* op, const sluice_value* arguments, size_t count) {
+static sluice_tensor* call(sluice_status* status, const sluice_operator* op, const sluice_value* arguments,
+                           size_t count) {
   sluice_value result = {0};
   if (*status == SLUICE_OK) *status = operators->call(op, arguments, (int32_t)count, &result, 1);
   return result.as.tensor;
@@ -29,7 +31,8 @@ static sluice_status forward(void* self, const sluice_pass* pass) {
   sluice_status status = SLUICE_OK;
   sluice_tensor* x = CALL(flatten, TENSOR(pass->batch->slots[SLUICE_INPUTS]), INT(1));
   sluice_tensor* logits = CALL(linear, TENSOR(x), TENSOR(model->weight), TENSOR(model->bias));
-  sluice_tensor* loss = targets ? CALL(cross_entropy, TENSOR(logits), TENSOR(targets), TENSOR(NULL), INT(0) /* unreduced */) : NULL;
+  sluice_tensor* loss =
+      targets ? CALL(cross_entropy, TENSOR(logits), TENSOR(targets), TENSOR(NULL), INT(0) /* unreduced */) : NULL;
   if (status == SLUICE_OK) status = pass->output(pass->self, "logits", logits);
   if (status == SLUICE_OK && loss) status = pass->output(pass->self, "loss", loss);
   tensors->release(x);
@@ -38,7 +41,8 @@ static sluice_status forward(void* self, const sluice_pass* pass) {
   return status;
 }
 
-static sluice_status declare_zeros(const sluice_model_builder* builder, const char* name, int32_t rank, const int64_t* shape, sluice_tensor** declared) {
+static sluice_status declare_zeros(const sluice_model_builder* builder, const char* name, int32_t rank,
+                                   const int64_t* shape, sluice_tensor** declared) {
   sluice_tensor* initial = NULL;
   sluice_status status = tensors->empty(SLUICE_FLOAT32, rank, shape, NULL, (sluice_device){SLUICE_CPU, 0}, 0, &initial);
   tensors->release(CALL(zero, TENSOR(initial)));
@@ -57,7 +61,8 @@ static sluice_status create(const sluice_context* context, sluice_instance* inst
   Model model;
   if (operators->resolve("aten::zero_", &zero) || operators->resolve("aten::flatten.using_ints", &flatten) ||
       operators->resolve("aten::linear", &linear) || operators->resolve("aten::cross_entropy_loss", &cross_entropy) ||
-      declare_zeros(context->model, "weight", 2, shape, &model.weight) || declare_zeros(context->model, "bias", 1, shape, &model.bias)) {
+      declare_zeros(context->model, "weight", 2, shape, &model.weight) ||
+      declare_zeros(context->model, "bias", 1, shape, &model.bias)) {
     return SLUICE_FAILED;
   }
   instance->self = malloc(sizeof model);
@@ -69,7 +74,13 @@ static sluice_status create(const sluice_context* context, sluice_instance* inst
 }
 
 const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {
-  static const sluice_plugin plugin = {.size = sizeof plugin, .abi_major = SLUICE_ABI_MAJOR, .abi_minor = SLUICE_ABI_MINOR, .kind = SLUICE_KIND_MODEL,  .name = "example", .help = "A linear classifier", .create = create};
+  static const sluice_plugin plugin = {.size = sizeof plugin,
+                                       .abi_major = SLUICE_ABI_MAJOR,
+                                       .abi_minor = SLUICE_ABI_MINOR,
+                                       .kind = SLUICE_KIND_MODEL,
+                                       .name = "example",
+                                       .help = "A linear classifier",
+                                       .create = create};
   host = given;
   tensors = host->extension(SLUICE_TENSORS, 1);
   operators = host->extension(SLUICE_OPERATORS, 1);

@@ -14,7 +14,14 @@ static sluice_status create(const sluice_context* context, sluice_instance* inst
 }
 
 const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {
-  static const sluice_plugin plugin = {.size = sizeof plugin, .abi_major = SLUICE_ABI_MAJOR, .abi_minor = SLUICE_ABI_MINOR, .kind = SLUICE_KIND_OPTIMIZATION, .accuracy = SLUICE_IDENTICAL, .name = "example", .help = "Keeps segments at about a megabyte", .create = create};
+  static const sluice_plugin plugin = {.size = sizeof plugin,
+                                       .abi_major = SLUICE_ABI_MAJOR,
+                                       .abi_minor = SLUICE_ABI_MINOR,
+                                       .kind = SLUICE_KIND_OPTIMIZATION,
+                                       .accuracy = SLUICE_IDENTICAL,
+                                       .name = "example",
+                                       .help = "Keeps segments at about a megabyte",
+                                       .create = create};
   (void)given;
   return &plugin;
 }

@@ -10,7 +10,8 @@ static sluice_status notify(void* self, const sluice_event* event) {
   (void)self;
   sluice_tensor* logits = event->output(event->self, "logits");
   if (!logits) return host->fail(SLUICE_FAILED, "the model has no logits");
-  const sluice_value arguments[] = {{.type = SLUICE_VALUE_TENSOR, .as.tensor = logits}, {.type = SLUICE_VALUE_INT, .as.integer = 1}};
+  const sluice_value arguments[] = {{.type = SLUICE_VALUE_TENSOR, .as.tensor = logits},
+                                    {.type = SLUICE_VALUE_INT, .as.integer = 1}};
   sluice_value largest = {0};
   sluice_status status = operators->call(amax, arguments, 2, &largest, 1);
   if (status == SLUICE_OK) status = event->record(event->self, SLUICE_PER_SAMPLE, "largest_logit", largest.as.tensor);
@@ -26,7 +27,13 @@ static sluice_status create(const sluice_context* context, sluice_instance* inst
 }
 
 const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {
-  static const sluice_plugin plugin = {.size = sizeof plugin, .abi_major = SLUICE_ABI_MAJOR, .abi_minor = SLUICE_ABI_MINOR, .kind = SLUICE_KIND_SIGNAL,  .name = "example", .help = "Each sample's largest logit", .create = create};
+  static const sluice_plugin plugin = {.size = sizeof plugin,
+                                       .abi_major = SLUICE_ABI_MAJOR,
+                                       .abi_minor = SLUICE_ABI_MINOR,
+                                       .kind = SLUICE_KIND_SIGNAL,
+                                       .name = "example",
+                                       .help = "Each sample's largest logit",
+                                       .create = create};
   host = given;
   tensors = host->extension(SLUICE_TENSORS, 1);
   operators = host->extension(SLUICE_OPERATORS, 1);

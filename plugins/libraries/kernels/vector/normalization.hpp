@@ -13,7 +13,8 @@ constexpr int32_t no_winner = 255;
 void in_strips(int64_t first, int64_t end, int64_t channels, const auto& visit) {
   const int64_t strip = most(8, least(128, 2048 / channels));
   for (; first < end; first += strip) {
-    for (int64_t c = 0; c < channels; c += lanes) visit((first * channels) + c, least(first + strip, end) * channels, c, Part(channels - c));
+    for (int64_t c = 0; c < channels; c += lanes)
+      visit((first * channels) + c, least(first + strip, end) * channels, c, Part(channels - c));
   }
 }
 
@@ -40,7 +41,8 @@ inline void moments(const float* x, int64_t pixels, int64_t channels, const floa
 
 /// One vector of channels' normalization.
 struct Affine {
-  Affine(const Normalization& n, int64_t c, Part part) : mean(part.load(n.mean + c)), scale(part.load(n.scale + c)), shift(part.load(n.shift + c)) {}
+  Affine(const Normalization& n, int64_t c, Part part)
+      : mean(part.load(n.mean + c)), scale(part.load(n.scale + c)), shift(part.load(n.shift + c)) {}
   Vec operator()(Vec x) const { return ((x - mean) * scale) + shift; }
   Vec mean;
   Vec scale;
@@ -63,7 +65,8 @@ void with_pooling(const Pooling& p, const auto& run) {
 }
 
 /// Calls `visit(offset, place)` for each input pixel in the window of the output pixel (y, x).
-[[gnu::always_inline]] inline void in_window(const Pooling& p, int64_t y, int64_t x, auto window, auto stride, auto padding, const auto& visit) {
+[[gnu::always_inline]] inline void in_window(const Pooling& p, int64_t y, int64_t x, auto window, auto stride,
+                                             auto padding, const auto& visit) {
   for (int64_t dy = 0; dy < window; ++dy) {
     for (int64_t dx = 0; dx < window; ++dx) {
       const int64_t row = (y * stride) - padding + dy;
@@ -89,7 +92,8 @@ inline void normalize_and_pool(const Normalization n, int64_t first, int64_t end
     in_pooled_rows(n, first, end, [&](int64_t image, int64_t y, int64_t c, Part part) {
       const Affine affine(n, c, part);
       const float* pixels = n.x + (image * p.in_height * p.in_width * n.channels) + c;
-      for (int64_t x = 0, at = (((image * p.height) + y) * p.width * n.channels) + c; x < p.width; ++x, at += n.channels) {
+      for (int64_t x = 0, at = (((image * p.height) + y) * p.width * n.channels) + c; x < p.width;
+           ++x, at += n.channels) {
         Vec best = splat(-__builtin_inff());
         Vec best_x{};
         Ints winner = Ints{} + no_winner;
@@ -164,7 +168,8 @@ void write_dx(const NormalizationGradient& g, int64_t first, int64_t end, const 
       const Vec gradient = incoming(part, at);
       if (g.dresidual != nullptr) part.store(g.dresidual + at, gradient);
       // Running statistics give no slope, and then a NaN in x must not reach dx.
-      part.store(g.dx + at, (gradient * affine.scale) + (slope == 0 ? Vec{} : (part.load(n.x + at) - affine.mean) * slope) + offset);
+      part.store(g.dx + at, (gradient * affine.scale) +
+                                (slope == 0 ? Vec{} : (part.load(n.x + at) - affine.mean) * slope) + offset);
     }
   });
 }
@@ -184,7 +189,8 @@ inline void gradient_inputs(const NormalizationGradient& given, int64_t first, i
       in_pooled_rows(n, next, next + 1, [&](int64_t image, int64_t y, int64_t c, Part part) {
         const Vec scale = part.load(n.scale + c);
         float* dx = g.dx + (image * pixels * n.channels) + c;
-        for (int64_t x = 0, at = (((image * p.height) + y) * p.width * n.channels) + c; x < p.width; ++x, at += n.channels) {
+        for (int64_t x = 0, at = (((image * p.height) + y) * p.width * n.channels) + c; x < p.width;
+             ++x, at += n.channels) {
           const Vec gradient = part.load(g.dy + at) * scale;
           const Ints winner = part.load(n.winners + at);
           in_window(p, y, x, window, stride, padding, [&](int64_t pixel, int32_t place) {

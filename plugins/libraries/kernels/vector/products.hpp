@@ -47,14 +47,17 @@ void with_constant(int64_t count, const auto& run) {
 }
 
 /// Rows `first` to `end` of the weights, `columns` wide from `column`, as dense rows of `pitch` floats.
-inline void pack(const Weights& w, int64_t first, int64_t end, int64_t column, int64_t columns, int64_t pitch, float* packed) {
+inline void pack(const Weights& w, int64_t first, int64_t end, int64_t column, int64_t columns, int64_t pitch,
+                 float* packed) {
   const bool transposed = w.row_stride == 1 && w.column_stride != 1;
   for (int64_t k = first, rows = 0; k < end; k += rows, packed += rows * pitch) {
-    const float* from = w.data + w.block_offsets[k / w.block] + (k % w.block * w.row_stride) + (column * w.column_stride);
+    const float* from =
+        w.data + w.block_offsets[k / w.block] + (k % w.block * w.row_stride) + (column * w.column_stride);
     rows = least(end - k, w.block - (k % w.block));
     for (int64_t c = 0; transposed && c < columns; c += lanes) {
       for (int64_t r = 0; r < rows; r += lanes) {
-        transpose(from + (c * w.column_stride) + r, w.column_stride, columns - c, Part(rows - r), packed + (r * pitch) + c, pitch, Part());
+        transpose(from + (c * w.column_stride) + r, w.column_stride, columns - c, Part(rows - r),
+                  packed + (r * pitch) + c, pitch, Part());
       }
     }
     for (int64_t r = 0; !transposed && r < rows; ++r, from += w.row_stride) {
@@ -96,12 +99,15 @@ template <int Rows, int Vectors>
     at = at.pixel + 1 < pixels.pixel_count ? Cursor{at.item, at.pixel + 1} : Cursor{at.item + 1, 0};
   }
   const Part last(block.columns - (int64_t{Vectors - 1} * lanes));
-  const auto read = [&](const float* row, int64_t v) { return v + 1 < Vectors ? load(row + (v * lanes)) : last.load(row + (v * lanes)); };
+  const auto read = [&](const float* row, int64_t v) {
+    return v + 1 < Vectors ? load(row + (v * lanes)) : last.load(row + (v * lanes));
+  };
   Tile<Rows, Vectors> tile;
   if (block.first_row > 0) {
     tile.each([&](Vec& sum, int64_t r, int64_t v) { sum = read(targets[r], v); });
   } else {
-    tile.each([&](Vec& sum, int64_t /*r*/, int64_t v) { sum = p.bias != nullptr ? read(p.bias + block.column, v) : Vec{}; });
+    tile.each(
+        [&](Vec& sum, int64_t /*r*/, int64_t v) { sum = p.bias != nullptr ? read(p.bias + block.column, v) : Vec{}; });
   }
   const int64_t step = p.step;
   for (const Segment* s = pixels.segments; s != pixels.segments + pixels.segment_count; ++s) {
@@ -110,9 +116,13 @@ template <int Rows, int Vectors>
     if (count <= 0) continue;
     const float* row = block.packed + ((first - block.first_row) * Vectors * lanes);
     const float* const end = row + (count * Vectors * lanes);
-    for (int64_t source = s->source + ((first - s->first_row) * step); row != end; row += int64_t{Vectors} * lanes, source += step) tile.add(sources, source, row);
+    for (int64_t source = s->source + ((first - s->first_row) * step); row != end;
+         row += int64_t{Vectors} * lanes, source += step)
+      tile.add(sources, source, row);
   }
-  tile.each([&](Vec& sum, int64_t r, int64_t v) { v + 1 < Vectors ? store(targets[r] + (v * lanes), sum) : last.store(targets[r] + (v * lanes), sum); });
+  tile.each([&](Vec& sum, int64_t r, int64_t v) {
+    v + 1 < Vectors ? store(targets[r] + (v * lanes), sum) : last.store(targets[r] + (v * lanes), sum);
+  });
 }
 
 /// Splits `count` rows into tiles of nearly equal height, since a low tile runs below the peak.
@@ -137,7 +147,8 @@ inline void multiply(const Product& p, int64_t column, int64_t first_item, int64
       for (int64_t item = first_item; item < end_item; item += items_at_once) {
         for (const PixelClass* pixels = p.classes; pixels != p.classes + p.class_count; ++pixels) {
           Cursor at{item, 0};
-          in_tiles<Vectors>(least(items_at_once, end_item - item) * pixels->pixel_count, [&]<int Rows>() { multiply_tile<Rows, Vectors>(block, *pixels, at); });
+          in_tiles<Vectors>(least(items_at_once, end_item - item) * pixels->pixel_count,
+                            [&]<int Rows>() { multiply_tile<Rows, Vectors>(block, *pixels, at); });
         }
       }
     }
@@ -151,7 +162,8 @@ struct Pair {
 };
 
 template <int Rows, int Vectors>
-[[gnu::noinline]] void correlate_tile(const float* input, const int64_t* row_sources, const Pair* pairs, const Pair* end, const float* packed, float* sums, bool fresh) {
+[[gnu::noinline]] void correlate_tile(const float* input, const int64_t* row_sources, const Pair* pairs,
+                                      const Pair* end, const float* packed, float* sums, bool fresh) {
   const float* sources[Rows];
 #pragma GCC unroll 8
   for (int r = 0; r < Rows; ++r) sources[r] = input + row_sources[r];
@@ -186,7 +198,8 @@ void correlate_block(const Correlation& c, int64_t first, int64_t count, const f
   }
 }
 
-inline void correlate(const Correlation& c, int64_t column, int64_t first_item, int64_t end_item, float* out, float* totals, float* scratch) {
+inline void correlate(const Correlation& c, int64_t column, int64_t first_item, int64_t end_item, float* out,
+                      float* totals, float* scratch) {
   const int64_t columns = least(panel, c.width - column);
   float* sums = scratch + (block_depth * panel);
   with_constant<panel_vectors>((columns + lanes - 1) / lanes, [&]<int Vectors>() {
@@ -198,7 +211,8 @@ inline void correlate(const Correlation& c, int64_t column, int64_t first_item, 
       for (int64_t i = 0; i < count; ++i) {
 #pragma GCC unroll 4
         for (int64_t v = 0; v < Vectors; ++v) {
-          const Vec value = Part(columns - (v * lanes)).load(c.gradient + ((first + i) * c.width) + column + (v * lanes));
+          const Vec value =
+              Part(columns - (v * lanes)).load(c.gradient + ((first + i) * c.width) + column + (v * lanes));
           store(scratch + (i * pitch) + (v * lanes), value);
           subtotal[v] += value;
         }
@@ -209,7 +223,8 @@ inline void correlate(const Correlation& c, int64_t column, int64_t first_item, 
     for (int64_t at = 0; at < columns; at += lanes) {
       Part(columns - at).store(totals + column + at, total[at / lanes]);
       for (int64_t row = 0; row < c.rows; row += lanes) {
-        transpose(sums + (row * pitch) + at, pitch, c.rows - row, Part(columns - at), out + ((column + at) * c.rows) + row, c.rows, Part(c.rows - row));
+        transpose(sums + (row * pitch) + at, pitch, c.rows - row, Part(columns - at),
+                  out + ((column + at) * c.rows) + row, c.rows, Part(c.rows - row));
       }
     }
   });

@@ -5,7 +5,8 @@
 namespace kernels {
 namespace {
 
-void adam(const AdamStep& given, float* parameter, const float* gradient, float* average, float* square, int64_t count) {
+void adam(const AdamStep& given, float* parameter, const float* gradient, float* average, float* square,
+          int64_t count) {
   const AdamStep step = given;
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
@@ -14,12 +15,14 @@ void adam(const AdamStep& given, float* parameter, const float* gradient, float*
     const float second = (square[i] * step.beta2) + (step.one_minus_beta2 * slope * slope);
     average[i] = first;
     square[i] = second;
-    parameter[i] = (parameter[i] * step.decay_factor) - (step.step_size * first / ((__builtin_sqrtf(second) * step.inverse_root_correction) + step.eps));
+    parameter[i] = (parameter[i] * step.decay_factor) -
+                   (step.step_size * first / ((__builtin_sqrtf(second) * step.inverse_root_correction) + step.eps));
   }
 }
 
 }  // namespace
 
-constinit const Routines ROUTINES{instruction_set, panel, block_depth * panel, multiply, correlate, moments, normalize, gradient_sums, gradient_inputs, adam};
+constinit const Routines ROUTINES{instruction_set, panel,     block_depth * panel, multiply,        correlate,
+                                  moments,         normalize, gradient_sums,       gradient_inputs, adam};
 
 }  // namespace kernels

@@ -46,7 +46,9 @@ class Part {
 #if defined(__AVX512F__)
   Vec load(const float* from) const { return _mm512_maskz_loadu_ps(mask(), from); }
   void store(float* to, Vec value) const { _mm512_mask_storeu_ps(to, mask(), value); }
-  Ints load(const uint8_t* from) const { return Ints(_mm512_maskz_cvtepu8_epi32(mask(), _mm_maskz_loadu_epi8(mask(), from))); }
+  Ints load(const uint8_t* from) const {
+    return Ints(_mm512_maskz_cvtepu8_epi32(mask(), _mm_maskz_loadu_epi8(mask(), from)));
+  }
   void store(uint8_t* to, Ints value) const { _mm512_mask_cvtepi32_storeu_epi8(to, mask(), __m512i(value)); }
 
  private:
@@ -96,7 +98,8 @@ Vec interleave(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
 
 /// to[c * to_stride + r] = from[r * from_stride + c], for up to a vector's worth of rows and of columns.
 /// Each row of `to` is written as far as `written`, with zeros past `rows`.
-inline void transpose(const float* from, int64_t from_stride, int64_t rows, Part columns, float* to, int64_t to_stride, Part written) {
+inline void transpose(const float* from, int64_t from_stride, int64_t rows, Part columns, float* to, int64_t to_stride,
+                      Part written) {
   Vec block[lanes];
 #pragma GCC unroll 16
   for (int r = 0; r < lanes; ++r) block[r] = r < rows ? columns.load(from + (r * from_stride)) : Vec{};
@@ -106,7 +109,8 @@ inline void transpose(const float* from, int64_t from_stride, int64_t rows, Part
 #pragma GCC unroll 8
     for (int64_t r = 0; r < lanes / 2; ++r) {
       next[2 * r] = interleave<0>(block[r], block[r + (lanes / 2)], std::make_integer_sequence<int, lanes>());
-      next[(2 * r) + 1] = interleave<lanes / 2>(block[r], block[r + (lanes / 2)], std::make_integer_sequence<int, lanes>());
+      next[(2 * r) + 1] =
+          interleave<lanes / 2>(block[r], block[r + (lanes / 2)], std::make_integer_sequence<int, lanes>());
     }
 #pragma GCC unroll 16
     for (int r = 0; r < lanes; ++r) block[r] = next[r];

@@ -1,0 +1,114 @@
+#include "analysis/label_noise.hpp"
+
+#include <numeric>
+
+namespace sluice {
+namespace {
+
+/// The samples that the model puts most firmly in a class are taken to be of it, whatever their labels say.
+constexpr double anchor_part = 0.15;
+constexpr size_t least_anchors = 20;
+/// A pair of classes stands out if its rate is twice the background and this much more, beyond counting noise.
+constexpr double least_excess = 0.004;
+constexpr int unmixing_rounds = 3;
+/// A mean over epochs is less sure than it should be.
+constexpr double sharpening = 1.5;
+
+/// For each class, how many of its anchors have each label.
+std::vector<std::map<int32_t, double>> count_anchors(const std::vector<ClassHistory>& histories, int64_t classes) {
+  std::vector<std::vector<Share>> members(classes);
+  for (const ClassHistory& history : histories) {
+    if (history.empty()) continue;
+    const Share top = std::ranges::max(history.mean_shares(), {}, &Share::probability);
+    members.at(top.label).push_back({history.label(), top.probability});
+  }
+  std::vector<std::map<int32_t, double>> counts(classes);
+  for (int64_t c = 0; c < classes; ++c) {
+    std::ranges::stable_sort(members[c], std::greater(), &Share::probability);
+    const auto wanted =
+        std::max(least_anchors, static_cast<size_t>(anchor_part * static_cast<double>(members[c].size())));
+    for (size_t i = 0; i < std::min(wanted, members[c].size()); ++i) ++counts[c][members[c][i].label];
+  }
+  return counts;
+}
+
+}  // namespace
+
+LabelNoise::LabelNoise(const std::vector<ClassHistory>& histories, int64_t classes) {
+  const auto counts = count_anchors(histories, classes);
+  std::vector<double> anchors;
+  double mistakes = 1;  // one made up, so that clean anchors do not rule every error out
+  for (int32_t c = 0; c < classes; ++c) {
+    anchors.push_back(0);
+    for (const auto& [given, count] : counts[c]) {
+      anchors[c] += count;
+      if (given != c) mistakes += count;
+    }
+  }
+  double chances = (std::accumulate(anchors.begin(), anchors.end(), 0.0) + 2) * static_cast<double>(classes - 1);
+  for (size_t known = SIZE_MAX; std::exchange(known, rates_.size()) != rates_.size();) {
+    background_ = mistakes / chances;
+    for (int32_t c = 0; c < classes; ++c) {
+      const double expected = background_ * anchors[c];
+      for (const auto& [given, count] : counts[c]) {
+        const bool stands_out = count > (2 * expected) + (3 * std::sqrt(expected)) + 1 + (least_excess * anchors[c]);
+        if (given == c || !stands_out || !rates_.emplace(Pair(c, given), count / anchors[c]).second) continue;
+        mistakes -= count;
+        chances -= anchors[c];
+      }
+    }
+  }
+  kept_.assign(classes, 1 - (background_ * static_cast<double>(classes - 1)));
+  for (const auto& [pair, own] : rates_) kept_[pair.first] -= own - background_;
+  for (double& kept : kept_) kept = std::max(kept, background_);
+}
+
+double LabelNoise::rate(int32_t truth, int32_t given) const {
+  if (truth == given) return kept_.at(truth);
+  const auto found = rates_.find({truth, given});
+  return found != rates_.end() ? found->second : background_;
+}
+
+LabelNoise::Verdict LabelNoise::judge(const ClassHistory& history) const {
+  constexpr size_t size = std::tuple_size_v<ClassHistory::Shares>;
+  constexpr double tiny = 1e-30;
+  const ClassHistory::Shares seen = history.mean_shares();
+  std::array<std::array<double, size>, size> rates{};
+  std::array<double, size> truth{};
+  for (size_t a = 0; a < size; ++a) {
+    truth[a] = seen[a].probability + tiny;
+    for (size_t b = 0; b < size; ++b)
+      rates[a][b] = seen[a].label < 0 || seen[b].label < 0 ? 0 : rate(seen[a].label, seen[b].label);
+  }
+  // The model has learnt the chances of the noisy labels. Expectation maximization takes the noise back out.
+  for (int round = 0; round < unmixing_rounds; ++round) {
+    std::array<double, size> mixed{};
+    for (size_t a = 0; a < size; ++a) {
+      for (size_t b = 0; b < size; ++b) mixed[b] += truth[a] * rates[a][b];
+    }
+    for (size_t a = 0; a < size; ++a) {
+      double support = 0;
+      for (size_t b = 0; b < size; ++b) support += rates[a][b] * seen[b].probability / (mixed[b] + tiny);
+      truth[a] *= support;
+    }
+  }
+  std::array<double, size> posterior{};
+  for (size_t a = 0; a < size; ++a) posterior[a] = std::pow(truth[a], sharpening) * rates[a][0];
+  const double wrong = std::accumulate(posterior.begin() + 1, posterior.end(), tiny);
+  return {std::log(wrong / (posterior[0] + tiny)),
+          seen[std::max_element(posterior.begin() + 1, posterior.end()) - posterior.begin()].label};
+}
+
+size_t best_cut(const std::vector<double>& chances) {
+  constexpr double least_chance = 0.25;  // so that clean data gets no flags, rather than the least bad ones
+  const double errors = std::accumulate(chances.begin(), chances.end(), 0.0);
+  double found = 0;
+  size_t flagged = 0;
+  // One more flag raises the expected F1 exactly while its chance is above half of that F1.
+  while (flagged < chances.size() &&
+         chances[flagged] > std::max(least_chance, found / (static_cast<double>(flagged) + errors)))
+    found += chances[flagged++];
+  return flagged;
+}
+
+}  // namespace sluice

@@ -1,0 +1,111 @@
+/* Datasets, transforms, samples and batches. */
+#ifndef SLUICE_DATA_H
+#define SLUICE_DATA_H
+
+#include "core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SLUICE_MAX_RANK 6
+
+/* Row-major host memory that somebody else owns. A dtype of 0 means "absent". */
+typedef struct sluice_array {
+  sluice_dtype dtype;
+  int32_t rank;
+  int64_t shape[SLUICE_MAX_RANK];
+  const void* data;
+} sluice_array;
+
+enum {
+  SLUICE_UNLABELLED = 0,
+  SLUICE_CLASSIFICATION = 1, /* the target is INT64: one class, or one for each position */
+  SLUICE_REGRESSION = 2,     /* the target is FLOAT32 [values] */
+  SLUICE_SEGMENTATION = 3    /* samples have instances, from which the host paints the target; class 0 is background */
+};
+
+/* One sample on its way to a batch. Its arrays point into the dataset's own memory or at what `allocate` returned.
+ * Never write through them: allocate, fill, and point the array there. */
+typedef struct sluice_sample {
+  size_t size;
+  void* self;
+  /* Memory that lasts until the sample is in its batch, aligned for any dtype; NULL if there is none. [worker] */
+  void* (*allocate)(void* self, size_t bytes);
+  int64_t index;      /* position in the dataset; set by the host */
+  sluice_array input; /* images are [channels, height, width]; UINT8 reaches the model as value / 255 */
+  sluice_array target;
+  sluice_array masks;              /* UINT8 [instances, height, width], 0 or 1 */
+  const int64_t* instance_ids;     /* the dataset's own, one per mask */
+  const int64_t* instance_classes; /* one per mask */
+} sluice_sample;
+
+enum {
+  /* Can only be read front to back by one thread: indices arrive as 0, 1, 2 ..., and 0 starts over. */
+  SLUICE_DATASET_STREAM = 1
+};
+
+/* The host zeroes it and sets `size`. Pointers are borrowed from the instance. */
+typedef struct sluice_dataset_info {
+  size_t size;
+  int64_t count;
+  int32_t task;
+  uint32_t flags;
+  int64_t class_count;
+  const char* const* class_names; /* classes match between datasets by these names */
+  const int64_t* labels;          /* optional: each sample's class, so that the host can check them up front */
+  const char* const* ids;         /* optional: each sample's stable id; without them it is the position */
+  /* Optional, all three or none, so that classes are checked up front and edits can name instances. Sample i has the
+   * entries from instance_offsets[i] up to instance_offsets[i + 1]. */
+  const int64_t* instance_offsets;
+  const int64_t* instance_ids;
+  const int64_t* instance_classes;
+  const char* const* instance_names; /* if the dataset's own ids are not numbers; an instance's id then indexes this */
+} sluice_dataset_info;
+
+typedef struct sluice_dataset {
+  size_t size;
+  /* [main] */
+  sluice_status (*describe)(void* self, sluice_dataset_info* info);
+  /* Fills in the sample at sample->index. SLUICE_BAD_INPUT marks that one sample as unreadable. [worker] */
+  sluice_status (*read)(void* self, sluice_sample* sample);
+  /* Optional: learns from the training samples, once, before any read. A validation or prediction set of the same
+   * plugin is not fitted: it loads the training set's saved state. [main] */
+  sluice_status (*fit)(void* self, const int64_t* indices, int64_t count);
+  /* Optional: one sample as a person would read it, such as a table's row, for the report. Calls `field` for each name
+   * and value in turn. [main] */
+  sluice_status (*show)(void* self, int64_t index, void (*field)(void* reader, const char* name, const char* value),
+                        void* reader);
+} sluice_dataset;
+
+typedef struct sluice_transform {
+  size_t size;
+  /* Changes the input, and the masks with it. All randomness must come from `seed`, which depends on the run's seed,
+   * the epoch, the sample and the transform's place. Without `training`, there must be none. [worker] */
+  sluice_status (*apply)(void* self, sluice_sample* sample, uint64_t seed, int32_t training);
+} sluice_transform;
+
+/* Slots below SLUICE_DEVICE_SLOTS travel to the device; the rest stay on the CPU. Unnamed slots are reserved. */
+enum {
+  SLUICE_INPUTS = 0,           /* [samples, ...] */
+  SLUICE_TARGETS = 1,          /* [samples, ...]; NULL without labels */
+  SLUICE_WEIGHTS = 2,          /* FLOAT32 [samples]; NULL if all are 1 */
+  SLUICE_MASKS = 3,            /* UINT8 [instances, height, width]; the instance slots are NULL if there are none */
+  SLUICE_INSTANCE_CLASSES = 4, /* INT64 [instances] */
+  SLUICE_INSTANCE_SAMPLES = 5, /* INT64 [instances]: each one's row in this batch */
+  SLUICE_DEVICE_SLOTS = 12,
+  SLUICE_INDICES = 12,          /* INT64 [samples]: positions in the dataset */
+  SLUICE_INSTANCE_IDS = 13,     /* INT64 [instances] */
+  SLUICE_INSTANCE_INDICES = 14, /* INT64 [instances]: the position of each one's sample in the dataset */
+  SLUICE_BATCH_SLOTS = 20
+};
+
+/* Owns its tensors. If every sample of a batch was skipped, all slots are NULL. */
+typedef struct sluice_batch {
+  sluice_tensor* slots[SLUICE_BATCH_SLOTS];
+} sluice_batch;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,76 @@
+"""Reading photos and tables, against the Python libraries that people use for it."""
+
+import itertools
+import os
+import shutil
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from benchmarks.measure import compare, fresh_run, interleave, seconds_of, show, spread
+from helpers import files
+from helpers.models import import_torchvision
+from helpers.program import Job, run
+
+TINY_MODEL = {"plugin": "mlp", "hidden": []}
+
+
+def write_photos(root, count):
+    """Smooth pictures with grain, of ImageNet's usual size and about its bytes."""
+    random = np.random.default_rng(0)
+    for number in range(count):
+        path = root / str(number % 2) / f"{number}.jpg"
+        if number >= 100:
+            shutil.copy(root / str(number % 2) / f"{number % 100}.jpg", path)
+            continue
+        pixels = np.asarray(files.photo(random, 500, 375)) + random.normal(0, 10, (375, 500, 1))
+        files.save(Image.fromarray(pixels.clip(0, 255).astype("uint8")), path, quality=90)
+
+
+def jpeg(folder):
+    """One worker each. Sluice's time also has a linear model's training in it."""
+    vision = import_torchvision()
+    torch.set_num_threads(1)
+    for count in (640, 6400):
+        write_photos(folder / str(count), count)
+
+    def ours(side, count=640):
+        data = {"train": {"plugin": "image_folder", "path": str(folder / str(count)), "size": [side, side]}}
+        return fresh_run(folder, {"device": "cpu", "threads": 1, "model": TINY_MODEL, "data": data, "optimizations": "all"}).summary["cost"]
+
+    def theirs(side):
+        steps = vision.transforms.Compose([vision.transforms.Resize((side, side)), vision.transforms.ToTensor()])
+        loader = torch.utils.data.DataLoader(vision.datasets.ImageFolder(folder / "640", steps), 64, True, num_workers=1)
+        batches = iter(loader)
+        next(batches)  # starting the worker is not counted
+        return 576 / seconds_of(lambda: list(itertools.islice(batches, 9)))
+
+    for side in (224, 64):
+        trials = {f"Sluice, to {side} pixels": lambda s=side: 640 / ours(s)["training_seconds"], "ImageFolder": lambda s=side: theirs(s)}
+        compare(interleave(trials, 7), "images per s", "ImageFolder")
+    costs = {count: ours(224, count) for count in (640, 6400)}
+    show(["images", "s", "peak MiB"], [[n, f"{c['training_seconds']:.2f}", c["peak_host_bytes"] >> 20] for n, c in costs.items()])
+
+
+def csv(folder):
+    """Sluice's time is that of `check` less that on 100 rows. It includes learning the scaling and the categories."""
+    random = np.random.default_rng(0)
+    jobs = {}
+    for rows in (100, 10**6, 10**7):
+        frame = pd.DataFrame(random.normal(size=(min(rows, 10**6), 8)).round(5)).add_prefix("x")
+        for name in ("colour", "place", "label"):
+            frame[name] = random.choice(["north", "south", "east", "west"], len(frame))
+        header, body = frame.to_csv(index=False).split("\n", 1)
+        (folder / f"{rows}.csv").write_text(f"{header}\n" + body * (rows // len(frame)))
+        data = {"train": {"plugin": "csv", "path": str(folder / f"{rows}.csv"), "label": "label"}}
+        jobs[rows] = {"device": "cpu", "model": TINY_MODEL, "data": data, "max_steps": 1}
+    os.sync()
+
+    def ours(rows):
+        large, small = (seconds_of(lambda n=n: run("check", Job(folder, jobs[n]).config)) for n in (rows, 100))
+        return large - small
+
+    compare(interleave({"Sluice": lambda: ours(10**6), "pandas": lambda: seconds_of(lambda: pd.read_csv(folder / "1000000.csv"))}, 7), "s for 1,000,000 rows", "pandas")
+    show(["rows", "s", "peak MiB"], [[n, spread([ours(n) for _ in range(3)]), fresh_run(folder, jobs[n]).summary["cost"]["peak_host_bytes"] >> 20] for n in jobs if n > 100])

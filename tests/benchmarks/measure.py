@@ -1,0 +1,75 @@
+"""Interleaved trials, and tables of them."""
+
+import shutil
+import subprocess
+import time
+from statistics import median
+
+from helpers.program import Job
+
+
+def interleave(trials, rounds):
+    """Each name's results. The order turns round each time, so that drift favours nobody."""
+    results = {name: [] for name in trials}
+    for number in range(rounds):
+        for name in list(trials)[:: -1 if number % 2 else 1]:
+            results[name].append(trials[name]())
+    return results
+
+
+def spread(values, digits=3):
+    return f"{median(values):.{digits}g} ({min(values):.{digits}g}–{max(values):.{digits}g})"
+
+
+def ratio(above, below):
+    """The median over rounds."""
+    return median(a / b for a, b in zip(above, below))
+
+
+def show(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+
+
+def compare(results, unit, base):
+    show(["", unit, f"÷ {base}"], [[name, spread(values, 4), f"{ratio(values, results[base]):.3f}"] for name, values in results.items()])
+
+
+def seconds_of(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def fresh_run(folder, config, *arguments, **options):
+    job = Job(folder / "job", config)
+    shutil.rmtree(job.out, ignore_errors=True)
+    return job.train(*arguments, **options)
+
+
+def step_ms(job):
+    """Without the first step, which loads libraries; with the last flush and the merge into signals.h5."""
+    cost = job.summary["cost"]
+    seconds = cost["training_seconds"] - cost["first_step_seconds"] + cost["seconds"]["flush"] + cost["seconds"]["merge"]
+    return 1000 * seconds / (cost["steps"] - 1)
+
+
+class Peer:
+    """A process that trains as many steps as it is told to, and answers with the milliseconds per step."""
+
+    def __init__(self, command, steps, env=None):
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+        self.steps = steps
+        self.train(10)
+
+    def train(self, steps):
+        print(steps, file=self.process.stdin, flush=True)
+        milliseconds = float(self.process.stdout.readline())
+        time.sleep(0.3)  # until its threads have stopped spinning
+        return milliseconds
+
+    def __call__(self):
+        return self.train(self.steps)
+
+    def close(self):
+        self.process.communicate()

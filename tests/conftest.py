@@ -1,0 +1,55 @@
+import itertools
+import os
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+from helpers.program import Job, merged, plugin_folders
+
+# Tests run side by side, so each keeps to one thread unless its config asks for more.
+os.environ.update(OMP_NUM_THREADS="1", OMP_WAIT_POLICY="passive")
+
+SMALL = {
+    "device": "cpu",
+    "epochs": 2,
+    "model": {"plugin": "mlp", "hidden": [8]},
+    "data": {"train": {"plugin": "synthetic", "count": 50, "shape": [1, 8, 8]}, "batch_size": 8},
+    "signals": ["loss"],
+    "plugin_path": plugin_folders("scripted", "witness", "worker_stage"),
+}
+
+
+@pytest.fixture
+def job(tmp_path):
+    """Makes a small job with some keys changed."""
+    numbers = itertools.count()
+    return lambda **changes: Job(tmp_path / f"job{next(numbers)}", merged(SMALL, changes))
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def need():
+    """Finds a program that CI installs and that a developer may lack."""
+
+    def find(*names):
+        found = next(filter(None, map(shutil.which, names)), None)
+        return found or (pytest.fail if "CI" in os.environ else pytest.skip)(f"needs {names[0]}")
+
+    return find
+
+
+@pytest.fixture
+def wait_until():
+    def wait(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.02)
+
+    return wait

@@ -1,0 +1,160 @@
+"""sluice.export and the pytorch plugin, against eager PyTorch."""
+
+import zipfile
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+from torch.nn import functional
+
+import sluice
+from helpers import files
+from helpers.models import import_torchvision
+from helpers.program import table
+
+
+class Encoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embedding = nn.Embedding(12, 16)
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(16, 2, 32, 0.1, batch_first=True), 2)
+        self.out = nn.Linear(16, 12, bias=False)
+        self.out.weight = self.embedding.weight
+
+    def forward(self, tokens):
+        return self.out(self.encoder(self.embedding(tokens) + torch.arange(tokens.shape[1])[:, None] / 10).mean(1))
+
+
+class Odd(nn.Module):
+    """Frozen layers, a frozen batch norm, a layer that is never used, and a loss of its own."""
+
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4).eval(), nn.ReLU()).requires_grad_(False)
+        self.unused = nn.Linear(2, 2)
+        self.head = nn.Linear(4 * 6 * 6, 12)
+
+    def train(self, mode=True):
+        super().train(mode)
+        self.body.eval()
+        return self
+
+    def forward(self, x, y):
+        logits = self.head(self.body(x).view(x.size(0), -1))
+        return functional.cross_entropy(logits, y, reduction="none", label_smoothing=0.1), logits
+
+
+def vision(name):
+    return lambda: getattr(import_torchvision().models, name)(num_classes=12)
+
+
+MODELS = {"resnet18": (vision("resnet18"), 32), "mobilenet": (vision("mobilenet_v3_small"), 32), "encoder": (Encoder, 0), "odd": (Odd, 8)}
+
+
+@pytest.fixture
+def exported(job, tmp_path):
+    def make(module, inputs, labels, loss="auto", data=None, **changes):
+        x = torch.tensor(inputs) / 255 if inputs.dtype == np.uint8 else torch.tensor(inputs)
+        y = torch.tensor(labels)
+        sluice.export(module, (x[:2], y[:2]) if isinstance(module, Odd) else (x[:2],), tmp_path / "model.zip")
+        entry = files.hdf5(tmp_path / "data.h5", inputs, labels)
+        model = {"plugin": "pytorch", "path": str(tmp_path / "model.zip"), "loss": loss}
+        return job(model=model, data={"train": entry, "val": entry, **(data or {})}, **changes), x, y
+
+    return make
+
+
+def losses_of(module, x, y):
+    return module(x, y)[0] if isinstance(module, Odd) else functional.cross_entropy(module(x), y, reduction="none")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, random, name):
+    torch.manual_seed(1)
+    build, side = MODELS[name]
+    module = build()
+    inputs = random.integers(0, 256, (77, 3, side, side), "uint8") if side else random.integers(0, 12, (77, 6))
+    job, x, y = exported(module, inputs, np.arange(77) % 12, data={"batch_size": 16}, epochs=4, optimizer={"name": "sgd", "lr": 0.002})
+    rows = job.train().rows()
+    updater = torch.optim.SGD(module.parameters(), lr=0.002)
+    torch.manual_seed(0)
+    assert rows.step.max() == 19
+    for _, batch in rows.groupby("step"):
+        losses = losses_of(module, x[batch["sample"].tolist()], y[batch["sample"].tolist()])
+        np.testing.assert_allclose(batch.loss, losses.detach(), rtol=1e-4, atol=1e-5)
+        losses.mean().backward()
+        updater.step()
+        updater.zero_grad()
+    assert job.summary["val"]["loss"] == pytest.approx(losses_of(module.eval(), x, y).mean().item(), rel=1e-4)
+    trained = build()
+    trained.load_state_dict(load_file(job.out / "weights.safetensors"))
+    torch.testing.assert_close(trained.state_dict(), module.state_dict(), atol=1e-5, rtol=1e-4)
+
+    # Deep networks amplify rounding, so the speed plugins are compared over the first steps. The last batch is of one.
+    job.out = job.folder / "fast"
+    fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", 'data.val=0.22').rows()
+    job.out = job.folder / "plain"
+    np.testing.assert_allclose(fast.loss, job.train("--set", "max_steps=2", "--set", "data.val=0.22").rows().loss, atol=2e-3)
+
+
+@pytest.mark.parametrize("loss", ["binary", "squared_error"])
+def test_the_other_losses_match_at_any_batch_size(exported, random, loss):
+    module = nn.Sequential(nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Linear(4, 1))
+    labels = np.arange(9) % 2 if loss == "binary" else random.normal(size=9).astype("float32")
+    job, x, y = exported(module, random.normal(size=(9, 5)).astype("float32"), labels, loss, {"batch_size": 4})
+    module.load_state_dict(load_file(job.train().out / "weights.safetensors"))
+    function = functional.binary_cross_entropy_with_logits if loss == "binary" else functional.mse_loss
+    expected = function(module.eval()(x)[:, 0], y.float(), reduction="none").detach()
+    np.testing.assert_allclose(table("predict", job.out).loss, expected, atol=1e-6)
+
+
+def test_frozen_and_unused_parameters_work_on_two_ranks(exported, random):
+    job, *_ = exported(Odd(), random.integers(0, 256, (21, 3, 8, 8), "uint8"), np.arange(21) % 12, accumulate=2, optimizer={"name": "sgd", "lr": 0.1, "weight_decay": 0.1})
+    one = job.train().weights
+    job.out = job.folder / "two"
+    for name, values in job.train("--ranks", 2, "--set", "data.batch_size=4").weights.items():
+        np.testing.assert_allclose(values, one[name], atol=1e-6, err_msg=name)
+
+
+def test_a_run_with_dropout_resumes_exactly(exported, random):
+    module = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(144, 3))
+    data = random.integers(0, 256, (21, 3, 8, 8), "uint8"), np.arange(21) % 3
+    whole, parts = (exported(module, *data, optimizations="all")[0] for _ in range(2))
+    parts.train("--set", "max_steps=2").train("--resume").assert_same_as(whole.train())
+
+
+class Reversed(torch.autograd.Function):
+    forward = staticmethod(lambda _context, x: x.clone())
+    backward = staticmethod(lambda _context, gradient: -gradient)
+
+
+@pytest.mark.parametrize(
+    ("forward", "says"),
+    [
+        (lambda x: x if x.sum() > 0 else -x, "cannot trace the module in training"),
+        (Reversed.apply, "Reversed has its own backward"),
+        (lambda x: x.sum(0), "must have a value for each sample"),
+    ],
+)
+def test_what_a_graph_would_get_wrong_is_refused_by_name(tmp_path, forward, says):
+    class Module(nn.Linear):
+        def forward(self, x):
+            return forward(super().forward(x))
+
+    with pytest.raises(sluice.ExportError, match=says):
+        sluice.export(Module(5, 5), (torch.ones(2, 5),), tmp_path / "model.zip")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported, tmp_path, random):
+    job, *_ = exported(nn.Linear(5, 2), random.normal(size=(9, 5)).astype("float32"), np.arange(9) % 2)
+    assert "exported for inputs of float32[5]" in job.refusal("--set", "data.train=synthetic", "--set", "data.val=null")
+    with zipfile.ZipFile(tmp_path / "model.zip") as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    for old, new, says in ((b"aten::linear", b"aten::novel", "aten::novel cannot be replayed"), (b'"format": 1', b'"format": 2', "use a newer Sluice")):
+        with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
+            for name, contents in entries.items():
+                archive.writestr(name, contents.replace(old, new))
+        assert says in job.refusal()

@@ -1,0 +1,153 @@
+"""Loading, validating and writing plugins."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import sluice
+from helpers import files
+from helpers.fashion import idx_bytes
+from helpers.program import BUILD, ROOT, plugin_folders, run
+
+KINDS = ["model", "dataset", "transform", "signal", "logger", "optimization", "optimizer"]
+BUNDLED = sorted(path.name for path in (ROOT / "plugins").glob("*s/*") if path.parent.name != "libraries")
+# ./dev cuda points this at the first build, so that the very same binaries run under another LibTorch.
+PORTABLE = Path(os.environ.get("SLUICE_PORTABLE_BUILD", BUILD))
+
+
+def library(name):
+    return BUILD / f"test_plugins/{name}/{name}.so"
+
+
+def needed_by(path):
+    return set(re.findall(r"NEEDED\s+(\S+)", run("-p", path, program="objdump").stdout))
+
+
+@pytest.mark.parametrize(
+    ("fault", "says"),
+    [("major", "was built for ABI 2.0"), ("minor", "use a newer Sluice"), ("fingerprint", "rebuild this plugin"), ("plugin_size", "wrong struct size")],
+)
+def test_a_plugin_for_another_host_is_refused(job, fault, says):
+    message = job(plugin_path=plugin_folders("broken")).refusal(env={"FAULT": fault})
+    assert "broken.so: " in message
+    assert says in message
+
+
+def test_a_file_that_cannot_be_a_plugin_is_refused_at_load(job, tmp_path):
+    assert re.search("unresolved.so: .*function_that_is_nowhere", job(plugin_path=plugin_folders("unresolved")).refusal())
+    assert "libdisk_faults.so: is not a plugin" in job().refusal(env={"SLUICE_PLUGIN_PATH": plugin_folders("disk_faults")[0]})
+    for contents, says in ((b"text", "is not a plugin"), (library("broken").read_bytes()[:2000], "is cut short")):
+        (tmp_path / "odd.so").write_bytes(contents)
+        assert f"odd.so: {says}" in job().refusal("--plugin-path", tmp_path)
+
+
+def test_a_signal_that_fails_stops_the_run_and_is_named(job):
+    failing = job(plugin_path=plugin_folders("broken"), signals=["broken"]).train(status=1, env={"FAULT": "fail"})
+    assert 'at step 0: signal "broken": nothing works' in failing.log
+
+
+def test_two_owners_of_a_seam_are_an_error_that_names_both(job):
+    clash = job(plugin_path=[str(PORTABLE / "test_plugins/frozen_optimization")], optimizations=["append_only_flush", "example"])
+    assert '"append_only_flush" and "example" both replace the seam "flush"' in clash.refusal()
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, random, name):
+    images = random.integers(0, 256, (12, 8, 8), "uint8")
+    (tmp_path / "images").write_bytes(idx_bytes(images))
+    (tmp_path / "labels").write_bytes(idx_bytes(np.arange(12) % 2))
+    files.hdf5(tmp_path / "d.h5", images, np.arange(12) % 2)
+    (tmp_path / "t.csv").write_text("x,y\n1,a\n2,b\n")
+    files.save(files.photo(random, 8, 8), tmp_path / "photos/a/1.png")
+    coco = {"images": [{"id": 1, "file_name": "photos/a/1.png"}], "categories": [{"id": 1}]}
+    (tmp_path / "c.json").write_text(json.dumps(coco | {"annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 1, 4, 4]}]}))
+    if name == "pytorch":
+        sluice.export(torch.nn.Linear(192, 3), (torch.ones(2, 192),), tmp_path / "m.zip")
+    settings = {
+        "idx": ["images=images", "labels=labels"],
+        "hdf5": ["path=d.h5"],
+        "csv": ["path=t.csv", "label=y"],
+        "image_folder": ["path=photos"],
+        "coco": ["annotations=c.json"],
+        "pytorch": ["path=m.zip"],
+        "resize": ["shorter=6"],
+    }
+    path = BUILD / f"lib/sluice/plugins/{name}.so"
+    report = run("validate", path, *(f"--set={setting}" for setting in settings.get(name, [])), cwd=tmp_path).stdout
+    assert "state: ok" in report
+    assert not any("torch" in needed or "c10" in needed for needed in needed_by(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "says"),
+    [
+        ("broken", "crash", "train: FAILED: it crashed"),
+        ("broken", "hang", "train: FAILED: it hangs"),
+        ("broken", "leak", "handles: FAILED: it leaked"),
+        ("broken", "table_size", "create: FAILED: .*wrong struct size"),
+        ("broken", "state", "state: FAILED: its state does not survive"),
+        ("wrong_gradient", "", "gradients: FAILED: .*disagrees with finite differences"),
+        ("wrong_results", "", "results: FAILED: it declares its results to be identical"),
+    ],
+)
+def test_validate_finds_each_kind_of_fault(name, fault, says):
+    report = run("validate", library(name), "--timeout", 6 if fault == "hang" else 60, env={"FAULT": fault}, status=1).stdout
+    assert re.search(says, report)
+    assert report.count("FAILED") == 1 or name == "broken"
+
+
+def test_without_its_fault_the_broken_plugin_passes():
+    assert "FAILED" not in run("validate", library("broken")).stdout
+
+
+@pytest.mark.every_libtorch
+@pytest.mark.parametrize("kind", KINDS)
+def test_binaries_built_against_the_frozen_headers_pass_validation(kind):
+    assert "state: ok" in run("validate", PORTABLE / f"test_plugins/frozen_{kind}/frozen_{kind}.so").stdout
+
+
+@pytest.mark.every_libtorch
+@pytest.mark.uninstrumented
+def test_a_model_in_plain_c_links_only_libc_and_learns(job):
+    folder = PORTABLE / "test_plugins/frozen_model"
+    assert needed_by(folder / "frozen_model.so") <= {"libc.so.6"}
+    losses = job(model="example", plugin_path=[str(folder)], epochs=20, optimizer={"lr": 0.03}).train().rows().groupby("epoch").loss.mean()
+    assert losses[19] < 0.6 * losses[0]
+
+
+@pytest.mark.every_libtorch
+def test_a_native_plugin_from_another_libtorch_is_told_to_rebuild(job):
+    loaded = job(plugin_path=[str(PORTABLE / "test_plugins/simulated_device")]).train(status=0 if PORTABLE == BUILD else 2)
+    assert ("rebuild this plugin" in loaded.log) == (PORTABLE != BUILD)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An installed tree that has since been moved."""
+    place = tmp_path_factory.mktemp("installed")
+    run("--install", BUILD, "--prefix", place / "first", program="cmake")
+    return Path(shutil.move(place / "first", place / "moved"))
+
+
+@pytest.mark.uninstrumented
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("language", ["c", "cpp", "torch"])
+def test_every_template_builds_passes_its_test_and_trains(installed, tmp_path, language, kind):
+    prefix = BUILD if language == "c" else installed
+    program, project = prefix / "bin/sluice", tmp_path / "mine"
+    run("new", kind, "mine", "--lang", language, cwd=tmp_path, program=program)
+    # A portable plugin needs only the system's own compiler.
+    system = {"CC": "/usr/bin/cc", "CXX": "/usr/bin/c++"} if language != "torch" and Path("/usr/bin/c++").exists() else {}
+    run("-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=project, program="cmake", env=system)
+    run("--build", "build", cwd=project, program="cmake")
+    assert "100% tests passed" in run("--test-dir", "build", "--output-on-failure", cwd=project, program="ctest").stdout
+    run("train", "config.json", "--plugin-path", "build", "--out", "run", cwd=project, program=program)
+    losses = sluice.read(project / "run").groupby("epoch").loss.mean()
+    assert '"mine"' in (project / "run/config.json").read_text()
+    assert losses[2] < losses[0]

@@ -1,0 +1,102 @@
+"""The report, in a real Chromium."""
+
+import csv
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from helpers.files import photo, save
+from helpers.program import run, table
+
+HOSTILE = ["=1+1", "<img src=x onerror=alert(1)>", "<!--<script>"]
+
+
+@pytest.fixture
+def open_report(need):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=need("chromium", "chromium-browser", "google-chrome")).new_page()
+        trouble = []
+        for event in ("pageerror", "dialog", "console"):
+            page.on(event, lambda what: trouble.append(str(what)))
+        page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url))
+
+        def go(job):
+            run("report", job.out)
+            page.goto((job.out / "report.html").as_uri())
+            return page
+
+        yield go
+        assert trouble == []
+
+
+@pytest.fixture
+def photo_run(job, tmp_path, random):
+    for name in HOSTILE:
+        for number in range(4):
+            save(photo(random, 30, 20), tmp_path / "photos" / name / f'{number},"x".png')
+    data = {"train": {"plugin": "image_folder", "path": str(tmp_path / "photos")}}
+    return job(data=data, signals=["loss", "classification"], optimizations=["prefetch"]).train()
+
+
+def download(page, job):
+    with page.expect_download() as pending:
+        page.click("#download")
+    pending.value.save_as(job.folder / "edits.csv")
+    run("curate", job.out, "--edits", job.folder / "edits.csv")
+    return list(csv.reader((job.folder / "edits.csv").read_text().splitlines()))[1:]
+
+
+def test_marks_made_by_keyboard_become_edits_and_names_stay_text(open_report, photo_run):
+    page = open_report(photo_run)
+    assert page.locator("figure h2").all_inner_texts() == ["Loss", "Accuracy", "Where the time went", "Data map", "Confusion", "Optimizations"]
+    assert page.locator(".chips.active").inner_text() == "prefetch"
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [30] * 12
+    assert set(page.locator(".card b").all_text_contents()) == set(HOSTILE)
+
+    page.select_option("#class", label="=1+1")
+    assert page.locator(".card b").all_text_contents() == ["=1+1"] * 4
+    page.locator(".card").first.focus()
+    for key in ("d", "r", "k", "d", "u"):
+        page.keyboard.press(key)
+    page.reload()
+    own = table("suspects", photo_run.out).query("label == \"'=1+1\"")
+    first, second, *_ = own.itertuples()
+    assert download(page, photo_run) == [[first.sample, "discard", ""], [second.sample, "relabel", second.suggested]]
+    assert first.sample.startswith("'=")
+    assert len(photo_run.train("--resume", "--set", "epochs=3").rows().query("epoch == 2")) == 11
+
+
+def test_a_report_still_opens_when_the_data_has_gone(open_report, photo_run, tmp_path):
+    shutil.rmtree(tmp_path / "photos")
+    page = open_report(photo_run)
+    assert "The samples cannot be shown" in page.inner_text("#notes")
+    assert page.locator(".card").count() == 12
+
+
+def test_a_table_shows_its_rows_and_takes_a_new_value(open_report, job, tmp_path):
+    (tmp_path / "t.csv").write_text("note,price\n" + "".join(f"</script>,{i}.5\n" for i in range(10)))
+    done = job(data={"train": {"plugin": "csv", "path": str(tmp_path / "t.csv"), "label": "price"}}).train()
+    page = open_report(done)
+    card = page.locator(".card").first
+    assert (card.locator(".fields").text_content(), card.locator("b").inner_text()) == ("note</script>", "9.5")
+    card.locator("input").fill("-2.5")
+    card.get_by_text("relabel").click()
+    assert download(page, done) == [["9", "relabel", "-2.5"]]
+
+
+def test_instances_are_shown_and_discarded_one_by_one(open_report, job, tmp_path, random):
+    save(photo(random, 64, 48), tmp_path / "a.png")
+    annotation = '{"id": 5, "image_id": 1, "category_id": 1, "bbox": [9, 9, 9, 9]}'
+    (tmp_path / "c.json").write_text(f'{{"images": [{{"id": 1, "file_name": "a.png"}}], "categories": [{{"id": 1}}], "annotations": [{annotation}]}}')
+    done = job(model="unet", data={"train": {"plugin": "coco", "annotations": str(tmp_path / "c.json")}}, signals=["loss", "instances"]).train()
+    page = open_report(done)
+    page.locator(".card").get_by_text("discard").click()
+    assert page.evaluate("[document.images[0].naturalWidth, document.images[0].naturalHeight]") == [160, 160]
+    assert download(page, done) == [["1", "discard", "", "5"]]
+
+
+def test_a_run_that_recorded_nothing_gets_curves_and_advice(open_report, job):
+    page = open_report(job(signals=[]).train())
+    assert 'record the signal "classification"' in page.inner_text("#notes")
+    assert page.locator("#loss polyline").count() == 1

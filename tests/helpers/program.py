@@ -1,0 +1,82 @@
+"""Runs the built program."""
+
+import io
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+from safetensors.numpy import load_file
+
+import sluice
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SLUICE_BUILD", ROOT / "build"))
+PROGRAM = BUILD / "bin/sluice"
+DEVICE = os.environ.get("SLUICE_DEVICE", "simulated")
+
+
+def plugin_folders(*names):
+    return [str(BUILD / "test_plugins" / name) for name in names]
+
+
+def run(*arguments, status=0, env=None, program=PROGRAM, **options):
+    """Fails unless the program exits with `status`; None accepts any."""
+    environment = {**os.environ, **(env or {})}
+    command = [program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, env=environment, **options)
+    assert status is None or done.returncode == status, f"exit {done.returncode}: {done.stderr}{done.stdout[:2000]}"
+    return done
+
+
+def table(*arguments, **options):
+    return pd.read_csv(io.StringIO(run(*arguments).stdout), **options)
+
+
+def merged(base, changes):
+    """Sections are merged key by key; plugins are replaced whole."""
+    return base | {key: base.get(key, {}) | value if key == "data" else value for key, value in changes.items()}
+
+
+class Job:
+    """A config and its run folder."""
+
+    def __init__(self, folder, config):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.config = self.folder / "run.json"
+        self.config.write_text(json.dumps(config))
+        self.out = self.folder / "out"
+
+    def train(self, *arguments, **options):
+        self.log = run("train", self.config, "--out", self.out, *arguments, **options).stderr
+        return self
+
+    def start(self, *arguments, env=None, prefix=()):
+        command = [*prefix, PROGRAM, "train", self.config, "--out", self.out, *map(str, arguments)]
+        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={**os.environ, **(env or {})})
+
+    def refusal(self, *arguments, **options):
+        """The message of a run that is refused before it makes anything."""
+        self.train(*arguments, status=2, **options)
+        assert not self.out.exists()
+        return self.log
+
+    def rows(self, table="samples", split="train"):
+        return sluice.read(self.out, table, split)
+
+    @property
+    def summary(self):
+        return json.loads((self.out / "summary.json").read_text())
+
+    @property
+    def weights(self):
+        return load_file(self.out / "weights.safetensors")
+
+    def assert_same_as(self, other):
+        assert (self.out / "weights.safetensors").read_bytes() == (other.out / "weights.safetensors").read_bytes()
+        for name in ("samples", "instances", "metrics"):
+            for split in json.loads((self.out / "data.json").read_text())["splits"]:
+                ours, theirs = self.rows(name, split), other.rows(name, split)
+                pd.testing.assert_frame_equal(ours, theirs, check_exact=True, check_like=True)

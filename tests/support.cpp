@@ -1,0 +1,27 @@
+#include "support.hpp"
+
+#include "loading/host_table.hpp"
+#include "terminal/messages.hpp"
+#include "training/trainer.hpp"
+
+namespace sluice {
+
+Config config_of(const Json& given) {
+  return resolve_config(given, {"test", fs::current_path(), {}}, {},
+                        {install_prefix() / "test_plugins/simulated_device"});
+}
+
+void train_into(const RunFolder& folder, const Json& given) {
+  Session session(config_of(given), Placement());
+  Ranks alone(Placement(), session.run.device);
+  Trainer(session, alone, folder, false).run();
+}
+
+}  // namespace sluice
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  sluice::install_host_table();
+  sluice::silence_notes();
+  return RUN_ALL_TESTS();
+}
