@@ -97,7 +97,8 @@ function makeCard(suspect, list) {
   for (const button of buttons) {
     button.onclick = () => {
       card.focus();
-      card.mark(button.dataset.action === card.dataset.mark ? null : button.dataset.action);
+      const { action } = button.dataset;
+      card.mark(action === card.dataset.mark && action !== "relabel" ? null : action);
     };
   }
   if (chooser) chooser.onchange = () => card.mark("relabel");

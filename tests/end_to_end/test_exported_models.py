@@ -92,7 +92,7 @@ def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, 
     trained.load_state_dict(load_file(job.out / "weights.safetensors"))
     torch.testing.assert_close(trained.state_dict(), module.state_dict(), atol=1e-5, rtol=1e-4)
 
-    # Deep networks amplify rounding, so the speed plugins are compared over the first steps. The last batch is of one.
+    # Deep networks amplify rounding, so the speed plugins are compared over the first steps.
     job.out = job.folder / "fast"
     fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", 'data.val=0.22').rows()
     job.out = job.folder / "plain"

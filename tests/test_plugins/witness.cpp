@@ -20,7 +20,7 @@ struct Witness : Signal {
                             : name == "target"     ? event.slot(SLUICE_TARGETS)
                             : name == "loss_again" ? loss_again(event)
                                                    : event.model_output(name.c_str());
-      event.per_sample(name.c_str(), values);
+      if (values) event.per_sample(name.c_str(), values);
     }
   }
 

@@ -57,7 +57,7 @@ class Tensors:
 
 
 class AllowOneSample(TorchFunctionMode):
-    """Gets batch norm past Python's refusal of a batch of one. The plugin then uses the running statistics."""
+    """Where batch norm has one value per channel, uses the running statistics instead of refusing."""
 
     def __torch_function__(
         self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -67,6 +67,8 @@ class AllowOneSample(TorchFunctionMode):
             return func(*args, **named)
         x, mean, variance = args[:3]
         settings = [named[key] for key in ("training", "momentum", "eps")]
+        if mean is not None and isinstance(x.numel(), int) and x.numel() == x.shape[1]:
+            settings[0] = False
         return torch.batch_norm(x, named["weight"], named["bias"], mean, variance, *settings, False)  # type: ignore[call-arg]
 
 

@@ -12,6 +12,8 @@ TEST(abi, an_operator_takes_defaults_keywords_and_numbers_for_tensors) {
   EXPECT_EQ(to_vector<float>(call<"aten::add.Tensor">(x, x)), (std::vector<float>{2, 4}));
   EXPECT_EQ(to_vector<float>(call<"aten::add.Tensor">(x, 1.5, named("alpha", 2))), (std::vector<float>{4, 5}));
   EXPECT_EQ((x * 0.5).dtype(), SLUICE_FLOAT32);
+  // An optional number that is left out is none, not zero.
+  EXPECT_GT(to_vector<float>(call<"aten::nan_to_num">(x / 0))[0], 1e38);
 }
 
 TEST(abi, a_wrong_call_is_an_error_that_shows_the_schema) {
