@@ -76,6 +76,7 @@ def distributed(model, images, labels):
 
 
 def lightning(model, images, labels):
+    import_torchvision()  # Lightning imports it too
     import lightning as pl
 
     logging.disable(logging.WARNING)

@@ -17,6 +17,17 @@ int64_t work_of(const Product& product) {
   return product.items * per_column * product.weights.width;
 }
 
+/// Transposing the weights is costly, so parts then take their own columns. Otherwise they take their own items.
+void multiply_sparse(const Product& product, int64_t part, int64_t parts, float* packed) {
+  const int64_t width = product.weights.width;
+  const auto column = [&](int64_t at) { return std::min(width, (boundary(width, at, parts) + 15) / 16 * 16); };
+  if (product.weights.column_stride != 1 && width >= 16 * parts) {
+    routines().multiply_sparse(product, column(part), column(part + 1), 0, product.items, packed);
+  } else {
+    routines().multiply_sparse(product, 0, width, boundary(product.items, part, parts), boundary(product.items, part + 1, parts), packed);
+  }
+}
+
 }  // namespace
 
 float* scratch(int64_t floats) {
@@ -36,6 +47,10 @@ void multiply(std::span<const Product> products, int threads) {
   sluice::parallel(parts, [&](int64_t part) {
     float* packed = scratch(run.scratch);
     for (const Product& product : products) {
+      if (product.is_sparse) {
+        multiply_sparse(product, part, parts, packed);
+        continue;
+      }
       // Columns times items is the work. A part takes an equal stretch of it, and so packs as few panels as it can.
       const int64_t width = product.weights.width;
       const int64_t begin = boundary(width * product.items, part, parts);

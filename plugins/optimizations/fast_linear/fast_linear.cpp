@@ -18,6 +18,15 @@ struct Matrix {
   Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
 };
 
+/// Judged by a sample of its values.
+bool is_mostly_zeros(const Matrix& matrix) {
+  constexpr int64_t sampled = 128;
+  const auto count = static_cast<uint64_t>(matrix.rows * matrix.columns);
+  int64_t zeros = 0;
+  for (uint32_t i = 0; i < sampled; ++i) zeros += matrix.data[(uint64_t{i * 0x9e3779b9U} * count) >> 32U] == 0 ? 1 : 0;
+  return zeros > sampled * 2 / 5;
+}
+
 /// Matrix products that run together.
 class Products {
  public:
@@ -35,8 +44,8 @@ class Products {
         left.rows,
         &classes_[count_],
         1,
-        {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride},
-        bias};
+        {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride}, bias,
+ right.columns >= 64 && is_mostly_zeros(left)};
     ++count_;
   }
   void run(int threads) const { kernels::multiply({products_.data(), count_}, threads); }

@@ -74,15 +74,20 @@ void for_cases(const char* optimization, int count, const std::function<void(Ran
 }
 
 TEST(kernels, fast_linear_matches_aten) {
-  for_cases("fast_linear", 60, [](Random& random, int /*threads*/) {
+  for_cases("fast_linear", 150, [](Random& random, int /*threads*/) {
     const int64_t depth = 1 + random.below(random.below(8) == 0 ? 9000 : 90);
     const int64_t width = 1 + random.below(150);
     const Shape shape =
         random.below(3) == 0 ? Shape{3, 1 + random.below(100), depth % 50 + 1} : Shape{1 + random.below(70), depth};
     std::vector inputs{random_tensor(random, shape, true), random_tensor(random, {width, shape.back()}, true)};
     if (random.below(3) > 0) inputs.push_back(random_tensor(random, {width}));
-    expect_like_aten([](const auto& x) { return call<"aten::linear">(x[0], x[1], x.size() > 2 ? x[2] : Tensor()); },
-                     inputs);
+    // Zeros in the input and in the gradient take the sparse kernel.
+    const bool is_sparse = random.below(2) == 0;
+    if (is_sparse) inputs[0] = relu(inputs[0] - 0.3);
+    Shape result = shape;
+    result.back() = width;
+    const Tensor gate = is_sparse ? relu(uniform(result, -2, 1)) : ones(result);
+    expect_like_aten([&](const auto& x) { return call<"aten::linear">(x[0], x[1], x.size() > 2 ? x[2] : Tensor()) * gate; }, inputs);
   });
 }
 

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, with ROUTINES naming its table.
 #include "normalization.hpp"
 #include "products.hpp"
+#include "sparse_products.hpp"
 
 namespace kernels {
 namespace {
@@ -22,7 +23,7 @@ void adam(const AdamStep& given, float* parameter, const float* gradient, float*
 
 }  // namespace
 
-constinit const Routines ROUTINES{instruction_set, panel,     block_depth * panel, multiply,        correlate,
+constinit const Routines ROUTINES{instruction_set, panel,     block_depth * panel, multiply, multiply_sparse, correlate,
                                   moments,         normalize, gradient_sums,       gradient_inputs, adam};
 
 }  // namespace kernels

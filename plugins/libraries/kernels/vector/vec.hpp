@@ -68,7 +68,12 @@ class Part {
       return whole;
     }
     Whole part{};
-    for (int64_t i = 0; i < count_; ++i) part[i] = from[i];
+    #if defined(__AVX2__)
+    if constexpr (sizeof(Element) == sizeof(float)) return _mm256_maskload_ps(from, __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int32_t>(count_)));
+#endif
+    for (int64_t i = 0; i < lanes - 1; ++i) {
+      if (i < count_) part[i] = from[i];
+    }
     return part;
   }
   template <class Whole, class Element>
@@ -77,7 +82,9 @@ class Part {
       __builtin_memcpy(to, &value, sizeof value);
       return;
     }
-    for (int64_t i = 0; i < count_; ++i) to[i] = value[i];
+    for (int64_t i = 0; i < lanes - 1; ++i) {
+      if (i < count_) to[i] = value[i];
+    }
   }
 #endif
 
@@ -90,6 +97,18 @@ inline Vec load(const float* from) {
   return value;
 }
 inline void store(float* to, Vec value) { __builtin_memcpy(to, &value, sizeof value); }
+
+/// Bit i is set if lane i is other than zero, NaN included.
+inline uint64_t nonzero_lanes(Vec value) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_ps_mask(value, Vec{}, _CMP_NEQ_UQ);
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(_mm256_cmp_ps(value, Vec{}, _CMP_NEQ_UQ));
+#else
+  const Ints bits = (value != 0) & Ints{1, 2, 4, 8};
+  return bits[0] | bits[1] | bits[2] | bits[3];
+#endif
+}
 
 template <int From, int... Lane>
 Vec interleave(Vec a, Vec b, std::integer_sequence<int, Lane...> /*lanes*/) {
