@@ -60,7 +60,7 @@ check_fuzz() {
   targets=fuzz_parsers build build-fuzz "$root/.env/base" "-DCMAKE_C_COMPILER=$clang/clang" \
     "-DCMAKE_CXX_COMPILER=$clang/clang++" -DSLUICE_SANITIZE=address,undefined,fuzzer-no-link -DSLUICE_WERROR=OFF \
     "-DCMAKE_CXX_FLAGS_RELEASE=-O1" "-DCMAKE_EXE_LINKER_FLAGS=-L$root/.env/base/lib"
-  python tests/fuzz/seeds.py build-fuzz/corpus
+  PYTHONPATH=tests python tests/fuzz/seeds.py build-fuzz/corpus
   for parser in build-fuzz/corpus/*; do
     say "fuzzing ${parser##*/}"
     SLUICE_PARSER=${parser##*/} build-fuzz/bin/fuzz_parsers "$parser" "-max_total_time=${1:-60}" -max_len=4096 \

@@ -15,19 +15,35 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-/// Flags a loss whose root lies four robust standard deviations above the median's.
-void flag_outliers(std::span<Suspect> suspects) {
-  constexpr double deviations = 4 * 1.4826;
-  const auto root = [](const Suspect& suspect) { return std::sqrt(std::max(suspect.score, 0.0)); };
-  std::vector<double> roots;
-  for (const Suspect& suspect : suspects) {
-    if (!std::isnan(suspect.score)) roots.push_back(root(suspect));
+/// The usual losses of some samples. It works on their roots, which for a squared error are the residuals.
+class UsualLoss {
+ public:
+  static constexpr double flagged_from = 4;
+
+  explicit UsualLoss(std::span<const Suspect> suspects) {
+    std::vector<double> roots;
+    for (const Suspect& suspect : suspects) {
+      if (!std::isnan(suspect.score)) roots.push_back(root(suspect.score));
+    }
+    if (roots.empty()) return;
+    middle_ = median(roots);
+    for (double& value : roots) value = std::abs(value - middle_);
+    deviation_ = std::max(1.4826 * median(roots), 1e-12);
   }
-  if (roots.empty()) return;
-  const double middle = median(roots);
-  for (double& value : roots) value = std::abs(value - middle);
-  const double cut = middle + (deviations * median(roots));
-  for (Suspect& suspect : suspects) suspect.flagged = root(suspect) > cut;
+
+  /// In robust standard deviations.
+  double excess(double loss) const { return (root(loss) - middle_) / deviation_; }
+
+ private:
+  static double root(double loss) { return std::sqrt(std::max(loss, 0.0)); }
+
+  double middle_ = 0;
+  double deviation_ = 1;
+};
+
+void flag_outliers(std::vector<Suspect>& suspects) {
+  const UsualLoss usual(suspects);
+  for (Suspect& suspect : suspects) suspect.flagged = usual.excess(suspect.score) > UsualLoss::flagged_from;
 }
 
 void flag_label_errors(std::vector<Suspect>& suspects, const std::vector<ClassHistory>& histories, int64_t classes) {
@@ -91,9 +107,15 @@ std::vector<Suspect> rank_instances(const InstanceHistories& histories) {
     suspects.push_back({key.first, key.second, history.label, -1, history.loss.mean()});
   // Some classes are harder than others throughout, so each instance is compared with its own kind.
   std::ranges::stable_sort(suspects, {}, &Suspect::label);
+  constexpr int64_t least_of_a_kind = 8;
+  const UsualLoss overall(suspects);
   for (auto first = suspects.begin(); first != suspects.end();) {
     const auto end = std::ranges::upper_bound(suspects, first->label, {}, &Suspect::label);
-    flag_outliers({std::exchange(first, end), end});
+    const UsualLoss usual = end - first >= least_of_a_kind ? UsualLoss({first, end}) : overall;
+    for (; first != end; ++first) {
+      first->score = usual.excess(first->score);
+      first->flagged = first->score > UsualLoss::flagged_from;
+    }
   }
   sort_by_score(suspects);
   return suspects;

@@ -51,9 +51,11 @@ void list_suspects(const fs::path& run, const std::string& score, bool instances
     require_signal(run, has_columns(store, "instances/train", {"label", "loss", "iou"}), "instances");
     const InstanceHistories histories = read_instance_histories(store);
     header.insert(header.begin() + 1, "instance");
-    header.emplace_back("iou");
+    header.insert(header.end(), {"loss", "iou"});
     print_ranking(rank_instances(histories), catalog, header, [&](CsvWriter& csv, const Suspect& suspect) {
-      write_number(csv, histories.at({suspect.index, *suspect.instance}).iou);
+      const InstanceHistory& history = histories.at({suspect.index, *suspect.instance});
+      write_number(csv, history.loss.mean());
+      write_number(csv, history.iou);
     });
     return;
   }

@@ -7,8 +7,6 @@ namespace {
 
 constexpr size_t max_config_bytes = size_t{4} << 20U;
 
-
-
 /// Null if the key is absent.
 Json lookup(const Json& given, const std::string& path) {
   return given.contains(pointer_to(path)) ? given[pointer_to(path)] : Json();

@@ -129,7 +129,8 @@ void Argument::admit(sluice_value& value, std::array<int64_t, 6>& room) const {
   if (!accepts(value)) {
     throw Error("argument \"", name(), "\" must be ", declared_->real_type()->str(), ", not ", type_name(value.type));
   }
-  if (kind_ == Kind::real && is_number(value.type) && value.type != SLUICE_VALUE_FLOAT) value = to_value(static_cast<double>(value.as.integer));
+  if (kind_ == Kind::real && is_number(value.type) && value.type != SLUICE_VALUE_FLOAT)
+    value = to_value(static_cast<double>(value.as.integer));
 }
 
 c10::IValue Argument::convert(const sluice_value& value) const {

@@ -73,7 +73,7 @@ function drawMap(label) {
     }
   }
   $("map").replaceChildren($("map").firstChild, make("div", { class: "plot" }, canvas, svg),
-    make("figcaption", {}, legend(["flag", "flagged"]), "Confidence in the label: easy at the top, suspect at the bottom."));
+    make("figcaption", {}, legend(["flag", "flagged"]), "Height is the confidence in the label."));
 }
 
 function drawConfusion() {

@@ -10,16 +10,26 @@ namespace {
 
 constexpr auto do_nothing = [](void* /*self*/, auto... /*arguments*/) -> sluice_status { return SLUICE_OK; };
 
+[[gnu::always_inline]] inline void divide(const uint8_t* from, float* into, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) into[i] = static_cast<float>(from[i]) / 255.0F;
+}
+
+void divide_plain(const uint8_t* from, float* into, int64_t count) { divide(from, into, count); }
+#ifdef __x86_64__
+[[gnu::target("avx2")]] void divide_wide(const uint8_t* from, float* into, int64_t count) { divide(from, into, count); }
+#endif
+
 sluice_status encode_as_floats(void* /*self*/, sluice_batch* batch) {
   return guard([&] {
     const Tensor bytes = slot(*batch, SLUICE_INPUTS);
     if (!bytes || bytes.dtype() != SLUICE_UINT8) return;
     Tensor floats = Tensor::empty(bytes.shape());
-    const auto* from = bytes.data<uint8_t>();
-    auto* into = floats.data<float>();
-    const int64_t count = bytes.numel();
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) into[i] = static_cast<float>(from[i]) / 255.0F;
+    auto* convert = divide_plain;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) convert = divide_wide;
+#endif
+    convert(bytes.data<uint8_t>(), floats.data<float>(), bytes.numel());
     set_slot(*batch, SLUICE_INPUTS, std::move(floats));
   });
 }

@@ -10,7 +10,8 @@ namespace sluice {
 namespace {
 
 Session session_with(const Json& optimizations) {
-  Json config = Json::parse(R"({"device": "cpu", "model": "mlp", "data": {"train": "synthetic"}, "signals": ["loss"]})");
+  Json config =
+      Json::parse(R"({"device": "cpu", "model": "mlp", "data": {"train": "synthetic"}, "signals": ["loss"]})");
   config["optimizations"] = optimizations;
   return {resolve_config(config, {"benchmark", fs::current_path(), {}}), Placement()};
 }

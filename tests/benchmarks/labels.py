@@ -32,21 +32,43 @@ def with_cleanlab(folder, config, noisy, wrong):
     images, folds = fashion.images(), np.arange(len(noisy)) % 5
     probabilities = np.zeros((len(noisy), 10))
     for fold in range(5):
-        data = {split: files.hdf5(folder / f"{split}.h5", images[part], noisy[part]) for split, part in (("train", folds != fold), ("val", folds == fold))}
+        data = {
+            split: files.hdf5(folder / f"{split}.h5", images[part], noisy[part])
+            for split, part in (("train", folds != fold), ("val", folds == fold))
+        }
         logits = {"signals": [{"plugin": "witness", "columns": ["logits"]}], "plugin_path": plugin_folders("witness")}
         rows = fresh_run(folder, merged(config, {"data": data, **logits})).rows(split="val")
         probabilities[folds == fold] = softmax(np.stack(rows.query("epoch == epoch.max()").logits), 1)
-    scores = [get_label_quality_scores(noisy, probabilities, method=m) for m in ("self_confidence", "normalized_margin", "confidence_weighted_entropy")]
-    filters = ("prune_by_noise_rate", "prune_by_class", "both", "confident_learning", "predicted_neq_given", "low_self_confidence", "low_normalized_margin")
+    scores = [
+        get_label_quality_scores(noisy, probabilities, method=m)
+        for m in ("self_confidence", "normalized_margin", "confidence_weighted_entropy")
+    ]
+    filters = (
+        "prune_by_noise_rate",
+        "prune_by_class",
+        "both",
+        "confident_learning",
+        "predicted_neq_given",
+        "low_self_confidence",
+        "low_normalized_margin",
+    )
     flags = [find_label_issues(noisy, probabilities, filter_by=f, n_jobs=1) for f in filters]
     if not wrong.any():
         return f"{min(f.sum() for f in flags)} flagged"
-    return f"{max(average_precision_score(wrong, -s) for s in scores):.3f}, {max(f1_score(wrong, f) for f in flags):.3f}"
+    return (
+        f"{max(average_precision_score(wrong, -s) for s in scores):.3f}, {max(f1_score(wrong, f) for f in flags):.3f}"
+    )
 
 
 def suspects(folder):
     cases = [("mlp", kind, rate) for rate in (0.1, 0.02, 0.3) for kind in ("any class", "look-alike")]
-    cases += [("mlp", "next class", 0.1), ("mlp", "one way", 0.1), ("mlp", "any class", 0), ("cnn", "any class", 0.1), ("cnn", "look-alike", 0.1)]
+    cases += [
+        ("mlp", "next class", 0.1),
+        ("mlp", "one way", 0.1),
+        ("mlp", "any class", 0),
+        ("cnn", "any class", 0.1),
+        ("cnn", "look-alike", 0.1),
+    ]
 
     def row(model, kind, rate):
         results = []
@@ -55,11 +77,24 @@ def suspects(folder):
             ranked = table("suspects", fresh_run(folder, config).out).sort_values("sample")
             wrong = noisy != fashion.labels()
             if rate:
-                results.append([average_precision_score(wrong, ranked.score), f1_score(wrong, ranked.flagged), average_precision_score(wrong, -ranked.aum)])
-        ours = [spread(values) if len(values) > 1 else f"{values[0]:.3f}" for values in zip(*results)] or ["", f"{ranked.flagged.sum()} flagged", ""]
+                results.append(
+                    [
+                        average_precision_score(wrong, ranked.score),
+                        f1_score(wrong, ranked.flagged),
+                        average_precision_score(wrong, -ranked.aum),
+                    ]
+                )
+        ours = [spread(values) if len(values) > 1 else f"{values[0]:.3f}" for values in zip(*results)] or [
+            "",
+            f"{ranked.flagged.sum()} flagged",
+            "",
+        ]
         return [model, f"{rate:.0%} {kind}" if rate else "none", *ours, with_cleanlab(folder, config, noisy, wrong)]
 
-    show(["model", "planted errors", "average precision", "F1", "AUM's precision", "cleanlab's precision, F1"], [row(*case) for case in cases])
+    show(
+        ["model", "planted errors", "average precision", "F1", "AUM's precision", "cleanlab's precision, F1"],
+        [row(*case) for case in cases],
+    )
 
 
 def curation(folder):
@@ -68,11 +103,16 @@ def curation(folder):
         first = fresh_run(folder, config)
         flagged, found = table("suspects", first.out).query("flagged == 1"), [first.summary["val"]["accuracy"]]
         for action in ("discard", "relabel"):
-            flagged.assign(action=action, value=flagged.suggested if action == "relabel" else "").to_csv(folder / "edits.csv")
+            flagged.assign(action=action, value=flagged.suggested if action == "relabel" else "").to_csv(
+                folder / "edits.csv"
+            )
             found.append(fresh_run(folder, config | {"edits": str(folder / "edits.csv")}).summary["val"]["accuracy"])
         return found
 
-    rows = [[kind, *(f"{mean(v):.4f}" for v in zip(*(accuracies(kind, seed) for seed in SEEDS)))] for kind in ("any class", "look-alike")]
+    rows = [
+        [kind, *(f"{mean(v):.4f}" for v in zip(*(accuracies(kind, seed) for seed in SEEDS)))]
+        for kind in ("any class", "look-alike")
+    ]
     show(["20% errors", "accuracy before", "flags discarded", "flags relabelled"], rows)
 
 
@@ -80,18 +120,36 @@ def scale(folder):
     def measured(*arguments):
         """Seconds and peak MiB. GNU time is the parent because a child inherits its parent's peak."""
         command = [shutil.which("time"), "-f", "%e %M", PROGRAM, *arguments]
-        seconds, kibibytes = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True).stderr.split()[-2:]
+        seconds, kibibytes = subprocess.run(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True
+        ).stderr.split()[-2:]
         return [seconds, int(kibibytes) >> 10]
 
     rows = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for count, epochs in ((100_000, 10), (100_000, 100), (1_000_000, 10)):
-            data = {"train": {"plugin": "synthetic", "count": count, "shape": [1, 8, 8], "classes": 10}, "batch_size": 1000}
-            config = {"epochs": epochs, "model": {"plugin": "mlp", "hidden": [16]}, "data": data, "signals": ["loss", "classification"]}
+            data = {
+                "train": {"plugin": "synthetic", "count": count, "shape": [1, 8, 8], "classes": 10},
+                "batch_size": 1000,
+            }
+            config = {
+                "epochs": epochs,
+                "model": {"plugin": "mlp", "hidden": [16]},
+                "data": data,
+                "signals": ["loss", "classification"],
+            }
             out = fresh_run(folder, config, "--enable", "all").out
             ranking, report = measured("suspects", out), out / "report.html"
             writing = seconds_of(lambda out=out: run("report", out))
             opening = seconds_of(lambda report=report: (page.goto(report.as_uri()), page.screenshot()))
-            rows.append([f"{count:,} × {epochs}", *ranking, f"{writing:.1f}", f"{report.stat().st_size / 1e6:.1f}", f"{opening:.2f}"])
+            rows.append(
+                [
+                    f"{count:,} × {epochs}",
+                    *ranking,
+                    f"{writing:.1f}",
+                    f"{report.stat().st_size / 1e6:.1f}",
+                    f"{opening:.2f}",
+                ]
+            )
     show(["samples × epochs", "s to rank", "peak MiB", "s to write the report", "its MB", "s to open it"], rows)

@@ -38,20 +38,30 @@ def jpeg(folder):
 
     def ours(side, count=640):
         data = {"train": {"plugin": "image_folder", "path": str(folder / str(count)), "size": [side, side]}}
-        return fresh_run(folder, {"device": "cpu", "threads": 1, "model": TINY_MODEL, "data": data, "optimizations": "all"}).summary["cost"]
+        return fresh_run(
+            folder, {"device": "cpu", "threads": 1, "model": TINY_MODEL, "data": data, "optimizations": "all"}
+        ).summary["cost"]
 
     def theirs(side):
         steps = vision.transforms.Compose([vision.transforms.Resize((side, side)), vision.transforms.ToTensor()])
-        loader = torch.utils.data.DataLoader(vision.datasets.ImageFolder(folder / "640", steps), 64, True, num_workers=1)
+        loader = torch.utils.data.DataLoader(
+            vision.datasets.ImageFolder(folder / "640", steps), 64, True, num_workers=1
+        )
         batches = iter(loader)
         next(batches)  # starting the worker is not counted
         return 576 / seconds_of(lambda: list(itertools.islice(batches, 9)))
 
     for side in (224, 64):
-        trials = {f"Sluice, to {side} pixels": lambda s=side: 640 / ours(s)["training_seconds"], "ImageFolder": lambda s=side: theirs(s)}
+        trials = {
+            f"Sluice, to {side} pixels": lambda s=side: 640 / ours(s)["training_seconds"],
+            "ImageFolder": lambda s=side: theirs(s),
+        }
         compare(interleave(trials, 7), "images per s", "ImageFolder")
     costs = {count: ours(224, count) for count in (640, 6400)}
-    show(["images", "s", "peak MiB"], [[n, f"{c['training_seconds']:.2f}", c["peak_host_bytes"] >> 20] for n, c in costs.items()])
+    show(
+        ["images", "s", "peak MiB"],
+        [[n, f"{c['training_seconds']:.2f}", c["peak_host_bytes"] >> 20] for n, c in costs.items()],
+    )
 
 
 def csv(folder):
@@ -72,5 +82,23 @@ def csv(folder):
         large, small = (seconds_of(lambda n=n: run("check", Job(folder, jobs[n]).config)) for n in (rows, 100))
         return large - small
 
-    compare(interleave({"Sluice": lambda: ours(10**6), "pandas": lambda: seconds_of(lambda: pd.read_csv(folder / "1000000.csv"))}, 7), "s for 1,000,000 rows", "pandas")
-    show(["rows", "s", "peak MiB"], [[n, spread([ours(n) for _ in range(3)]), fresh_run(folder, jobs[n]).summary["cost"]["peak_host_bytes"] >> 20] for n in jobs if n > 100])
+    compare(
+        interleave(
+            {"Sluice": lambda: ours(10**6), "pandas": lambda: seconds_of(lambda: pd.read_csv(folder / "1000000.csv"))},
+            7,
+        ),
+        "s for 1,000,000 rows",
+        "pandas",
+    )
+    show(
+        ["rows", "s", "peak MiB"],
+        [
+            [
+                n,
+                spread([ours(n) for _ in range(3)]),
+                fresh_run(folder, jobs[n]).summary["cost"]["peak_host_bytes"] >> 20,
+            ]
+            for n in jobs
+            if n > 100
+        ],
+    )

@@ -32,7 +32,10 @@ def show(header, rows):
 
 
 def compare(results, unit, base):
-    show(["", unit, f"÷ {base}"], [[name, spread(values, 4), f"{ratio(values, results[base]):.3f}"] for name, values in results.items()])
+    show(
+        ["", unit, f"÷ {base}"],
+        [[name, spread(values, 4), f"{ratio(values, results[base]):.3f}"] for name, values in results.items()],
+    )
 
 
 def seconds_of(work):
@@ -50,7 +53,9 @@ def fresh_run(folder, config, *arguments, **options):
 def step_ms(job):
     """Without the first step, which loads libraries; with the last flush and the merge into signals.h5."""
     cost = job.summary["cost"]
-    seconds = cost["training_seconds"] - cost["first_step_seconds"] + cost["seconds"]["flush"] + cost["seconds"]["merge"]
+    seconds = (
+        cost["training_seconds"] - cost["first_step_seconds"] + cost["seconds"]["flush"] + cost["seconds"]["merge"]
+    )
     return 1000 * seconds / (cost["steps"] - 1)
 
 

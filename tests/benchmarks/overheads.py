@@ -21,10 +21,20 @@ def prefetch(folder):
     def config(busy, optimizations):
         data = {"train": {"plugin": "scripted", "count": 32000, "width": 784, "busy_microseconds": busy}}
         model = {"plugin": "mlp", "hidden": [512, 256]}
-        return {"device": "cpu", "threads": 1, "model": model, "data": data, "optimizations": optimizations, "plugin_path": plugin_folders("scripted")}
+        return {
+            "device": "cpu",
+            "threads": 1,
+            "model": model,
+            "data": data,
+            "optimizations": optimizations,
+            "plugin_path": plugin_folders("scripted"),
+        }
 
     busy = median(step_ms(fresh_run(folder, config(0, []))) for _ in range(3)) * 1000 / 64  # as slow as the step
-    trials = {name: lambda o=o: step_ms(fresh_run(folder, config(busy, o))) for name, o in {"without": [], "prefetch": ["prefetch"]}.items()}
+    trials = {
+        name: lambda o=o: step_ms(fresh_run(folder, config(busy, o)))
+        for name, o in {"without": [], "prefetch": ["prefetch"]}.items()
+    }
     compare(interleave(trials, 7), "ms per step", "prefetch")
 
 
@@ -44,11 +54,18 @@ def ranks(folder):
 
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1]), "WORLD_SIZE": "2", "GLOO_SOCKET_IFNAME": "lo"}
+        shared = {
+            "MASTER_ADDR": "127.0.0.1",
+            "MASTER_PORT": str(probe.getsockname()[1]),
+            "WORLD_SIZE": "2",
+            "GLOO_SOCKET_IFNAME": "lo",
+        }
     one_thread = {"OMP_NUM_THREADS": "1"}
     alone = python_peer("tuned", "cnn", 150, **one_thread)
     with ThreadPoolExecutor(2) as pool:
-        pair = list(pool.map(lambda rank: python_peer("distributed", "cnn", 150, RANK=rank, **shared, **one_thread), "01"))
+        pair = list(
+            pool.map(lambda rank: python_peer("distributed", "cnn", 150, RANK=rank, **shared, **one_thread), "01")
+        )
         config = config_of("cnn", max_steps=400)
         trials = {
             "Sluice, 1 rank": lambda: step_ms(fresh_run(folder, config, env=one_thread)),
@@ -63,18 +80,35 @@ def ranks(folder):
 
 def device(folder):
     """On the simulated device only the bytes mean anything. On a GPU it also times each optimization."""
-    data = {"train": {"plugin": "synthetic", "task": "segmentation", "count": 4000, "shape": [3, 64, 64]}, "batch_size": 8}
-    config = {"device": DEVICE, "model": {"plugin": "unet", "channels": [8, 16]}, "data": data, "signals": ["loss", "instances"], "store": {"flush_seconds": 1e6}}
+    data = {
+        "train": {"plugin": "synthetic", "task": "segmentation", "count": 4000, "shape": [3, 64, 64]},
+        "batch_size": 8,
+    }
+    config = {
+        "device": DEVICE,
+        "model": {"plugin": "unet", "channels": [8, 16]},
+        "data": data,
+        "signals": ["loss", "instances"],
+        "store": {"flush_seconds": 1e6},
+    }
     config["plugin_path"] = plugin_folders("simulated_device") if DEVICE == "simulated" else []
 
     def peak(rows, *more):
-        done = fresh_run(folder, config, "--set", f"store.flush_rows={rows}", "--enable", ",".join(["append_only_flush", *more]))
+        done = fresh_run(
+            folder, config, "--set", f"store.flush_rows={rows}", "--enable", ",".join(["append_only_flush", *more])
+        )
         return f"{done.summary['cost']['peak_device_bytes'] / 2**20:.1f}"
 
-    show([f"flush_rows, on {DEVICE}", "peak MiB", "with cpu_target_detach"], [[rows, peak(rows), peak(rows, "cpu_target_detach")] for rows in (60, 6000)])
+    show(
+        [f"flush_rows, on {DEVICE}", "peak MiB", "with cpu_target_detach"],
+        [[rows, peak(rows), peak(rows, "cpu_target_detach")] for rows in (60, 6000)],
+    )
     if DEVICE != "simulated":
         images = {"train": {"plugin": "synthetic", "count": 60000, "shape": [1, 28, 28], "classes": 10}, "val": None}
-        for workload in (config, *(merged(fashion.reference_config(m), {"data": images, "device": DEVICE}) for m in ("mlp", "cnn"))):
+        for workload in (
+            config,
+            *(merged(fashion.reference_config(m), {"data": images, "device": DEVICE}) for m in ("mlp", "cnn")),
+        ):
             print(f"```\n{run('ablate', Job(folder, workload).config).stdout}```")
 
 
@@ -83,7 +117,12 @@ def plugin_build(folder):
         shutil.rmtree(folder / "mine", ignore_errors=True)
         run("new", "model", "mine", "--lang", language, cwd=folder)
         options = {"cwd": folder / "mine", "program": "cmake", "env": {"CC": "/usr/bin/cc", "CXX": "/usr/bin/c++"}}
-        return seconds_of(lambda: [run(*step, **options) for step in (["-B", "b", f"-DCMAKE_PREFIX_PATH={BUILD}"], ["--build", "b"])])
+        return seconds_of(
+            lambda: [run(*step, **options) for step in (["-B", "b", f"-DCMAKE_PREFIX_PATH={BUILD}"], ["--build", "b"])]
+        )
 
     results = interleave({language: lambda name=language: build(name) for language in ("c", "cpp")}, 3)
-    show(["--lang", "s to configure and build the model template"], [[name, spread(values)] for name, values in results.items()])
+    show(
+        ["--lang", "s to configure and build the model template"],
+        [[name, spread(values)] for name, values in results.items()],
+    )

@@ -62,7 +62,9 @@ def tuned(model, images, labels, wrap=lambda function: function):
             for chosen in torch.randperm(len(labels)).split(BATCH)[: len(labels) // BATCH]:
                 yield images.index_select(0, chosen).permute(0, 3, 1, 2), labels[chosen]
 
-    return loop(wrap(lambda x, y: cross_entropy(model(x), y)), torch.optim.Adam(model.parameters(), fused=True), batches())
+    return loop(
+        wrap(lambda x, y: cross_entropy(model(x), y)), torch.optim.Adam(model.parameters(), fused=True), batches()
+    )
 
 
 def compiled(model, images, labels):
@@ -97,8 +99,15 @@ def lightning(model, images, labels):
             return torch.optim.Adam(self.parameters())
 
     def train(steps):
-        quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
-        pl.Trainer(max_steps=steps + 1, accelerator="cpu", **quiet).fit(Module(), DataLoader(Images(images, labels), BATCH, shuffle=True))
+        quiet = {
+            "logger": False,
+            "enable_checkpointing": False,
+            "enable_progress_bar": False,
+            "enable_model_summary": False,
+        }
+        pl.Trainer(max_steps=steps + 1, accelerator="cpu", **quiet).fit(
+            Module(), DataLoader(Images(images, labels), BATCH, shuffle=True)
+        )
         return ends[-1] - ends[-steps - 1]
 
     return train

@@ -63,7 +63,9 @@ def against_peers(folder, model, config):
         others["LibTorch C++"] = Peer([BUILD / "bin/libtorch_peer", model, folder], steps)
     ours = {
         "Sluice": lambda: step_ms(fresh_run(folder, config)),
-        "Sluice, no optimizations": lambda: step_ms(fresh_run(folder, config | {"max_steps": steps, "optimizations": []})),
+        "Sluice, no optimizations": lambda: step_ms(
+            fresh_run(folder, config | {"max_steps": steps, "optimizations": []})
+        ),
     }
     compare(interleave(ours | others | {"Floor": floor(model)}, 7), "ms per step", "Sluice")
     for peer in others.values():
@@ -82,7 +84,9 @@ def resnet_config(folder):
     module, images, labels = peers.workload("resnet")
     sluice.export(module, (images[:2] / 255,), folder / "resnet.zip")
     data = {"train": files.hdf5(folder / "images.h5", images.numpy(), labels.numpy()), "val": None}
-    return config_of("cnn", data=data, max_steps=STEPS["resnet"]) | {"model": {"plugin": "pytorch", "path": str(folder / "resnet.zip")}}
+    return config_of("cnn", data=data, max_steps=STEPS["resnet"]) | {
+        "model": {"plugin": "pytorch", "path": str(folder / "resnet.zip")}
+    }
 
 
 def resnet(folder):
@@ -92,15 +96,26 @@ def resnet(folder):
 def recording(folder):
     for model in ("mlp", "cnn"):
         variants = {f"{model}, recording": {}, "no signals": {"signals": []}}
-        trials = {name: lambda c=config_of(model, **changes): step_ms(fresh_run(folder, c)) for name, changes in variants.items()}  # noqa: B008
+        trials = {
+            name: lambda c=config_of(model, **changes): step_ms(fresh_run(folder, c))
+            for name, changes in variants.items()
+        }  # noqa: B008
         compare(interleave(trials, 31), "ms per step", "no signals")
 
 
 def footprint(folder):
     def theirs(model):
         start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "benchmarks.peers", "dataloader", model], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
-        answers = [(print(steps, file=process.stdin), process.stdout.readline(), time.perf_counter())[2] for steps in (1, 200)]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.peers", "dataloader", model],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            bufsize=1,
+        )
+        answers = [
+            (print(steps, file=process.stdin), process.stdout.readline(), time.perf_counter())[2] for steps in (1, 200)
+        ]
         kibibytes = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
         process.communicate()
         return answers[0] - start, int(kibibytes) / 1024
@@ -131,7 +146,9 @@ def crowded(folder):
         trials = {
             f"{model}, alone": lambda c=config: step_ms(fresh_run(folder, c)),
             "crowded": lambda c=config: beside_a_busy_process(c),
-            "crowded, without shared_cores": lambda c=config: beside_a_busy_process(c | {"max_steps": 200}, "--disable", "shared_cores"),
+            "crowded, without shared_cores": lambda c=config: beside_a_busy_process(
+                c | {"max_steps": 200}, "--disable", "shared_cores"
+            ),
         }
         compare(interleave(trials, 5), "ms per step", f"{model}, alone")
 
@@ -146,11 +163,16 @@ def precision(folder):
             return step_ms(job), job.summary.get("val", {}).get("accuracy", float("nan"))
 
         for names, pairs in interleave({n: lambda n=n: trial(n) for n in ("all", "all,mixed_precision")}, 3).items():
-            rows.append([model, names, spread([ms for ms, _ in pairs]), f"{median(accuracy for _, accuracy in pairs):.4f}"])
+            rows.append(
+                [model, names, spread([ms for ms, _ in pairs]), f"{median(accuracy for _, accuracy in pairs):.4f}"]
+            )
     show(["model", "--enable", "ms per step", "accuracy"], rows)
 
 
 def ablation(folder):
     for model in ("mlp", "cnn"):
         steps = {"mlp": 1500, "cnn": 150}[model]
-        print(f"{model}\n```\n{run('ablate', Job(folder, config_of(model)).config, '--leave-one-out', '--steps', steps).stdout}```", flush=True)
+        print(
+            f"{model}\n```\n{run('ablate', Job(folder, config_of(model)).config, '--leave-one-out', '--steps', steps).stdout}```",
+            flush=True,
+        )

@@ -20,11 +20,22 @@ def coco(job, tmp_path):
         images = [{"id": 10 * i, "file_name": f"{i}.png", "height": HEIGHT, "width": WIDTH} for i in range(6)]
         for image in images:
             own = [masks[a["id"]] for a in annotations if masks and a["image_id"] == image["id"]]
-            Image.fromarray(255 * np.any([np.zeros((HEIGHT, WIDTH)), *own], 0).astype("uint8")).save(tmp_path / image["file_name"])
+            Image.fromarray(255 * np.any([np.zeros((HEIGHT, WIDTH)), *own], 0).astype("uint8")).save(
+                tmp_path / image["file_name"]
+            )
         categories = [{"id": 0, "name": "cell"}, {"id": 90, "name": "spot"}]
-        (tmp_path / "coco.json").write_text(json.dumps({"images": images, "categories": categories, "annotations": annotations}))
-        data = {"train": {"plugin": "coco", "annotations": str(tmp_path / "coco.json")}, "batch_size": 2, **(data or {})}
-        return job(**{"model": {"plugin": "unet", "channels": [4, 4]}, "signals": ["loss", "instances"], "data": data} | changes)
+        (tmp_path / "coco.json").write_text(
+            json.dumps({"images": images, "categories": categories, "annotations": annotations})
+        )
+        data = {
+            "train": {"plugin": "coco", "annotations": str(tmp_path / "coco.json")},
+            "batch_size": 2,
+            **(data or {}),
+        }
+        return job(
+            **{"model": {"plugin": "unet", "channels": [4, 4]}, "signals": ["loss", "instances"], "data": data}
+            | changes
+        )
 
     return make
 
@@ -39,7 +50,9 @@ def shapes(random):
     annotations = []
     for number in range(40):
         entry = box(7 * number, 10 * (number % 4), [*random.uniform(0, 12, 2), *random.uniform(2, 12, 2)])
-        polygons = [(random.uniform(-0.1, 1.1, (5, 2)) * (WIDTH, HEIGHT)).ravel().tolist() for _ in range(1 + number % 2)]
+        polygons = [
+            (random.uniform(-0.1, 1.1, (5, 2)) * (WIDTH, HEIGHT)).ravel().tolist() for _ in range(1 + number % 2)
+        ]
         packed = rle.merge(rle.frPyObjects(polygons, HEIGHT, WIDTH))
         edges = np.flatnonzero(np.diff(np.r_[0, rle.decode(packed).ravel("F"), 2]))
         entry |= [
@@ -53,7 +66,9 @@ def shapes(random):
     reference = COCO()
     reference.imgs = {10 * i: {"height": HEIGHT, "width": WIDTH} for i in range(6)}
     masks = {
-        a["id"]: reference.annToMask(a) if "segmentation" in a else rle.decode(rle.frPyObjects(np.array([a["bbox"]]), HEIGHT, WIDTH))[..., 0]
+        a["id"]: reference.annToMask(a)
+        if "segmentation" in a
+        else rle.decode(rle.frPyObjects(np.array([a["bbox"]]), HEIGHT, WIDTH))[..., 0]
         for a in annotations
     }
     return annotations, masks
@@ -61,7 +76,9 @@ def shapes(random):
 
 def test_masks_agree_with_pycocotools_and_signals_with_the_logits(coco, shapes):
     annotations, masks = shapes
-    done = coco(annotations, masks, epochs=1, signals=["instances", {"plugin": "witness", "columns": ["logits", "target"]}]).train()
+    done = coco(
+        annotations, masks, epochs=1, signals=["instances", {"plugin": "witness", "columns": ["logits", "target"]}]
+    ).train()
     instances, images = done.rows("instances"), done.rows().set_index("sample")
     assert sorted(zip(instances.instance, instances["sample"])) == [(a["id"], a["image_id"]) for a in annotations]
     for row in instances.itertuples():
@@ -99,7 +116,9 @@ def test_an_annotation_of_an_unknown_image_is_refused_by_its_id(coco):
 def test_a_false_instance_is_the_first_suspect_and_can_be_discarded(coco, tmp_path):
     true = [box(2 * i, 10 * (i % 6), [2 + 3 * (i % 5), 2 + 11 * (i // 6), 8, 8]) for i in range(12)]
     masks = {a["id"]: rle.decode(rle.frPyObjects(np.array([a["bbox"]], float), HEIGHT, WIDTH))[..., 0] for a in true}
-    done = coco([*true, box(98, 20, [27, 9, 4, 4])], masks | {98: masks[0] * 0}, epochs=15, optimizer={"lr": 0.02}).train()
+    done = coco(
+        [*true, box(98, 20, [27, 9, 4, 4])], masks | {98: masks[0] * 0}, epochs=15, optimizer={"lr": 0.02}
+    ).train()
     first = table("suspects", done.out, "--table", "instances").iloc[0]
     assert (first["sample"], first.instance, first.label, first.flagged) == (20, 98, "cell", 1)
     assert table("suspects", done.out)["sample"][0] == 20

@@ -20,7 +20,7 @@ from helpers.program import ROOT, run
         ({"model": "idx"}, 'model: "idx" is of the kind dataset'),
         ({"optimizer": {"name": "adam", "momentum": 0.9}}, 'optimizer.momentum: does not apply to "adam"'),
         ({"keep_best": True}, "monitor: needs validation data"),
-        ({"signals": ["instances"]}, "signals: signal \"instances\": it needs a dataset with instances"),
+        ({"signals": ["instances"]}, 'signals: signal "instances": it needs a dataset with instances'),
     ],
 )
 def test_a_wrong_setting_is_refused_with_its_file_key_and_fix(job, changes, says):
@@ -76,7 +76,11 @@ def test_a_folder_that_holds_a_run_is_never_overwritten(job):
 
 @pytest.mark.parametrize(
     ("cut", "labels", "says"),
-    [(5, [0, 1, 0, 1], "images: is truncated"), (0, [0, 1, 0], "has 3 labels"), (0, [0, 1, 200, 1], "sample 2 has the label 200")],
+    [
+        (5, [0, 1, 0, 1], "images: is truncated"),
+        (0, [0, 1, 0], "has 3 labels"),
+        (0, [0, 1, 200, 1], "sample 2 has the label 200"),
+    ],
 )
 def test_damaged_idx_files_are_refused(job, tmp_path, cut, labels, says):
     images = idx_bytes(np.zeros((4, 2, 2)))
@@ -102,3 +106,10 @@ def test_help_version_plugins_and_completion():
     assert json.loads(run("plugins", "deferred_readback", "--json").stdout)["options"]["every"]["default"] == 10
     complete = 'COMP_WORDS=(sluice train --res); COMP_CWORD=2; _sluice; echo "$COMPREPLY"'
     assert run("-c", run("completion", "bash").stdout + complete, program="bash").stdout == "--resume\n"
+
+
+@pytest.mark.parametrize("name", ["coco", "csv", "hdf5", "image_folder"])
+def test_each_datasets_example_learns(tmp_path, name):
+    run("train", ROOT / f"configs/{name}.json", "--out", tmp_path)
+    history = json.loads((tmp_path / "summary.json").read_text())["history"]
+    assert history[-1]["train.loss"] < history[0]["train.loss"] / 2

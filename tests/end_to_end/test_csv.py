@@ -8,7 +8,8 @@ import pytest
 from helpers.program import table
 
 ROWS = [["kind", "name", "size", "place"]] + [
-    ["abc"[i % 3], f"row {i}", "" if i == 4 else str(i * 1.25), ["north", 'say "hi", é', ""][i % 4 % 3]] for i in range(30)
+    ["abc"[i % 3], f"row {i}", "" if i == 4 else str(i * 1.25), ["north", 'say "hi", é', ""][i % 4 % 3]]
+    for i in range(30)
 ]
 
 
@@ -35,12 +36,17 @@ def test_scaling_and_categories_come_from_the_training_rows_and_stay_with_the_ru
     learnt = frame["size"][done.rows()["sample"].unique()]
     rows = pd.concat([done.rows(), done.rows(split="val")])
     inputs, source = np.stack(rows.input), frame.loc[rows["sample"]]
-    np.testing.assert_allclose(inputs[:, 0], ((source["size"] - learnt.mean()) / learnt.std(ddof=0)).fillna(0), atol=1e-6)
+    np.testing.assert_allclose(
+        inputs[:, 0], ((source["size"] - learnt.mean()) / learnt.std(ddof=0)).fillna(0), atol=1e-6
+    )
     assert np.array_equal(inputs[:, -2:], pd.get_dummies(source.place))
     assert rows.target.tolist() == ["abc".index(kind) for kind in source.kind]
 
     frame.drop(columns="kind")[["place", "size"]].to_csv(tmp_path / "new.csv")
-    everything, held_out = table("predict", done.out, tmp_path / "new.csv", index_col="sample"), table("predict", done.out)
+    everything, held_out = (
+        table("predict", done.out, tmp_path / "new.csv", index_col="sample"),
+        table("predict", done.out),
+    )
     np.testing.assert_allclose(everything.probability[held_out["sample"]], held_out.probability, atol=1e-6)
 
 

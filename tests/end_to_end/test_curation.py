@@ -72,12 +72,18 @@ def test_a_run_without_the_signals_is_told_which(job):
 def test_edits_take_effect_on_resume_and_a_new_run_can_start_from_them(job):
     done = job(epochs=3, signals=SIGNALS).train()
     other = (done.rows().set_index("sample").label[3].iloc[0] + 1) % 4
-    curate(done, f"Sample;Action;Value\r\n1;discard;\r\n2;Discard\r\n2;restore;\r\n3.0;relabel;{other}\r\n4;weight;0,5\r\n;;\r\n", "utf-8-sig")
+    curate(
+        done,
+        f"Sample;Action;Value\r\n1;discard;\r\n2;Discard\r\n2;restore;\r\n3.0;relabel;{other}\r\n4;weight;0,5\r\n;;\r\n",
+        "utf-8-sig",
+    )
     after = done.train("--resume", "--set", "epochs=5").rows().query("epoch > 2")
     assert done.summary["edits"] == [{"step": 21, "entries": 1}]
     assert sorted(after["sample"]) == sorted([0, *range(2, 50)] * 2)
     assert set(after.query("sample == 3").label) == {other}
-    from_run, from_file = (job(edits=str(source), signals=SIGNALS).train() for source in (done.out, done.folder / "edits.csv"))
+    from_run, from_file = (
+        job(edits=str(source), signals=SIGNALS).train() for source in (done.out, done.folder / "edits.csv")
+    )
     from_run.assert_same_as(from_file)
     assert 1 not in set(from_run.rows()["sample"])
 
@@ -90,7 +96,12 @@ def test_a_weight_scales_the_samples_gradient(job, tmp_path):
 
 def test_a_file_with_one_bad_line_is_refused_whole(job):
     done = job().train()
-    for line, says in {"50,discard,": 'unknown sample "50"', "2,relabel,cat": 'unknown class "cat"', "2,delete,": 'unknown action "delete"', "2,weight,-1": "the weight -1 is negative"}.items():
+    for line, says in {
+        "50,discard,": 'unknown sample "50"',
+        "2,relabel,cat": 'unknown class "cat"',
+        "2,delete,": 'unknown action "delete"',
+        "2,weight,-1": "the weight -1 is negative",
+    }.items():
         assert f"edits.csv, line 3: {says}" in curate(done, f"sample,action,value\n1,discard,\n{line}\n", status=2)
     assert not (done.out / "edits").exists()
 

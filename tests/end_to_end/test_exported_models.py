@@ -50,7 +50,12 @@ def vision(name):
     return lambda: getattr(import_torchvision().models, name)(num_classes=12)
 
 
-MODELS = {"resnet18": (vision("resnet18"), 32), "mobilenet": (vision("mobilenet_v3_small"), 32), "encoder": (Encoder, 0), "odd": (Odd, 8)}
+MODELS = {
+    "resnet18": (vision("resnet18"), 32),
+    "mobilenet": (vision("mobilenet_v3_small"), 32),
+    "encoder": (Encoder, 0),
+    "odd": (Odd, 8),
+}
 
 
 @pytest.fixture
@@ -76,7 +81,9 @@ def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, 
     build, side = MODELS[name]
     module = build()
     inputs = random.integers(0, 256, (77, 3, side, side), "uint8") if side else random.integers(0, 12, (77, 6))
-    job, x, y = exported(module, inputs, np.arange(77) % 12, data={"batch_size": 16}, epochs=4, optimizer={"name": "sgd", "lr": 0.002})
+    job, x, y = exported(
+        module, inputs, np.arange(77) % 12, data={"batch_size": 16}, epochs=4, optimizer={"name": "sgd", "lr": 0.002}
+    )
     rows = job.train().rows()
     updater = torch.optim.SGD(module.parameters(), lr=0.002)
     torch.manual_seed(0)
@@ -94,9 +101,11 @@ def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, 
 
     # Deep networks amplify rounding, so the speed plugins are compared over the first steps.
     job.out = job.folder / "fast"
-    fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", 'data.val=0.22').rows()
+    fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", "data.val=0.22").rows()
     job.out = job.folder / "plain"
-    np.testing.assert_allclose(fast.loss, job.train("--set", "max_steps=2", "--set", "data.val=0.22").rows().loss, atol=2e-3)
+    np.testing.assert_allclose(
+        fast.loss, job.train("--set", "max_steps=2", "--set", "data.val=0.22").rows().loss, atol=2e-3
+    )
 
 
 @pytest.mark.parametrize("loss", ["binary", "squared_error"])
@@ -111,7 +120,13 @@ def test_the_other_losses_match_at_any_batch_size(exported, random, loss):
 
 
 def test_frozen_and_unused_parameters_work_on_two_ranks(exported, random):
-    job, *_ = exported(Odd(), random.integers(0, 256, (21, 3, 8, 8), "uint8"), np.arange(21) % 12, accumulate=2, optimizer={"name": "sgd", "lr": 0.1, "weight_decay": 0.1})
+    job, *_ = exported(
+        Odd(),
+        random.integers(0, 256, (21, 3, 8, 8), "uint8"),
+        np.arange(21) % 12,
+        accumulate=2,
+        optimizer={"name": "sgd", "lr": 0.1, "weight_decay": 0.1},
+    )
     one = job.train().weights
     job.out = job.folder / "two"
     for name, values in job.train("--ranks", 2, "--set", "data.batch_size=4").weights.items():
@@ -119,7 +134,9 @@ def test_frozen_and_unused_parameters_work_on_two_ranks(exported, random):
 
 
 def test_a_run_with_dropout_resumes_exactly(exported, random):
-    module = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(144, 3))
+    module = nn.Sequential(
+        nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(144, 3)
+    )
     data = random.integers(0, 256, (21, 3, 8, 8), "uint8"), np.arange(21) % 3
     whole, parts = (exported(module, *data, optimizations="all")[0] for _ in range(2))
     parts.train("--set", "max_steps=2").train("--resume").assert_same_as(whole.train())
@@ -153,7 +170,10 @@ def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported,
     assert "exported for inputs of float32[5]" in job.refusal("--set", "data.train=synthetic", "--set", "data.val=null")
     with zipfile.ZipFile(tmp_path / "model.zip") as archive:
         entries = {name: archive.read(name) for name in archive.namelist()}
-    for old, new, says in ((b"aten::linear", b"aten::novel", "aten::novel cannot be replayed"), (b'"format": 1', b'"format": 2', "use a newer Sluice")):
+    for old, new, says in (
+        (b"aten::linear", b"aten::novel", "aten::novel cannot be replayed"),
+        (b'"format": 1', b'"format": 2', "use a newer Sluice"),
+    ):
         with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
             for name, contents in entries.items():
                 archive.writestr(name, contents.replace(old, new))

@@ -46,7 +46,14 @@ def test_every_form_of_image_has_pillows_pixels_and_litter_is_passed_over(job, t
         forms |= {f"b/turned{orientation}.{ending}": (image, {"exif": exif}) for ending in ("jpg", "png", "webp")}
     for name, (picture, options) in forms.items():
         save(picture, root / name, **options)
-    for litter in (".DS_Store", "a/._plain.jpg", "a/Thumbs.db", "__MACOSX/a/x.jpg", "b/notes.txt", ".ipynb_checkpoints/x.png"):
+    for litter in (
+        ".DS_Store",
+        "a/._plain.jpg",
+        "a/Thumbs.db",
+        "__MACOSX/a/x.jpg",
+        "b/notes.txt",
+        ".ipynb_checkpoints/x.png",
+    ):
         (root / litter).parent.mkdir(parents=True, exist_ok=True)
         (root / litter).write_text("litter")
     seen = pixels_seen(job(data={"train": folder(root)}, signals=["witness"]))
@@ -80,11 +87,16 @@ def test_classes_match_by_name_and_an_unknown_one_is_reported(job, photos):
     train, val = photos("train", "abc"), photos("val", "bc")
     (val / "a").mkdir()
     done = job(data={"train": folder(train), "val": folder(val)}, signals=["classification"]).train()
-    assert dict(done.rows(split="val")[["sample", "label"]].values) == {f"{c}/{n}.png": "abc".index(c) for c in "bc" for n in range(3)}
+    assert dict(done.rows(split="val")[["sample", "label"]].values) == {
+        f"{c}/{n}.png": "abc".index(c) for c in "bc" for n in range(3)
+    }
     unlabelled = table("predict", done.out, val / "b")
     assert unlabelled.columns.tolist() == ["sample", "prediction", "probability"]
     assert unlabelled.prediction.tolist() == table("predict", done.out).prediction.tolist()[:3]
-    assert 'd/0.png has the label "d"' in job(data={"train": folder(train), "val": folder(photos("other", "bd"))}).refusal()
+    assert (
+        'd/0.png has the label "d"'
+        in job(data={"train": folder(train), "val": folder(photos("other", "bd"))}).refusal()
+    )
 
 
 @pytest.mark.threads
@@ -119,14 +131,27 @@ def test_hdf5_arrays_are_read_from_disk_as_h5py_wrote_them(job, tmp_path, random
 def test_transforms_vary_by_epoch_in_training_and_not_in_validation(job, tmp_path, random):
     images = random.integers(0, 256, (16, 3, 10, 10), "uint8")
     entry = files.hdf5(tmp_path / "d.h5", images, np.arange(16) % 2)
-    transforms = [{"plugin": "resize", "shorter": 8}, {"plugin": "crop", "size": [6, 6]}, "flip", {"plugin": "normalize", "mean": [0.5], "std": [0.25]}]
-    done = job(data={"train": entry, "val": entry, "transforms": transforms, "shuffle": False}, signals=["witness"]).train()
+    transforms = [
+        {"plugin": "resize", "shorter": 8},
+        {"plugin": "crop", "size": [6, 6]},
+        "flip",
+        {"plugin": "normalize", "mean": [0.5], "std": [0.25]},
+    ]
+    done = job(
+        data={"train": entry, "val": entry, "transforms": transforms, "shuffle": False}, signals=["witness"]
+    ).train()
     resized = np.stack([Image.fromarray(i.transpose(1, 2, 0)).resize((8, 8), Image.BILINEAR) for i in images])
     expected = (resized.transpose(0, 3, 1, 2) / 255 - 0.5) / 0.25
-    np.testing.assert_allclose(np.stack(done.rows(split="val").input), np.tile(expected[..., 1:7, 1:7], (2, 1, 1, 1)), atol=0.016)
+    np.testing.assert_allclose(
+        np.stack(done.rows(split="val").input), np.tile(expected[..., 1:7, 1:7], (2, 1, 1, 1)), atol=0.016
+    )
     windows = [(y, x, step) for y in range(3) for x in range(3) for step in (1, -1)]
     used = [
-        next((y, x, s) for y, x, s in windows if np.allclose(row.input, expected[row.sample, :, y : y + 6, x : x + 6][..., ::s], atol=0.016))
+        next(
+            (y, x, s)
+            for y, x, s in windows
+            if np.allclose(row.input, expected[row.sample, :, y : y + 6, x : x + 6][..., ::s], atol=0.016)
+        )
         for row in done.rows().itertuples()
     ]
     assert used[:16] != used[16:]

@@ -14,10 +14,15 @@ def prefetch(workers):
 
 @pytest.mark.threads
 def test_prefetch_gives_the_same_results_for_any_worker_count(job):
-    settings = {"data": {"val": 0.2, "transforms": ["flip", {"plugin": "crop", "padding": 2}]}, "store": {"flush_rows": 8}}
+    settings = {
+        "data": {"val": 0.2, "transforms": ["flip", {"plugin": "crop", "padding": 2}]},
+        "store": {"flush_rows": 8},
+    }
     plain = job(**settings).train()
     for workers in (1, 3, 16):
-        job(optimizations=[prefetch(workers), "keep_memory", "append_only_flush"], **settings).train().assert_same_as(plain)
+        job(optimizations=[prefetch(workers), "keep_memory", "append_only_flush"], **settings).train().assert_same_as(
+            plain
+        )
 
 
 @pytest.mark.threads
@@ -41,8 +46,19 @@ def test_a_workers_error_reaches_the_user(job):
 
 @pytest.mark.parametrize("model", ["cnn", "unet"])
 def test_the_speed_plugins_on_two_threads_stay_within_rounding(job, model):
-    train = {"plugin": "synthetic", "count": 75, "shape": [3, 18, 14], "task": "segmentation" if model == "unet" else "classification"}
-    settings = {"model": model, "epochs": 1, "threads": 2, "data": {"train": train, "val": 0.2, "batch_size": 16}, "optimizer": {"name": "sgd", "lr": 0.01}}
+    train = {
+        "plugin": "synthetic",
+        "count": 75,
+        "shape": [3, 18, 14],
+        "task": "segmentation" if model == "unet" else "classification",
+    }
+    settings = {
+        "model": model,
+        "epochs": 1,
+        "threads": 2,
+        "data": {"train": train, "val": 0.2, "batch_size": 16},
+        "optimizer": {"name": "sgd", "lr": 0.01},
+    }
     plain, fast = job(**settings).train(), job(optimizations="all", **settings).train()
     assert fast.summary["optimizations"]["fused_batch_norm"] == "active"
     assert fast.summary["val"]["loss"] == pytest.approx(plain.summary["val"]["loss"], rel=1e-5)
@@ -68,7 +84,9 @@ def test_the_thread_budget_follows_the_affinity_mask(job):
 def test_peak_memory_does_not_grow_with_the_rows_stored(job):
     def peak(epochs):
         data = {"train": {"plugin": "synthetic", "count": 60000, "shape": [1, 2, 2]}, "batch_size": 2000}
-        done = job(epochs=epochs, data=data, signals=["loss", "classification"], optimizations=["append_only_flush"]).train()
+        done = job(
+            epochs=epochs, data=data, signals=["loss", "classification"], optimizations=["append_only_flush"]
+        ).train()
         (done.out / "signals.h5").unlink()
         return done.summary["cost"]["peak_host_bytes"]
 
@@ -89,9 +107,13 @@ def test_the_loggers_write_what_their_viewers_read(job):
     events = [e for e in json.loads((done.out / "trace.json").read_text()) if e["ph"] == "X" and e["args"]["step"] == 1]
     assert [e["name"] for e in events] == ["load", "forward", "backward", "signals", "optimizer", "readback", "flush"]
     scalars = EventAccumulator(str(done.out / "tensorboard")).Reload()
-    assert [(e.step, e.value) for e in scalars.Scalars("train/loss")] == [(row.step, np.float32(row.loss)) for row in done.rows("metrics").itertuples()]
+    assert [(e.step, e.value) for e in scalars.Scalars("train/loss")] == [
+        (row.step, np.float32(row.loss)) for row in done.rows("metrics").itertuples()
+    ]
     assert len(scalars.Scalars("val/accuracy")) == 2
 
 
 def test_every_optimization_has_a_card():
-    assert [folder.name for folder in (ROOT / "plugins/optimizations").iterdir() if not (folder / "README.md").exists()] == []
+    assert [
+        folder.name for folder in (ROOT / "plugins/optimizations").iterdir() if not (folder / "README.md").exists()
+    ] == []

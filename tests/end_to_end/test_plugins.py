@@ -31,7 +31,12 @@ def needed_by(path):
 
 @pytest.mark.parametrize(
     ("fault", "says"),
-    [("major", "was built for ABI 2.0"), ("minor", "use a newer Sluice"), ("fingerprint", "rebuild this plugin"), ("plugin_size", "wrong struct size")],
+    [
+        ("major", "was built for ABI 2.0"),
+        ("minor", "use a newer Sluice"),
+        ("fingerprint", "rebuild this plugin"),
+        ("plugin_size", "wrong struct size"),
+    ],
 )
 def test_a_plugin_for_another_host_is_refused(job, fault, says):
     message = job(plugin_path=plugin_folders("broken")).refusal(env={"FAULT": fault})
@@ -40,8 +45,12 @@ def test_a_plugin_for_another_host_is_refused(job, fault, says):
 
 
 def test_a_file_that_cannot_be_a_plugin_is_refused_at_load(job, tmp_path):
-    assert re.search("unresolved.so: .*function_that_is_nowhere", job(plugin_path=plugin_folders("unresolved")).refusal())
-    assert "libdisk_faults.so: is not a plugin" in job().refusal(env={"SLUICE_PLUGIN_PATH": plugin_folders("disk_faults")[0]})
+    assert re.search(
+        "unresolved.so: .*function_that_is_nowhere", job(plugin_path=plugin_folders("unresolved")).refusal()
+    )
+    assert "libdisk_faults.so: is not a plugin" in job().refusal(
+        env={"SLUICE_PLUGIN_PATH": plugin_folders("disk_faults")[0]}
+    )
     for contents, says in ((b"text", "is not a plugin"), (library("broken").read_bytes()[:2000], "is cut short")):
         (tmp_path / "odd.so").write_bytes(contents)
         assert f"odd.so: {says}" in job().refusal("--plugin-path", tmp_path)
@@ -53,7 +62,9 @@ def test_a_signal_that_fails_stops_the_run_and_is_named(job):
 
 
 def test_two_owners_of_a_seam_are_an_error_that_names_both(job):
-    clash = job(plugin_path=[str(PORTABLE / "test_plugins/frozen_optimization")], optimizations=["append_only_flush", "example"])
+    clash = job(
+        plugin_path=[str(PORTABLE / "test_plugins/frozen_optimization")], optimizations=["append_only_flush", "example"]
+    )
     assert '"append_only_flush" and "example" both replace the seam "flush"' in clash.refusal()
 
 
@@ -66,7 +77,9 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     (tmp_path / "t.csv").write_text("x,y\n1,a\n2,b\n")
     files.save(files.photo(random, 8, 8), tmp_path / "photos/a/1.png")
     coco = {"images": [{"id": 1, "file_name": "photos/a/1.png"}], "categories": [{"id": 1}]}
-    (tmp_path / "c.json").write_text(json.dumps(coco | {"annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 1, 4, 4]}]}))
+    (tmp_path / "c.json").write_text(
+        json.dumps(coco | {"annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 1, 4, 4]}]})
+    )
     if name == "pytorch":
         sluice.export(torch.nn.Linear(192, 3), (torch.ones(2, 192),), tmp_path / "m.zip")
     settings = {
@@ -97,7 +110,9 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     ],
 )
 def test_validate_finds_each_kind_of_fault(name, fault, says):
-    report = run("validate", library(name), "--timeout", 6 if fault == "hang" else 60, env={"FAULT": fault}, status=1).stdout
+    report = run(
+        "validate", library(name), "--timeout", 6 if fault == "hang" else 60, env={"FAULT": fault}, status=1
+    ).stdout
     assert re.search(says, report)
     assert report.count("FAILED") == 1 or name == "broken"
 
@@ -117,13 +132,21 @@ def test_binaries_built_against_the_frozen_headers_pass_validation(kind):
 def test_a_model_in_plain_c_links_only_libc_and_learns(job):
     folder = PORTABLE / "test_plugins/frozen_model"
     assert needed_by(folder / "frozen_model.so") <= {"libc.so.6"}
-    losses = job(model="example", plugin_path=[str(folder)], epochs=20, optimizer={"lr": 0.03}).train().rows().groupby("epoch").loss.mean()
+    losses = (
+        job(model="example", plugin_path=[str(folder)], epochs=20, optimizer={"lr": 0.03})
+        .train()
+        .rows()
+        .groupby("epoch")
+        .loss.mean()
+    )
     assert losses[19] < 0.6 * losses[0]
 
 
 @pytest.mark.every_libtorch
 def test_a_native_plugin_from_another_libtorch_is_told_to_rebuild(job):
-    loaded = job(plugin_path=[str(PORTABLE / "test_plugins/simulated_device")]).train(status=0 if PORTABLE == BUILD else 2)
+    loaded = job(plugin_path=[str(PORTABLE / "test_plugins/simulated_device")]).train(
+        status=0 if PORTABLE == BUILD else 2
+    )
     assert ("rebuild this plugin" in loaded.log) == (PORTABLE != BUILD)
 
 
@@ -143,7 +166,9 @@ def test_every_template_builds_passes_its_test_and_trains(installed, tmp_path, l
     program, project = prefix / "bin/sluice", tmp_path / "mine"
     run("new", kind, "mine", "--lang", language, cwd=tmp_path, program=program)
     # A portable plugin needs only the system's own compiler.
-    system = {"CC": "/usr/bin/cc", "CXX": "/usr/bin/c++"} if language != "torch" and Path("/usr/bin/c++").exists() else {}
+    system = (
+        {"CC": "/usr/bin/cc", "CXX": "/usr/bin/c++"} if language != "torch" and Path("/usr/bin/c++").exists() else {}
+    )
     run("-G", "Ninja", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=project, program="cmake", env=system)
     run("--build", "build", cwd=project, program="cmake")
     assert "100% tests passed" in run("--test-dir", "build", "--output-on-failure", cwd=project, program="ctest").stdout

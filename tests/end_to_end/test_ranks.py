@@ -33,9 +33,17 @@ def assert_each_sample_once_per_epoch(job, count, epochs):
 @pytest.mark.parametrize(("count", "accumulate"), [(129, 1), (150, 2)])
 def test_two_ranks_match_one_at_twice_the_batch(job, count, accumulate):
     def make(batch_size):
-        data = {"train": {"plugin": "synthetic", "count": count}, "val": {"plugin": "synthetic", "count": 21, "seed": 1}}
+        data = {
+            "train": {"plugin": "synthetic", "count": count},
+            "val": {"plugin": "synthetic", "count": 21, "seed": 1},
+        }
         signals = ["loss", {"plugin": "witness", "columns": ["loss_again"]}]
-        return job(data=data | {"batch_size": batch_size}, accumulate=accumulate, signals=signals, optimizer={"name": "sgd", "lr": 0.1, "momentum": 0.9})
+        return job(
+            data=data | {"batch_size": batch_size},
+            accumulate=accumulate,
+            signals=signals,
+            optimizer={"name": "sgd", "lr": 0.1, "momentum": 0.9},
+        )
 
     one, two = make(64).train(), make(32).train("--ranks", 2, "--enable", "all")
     for name, values in one.weights.items():
@@ -64,7 +72,13 @@ def test_two_ranks_resume_exactly_and_recording_adds_no_collective_per_step(job)
 
 def test_torchrun_starts_the_ranks(job):
     started = job()
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
     run(*launcher, "--no-python", PROGRAM, "train", started.config, "--out", started.out, program=sys.executable)
     started.assert_same_as(job().train("--ranks", 2))
 
@@ -119,7 +133,10 @@ def test_ranks_train_across_two_network_namespaces(job, need):
             for command in (f"address add 10.77.0.{rank + 1}/24 dev wire", "link set wire up", "link set lo up"):
                 run("-n", name, *command.split(), program=ip)
         apart = job()
-        ranks = [apart.start(env=as_rank(rank, "10.77.0.1", "29500"), prefix=[ip, "netns", "exec", name]) for rank, name in enumerate(names)]
+        ranks = [
+            apart.start(env=as_rank(rank, "10.77.0.1", "29500"), prefix=[ip, "netns", "exec", name])
+            for rank, name in enumerate(names)
+        ]
         logs = [rank.communicate(timeout=120)[1] for rank in ranks]
         assert [rank.returncode for rank in ranks] == [0, 0], logs
         apart.assert_same_as(job().train("--ranks", 2))

@@ -15,11 +15,16 @@ HOSTILE = ["=1+1", "<img src=x onerror=alert(1)>", "<!--<script>"]
 @pytest.fixture
 def open_report(need):
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=need("chromium", "chromium-browser", "google-chrome")).new_page()
+        page = playwright.chromium.launch(
+            executable_path=need("chromium", "chromium-browser", "google-chrome")
+        ).new_page()
         trouble = []
         for event in ("pageerror", "dialog", "console"):
             page.on(event, lambda what: trouble.append(str(what)))
-        page.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url))
+        page.on(
+            "request",
+            lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url),
+        )
 
         def go(job):
             run("report", job.out)
@@ -49,7 +54,14 @@ def download(page, job):
 
 def test_marks_made_by_keyboard_become_edits_and_names_stay_text(open_report, photo_run):
     page = open_report(photo_run)
-    assert page.locator("figure h2").all_inner_texts() == ["Loss", "Accuracy", "Where the time went", "Data map", "Confusion", "Optimizations"]
+    assert page.locator("figure h2").all_inner_texts() == [
+        "Loss",
+        "Accuracy",
+        "Where the time went",
+        "Data map",
+        "Confusion",
+        "Optimizations",
+    ]
     assert page.locator(".chips.active").inner_text() == "prefetch"
     assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [30] * 12
     assert set(page.locator(".card b").all_text_contents()) == set(HOSTILE)
@@ -60,7 +72,7 @@ def test_marks_made_by_keyboard_become_edits_and_names_stay_text(open_report, ph
     for key in ("d", "r", "k", "d", "u"):
         page.keyboard.press(key)
     page.reload()
-    own = table("suspects", photo_run.out).query("label == \"'=1+1\"")
+    own = table("suspects", photo_run.out).query('label == "\'=1+1"')
     first, second, *_ = own.itertuples()
     assert download(page, photo_run) == [[first.sample, "discard", ""], [second.sample, "relabel", second.suggested]]
     assert first.sample.startswith("'=")
@@ -88,8 +100,14 @@ def test_a_table_shows_its_rows_and_takes_a_new_value(open_report, job, tmp_path
 def test_instances_are_shown_and_discarded_one_by_one(open_report, job, tmp_path, random):
     save(photo(random, 64, 48), tmp_path / "a.png")
     annotation = '{"id": 5, "image_id": 1, "category_id": 1, "bbox": [9, 9, 9, 9]}'
-    (tmp_path / "c.json").write_text(f'{{"images": [{{"id": 1, "file_name": "a.png"}}], "categories": [{{"id": 1}}], "annotations": [{annotation}]}}')
-    done = job(model="unet", data={"train": {"plugin": "coco", "annotations": str(tmp_path / "c.json")}}, signals=["loss", "instances"]).train()
+    (tmp_path / "c.json").write_text(
+        f'{{"images": [{{"id": 1, "file_name": "a.png"}}], "categories": [{{"id": 1}}], "annotations": [{annotation}]}}'
+    )
+    done = job(
+        model="unet",
+        data={"train": {"plugin": "coco", "annotations": str(tmp_path / "c.json")}},
+        signals=["loss", "instances"],
+    ).train()
     page = open_report(done)
     page.locator(".card").get_by_text("discard").click()
     assert page.evaluate("[document.images[0].naturalWidth, document.images[0].naturalHeight]") == [160, 160]

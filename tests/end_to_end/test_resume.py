@@ -91,19 +91,30 @@ def test_a_folder_that_cannot_be_made_is_an_error(job):
 @pytest.mark.parametrize("stop", [2, 5, 6])
 def test_a_run_stopped_within_or_at_the_very_end_of_an_epoch_goes_on_exactly(job, stop):
     data = {"train": {"plugin": "synthetic", "count": 25}, "val": 0.2, "batch_size": 4, "transforms": ["flip"]}
-    settings = {"model": "cnn", "data": data, "signals": ["loss", "observer"], "schedule": "cosine", "optimizations": "all"}
+    settings = {
+        "model": "cnn",
+        "data": data,
+        "signals": ["loss", "observer"],
+        "schedule": "cosine",
+        "optimizations": "all",
+    }
     job(**settings).train("--set", f"max_steps={stop}").train("--resume").assert_same_as(job(**settings).train())
 
 
 def test_a_finished_run_goes_on_with_more_epochs_and_records_what_changed(job):
     longer = job().train().train("--resume", "--set", "epochs=3", "--enable", "prefetch,append_only_flush")
     longer.assert_same_as(job(epochs=3).train())
-    longer.train("--resume", "--set", "epochs=4", "--set", "optimizer.lr=0.5", "--set", 'signals=["loss","classification"]')
+    longer.train(
+        "--resume", "--set", "epochs=4", "--set", "optimizer.lr=0.5", "--set", 'signals=["loss","classification"]'
+    )
     assert {"key": "optimizer.lr", "from": 0.001, "to": 0.5, "step": 21} in longer.summary["changes"]
     assert longer.rows("metrics").lr.tolist() == [0.001] * 21 + [0.5] * 7
     assert longer.rows().prediction.isna().tolist() == [True] * 150 + [False] * 50
     assert table("export", longer.out).prediction.isna().sum() == 150
-    assert "model.hidden (from --set): cannot change on resume" in longer.train("--resume", "--set", "model.hidden=[9]", status=2).log
+    assert (
+        "model.hidden (from --set): cannot change on resume"
+        in longer.train("--resume", "--set", "model.hidden=[9]", status=2).log
+    )
 
 
 def test_a_damaged_checkpoint_is_reported_and_the_one_before_it_is_used(job):
@@ -159,4 +170,6 @@ def test_a_run_in_the_formats_of_version_1_opens_and_resumes(tmp_path):
     pd.testing.assert_frame_equal(table("export", old.out), stored)
     pd.testing.assert_frame_equal(old.rows(), stored, check_dtype=False)
     rows = old.train("--resume", "--set", "epochs=4").rows()
-    pd.testing.assert_frame_equal(rows, pd.read_csv(tmp_path / "samples_after_4_epochs.csv"), check_dtype=False, atol=1e-4)
+    pd.testing.assert_frame_equal(
+        rows, pd.read_csv(tmp_path / "samples_after_4_epochs.csv"), check_dtype=False, atol=1e-4
+    )

@@ -46,7 +46,9 @@ def twins(job, tmp_path, random):
 
 
 def assert_weights_match(job, module):
-    torch.testing.assert_close(load_file(job.out / "weights.safetensors"), dict(module.state_dict()), atol=2e-5, rtol=1e-4)
+    torch.testing.assert_close(
+        load_file(job.out / "weights.safetensors"), dict(module.state_dict()), atol=2e-5, rtol=1e-4
+    )
 
 
 @pytest.mark.every_libtorch
@@ -56,7 +58,13 @@ def assert_weights_match(job, module):
 def test_outputs_gradients_and_twenty_losses_match_pytorch(twins, model, optimizer, optimizations):
     kind, options = OPTIMIZERS[optimizer]
     witness = {"plugin": "witness", "columns": ["logits"]}
-    job, module, x, y = twins(model, epochs=4, optimizer={"name": optimizer, **options}, signals=["loss", witness], optimizations=optimizations)
+    job, module, x, y = twins(
+        model,
+        epochs=4,
+        optimizer={"name": optimizer, **options},
+        signals=["loss", witness],
+        optimizations=optimizations,
+    )
     rows, metrics = job.train().rows(), job.rows("metrics")
     assert metrics.step.tolist() == list(range(20))
     updater = kind(module.parameters(), **options)
@@ -80,7 +88,14 @@ def test_outputs_gradients_and_twenty_losses_match_pytorch(twins, model, optimiz
 def test_schedules_clipping_momentum_decay_and_ragged_accumulation_match_pytorch(twins, schedule):
     options = {"lr": 0.1, "momentum": 0.9, "nesterov": schedule == "step", "weight_decay": 0.01}
     plan = {"warmup_steps": 3, "min_lr": 0.01} if schedule == "cosine" else {"every_epochs": 2, "gamma": 0.5}
-    job, module, x, y = twins("mlp", epochs=5, accumulate=2, clip_norm=0.1, optimizer={"name": "sgd", **options}, schedule={"name": schedule, **plan})
+    job, module, x, y = twins(
+        "mlp",
+        epochs=5,
+        accumulate=2,
+        clip_norm=0.1,
+        optimizer={"name": "sgd", **options},
+        schedule={"name": schedule, **plan},
+    )
     updater = torch.optim.SGD(module.parameters(), **options)
     rates = torch.optim.lr_scheduler
     if schedule == "cosine":
@@ -143,10 +158,17 @@ def test_observer_and_gradient_norm_match_pytorch_and_can_be_sampled(twins):
     for step, batch in job.rows().groupby("step"):
         cross_entropy(module(x[batch["sample"].tolist()]), y[batch["sample"].tolist()]).backward()
         scale, zero_point = observer.calculate_qparams()
-        for name, value in {"min": observer.min_val, "max": observer.max_val, "scale": scale, "zero_point": zero_point}.items():
+        for name, value in {
+            "min": observer.min_val,
+            "max": observer.max_val,
+            "scale": scale,
+            "zero_point": zero_point,
+        }.items():
             assert metrics[f"observer.layers.1.{name}"][step] == pytest.approx(value.item(), rel=1e-5)
         norm = torch.cat([p.grad.flatten() for p in module.layers[0].parameters()]).norm().item()
-        assert metrics["gradient_norm.layers.0"][step] == pytest.approx(math.nan if step % 3 else norm, rel=1e-5, nan_ok=True)
+        assert metrics["gradient_norm.layers.0"][step] == pytest.approx(
+            math.nan if step % 3 else norm, rel=1e-5, nan_ok=True
+        )
         updater.step()
         updater.zero_grad()
 
@@ -186,7 +208,9 @@ def test_a_step_limit_ends_the_run_in_mid_epoch(job):
 def test_a_last_batch_of_one_uses_batch_norms_running_statistics(job, optimizations):
     nine = {"plugin": "synthetic", "count": 9, "shape": [1, 2, 2]}
     model = {"plugin": "unet", "channels": [2, 2]}
-    done = job(model=model, data={"train": nine | {"task": "segmentation"}, "batch_size": 4}, optimizations=optimizations).train()
+    done = job(
+        model=model, data={"train": nine | {"task": "segmentation"}, "batch_size": 4}, optimizations=optimizations
+    ).train()
     assert np.isfinite(done.rows().loss).sum() == 18
     assert [done.weights[f"down.{level}.norm1.num_batches_tracked"] for level in (0, 1)] == [6, 4]
 

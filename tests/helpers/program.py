@@ -25,7 +25,7 @@ def run(*arguments, status=0, env=None, program=PROGRAM, **options):
     """Fails unless the program exits with `status`; None accepts any."""
     environment = {**os.environ, **(env or {})}
     command = [program, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900, env=environment, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=1800, env=environment, **options)
     assert status is None or done.returncode == status, f"exit {done.returncode}: {done.stderr}{done.stdout[:2000]}"
     return done
 

@@ -24,7 +24,8 @@ void multiply_sparse(const Product& product, int64_t part, int64_t parts, float*
   if (product.weights.column_stride != 1 && width >= 16 * parts) {
     routines().multiply_sparse(product, column(part), column(part + 1), 0, product.items, packed);
   } else {
-    routines().multiply_sparse(product, 0, width, boundary(product.items, part, parts), boundary(product.items, part + 1, parts), packed);
+    routines().multiply_sparse(product, 0, width, boundary(product.items, part, parts),
+                               boundary(product.items, part + 1, parts), packed);
   }
 }
 

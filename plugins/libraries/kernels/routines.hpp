@@ -48,7 +48,7 @@ struct Product {
   const PixelClass* classes;
   int64_t class_count;
   Weights weights;
-  const float* bias;  ///< may be null
+  const float* bias;       ///< may be null
   bool is_sparse = false;  ///< a matrix product with so many zeros in `source` that passing over them pays
 };
 
@@ -125,7 +125,8 @@ struct Routines {
   int64_t scratch;
   void (*multiply)(const Product& product, int64_t first_column, int64_t first_item, int64_t end_item, float* scratch);
   /// For a matrix product whose `step` or `source_item_stride` is 1.
-  void (*multiply_sparse)(const Product& product, int64_t first_column, int64_t end_column, int64_t first_item, int64_t end_item, float* scratch);
+  void (*multiply_sparse)(const Product& product, int64_t first_column, int64_t end_column, int64_t first_item,
+                          int64_t end_item, float* scratch);
   /// Writes out[column * rows + row] for one panel's columns, and their gradients' plain sums to `totals`.
   void (*correlate)(const Correlation& correlation, int64_t first_column, int64_t first_item, int64_t end_item,
                     float* out, float* totals, float* scratch);

@@ -140,7 +140,7 @@ Value Graph::call(const Node& node, const std::vector<Value>& values) {
     arguments.back().name = argument.name.empty() ? nullptr : argument.name.c_str();
   }
   if (!node.op) return {arithmetic().at(node.name)(arguments), {}, {}};
-  
+
   std::optional<GradMode> mode;
   if (node.grad_mode == false) mode.emplace(false);
   std::vector<sluice_value> results(node.op->info().result_count);

@@ -44,8 +44,9 @@ class Products {
         left.rows,
         &classes_[count_],
         1,
-        {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride}, bias,
- right.columns >= 64 && is_mostly_zeros(left)};
+        {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride},
+        bias,
+        right.columns >= 64 && is_mostly_zeros(left)};
     ++count_;
   }
   void run(int threads) const { kernels::multiply({products_.data(), count_}, threads); }

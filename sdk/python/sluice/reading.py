@@ -107,5 +107,7 @@ def read(run: str | os.PathLike[str], table: str = "samples", split: str = "trai
     for column, names in (("index", splits[split]["ids"]), ("instance", splits[split]["instance_names"])):
         if names and column in rows:
             numeric = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-            rows[column] = np.array([int(n) for n in names] if numeric else names, np.int64 if numeric else object)[rows[column]]
+            rows[column] = np.array([int(n) for n in names] if numeric else names, np.int64 if numeric else object)[
+                rows[column]
+            ]
     return rows.rename(columns={"index": "sample"})

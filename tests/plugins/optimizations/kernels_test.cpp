@@ -87,7 +87,8 @@ TEST(kernels, fast_linear_matches_aten) {
     Shape result = shape;
     result.back() = width;
     const Tensor gate = is_sparse ? relu(uniform(result, -2, 1)) : ones(result);
-    expect_like_aten([&](const auto& x) { return call<"aten::linear">(x[0], x[1], x.size() > 2 ? x[2] : Tensor()) * gate; }, inputs);
+    expect_like_aten(
+        [&](const auto& x) { return call<"aten::linear">(x[0], x[1], x.size() > 2 ? x[2] : Tensor()) * gate; }, inputs);
   });
 }
 

@@ -23,7 +23,8 @@ void adam(const AdamStep& given, float* parameter, const float* gradient, float*
 
 }  // namespace
 
-constinit const Routines ROUTINES{instruction_set, panel,     block_depth * panel, multiply, multiply_sparse, correlate,
-                                  moments,         normalize, gradient_sums,       gradient_inputs, adam};
+constinit const Routines ROUTINES{
+    instruction_set, panel,         block_depth * panel, multiply, multiply_sparse, correlate, moments,
+    normalize,       gradient_sums, gradient_inputs,     adam};
 
 }  // namespace kernels

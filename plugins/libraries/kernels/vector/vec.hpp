@@ -68,8 +68,9 @@ class Part {
       return whole;
     }
     Whole part{};
-    #if defined(__AVX2__)
-    if constexpr (sizeof(Element) == sizeof(float)) return _mm256_maskload_ps(from, __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int32_t>(count_)));
+#if defined(__AVX2__)
+    if constexpr (sizeof(Element) == sizeof(float))
+      return _mm256_maskload_ps(from, __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int32_t>(count_)));
 #endif
     for (int64_t i = 0; i < lanes - 1; ++i) {
       if (i < count_) part[i] = from[i];

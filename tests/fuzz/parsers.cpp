@@ -1,0 +1,74 @@
+// libFuzzer's entry point for the parser that SLUICE_PARSER names. Any failure but BadInput is a finding.
+#include <fstream>
+
+#include "config/config.hpp"
+#include "curation/edits.hpp"
+#include "datasets/coco/annotations.hpp"
+#include "datasets/coco/masks.hpp"
+#include "datasets/csv/sheet.hpp"
+#include "datasets/hdf5/lzf.hpp"
+#include "datasets/idx/idx_file.hpp"
+#include "files/safetensors.hpp"
+#include "loading/host_table.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+std::string as_file(std::string_view bytes) {
+  static const ScratchFolder scratch;
+  std::ofstream(scratch.path() / "input", std::ios::binary) << bytes;
+  return scratch.path() / "input";
+}
+
+void draw_coco(std::string_view bytes) {
+  constexpr images::Size size{7, 9};
+  std::vector<uint8_t> mask(size.height * size.width);
+  for (const coco::Annotation& annotation : coco::parse_annotations(std::string(bytes)).annotations) {
+    for (const std::vector<double>& polygon : annotation.polygons) coco::draw_polygon(polygon, size, mask.data());
+    coco::draw_runs(annotation.runs, size, mask.data());
+  }
+}
+
+void read_edits(std::string_view bytes) {
+  Catalog catalog{SLUICE_CLASSIFICATION, {"a", "=b"}};
+  catalog.splits["train"] = {.count = 2, .ids = {"1", "x/y.png"}, .instance_offsets = {0, 1, 1}, .instance_ids = {7}};
+  read_edits_file(as_file(bytes), catalog);
+}
+
+/// The first line is a --set, and the rest is the file.
+void read_config(std::string_view bytes) {
+  const std::string_view assignment = bytes.substr(0, bytes.find('\n'));
+  if (bytes.find("plugin_path") != std::string_view::npos) return;  // it would load whatever libraries it names
+  load_config({as_file(bytes.substr(assignment.size())), {{Override::Kind::set, std::string(assignment)}}, {}});
+}
+
+const std::map<std::string, void (*)(std::string_view)> parsers{
+    {"coco", draw_coco},
+    {"config", read_config},
+    {"csv", [](std::string_view bytes) { csv::Sheet(as_file(bytes), "label", 0).parse({}, "label"); }},
+    {"edits", read_edits},
+    {"exif", [](std::string_view bytes) { images::exif_orientation(images::jpeg_exif(bytes)); }},
+    {"idx", [](std::string_view bytes) { idx::read(as_file(bytes)); }},
+    {"lzf",
+     [](std::string_view bytes) {
+       h5::unpack_lzf({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, 1 << 20);
+     }},
+    {"safetensors", [](std::string_view bytes) { read_safetensors(as_file(bytes)); }},
+};
+
+}  // namespace
+}  // namespace sluice
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const auto parse = [] {
+    sluice::install_host_table();
+    sluice::silence_notes();
+    return sluice::parsers.at(std::getenv("SLUICE_PARSER"));
+  }();
+  try {
+    parse({data, size});
+  } catch (const sluice::BadInput&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+  }
+  return 0;
+}
