@@ -23,6 +23,7 @@ dependencies:
   - libpng
   - libwebp
   - libzip
+  - libutf8proc
   - gtest=1.18
   - python=3.13
   - pip

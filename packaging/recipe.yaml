@@ -26,6 +26,7 @@ requirements:
     - libpng
     - libwebp-base
     - libzip
+    - libutf8proc
     - xxhash
     - zlib
 

@@ -47,7 +47,7 @@ Json checked_element(const Json& value, const Option& option, const std::string&
   }
   // The shell takes quotes away, so --set label=2024 means the text.
   if (!value.is_string() && !(value.is_number() && origin.from_command_line(key))) refuse_type(value, option);
-  const std::string word = value.is_string() ? value.get<std::string>() : dump(value);
+  std::string word = value.is_string() ? value.get<std::string>() : dump(value);
   if (word.find('\0') != std::string::npos) throw BadInput("holds a zero character; remove it");
   if (type == SLUICE_VALUE_PATH) return origin.locate(key, word).string();
   const std::vector<std::string> choices = choices_of(option);

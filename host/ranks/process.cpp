@@ -33,6 +33,7 @@ pid_t start_self(const std::vector<std::string>& arguments, const ChildOptions& 
   const fs::path program = fs::read_symlink("/proc/self/exe");
   std::ranges::copy(arguments, std::back_inserter(words));
   std::vector<std::string> variables;
+  variables.reserve(options.environment.size());
   for (const auto& [name, value] : options.environment) variables.push_back(text(name, '=', value));
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
     if (!options.environment.contains(std::string(*entry, std::strcspn(*entry, "=")))) variables.emplace_back(*entry);

@@ -95,11 +95,8 @@ def resnet(folder):
 
 def recording(folder):
     for model in ("mlp", "cnn"):
-        variants = {f"{model}, recording": {}, "no signals": {"signals": []}}
-        trials = {
-            name: lambda c=config_of(model, **changes): step_ms(fresh_run(folder, c))
-            for name, changes in variants.items()
-        }  # noqa: B008
+        configs = {f"{model}, recording": config_of(model), "no signals": config_of(model, signals=[])}
+        trials = {name: lambda c=config: step_ms(fresh_run(folder, c)) for name, config in configs.items()}
         compare(interleave(trials, 31), "ms per step", "no signals")
 
 
@@ -172,7 +169,5 @@ def precision(folder):
 def ablation(folder):
     for model in ("mlp", "cnn"):
         steps = {"mlp": 1500, "cnn": 150}[model]
-        print(
-            f"{model}\n```\n{run('ablate', Job(folder, config_of(model)).config, '--leave-one-out', '--steps', steps).stdout}```",
-            flush=True,
-        )
+        table = run("ablate", Job(folder, config_of(model)).config, "--leave-one-out", "--steps", steps).stdout
+        print(f"{model}\n```\n{table}```", flush=True)

@@ -56,6 +56,7 @@ def test_a_table_gives_the_same_run_however_it_was_saved(sheet):
         as_text(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
         as_text(delimiter="\t").encode("utf-16"),
         as_text([[cell.replace(".", ",") for cell in row] for row in ROWS], delimiter=";").encode("cp1252"),
+        as_text().replace("é", "e\u0301", 1),
         "Survey\n\n" + as_text([[cell or "N/A" for cell in row] for row in ROWS]) + ",,,\n\n",
     ):
         sheet(saved).train().assert_same_as(clean)
@@ -70,12 +71,20 @@ def test_a_table_gives_the_same_run_however_it_was_saved(sheet):
         (as_text() + ",extra,1,north\n", 'line 32: "kind" is empty'),
         (as_text().replace("kind", "type"), 'there is no column "kind"'),
         ("kind;name;size\na;x;1.234\nb;y;5.678\n", "may have a decimal mark or a thousands separator"),
+        (as_text() + "Total,all,99,\n", "line 32: looks like a row of totals"),
         ("PK\x03\x04\x00", "is not a text file"),
     ],
-    ids=["wide", "unit", "id", "label", "column", "ambiguous", "zip"],
+    ids=["wide", "unit", "id", "label", "column", "ambiguous", "total", "zip"],
 )
 def test_a_bad_table_is_refused_with_its_line(sheet, contents, says):
     assert says in sheet(contents).refusal()
+
+
+def test_spellings_that_look_alike_and_numbers_with_units_get_a_warning(sheet):
+    rows = [ROWS[0], *([kind, name, f"{size or 0} cm", place] for kind, name, size, place in ROWS[1:])]
+    log = sheet(as_text(rows).replace("north", "Ｎorth.", 1)).train().log
+    assert '"Ｎorth." and "north" count as different' in log
+    assert '"size" is taken as categories' in log
 
 
 def test_real_numbers_as_labels_are_a_regression(sheet):

@@ -122,5 +122,5 @@ def test_a_live_run_takes_edits_up_and_replays_them_at_the_same_step(job, wait_u
     before, step = live.rows(), live.summary["edits"][0]["step"]
     rows = live.train(*arguments).rows()
     pd.testing.assert_frame_equal(rows[: len(before)], before)
-    assert set(rows.query("step >= @step")["sample"] % 2) == {1}
-    assert set(rows.query("step < @step")["sample"] % 2) == {0, 1}
+    assert set(rows[rows.step >= step]["sample"] % 2) == {1}
+    assert set(rows[rows.step < step]["sample"] % 2) == {0, 1}

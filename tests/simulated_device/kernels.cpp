@@ -54,6 +54,7 @@ Tensor scalar_tensor(const at::Scalar& value, optional<at::ScalarType> type, opt
   return on_device(at::empty({}, type.value_or(at::kFloat)).fill_(value));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the operator's signature
 const Tensor& resize(const Tensor& x, IntArrayRef shape, optional<at::MemoryFormat> format) {
   if (x.sizes() == shape) return x;
   const Tensor fresh = empty(shape, x.scalar_type(), {}, {}, {}, format);
@@ -61,6 +62,7 @@ const Tensor& resize(const Tensor& x, IntArrayRef shape, optional<at::MemoryForm
   x.unsafeGetTensorImpl()->set_sizes_and_strides(shape, fresh.strides(), 0);
   return x;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 Tensor copy(const Tensor& from, const Tensor& to, bool non_blocking) {
   const bool crosses = !in_kernel && from.is_cpu() != to.is_cpu();

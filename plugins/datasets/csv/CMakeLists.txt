@@ -1,2 +1,3 @@
 find_package(FastFloat REQUIRED)
-sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} FastFloat::fast_float nlohmann_json::nlohmann_json)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
+sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} FastFloat::fast_float PkgConfig::utf8proc nlohmann_json::nlohmann_json)

@@ -3,6 +3,7 @@
 #include <sluice/data.hpp>
 
 #include "sheet.hpp"
+#include "spelling.hpp"
 
 namespace {
 
@@ -43,6 +44,12 @@ Feature learn(const csv::Column& column, std::span<const int64_t> rows) {
                      fix);
     if (feature.categories.size() == rows.size() && rows.size() > 20)
       warn("the column \"", column.name, "\" differs in every row", fix);
+    const auto is_amount = [](const std::string& word) { return word.find_first_of("0123456789") == 0; };
+    if (feature.categories.size() > 10 && std::ranges::all_of(feature.categories, is_amount)) {
+      warn("the column \"", column.name, "\" is taken as categories, such as \"", feature.categories[0],
+           "\"; if it holds amounts, write them without units");
+    }
+    csv::warn_of_lookalikes(column.name, feature.categories);
     std::ranges::sort(feature.categories);
     return feature;
   }
@@ -217,15 +224,11 @@ class Csv : public Dataset {
                             : text(value);
     };
     if (column.is_text) std::ranges::sort(order, {}, name);
-    std::map<std::string, std::string> spellings;
     for (const double value : order) {
       numbers[value] = std::ssize(classes);
       classes.push_back(name(value));
-      const auto [other, is_new] = spellings.emplace(lower_case(trimmed(classes.back())), classes.back());
-      if (!is_new && other->first.size() > 1)
-        warn('"', other->second, "\" and \"", classes.back(),
-             "\" are separate classes; if they are one, spell them alike");
     }
+    csv::warn_of_lookalikes(column.name, classes);
     for (const double value : column.values) labels.push_back(std::isnan(value) ? -1 : numbers[value]);
   }
 

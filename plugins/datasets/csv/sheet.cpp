@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "numbers.hpp"
+#include "spelling.hpp"
 
 namespace csv {
 
@@ -55,9 +56,12 @@ struct Sheet::Tally {
   double code(std::string_view cell, bool keeps_marks, std::vector<std::string>& known) {
     if (const auto found = codes.find(cell); found != codes.end()) return static_cast<double>(found->second);
     if (keeps_marks ? cell.empty() : is_blank(cell)) return NAN;
-    codes.emplace(cell, known.size());
-    known.emplace_back(cell);
-    return static_cast<double>(known.size() - 1);
+    const bool is_ascii = std::ranges::all_of(cell, [](uint8_t byte) { return byte < 0x80; });
+    const auto [entry, is_new] = codes.emplace(is_ascii ? std::string(cell) : composed(cell), known.size());
+    const size_t place = entry->second;
+    if (is_new) known.push_back(entry->first);
+    if (!is_ascii) codes.emplace(cell, place);
+    return static_cast<double>(place);
   }
 };
 
@@ -94,11 +98,13 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
       columns_[i].values.reserve(std::min<size_t>(expected_rows, contents_.size() / readings.size()));
   }
   sluice::CsvReader reader = start_;
+  last_row_start_.clear();
   for (std::vector<std::string_view> cells; rows() < most && reader.next(cells); lines_.push_back(reader.line())) {
     if (cells.size() < readings.size()) {
       throw BadInput(reader.place(), ": has ", cells.size(), " cells, but the header has ", readings.size(),
                      "; complete the row, or remove it if it is a note");
     }
+    last_row_start_ = cells[0];
     if (std::ranges::equal(cells, header())) throw BadInput(reader.place(), ": repeats the header; remove that line");
     for (size_t i = 0; i < readings.size(); ++i) {
       if (readings[i] == Reading::skip) continue;
@@ -125,6 +131,15 @@ char Sheet::infer_decimal(const std::vector<Tally>& tallies) const {
                  R"(" may have a decimal mark or a thousands separator; set "decimal" to "." or ",")");
 }
 
+void Sheet::refuse_row_of_totals() const {
+  static const std::set<std::string> marks{"total", "totals", "total:", "grand total", "sum"};
+  const std::vector<double>& first = columns_[0].values;
+  if (!marks.contains(sluice::lower_case(last_row_start_)) ||
+      (!first.empty() && std::ranges::count(first, first.back()) > 1))
+    return;
+  throw BadInput(place(rows() - 1), ": looks like a row of totals; remove it, or move it up if it is a sample");
+}
+
 void Sheet::parse(const Readings& readings, const std::string& label) {
   constexpr int64_t rows_sampled = 1000;
   std::vector<Reading> chosen;
@@ -146,6 +161,7 @@ void Sheet::parse(const Readings& readings, const std::string& label) {
   std::vector<Tally> tallies = read_rows(chosen, decimal, INT64_MAX);
   const bool has_commas = decimal_ == 0 && (decimal = infer_decimal(tallies)) == ',';
   if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, decimal, INT64_MAX);
+  refuse_row_of_totals();
   for (size_t i = 0; i < chosen.size(); ++i) {
     const Sighting& word = tallies[i].words;
     if (word.count == 0) continue;

@@ -45,10 +45,13 @@ class Sheet {
   std::vector<Tally> read_rows(const std::vector<Reading>& readings, char decimal, int64_t most);
   char infer_decimal(const std::vector<Tally>& tallies) const;
 
+  void refuse_row_of_totals() const;
+
   std::string path_;
   std::string contents_;
   sluice::CsvReader start_;
   char decimal_;
+  std::string last_row_start_;
   std::vector<Column> columns_;
   std::vector<int64_t> lines_;
 };

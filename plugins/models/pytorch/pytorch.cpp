@@ -81,7 +81,7 @@ class Pytorch : public Model {
   }
 
  private:
-  void answer(const Pass& pass, Tensor output, const Tensor& targets) const {
+  void answer(const Pass& pass, const Tensor& output, const Tensor& targets) const {
     const bool regression = data_.task == SLUICE_REGRESSION;
     Tensor logits = output;
     if (loss_ == "binary" && !regression) {  // as two classes, so that every signal understands it

@@ -104,6 +104,12 @@ class CsvReader {
     }
   }
 
+  /// Moves past whatever ends the cell, and says whether another follows in this row.
+  bool take_separator() {
+    if (at_ == contents_.size()) return false;
+    return contents_[at_++] == separator_;
+  }
+
   bool parse_row(std::vector<std::string_view>& cells) {
     if (at_ >= contents_.size()) return false;
     cells.clear();
@@ -120,7 +126,7 @@ class CsvReader {
         while (!ends_cell(at_)) ++at_;
         cells.push_back(trimmed(contents_.substr(begin, at_ - begin)));
       }
-    } while (at_ < contents_.size() && contents_[at_++] == separator_);
+    } while (take_separator());
     if (at_ < contents_.size() && contents_[at_ - 1] == '\r' && contents_[at_] == '\n') ++at_;
     return true;
   }

@@ -147,7 +147,7 @@ const sluice_plugin* describe(const sluice_host* given, const Description& about
 /// Exports `Class`, which derives from Model, Dataset, Transform, Signal, Logger or Optimization. The other arguments
 /// fill in a Description. The class may have a constructor from `const Context&`, and may keep state in checkpoints
 /// through `std::string save()` and `void load(std::string_view)`.
-#define SLUICE_PLUGIN(Class, ...)                                                   \
-  extern "C" const sluice_plugin* sluice_plugin_entry(const sluice_host* host) {    \
-    return sluice::detail::describe<Class>(host, sluice::Description{__VA_ARGS__}); \
+#define SLUICE_PLUGIN(Class, ...)                                                    \
+  extern "C" const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {    \
+    return sluice::detail::describe<Class>(given, sluice::Description{__VA_ARGS__}); \
   }

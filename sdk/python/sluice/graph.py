@@ -63,8 +63,8 @@ class Nodes:
         return list(self.argument(module.graph.output_node().args[0], values))
 
     def call(self, node: Node, values: dict[Node, Json], *, grad: bool) -> Json:
-        target = node.target
-        name = target.name() if isinstance(target, torch._ops.OpOverload) else getattr(target, "__name__", str(target))
+        target: Any = node.target
+        name = str(target.name() if hasattr(target, "_schema") else getattr(target, "__name__", target))
         if name in ASSERTIONS:
             return None
         args = self.argument(node.args, values)
