@@ -85,6 +85,22 @@ SampleHistories read_sample_histories(const StoreReader& store, const Catalog& c
   return all;
 }
 
+std::vector<std::array<float, 2>> read_latest_values(const StoreReader& store, const Catalog& catalog) {
+  static const std::vector<std::string> wanted{"index", "label", "prediction"};
+ if (catalog.task != SLUICE_REGRESSION || !has_columns(store, "samples/train", wanted)) return {};
+  std::vector<std::array<float, 2>> latest(catalog.train().count, {NAN, NAN});
+  const auto add = [&](const Table& rows) {
+    const auto* index = rows.at("index").values<int64_t>();
+    const auto [label, prediction] = std::pair(&rows.at("label"), &rows.at("prediction"));
+    for (int64_t i = 0; i < rows.rows; ++i) {
+      if (!std::isnan(label->number(i)))
+        latest.at(index[i]) = {static_cast<float>(label->number(i)), static_cast<float>(prediction->number(i))};
+    }
+  };
+  store.scan("samples/train", add, wanted);
+  return latest;
+}
+
 InstanceHistories read_instance_histories(const StoreReader& store) {
   InstanceHistories all;
   const auto add = [&](const Table& rows) {

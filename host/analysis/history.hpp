@@ -39,6 +39,7 @@ class ClassHistory {
   using Shares = std::array<Share, 5>;
 
   void add(const Row& row);
+  int32_t rows() const { return rows_; }
   bool empty() const { return rows_ == 0; }
   int32_t label() const { return sums_[0].label; }
   Shares mean_shares() const;
@@ -68,6 +69,9 @@ struct SampleHistories {
   std::vector<ClassHistory> classes;
 };
 SampleHistories read_sample_histories(const StoreReader& store, const Catalog& catalog);
+
+/// For each sample, the latest label and prediction that `regression` recorded. Empty without that signal.
+std::vector<std::array<float, 2>> read_latest_values(const StoreReader& store, const Catalog& catalog);
 
 struct InstanceHistory {
   int32_t label = -1;

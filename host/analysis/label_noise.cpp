@@ -14,28 +14,58 @@ constexpr int unmixing_rounds = 3;
 /// A mean over epochs is less sure than it should be.
 constexpr double sharpening = 1.5;
 
-/// For each class, how many of its anchors have each label.
-std::vector<std::map<int32_t, double>> count_anchors(const std::vector<ClassHistory>& histories, int64_t classes) {
-  std::vector<std::vector<Share>> members(classes);
+Share likeliest(const ClassHistory::Shares& shares) { return std::ranges::max(shares, {}, &Share::probability); }
+
+ClassHistory::Shares raised(ClassHistory::Shares shares, double power) {
+  if (power == 1) return shares;
+  float total = 0;
+  for (Share& share : shares) total += share.probability = std::pow(share.probability, static_cast<float>(power));
+  for (Share& share : shares) share.probability /= total;
+  return shares;
+}
+
+std::vector<const ClassHistory*> choose_anchors(const std::vector<ClassHistory>& histories, int64_t classes) {
+  std::vector<std::vector<std::pair<float, const ClassHistory*>>> members(classes);
   for (const ClassHistory& history : histories) {
     if (history.empty()) continue;
-    const Share top = std::ranges::max(history.mean_shares(), {}, &Share::probability);
-    members.at(top.label).push_back({history.label(), top.probability});
+    const Share top = likeliest(history.mean_shares());
+    members.at(top.label).emplace_back(-top.probability, &history);
   }
-  std::vector<std::map<int32_t, double>> counts(classes);
-  for (int64_t c = 0; c < classes; ++c) {
-    std::ranges::stable_sort(members[c], std::greater(), &Share::probability);
-    const auto wanted =
-        std::max(least_anchors, static_cast<size_t>(anchor_part * static_cast<double>(members[c].size())));
-    for (size_t i = 0; i < std::min(wanted, members[c].size()); ++i) ++counts[c][members[c][i].label];
+  std::vector<const ClassHistory*> anchors;
+  for (auto& own : members) {
+    std::ranges::sort(own);
+    const auto wanted = std::max(least_anchors, static_cast<size_t>(anchor_part * static_cast<double>(own.size())));
+    for (size_t i = 0; i < std::min(wanted, own.size()); ++i) anchors.push_back(own[i].second);
   }
-  return counts;
+  return anchors;
+}
+
+/// After a short run a model is right more often than its probabilities say. Returns the power that makes it about as
+/// sure of the anchors as it is right about them.
+double calibrating_power(const std::vector<const ClassHistory*>& anchors) {
+  constexpr double surest = 0.97;
+  constexpr int most_quarters = 16;
+  const auto mean = [&](const auto& of) {
+    return std::transform_reduce(anchors.begin(), anchors.end(), 0.0, std::plus(), of) /
+           static_cast<double>(anchors.size());
+  };
+  const double right =
+      mean([](const ClassHistory* a) { return likeliest(a->mean_shares()).label == a->label() ? 1.0 : 0.0; });
+  int quarters = 4;
+  const auto sureness = [&](const ClassHistory* a) -> double {
+    return likeliest(raised(a->mean_shares(), quarters / 4.0)).probability;
+  };
+  while (quarters < most_quarters && mean(sureness) < surest * right) ++quarters;
+  return quarters / 4.0;
 }
 
 }  // namespace
 
 LabelNoise::LabelNoise(const std::vector<ClassHistory>& histories, int64_t classes) {
-  const auto counts = count_anchors(histories, classes);
+  const std::vector<const ClassHistory*> chosen = choose_anchors(histories, classes);
+  power_ = calibrating_power(chosen);
+  std::vector<std::map<int32_t, double>> counts(classes);
+  for (const ClassHistory* anchor : chosen) ++counts[likeliest(anchor->mean_shares()).label][anchor->label()];
   std::vector<double> anchors;
   double mistakes = 1;  // one made up, so that clean anchors do not rule every error out
   for (int32_t c = 0; c < classes; ++c) {
@@ -72,7 +102,7 @@ double LabelNoise::rate(int32_t truth, int32_t given) const {
 LabelNoise::Verdict LabelNoise::judge(const ClassHistory& history) const {
   constexpr size_t size = std::tuple_size_v<ClassHistory::Shares>;
   constexpr double tiny = 1e-30;
-  const ClassHistory::Shares seen = history.mean_shares();
+  const ClassHistory::Shares seen = raised(history.mean_shares(), power_);
   std::array<std::array<double, size>, size> rates{};
   std::array<double, size> truth{};
   for (size_t a = 0; a < size; ++a) {

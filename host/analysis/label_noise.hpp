@@ -24,6 +24,7 @@ class LabelNoise {
   /// For the pairs that stand out. All others share one rate, which is far less noisy than their own counts.
   std::map<Pair, double> rates_;
   double background_ = 0;
+  double power_ = 1;
   std::vector<double> kept_;  ///< rate(c, c)
 };
 

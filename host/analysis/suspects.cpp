@@ -47,6 +47,11 @@ void flag_outliers(std::vector<Suspect>& suspects) {
 }
 
 void flag_label_errors(std::vector<Suspect>& suspects, const std::vector<ClassHistory>& histories, int64_t classes) {
+  constexpr int least_epochs = 3;
+  if (std::ranges::max(histories, {}, &ClassHistory::rows).rows() < least_epochs) {
+    warn("no sample has been recorded ", least_epochs,
+         " times yet, so the ranking and its flags are unreliable; train for longer");
+  }
   const LabelNoise noise(histories, classes);
   for (Suspect& suspect : suspects) {
     const ClassHistory& history = histories[suspect.index];
@@ -97,6 +102,15 @@ std::vector<Suspect> rank_samples(const SampleHistories& histories, const Catalo
       suspect.score = usual->direction * (histories.classes.at(suspect.index).*usual->of)();
   }
   sort_by_score(suspects);
+  return suspects;
+}
+
+std::vector<Suspect> with_discards_marked(std::vector<Suspect> suspects, const Curation& curation) {
+  for (Suspect& suspect : suspects) {
+    suspect.discarded = suspect.instance ? curation.discarded_instances.contains({suspect.index, *suspect.instance})
+                                         : curation.discarded.contains(suspect.index);
+    suspect.flagged &= !suspect.discarded;
+  }
   return suspects;
 }
 

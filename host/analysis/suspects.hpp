@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analysis/history.hpp"
+#include "curation/edits.hpp"
 
 namespace sluice {
 
@@ -14,6 +15,7 @@ struct Suspect {
   int32_t suggested = -1;
   double score = NAN;  ///< NaN if nothing was recorded
   bool flagged = false;
+  bool discarded = false;
 };
 
 /// One of the usual scores.
@@ -34,5 +36,7 @@ bool has_one_class_each(const Catalog& catalog);
 std::vector<Suspect> rank_samples(const SampleHistories& histories, const Catalog& catalog,
                                   const std::string& score = "");
 std::vector<Suspect> rank_instances(const InstanceHistories& histories);
+/// What the user has already discarded needs no more review, and so loses its flag.
+std::vector<Suspect> with_discards_marked(std::vector<Suspect> suspects, const Curation& curation);
 
 }  // namespace sluice

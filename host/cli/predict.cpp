@@ -112,7 +112,7 @@ void predict(const PredictRequest& request) {
 
   Split split = session.data.split("predict");
   if (request.data.empty()) {
-    if (split.catalog->count != trained.splits.at(own_split).count)
+    if (!split.catalog->has_the_data_of(trained.splits.at(own_split)))
       throw BadInput("the data has changed since the run; name it to predict on it as it is now");
     split.catalog = &session.data.catalog().splits.at(own_split);
   }

@@ -1,6 +1,7 @@
 #include "analysis/suspects.hpp"
 
 #include "cli/commands.hpp"
+#include "curation/log.hpp"
 #include "files/csv_writer.hpp"
 
 namespace sluice {
@@ -18,17 +19,23 @@ void write_number(CsvWriter& csv, double value) {
 }
 
 /// `more` writes the cells after the ones that every ranking has.
-void print_ranking(const std::vector<Suspect>& suspects, const Catalog& catalog, const std::vector<std::string>& header,
+void print_ranking(const std::vector<Suspect>& suspects, const Catalog& catalog, const StoreReader& store,
+                   const std::vector<std::string>& header,
                    const std::function<void(CsvWriter&, const Suspect&)>& more) {
+  const std::vector<std::array<float, 2>> values = read_latest_values(store, catalog);
   CsvWriter csv(stdout);
   for (const std::string& name : header) csv.cell(name);
   csv.end_row();
   for (const Suspect& suspect : suspects) {
     csv.cell(catalog.train().id(suspect.index));
     if (suspect.instance) csv.cell(catalog.train().instance_name(*suspect.instance));
-    write_number(csv.cell(catalog.class_name(suspect.label)).cell(catalog.class_name(suspect.suggested)),
-                 suspect.score);
-    more(csv.cell(suspect.flagged ? 1 : 0), suspect);
+    if (values.empty()) {
+      csv.cell(catalog.class_name(suspect.label)).cell(catalog.class_name(suspect.suggested));
+    } else {
+      for (const float value : values[suspect.index]) write_number(csv, value);
+    }
+    write_number(csv, suspect.score);
+    more(csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0), suspect);
     csv.end_row();
   }
   csv.flush();
@@ -44,7 +51,8 @@ void list_suspects(const fs::path& run, const std::string& score, bool instances
   const bool by_class = !instances && has_one_class_each(catalog) && score != "loss";
   if (!by_class && !score.empty() && score != "loss")
     throw BadInput("--score ", score, " needs one class for each sample; leave it out to rank by loss");
-  std::vector<std::string> header{"sample", "label", "suggested", "score", "flagged"};
+  std::vector<std::string> header{"sample", "label", "suggested", "score", "flagged", "discarded"};
+  const Curation curation = EditLog(folder).all(catalog);
 
   if (instances) {
     if (catalog.task != SLUICE_SEGMENTATION) throw BadInput(run, ": its data has no instances; leave --table out");
@@ -52,11 +60,12 @@ void list_suspects(const fs::path& run, const std::string& score, bool instances
     const InstanceHistories histories = read_instance_histories(store);
     header.insert(header.begin() + 1, "instance");
     header.insert(header.end(), {"loss", "iou"});
-    print_ranking(rank_instances(histories), catalog, header, [&](CsvWriter& csv, const Suspect& suspect) {
-      const InstanceHistory& history = histories.at({suspect.index, *suspect.instance});
-      write_number(csv, history.loss.mean());
-      write_number(csv, history.iou);
-    });
+    print_ranking(with_discards_marked(rank_instances(histories), curation), catalog, store, header,
+                  [&](CsvWriter& csv, const Suspect& suspect) {
+                    const InstanceHistory& history = histories.at({suspect.index, *suspect.instance});
+                    write_number(csv, history.loss.mean());
+                    write_number(csv, history.iou);
+                  });
     return;
   }
 
@@ -65,9 +74,10 @@ void list_suspects(const fs::path& run, const std::string& score, bool instances
   const SampleHistories histories = read_sample_histories(store, catalog);
   const std::span<const Score> scores = histories.classes.empty() ? std::span<const Score>() : class_scores();
   for (const Score& each : scores) header.emplace_back(each.name);
-  print_ranking(rank_samples(histories, catalog, score), catalog, header, [&](CsvWriter& csv, const Suspect& suspect) {
-    for (const Score& each : scores) write_number(csv, (histories.classes[suspect.index].*each.of)());
-  });
+  print_ranking(with_discards_marked(rank_samples(histories, catalog, score), curation), catalog, store, header,
+                [&](CsvWriter& csv, const Suspect& suspect) {
+                  for (const Score& each : scores) write_number(csv, (histories.classes[suspect.index].*each.of)());
+                });
 }
 
 }  // namespace sluice

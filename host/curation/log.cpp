@@ -41,6 +41,12 @@ void EditLog::apply(int64_t from, int64_t to, const Catalog& catalog, Curation& 
   }
 }
 
+Curation EditLog::all(const Catalog& catalog) const {
+  Curation curation;
+  apply(0, count(), catalog, curation);
+  return curation;
+}
+
 EditLog::Steps EditLog::steps() const {
   Steps steps;
   if (!fs::exists(folder_ / "applied.json")) return steps;

@@ -17,6 +17,9 @@ class EditLog {
   /// Applies the entries after `from`, up to `to`.
   void apply(int64_t from, int64_t to, const Catalog& catalog, Curation& curation) const;
 
+  /// The sum of every entry, whether or not a run has taken it up.
+  Curation all(const Catalog& catalog) const;
+
   /// Step, to the number of entries in effect from that step on.
   using Steps = std::map<int64_t, int64_t>;
   Steps steps() const;

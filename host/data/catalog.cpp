@@ -34,7 +34,11 @@ Catalog Catalog::read(const RunFolder& folder) {
 
 std::string Catalog::difference_from(const Catalog& other) const {
   const Json changes = Json::diff(as_json(*this), as_json(other));
-  return changes.empty() ? "" : changes[0]["path"].get<std::string>().substr(1);
+  if (changes.empty()) return "";
+  const std::string path = changes[0]["path"];
+  return path == "/fitted"                ? "its values"
+         : path.ends_with("/labels_hash") ? "its labels, or their order"
+                                          : path.substr(1);
 }
 
 const char* task_name(int32_t task) {

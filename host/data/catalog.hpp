@@ -17,6 +17,9 @@ struct SplitCatalog {
   std::vector<std::string> instance_names;  ///< by instance id; empty if the ids are the dataset's own
   uint64_t labels_hash = 0;
 
+  bool has_the_data_of(const SplitCatalog& other) const {
+    return count == other.count && ids == other.ids && labels_hash == other.labels_hash;
+  }
   int64_t size() const { return members.empty() ? count : std::ssize(members); }
   int64_t member(int64_t place) const { return members.empty() ? place : members[place]; }
   std::string id(int64_t index) const { return ids.empty() ? text(index) : ids.at(index); }
@@ -39,9 +42,9 @@ struct Catalog {
   std::map<std::string, SplitCatalog> splits;
 
   const SplitCatalog& train() const { return splits.at("train"); }
-  /// "" for a class that does not exist, such as a missing value.
+  /// "" for a missing value, and the number itself for a model's output beyond the classes.
   std::string class_name(int64_t index) const {
-    return index >= 0 && index < std::ssize(classes) ? classes[index] : "";
+    return index < 0 ? "" : index < std::ssize(classes) ? classes[index] : text(index);
   }
 
   void write(const RunFolder& folder) const;

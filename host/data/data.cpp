@@ -38,13 +38,13 @@ Data::Data(const Config& config, const sluice_run& run) : Data(config, run, Cata
     if (!split.is_labelled())
       throw BadInput(split.source->place(), ": the dataset has no labels; name them in its options");
   }
-  make_view();
+  complete();
 }
 
 Data::Data(const Config& config, const sluice_run& run, Catalog trained, const Json& dataset)
     : Data(config, run, std::move(trained)) {
   follow_training_set(config, "predict", dataset, "data", run);
-  make_view();
+  complete();
 }
 
 void Data::add_split(const std::string& name, const std::shared_ptr<Source>& source, SplitCatalog described) {
@@ -101,7 +101,8 @@ void Data::learn_shapes() {
   }
 }
 
-void Data::make_view() {
+void Data::complete() {
+  for (const auto& [name, split] : splits_) catalog_.splits[name].labels_hash = split.source->labels_hash();
   for (const std::string& name : catalog_.classes) class_names_.push_back(name.c_str());
   const sluice_dtype decoded = catalog_.input.dtype == SLUICE_UINT8 ? SLUICE_FLOAT32 : catalog_.input.dtype;
   view_ = sized<sluice_data_view>(catalog_.task, make_array(nullptr, decoded, catalog_.input.shape),

@@ -57,7 +57,7 @@ class Data {
   void follow_training_set(const Config& config, const std::string& split, const Json& entry, const std::string& key,
                            const sluice_run& run);
   void learn_shapes();
-  void make_view();
+  void complete();
   void require_expected_shapes(const sluice_sample& sample) const;
 
   uint64_t seed_;

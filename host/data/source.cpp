@@ -50,9 +50,21 @@ SplitCatalog Source::describe() const {
     split.instance_ids.assign(info_.instance_ids, info_.instance_ids + split.instance_offsets.back());
     split.instance_names = as_utf8(info_.instance_names, split.instance_offsets.back());
   }
-  if (info_.labels != nullptr)
-    split.labels_hash = hash_of({reinterpret_cast<const char*>(info_.labels), info_.count * sizeof(int64_t)});
   return split;
+}
+
+uint64_t Source::labels_hash() const {
+  constexpr int64_t probes = 64;
+  if (info_.labels != nullptr)
+    return hash_of({reinterpret_cast<const char*>(info_.labels), info_.count * sizeof(int64_t)});
+  uint64_t hash = 0;
+  Arena arena;
+  for (int64_t i = 0; info_.task == SLUICE_REGRESSION && !is_stream() && i < probes; ++i) {
+    sluice_sample sample = arena.fresh_sample(info_.count * i / probes);
+    if (guard([&] { read(sample); }) == SLUICE_OK)
+      hash = hash_of({static_cast<const char*>(sample.target.data), bytes_of(sample.target)}, hash);
+  }
+  return hash;
 }
 
 void Source::fit(const SplitCatalog& training) {

@@ -20,6 +20,8 @@ class Source {
   bool is_stream() const { return (info_.flags & SLUICE_DATASET_STREAM) != 0; }
   std::vector<std::string> class_names() const;
   SplitCatalog describe() const;
+  /// Shows when the data has changed: of every class label, or of some of a regression's. Call it after fit or follow.
+  uint64_t labels_hash() const;
 
   void fit(const SplitCatalog& training);
   /// Takes over the training set's classes and, if it is of the same plugin, what that has learnt.

@@ -15,9 +15,9 @@ Exhibits::Exhibits(const RunFolder& folder, const Catalog& catalog, const std::v
       run_(start_run(config_, Placement())),
       source_(config_, config_["data"]["train"], "data.train", run_) {
   source_.follow(catalog, true);
-  const SplitCatalog now = source_.describe();
-  if (now.count != catalog.train().count || now.ids != catalog.train().ids)
-    throw BadInput("the training set has changed since the run");
+  SplitCatalog now = source_.describe();
+  now.labels_hash = source_.labels_hash();
+  if (!now.has_the_data_of(catalog.train())) throw BadInput("the training set has changed since the run");
 }
 
 Json Exhibits::show(const Suspect& suspect) const {

@@ -40,9 +40,7 @@ std::vector<Suspect> shortlist(const std::vector<Suspect>& ranked) {
 class Report {
  public:
   Report(const RunFolder& folder, const std::vector<fs::path>& plugin_folders)
-      : folder_(folder), catalog_(Catalog::read(folder)), store_(folder) {
-    const EditLog log(folder);
-    log.apply(0, log.count(), catalog_, curation_);
+      : folder_(folder), catalog_(Catalog::read(folder)), store_(folder), curation_(EditLog(folder).all(catalog_)) {
     if (guard([&] { exhibits_.emplace(folder, catalog_, plugin_folders); }) != SLUICE_OK) {
       notes_.push_back(text("The samples cannot be shown: ", host->error()));
     }
@@ -55,17 +53,19 @@ class Report {
              {"classes", catalog_.classes},
              {"summary", fs::exists(folder_.summary()) ? read_stored_json(folder_.summary()) : Json::object()},
              {"loss", loss_curve(store_)},
-             {"accuracy", accuracy_curve(store_)},
-             {"confusion", confusion_matrix(store_, catalog_)},
+             {"accuracy", has_one_class_each(catalog_) ? accuracy_curve(store_) : Json::array()},
+             {"confusion", has_one_class_each(catalog_) ? confusion_matrix(store_, catalog_) : Json()},
              {"samples", catalog_.train().size()},
              {"lists", Json::array()}};
     const SampleHistories histories = read_sample_histories(store_, catalog_);
-    const std::vector<Suspect> samples = rank_samples(histories, catalog_);
+    const std::vector<Suspect> samples = with_discards_marked(rank_samples(histories, catalog_), curation_);
     all["map"] = data_map(samples, histories);
     const bool has_instances = has_columns(store_, "instances/train", {"label", "loss", "iou"});
     const size_t budget = has_instances ? most_bytes / 2 : most_bytes;
     if (has_instances)
-      all["lists"].push_back(list("instances", rank_instances(read_instance_histories(store_)), "loss", budget));
+      all["lists"].push_back(list("instances",
+                                  with_discards_marked(rank_instances(read_instance_histories(store_)), curation_),
+                                  "loss", budget));
     all["lists"].push_back(list("samples", samples, histories.classes.empty() ? "loss" : "confidence", budget));
     if (histories.classes.empty() && (has_one_class_each(catalog_) || all["lists"].back()["suspects"].empty())) {
       notes_.push_back(text("To find wrong labels, record the signal \"",
@@ -90,15 +90,13 @@ class Report {
     Json cards = Json::array();
     for (size_t bytes = 0; cards.size() < chosen.size() && bytes < budget; bytes += dump(cards.back()).size()) {
       const Suspect& suspect = chosen[cards.size()];
-      Json card{
-          {"sample", catalog_.train().id(suspect.index)},
-          {"label", suspect.label},
-          {"suggested", suspect.suggested},
-          {"score", rounded(suspect.score)},
-          {"flagged", suspect.flagged},
-          {"history", history[cards.size()]},
-          {"discarded", suspect.instance ? curation_.discarded_instances.contains({suspect.index, *suspect.instance})
-                                         : curation_.discarded.contains(suspect.index)}};
+      Json card{{"sample", catalog_.train().id(suspect.index)},
+                {"label", suspect.label},
+                {"suggested", suspect.suggested},
+                {"score", rounded(suspect.score)},
+                {"flagged", suspect.flagged},
+                {"history", history[cards.size()]},
+                {"discarded", suspect.discarded}};
       if (suspect.instance) card["instance"] = catalog_.train().instance_name(*suspect.instance);
       if (exhibits_ && guard([&] { card.update(exhibits_->show(suspect)); }) != SLUICE_OK)
         card["fields"].push_back(Json::array({"unreadable", host->error()}));

@@ -31,6 +31,9 @@ int Trainer::run() {
     session_.hooks.enter("train", at_.epoch, at_.step);
     session_.hooks.emit(SLUICE_EVENT_START, [&](sluice_event& event) { event.folder = folder.c_str(); });
     while (at_.epoch < epochs_ && !monitor_.has_lost_patience(at_) && train_epoch()) end_epoch();
+    if (at_.epoch < epochs_ && monitor_.has_lost_patience(at_)) {
+      info("stopped early after ", at_.epoch, " epochs; to go on, raise early_stopping.patience and resume");
+    }
     checkpoint();
     if (stop_signal_ != 0) {
       write_summary("interrupted", last_epoch());
@@ -181,7 +184,7 @@ void Trainer::end_epoch() {
     if (ranks_.leads()) write_weights(folder_.best_weights(), state_.best_weights);
   }
   info("epoch ", at_.epoch + 1, '/', epochs_, describe_figures(at_.history.back()));
-  if (monitor_.has_lost_patience(at_)) info("stopping early; the best weights are from epoch ", at_.best_epoch + 1);
+  if (monitor_.has_lost_patience(at_)) info("the best weights are from epoch ", at_.best_epoch + 1);
   ++at_.epoch;
   at_.cursor = 0;
   at_.epoch_first_step = at_.step;

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from helpers.program import table
+from helpers.program import run, table
 
 ROWS = [["kind", "name", "size", "place"]] + [
     ["abc"[i % 3], f"row {i}", "" if i == 4 else str(i * 1.25), ["north", 'say "hi", é', ""][i % 4 % 3]]
@@ -85,6 +85,16 @@ def test_spellings_that_look_alike_and_numbers_with_units_get_a_warning(sheet):
     log = sheet(as_text(rows).replace("north", "Ｎorth.", 1)).train().log
     assert '"Ｎorth." and "north" count as different' in log
     assert '"size" is taken as categories' in log
+
+
+@pytest.mark.parametrize("label", ["kind", "size"])
+def test_a_table_that_was_sorted_since_the_run_is_noticed(sheet, label):
+    rows = [row for row in ROWS if row[2]]
+    done = sheet(as_text(rows), label=label, id=None, ignore=["name"]).train()
+    (done.folder / "t.csv").write_text(as_text([rows[0], *sorted(rows[1:])]))
+    assert "has changed since the run" in done.train("--resume", status=2).log
+    assert "has changed since the run" in run("predict", done.out, status=2).stderr
+    assert "has changed since the run" in run("report", done.out).stderr
 
 
 def test_real_numbers_as_labels_are_a_regression(sheet):

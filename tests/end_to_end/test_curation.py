@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
 from helpers import fashion, files
-from helpers.program import Job, run, table
+from helpers.program import SAME_BITS, Job, run, table
 
 SIGNALS = ["loss", "classification"]
 
@@ -25,7 +25,9 @@ def test_planted_label_errors_are_found(tmp_path, kind, precision, f1):
     noisy = fashion.with_errors(true, kind, 0.1, seed=100)
     (tmp_path / "labels").write_bytes(fashion.idx_bytes(noisy))
     config = fashion.reference_config("mlp")
-    job = Job(tmp_path, config).train("--enable", "all", "--set", "data.train.labels=labels", "--set", "data.val=null")
+    job = Job(tmp_path, config).train(
+        "--enable", "all", "--set", "data.train.labels=labels", "--set", "data.val=null", env=SAME_BITS
+    )
     ranked = table("suspects", job.out)
     wrong = (noisy != true)[ranked["sample"]]
     assert ranked.score.is_monotonic_decreasing
@@ -34,6 +36,19 @@ def test_planted_label_errors_are_found(tmp_path, kind, precision, f1):
     names = np.array(config["data"]["train"]["classes"])
     assert (ranked.label == names[noisy[ranked["sample"]]]).all()
     assert (ranked.suggested == names[true[ranked["sample"]]])[wrong].mean() > 0.85
+
+
+def test_errors_in_a_small_set_are_flagged_while_the_model_is_still_unsure(job, tmp_path, random):
+    labels = np.arange(300) % 3
+    inputs = (4 * np.eye(3)[labels] + random.normal(0, 0.5, (300, 3))).astype("float32")
+    labels[:6] = (labels[:6] + 1) % 3
+    data = {"train": files.hdf5(tmp_path / "d.h5", inputs, labels), "batch_size": 64}
+    done = job(model={"plugin": "mlp", "hidden": [32]}, epochs=20, data=data, signals=SIGNALS).train()
+    ranked = table("suspects", done.out)
+    assert ranked.confidence.median() < 0.75
+    assert sorted(ranked.query("flagged == 1")["sample"]) == [*range(6)]
+    curate(done, "sample,action\n0,discard\n")
+    assert table("suspects", done.out, index_col="sample").loc[0, ["flagged", "discarded"]].tolist() == [0, 1]
 
 
 def test_the_standard_scores_match_their_definitions(job):
@@ -58,9 +73,16 @@ def test_a_regression_is_ranked_by_loss(job, tmp_path, random):
     inputs = random.normal(size=(200, 3)).astype("float32")
     values = inputs.sum(1) + random.normal(0, 0.1, 200)
     values[[5, 77]] += 4
-    done = job(epochs=10, data={"train": files.hdf5(tmp_path / "d.h5", inputs, values)}, optimizer={"lr": 0.02}).train()
+    done = job(
+        epochs=10,
+        data={"train": files.hdf5(tmp_path / "d.h5", inputs, values)},
+        optimizer={"lr": 0.02},
+        signals=["loss", "regression"],
+    ).train()
     first = table("suspects", done.out).head(2)
     assert (set(first["sample"]), first.flagged.sum()) == ({5, 77}, 2)
+    np.testing.assert_allclose(first.label, values[first["sample"]], rtol=1e-6)
+    np.testing.assert_allclose(first.suggested, first.label - 4, atol=1)
 
 
 def test_a_run_without_the_signals_is_told_which(job):

@@ -165,6 +165,15 @@ def test_what_a_graph_would_get_wrong_is_refused_by_name(tmp_path, forward, says
     assert list(tmp_path.iterdir()) == []
 
 
+def test_outputs_that_cannot_be_the_logits_are_pointed_out(exported, random):
+    data = random.normal(size=(9, 5)).astype("float32"), np.arange(9) % 2
+    assert (
+        "it ends in aten::sigmoid"
+        in exported(nn.Sequential(nn.Linear(5, 1), nn.Sigmoid(), nn.Flatten(0)), *data)[0].refusal()
+    )
+    assert "10 outputs, but the data only 2 classes" in exported(nn.Linear(5, 10), *data)[0].train().log
+
+
 def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported, tmp_path, random):
     job, *_ = exported(nn.Linear(5, 2), random.normal(size=(9, 5)).astype("float32"), np.arange(9) % 2)
     assert "exported for inputs of float32[5]" in job.refusal("--set", "data.train=synthetic", "--set", "data.val=null")

@@ -3,6 +3,7 @@
 import struct
 import zlib
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,6 +94,7 @@ def test_classes_match_by_name_and_an_unknown_one_is_reported(job, photos):
     unlabelled = table("predict", done.out, val / "b")
     assert unlabelled.columns.tolist() == ["sample", "prediction", "probability"]
     assert unlabelled.prediction.tolist() == table("predict", done.out).prediction.tolist()[:3]
+    assert len(table("predict", done.out, photos("new", ["monday"]), "--set", "labelled=false")) == 3
     assert (
         'd/0.png has the label "d"'
         in job(data={"train": folder(train), "val": folder(photos("other", "bd"))}).refusal()
@@ -125,7 +127,10 @@ def test_hdf5_arrays_are_read_from_disk_as_h5py_wrote_them(job, tmp_path, random
     seen = pixels_seen(done)
     assert np.array_equal([seen[i] for i in range(20)], images)
     assert (done.rows().target == 1 - done.rows()["sample"] % 2).all()
-    assert 'has no array "x"; it has [inputs, labels]' in job(data={"train": entry | {"inputs": "x"}}).refusal()
+    with h5py.File(tmp_path / "d.h5", "a") as file:
+        del file["labels"]
+    assert table("predict", done.out, tmp_path / "d.h5").columns[1] == "prediction"
+    assert 'has no array "x"; it has [inputs]' in job(data={"train": entry | {"inputs": "x"}}).refusal()
 
 
 def test_transforms_vary_by_epoch_in_training_and_not_in_validation(job, tmp_path, random):

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from helpers import fashion, files
 from helpers.models import Cnn, Mlp
-from helpers.program import PROGRAM, Job, run, table
+from helpers.program import PROGRAM, SAME_BITS, Job, run, table
 
 MODELS = {
     "mlp": ({"plugin": "mlp", "hidden": [24, 12]}, lambda: Mlp(144, [24, 12], 5)),
@@ -23,8 +23,8 @@ MODELS = {
 # With Adam's usual eps, the rounding noise in a gradient that should be zero (a bias before batch norm) is blown up.
 OPTIMIZERS = {
     "sgd": (torch.optim.SGD, {"lr": 0.05}),
-    "adam": (torch.optim.Adam, {"lr": 0.003, "eps": 1e-4}),
-    "adamw": (torch.optim.AdamW, {"lr": 0.003, "eps": 1e-4}),
+    "adam": (torch.optim.Adam, {"lr": 0.003, "eps": 1e-3}),
+    "adamw": (torch.optim.AdamW, {"lr": 0.003, "eps": 1e-3}),
 }
 
 
@@ -176,7 +176,7 @@ def test_observer_and_gradient_norm_match_pytorch_and_can_be_sampled(twins):
 @pytest.mark.uninstrumented
 @pytest.mark.parametrize(("model", "epochs", "accuracy"), [("mlp", 10, 0.87), ("cnn", 5, 0.905)])
 def test_the_reference_models_learn_fashion_mnist_with_one_row_per_sample_per_epoch(tmp_path, model, epochs, accuracy):
-    job = Job(tmp_path, fashion.reference_config(model)).train("--enable", "all")
+    job = Job(tmp_path, fashion.reference_config(model)).train("--enable", "all", env=SAME_BITS)
     assert job.summary["val"]["accuracy"] >= accuracy
     with h5py.File(job.out / "signals.h5") as file:
         rows = file["samples/train"]

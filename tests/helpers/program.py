@@ -17,6 +17,10 @@ PROGRAM = BUILD / "bin/sluice"
 DEVICE = os.environ.get("SLUICE_DEVICE", "simulated")
 
 
+# A long run amplifies rounding. With these, it takes the same course on every processor that has AVX2.
+SAME_BITS = {"SLUICE_KERNELS": "avx2", "ATEN_CPU_CAPABILITY": "avx2"}
+
+
 def plugin_folders(*names):
     return [str(BUILD / "test_plugins" / name) for name in names]
 

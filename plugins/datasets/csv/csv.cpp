@@ -90,7 +90,9 @@ class Csv : public Dataset {
     for (const std::string& name : context.strings("ignore")) {
       readings_[context.run().predicting != 0 ? sheet_.find(name) : sheet_.require(name)] = Reading::skip;
     }
-    if (context.has("id")) readings_[id_ = sheet_.require(context.string("id"))] = Reading::label_text;
+    const bool is_anonymous =
+        !context.has("id") || (context.run().predicting != 0 && sheet_.find(context.string("id")).empty());
+    if (!is_anonymous) readings_[id_ = sheet_.require(context.string("id"))] = Reading::label_text;
     if (label_ == id_ && !id_.empty()) throw BadInput(R"("label" and "id" name the same column; choose another id)");
     if (readings_.contains(label_) && !label_.empty()) readings_[label_] = Reading::label_text;
     if (asked_task_ == "regression" && !label_.empty()) readings_[label_] = Reading::number;
@@ -196,6 +198,10 @@ class Csv : public Dataset {
         const auto found = std::ranges::lower_bound(feature.categories, word);
         input.places.push_back(found != feature.categories.end() && *found == word ? found - feature.categories.begin()
                                                                                    : -1);
+      }
+      if (const auto unseen = std::ranges::find(input.places, -1); unseen != input.places.end()) {
+        warn("the column \"", feature.name, "\" has categories that training did not, such as \"",
+             input.column->words[unseen - input.places.begin()], "\"; they count as blank");
       }
       width_ += feature.width();
     }

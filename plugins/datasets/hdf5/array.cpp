@@ -44,6 +44,10 @@ std::vector<std::string> arrays_in(hid_t file) {
 
 }  // namespace
 
+bool has_array(const std::string& path, const std::string& name) {
+  return *own(H5Dopen2(*own(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), name.c_str(), H5P_DEFAULT)) >= 0;
+}
+
 Array::Array(const std::string& path, const std::string& name, size_t cache_bytes)
     : place_(sluice::text(path, ": ", name)) {
   H5dont_atexit();

@@ -6,6 +6,8 @@
 
 namespace h5 {
 
+bool has_array(const std::string& path, const std::string& name);
+
 class Array {
  public:
   /// `cache_bytes` is for the unpacked chunks of a compressed array.

@@ -49,7 +49,7 @@ class Hdf5 : public Dataset {
     channels_last_ = shape.size() == 3 &&
                      (layout == "auto" ? is_channels(shape[2]) && !is_channels(shape[0]) : layout == "channels_last");
     task = SLUICE_UNLABELLED;
-    if (!context.string("labels").empty())
+    if (context.run().predicting == 0 || h5::has_array(context.string("path"), context.string("labels")))
       read_labels(context, h5::Array(context.string("path"), context.string("labels"), cache_bytes_));
   }
 
@@ -139,7 +139,7 @@ SLUICE_PLUGIN(Hdf5, .name = "hdf5", .help = "Arrays in an HDF5 file, with one ro
               .options = {
                   {"path", SLUICE_VALUE_PATH, nullptr, "The HDF5 file"},
                   {"inputs", SLUICE_VALUE_STRING, R"("inputs")", "The array of inputs"},
-                  {"labels", SLUICE_VALUE_STRING, R"("labels")", "The array of labels; \"\" to predict without"},
+                  {"labels", SLUICE_VALUE_STRING, R"("labels")", "The array of labels; prediction can do without it"},
                   classes_option,
                   {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes real numbers as a regression", 0, 0,
                    "auto|classification|regression"},

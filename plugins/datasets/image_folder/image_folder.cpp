@@ -39,19 +39,22 @@ class ImageFolder : public Dataset {
       if (entry.is_directory()) {
         classes.push_back(entry.path().filename());
         add_images(entry.path(), {fs::canonical(root_)});
+        if (labels.size() == ids.size()) warn(entry.path(), ": has no images, but counts as a class");
         labels.resize(ids.size(), std::ssize(classes) - 1);
       } else if (is_image(entry.path())) {
         loose.push_back(entry.path().filename());
       }
     }
-    if (ids.empty() && !loose.empty() && context.run().predicting != 0) {
+    if (context.run().predicting != 0 && (!loose.empty() || !context.flag("labelled"))) {
       task = SLUICE_UNLABELLED;
       classes.clear();
-      ids = loose;
+      labels.clear();
+      ids.insert(ids.begin(), loose.begin(), loose.end());
     } else if (ids.empty()) {
       throw BadInput(root_, ": has no images in subfolders; put each class's images in a subfolder named after it");
     } else if (!loose.empty()) {
-      warn(root_, ": leaving out ", loose.size(), " images that are in no class's folder, such as ", loose[0]);
+      warn(root_, ": leaving out ", loose[0], loose.size() > 1 ? text(" and ", loose.size() - 1, " more") : "",
+           ", which no class's folder holds");
     }
     count = std::ssize(ids);
   }
@@ -95,4 +98,6 @@ class ImageFolder : public Dataset {
 
 SLUICE_PLUGIN(ImageFolder, .name = "image_folder", .help = "JPEG, PNG and WebP images in a subfolder for each class",
               .options = images::Reader::options({{"path", SLUICE_VALUE_PATH, nullptr,
-                                                   "The folder that holds the classes' folders"}}))
+                                                   "The folder that holds the classes' folders"},
+                                                  {"labelled", SLUICE_VALUE_BOOL, "true",
+                                                   "false predicts on images in subfolders that are not classes"}}))

@@ -3,6 +3,8 @@
 #include <sluice/autograd.hpp>
 #include <sluice/layers.hpp>
 
+#include <set>
+
 #include "arithmetic.hpp"
 
 namespace exported {
@@ -99,6 +101,18 @@ Graph::Graph(const Json& graph, size_t given, Device device)
   for (size_t value = 0; value < last_reader_.size(); ++value) {
     if (last_reader_[value] != SIZE_MAX) nodes_[last_reader_[value]].last_uses.push_back(value);
   }
+}
+
+std::string_view Graph::operator_behind(const std::string& output) const {
+  static const std::set<std::string_view> reshaping{"aten::view", "aten::reshape", "aten::squeeze", "aten::squeeze.dim",
+                                                    "aten::flatten.using_ints"};
+  const size_t given = last_reader_.size() - nodes_.size();
+  for (size_t value = outputs_.at(output); value >= given;) {
+    const Node& node = nodes_[value - given];
+    if (!reshaping.contains(node.name) || node.arguments.empty() || !node.arguments[0].source) return node.name;
+    value = *node.arguments[0].source;
+  }
+  return "";
 }
 
 Graph::Argument Graph::parse_argument(const Json& given, size_t defined) {

@@ -24,6 +24,8 @@ class Graph {
   /// `values` holds the given ones. Returns the named outputs.
   std::vector<std::pair<std::string, sluice::Tensor>> run(std::vector<Value> values, const sluice::Pass& pass) const;
   bool has_output(const std::string& name) const { return outputs_.contains(name); }
+  /// The operator that computes an output, looking through changes of shape.
+  std::string_view operator_behind(const std::string& output) const;
   /// Whether it reads no number out of a tensor, and so always makes the same calls.
   bool is_static() const { return is_static_; }
 

@@ -121,6 +121,17 @@ class Pytorch : public Model {
     if (!graphs_.contains("eval")) throw BadInput("it has no graph for evaluation; export it again");
   }
 
+  void check_logits(int64_t classes) const {
+    if (const std::string_view last = graphs_.at("train").operator_behind("output");
+        last == "aten::sigmoid" || last == "aten::softmax.int") {
+      throw BadInput("it ends in ", last,
+                     ", which the loss would apply a second time; export it without that last layer");
+    }
+    if (classes > data_.class_count)
+      warn("the model has ", classes, " outputs, but the data only ", data_.class_count,
+           " classes; is its last layer the right one?");
+  }
+
   /// `output` is the shape of one sample's output, or null if the module returns only a loss.
   void choose_loss(bool has_own, const Json& output) {
     const Shape target(data_.target.shape, data_.target.shape + data_.target.rank);
@@ -145,7 +156,10 @@ class Pytorch : public Model {
     const bool fits = loss_ == "cross_entropy"
                           ? !regression && classes >= data_.class_count
                           : loss_ == "module" || (like_target && (loss_ != "binary" || data_.class_count <= 2));
-    if (fits) return;
+    if (fits) {
+      if (loss_ == "cross_entropy" || loss_ == "binary") check_logits(classes);
+      return;
+    }
     throw BadInput("its output of ", shape, " per sample does not suit the loss \"", loss_, "\" on ",
                    regression ? text("targets of ", target) : text(data_.class_count, " classes"),
                    "; change the last layer, or \"loss\"");
