@@ -3,7 +3,7 @@ add_custom_target(test_plugins)
 function(add_test_plugin name)
   sluice_add_plugin(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins/${name})
-  target_compile_options(${name} PRIVATE -O1)
+  target_compile_options(${name} PRIVATE -O0)
   add_dependencies(test_plugins ${name})
 endfunction()
 

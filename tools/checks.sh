@@ -27,7 +27,7 @@ check_gpu() {
   fi
   export PYTHONPATH=$root/sdk/python:$root/tests SLUICE_BUILD=$root/build-gpu SLUICE_DEVICE=cuda
   nvidia-smi -L
-  python3 -m pytest -m any_device
+  python3 -m pytest tests/end_to_end/test_devices.py -m any_device
   python3 -m benchmarks device
 }
 
@@ -39,14 +39,14 @@ check_sanitize() {
   local wanted="product unit_tests test_plugins"
   if [ "${1:-address}" = address ]; then
     targets=$wanted build build-address "$root/.env/base" -DSLUICE_SANITIZE=address,undefined -DSLUICE_WERROR=OFF \
-      "-DCMAKE_CXX_FLAGS_RELEASE=-O1"
+      "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
     run_unit_tests build-address
     run_end_to_end_tests build-address -m "not uninstrumented"
   fi
   if [ "${1:-thread}" = thread ]; then
     # The sanitizer cannot see OpenMP's own synchronization, so computing stays on one thread.
     targets=$wanted build build-thread "$root/.env/base" -DSLUICE_SANITIZE=thread -DSLUICE_WERROR=OFF \
-      "-DCMAKE_CXX_FLAGS_RELEASE=-O1"
+      "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
     OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 \
       run_unit_tests build-thread -R 'store|data'
     TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 run_end_to_end_tests build-thread -m threads

@@ -87,7 +87,7 @@ SampleHistories read_sample_histories(const StoreReader& store, const Catalog& c
 
 std::vector<std::array<float, 2>> read_latest_values(const StoreReader& store, const Catalog& catalog) {
   static const std::vector<std::string> wanted{"index", "label", "prediction"};
- if (catalog.task != SLUICE_REGRESSION || !has_columns(store, "samples/train", wanted)) return {};
+  if (catalog.task != SLUICE_REGRESSION || !has_columns(store, "samples/train", wanted)) return {};
   std::vector<std::array<float, 2>> latest(catalog.train().count, {NAN, NAN});
   const auto add = [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();

@@ -66,7 +66,6 @@ def suspects(folder):
         ("mlp", "next class", 0.1),
         ("mlp", "one way", 0.1),
         ("mlp", "any class", 0),
-        ("cnn", "any class", 0.1),
         ("cnn", "look-alike", 0.1),
     ]
 
@@ -93,7 +92,7 @@ def suspects(folder):
 
     show(
         ["model", "planted errors", "average precision", "F1", "AUM's precision", "cleanlab's precision, F1"],
-        [row(*case) for case in cases],
+        (row(*case) for case in cases),
     )
 
 

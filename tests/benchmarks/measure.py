@@ -1,5 +1,6 @@
 """Interleaved trials, and tables of them."""
 
+import itertools
 import shutil
 import subprocess
 import time
@@ -27,7 +28,7 @@ def ratio(above, below):
 
 
 def show(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
 
 

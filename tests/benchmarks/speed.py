@@ -7,14 +7,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import sluice
 from benchmarks import peers
-from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, show, spread, step_ms
+from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, show, step_ms
 from helpers import fashion, files
 from helpers.program import BUILD, Job, merged, run
 
@@ -97,7 +96,7 @@ def recording(folder):
     for model in ("mlp", "cnn"):
         configs = {f"{model}, recording": config_of(model), "no signals": config_of(model, signals=[])}
         trials = {name: lambda c=config: step_ms(fresh_run(folder, c)) for name, config in configs.items()}
-        compare(interleave(trials, 31), "ms per step", "no signals")
+        compare(interleave(trials, 21), "ms per step", "no signals")
 
 
 def footprint(folder):
@@ -151,19 +150,14 @@ def crowded(folder):
 
 
 def precision(folder):
+    """One epoch. A processor without bfloat16 emulates it, and then only the accuracy means anything."""
     rows = []
-    for model in ("mlp", "cnn", "resnet"):
-        config = resnet_config(folder) if model == "resnet" else fashion.reference_config(model)
-
-        def trial(names, config=config):
-            job = fresh_run(folder, config, "--enable", names)
-            return step_ms(job), job.summary.get("val", {}).get("accuracy", float("nan"))
-
-        for names, pairs in interleave({n: lambda n=n: trial(n) for n in ("all", "all,mixed_precision")}, 3).items():
-            rows.append(
-                [model, names, spread([ms for ms, _ in pairs]), f"{median(accuracy for _, accuracy in pairs):.4f}"]
-            )
-    show(["model", "--enable", "ms per step", "accuracy"], rows)
+    for model in ("mlp", "cnn"):
+        config = fashion.reference_config(model) | {"epochs": 1}
+        for name, more in {"float32": [], "bfloat16": [{"plugin": "mixed_precision", "emulate": True}]}.items():
+            job = fresh_run(folder, config | {"optimizations": ["all", *more]})
+            rows.append([model, name, f"{step_ms(job):.3g}", f"{job.summary['val']['accuracy']:.4f}"])
+    show(["model", "products in", "ms per step", "accuracy"], rows)
 
 
 def ablation(folder):

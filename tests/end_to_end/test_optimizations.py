@@ -67,9 +67,7 @@ def test_the_speed_plugins_on_two_threads_stay_within_rounding(job, model):
 
 
 def test_mixed_precision_is_close_but_not_equal(job):
-    mixed = job(model="cnn", optimizations=["all", "mixed_precision"]).train()
-    if mixed.summary["optimizations"]["mixed_precision"] != "active":
-        pytest.skip("this processor has no bfloat16")
+    mixed = job(model="cnn", optimizations=["all", {"plugin": "mixed_precision", "emulate": True}]).train()
     error = np.abs(mixed.rows().loss - job(model="cnn").train().rows().loss)
     assert 1e-4 < error.max() < 0.2
 

@@ -90,6 +90,7 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         "coco": ["annotations=c.json"],
         "pytorch": ["path=m.zip"],
         "resize": ["shorter=6"],
+        "mixed_precision": ["emulate=true"],
     }
     path = BUILD / f"lib/sluice/plugins/{name}.so"
     report = run("validate", path, *(f"--set={setting}" for setting in settings.get(name, [])), cwd=tmp_path).stdout

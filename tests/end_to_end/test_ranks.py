@@ -88,7 +88,7 @@ def children_of(process):
 
 
 def listening_addresses(pid):
-    sockets = {os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()}
+    sockets = {link.resolve().name for link in Path(f"/proc/{pid}/fd").iterdir()}
     rows = [line.split() for name in Path("/proc/net").glob("tcp*") for line in name.read_text().splitlines()[1:]]
     return {row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
 

@@ -28,7 +28,7 @@ bool has_native_bfloat16() {
 /// Weights, gradients and the optimizer stay in float32. bfloat16 has float32's range, so the loss needs no scaling.
 struct MixedPrecision : Kernels {
   explicit MixedPrecision(const Context& context) {
-    if (inactive_if(context, context.run().device == cpu && !has_native_bfloat16(),
+    if (inactive_if(context, context.run().device == cpu && !has_native_bfloat16() && !context.flag("emulate"),
                     "this processor has no bfloat16 instructions"))
       return;
     constexpr int32_t between_layout_and_kernels = 5;
@@ -66,4 +66,6 @@ struct MixedPrecision : Kernels {
 }  // namespace
 
 SLUICE_PLUGIN(MixedPrecision, .name = "mixed_precision", .help = "Matrix products and convolutions in bfloat16",
-              .accuracy = SLUICE_APPROXIMATE)
+              .accuracy = SLUICE_APPROXIMATE,
+              .options = {{"emulate", SLUICE_VALUE_BOOL, "false",
+                           "Run without bfloat16 instructions too, slowly, to see its accuracy"}})
