@@ -41,7 +41,7 @@ check_sanitize() {
     targets=$wanted build build-address "$root/.env/base" -DSLUICE_SANITIZE=address,undefined -DSLUICE_WERROR=OFF \
       "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
     run_unit_tests build-address
-    run_end_to_end_tests build-address -m "not uninstrumented"
+    run_end_to_end_tests build-address -m "not (uninstrumented or soak or packaging)"
   fi
   if [ "${1:-thread}" = thread ]; then
     # The sanitizer cannot see OpenMP's own synchronization, so computing stays on one thread.

@@ -162,6 +162,8 @@ def precision(folder):
 
 def ablation(folder):
     for model in ("mlp", "cnn"):
-        steps = {"mlp": 1500, "cnn": 150}[model]
-        table = run("ablate", Job(folder, config_of(model)).config, "--leave-one-out", "--steps", steps).stdout
+        steps = {"mlp": 900, "cnn": 120}[model]
+        table = run(
+            "ablate", Job(folder, config_of(model)).config, "--leave-one-out", "--steps", steps, "--rounds", 3
+        ).stdout
         print(f"{model}\n```\n{table}```", flush=True)
