@@ -1,5 +1,7 @@
 #include "collectives.hpp"
 
+#include <sched.h>
+
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
@@ -37,6 +39,24 @@ Store open_store(const Rendezvous& at, bool serve) {
   return prefixed(at.key_prefix, c10::make_intrusive<c10d::TCPStore>(at.address, options));
 }
 
+/// Threads that start while this lives never preempt another on waking. Gloo's socket thread would otherwise push aside
+/// the thread whose lock it needs, and then spin for a whole time slice.
+class PatientThreads {
+ public:
+  PatientThreads() { set(SCHED_BATCH); }
+  PatientThreads(const PatientThreads&) = delete;
+  PatientThreads& operator=(const PatientThreads&) = delete;
+  ~PatientThreads() { set(SCHED_OTHER); }
+
+ private:
+  void set(int policy) const {
+    const sched_param no_priority{};
+    if (applies_) sched_setscheduler(0, policy, &no_priority);
+  }
+
+  bool applies_ = sched_getscheduler(0) == SCHED_OTHER;
+};
+
 /// The constructor gained an argument after LibTorch 2.10.
 template <class Reducer, class... Args>
 std::unique_ptr<Reducer> make_reducer(const Args&... args) {
@@ -61,8 +81,10 @@ Collectives::Collectives(const Rendezvous& at, Device device) : state_(std::make
     const Store store = open_store(at, at.serves_store);
     state_->counters = prefixed("counters", open_store(at, false));
     auto options = c10d::ProcessGroupGloo::Options::create(collective_timeout);
+    std::optional<PatientThreads> patient(std::in_place);
     options->devices = {at.interface.empty() ? c10d::ProcessGroupGloo::createDeviceForHostname(at.own_address)
                                              : c10d::ProcessGroupGloo::createDeviceForInterface(at.interface)};
+    patient.reset();
     state_->gloo =
         c10::make_intrusive<c10d::ProcessGroupGloo>(prefixed("gloo", store), at.rank, at.rank_count, options);
     state_->group = c10::make_intrusive<c10d::ProcessGroup>(store, at.rank, at.rank_count);

@@ -61,19 +61,24 @@ def ranks(folder):
             "GLOO_SOCKET_IFNAME": "lo",
         }
     one_thread = {"OMP_NUM_THREADS": "1"}
-    alone = python_peer("tuned", "cnn", 150, **one_thread)
+    alone = python_peer("tuned", "cnn", 60, **one_thread)
     with ThreadPoolExecutor(2) as pool:
         pair = list(
-            pool.map(lambda rank: python_peer("distributed", "cnn", 150, RANK=rank, **shared, **one_thread), "01")
+            pool.map(lambda rank: python_peer("distributed", "cnn", 60, RANK=rank, **shared, **one_thread), "01")
         )
-        config = config_of("cnn", max_steps=400)
+        config = config_of("cnn", max_steps=200)
+
+        def one_rank(name):
+            return step_ms(fresh_run(folder / name, config, env=one_thread))
+
         trials = {
-            "Sluice, 1 rank": lambda: step_ms(fresh_run(folder, config, env=one_thread)),
+            "Sluice, 1 rank": lambda: one_rank("a"),
             "Sluice, 2 ranks": lambda: step_ms(fresh_run(folder, config, "--ranks", 2, env=one_thread)) / 2,
+            "Sluice, 2 separate runs": lambda: max(pool.map(one_rank, "ab")) / 2,
             "PyTorch, 1 process": alone,
             "PyTorch, DDP on 2": lambda: max(pool.map(lambda peer: peer(), pair)) / 2,
         }
-        compare(interleave(trials, 7), "ms per 64 samples", "Sluice, 2 ranks")
+        compare(interleave(trials, 5), "ms per 64 samples", "Sluice, 2 ranks")
     for peer in (alone, *pair):
         peer.close()
 

@@ -93,10 +93,20 @@ def resnet(folder):
 
 
 def recording(folder):
+    """Whole runs differ by more than recording costs, so it also adds up the phases that recording lengthens."""
+
+    def trial(config):
+        job = fresh_run(folder, config)
+        cost = job.summary["cost"]
+        own = 1000 * sum(cost["seconds"][phase] for phase in ("signals", "flush", "merge")) / cost["steps"]
+        return step_ms(job), 100 * own / step_ms(job)
+
     for model in ("mlp", "cnn"):
         configs = {f"{model}, recording": config_of(model), "no signals": config_of(model, signals=[])}
-        trials = {name: lambda c=config: step_ms(fresh_run(folder, c)) for name, config in configs.items()}
-        compare(interleave(trials, 21), "ms per step", "no signals")
+        results = interleave({name: lambda c=config: trial(c) for name, config in configs.items()}, 21)
+        compare({name: [ms for ms, _ in pairs] for name, pairs in results.items()}, "ms per step", "no signals")
+        shares = [ours[1] - theirs[1] for ours, theirs in zip(*results.values())]
+        print(f"\nSignals, flushes and the merge add {spread(shares, 2)}% of the step.\n")
 
 
 def footprint(folder):

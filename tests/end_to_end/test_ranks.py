@@ -63,7 +63,9 @@ def test_two_ranks_match_one_at_twice_the_batch(job, count, accumulate):
 
 def test_two_ranks_resume_exactly_and_recording_adds_no_collective_per_step(job):
     settings = {"model": "cnn", "data": {"train": {"plugin": "synthetic", "count": 1000}, "val": 0.1, "batch_size": 4}}
+    settings["optimizations"] = "all"
     whole = job(**settings).train("--ranks", 2)
+    assert "Warning" not in whole.log
     job(**settings).train("--ranks", 2, "--set", "max_steps=7").train("--ranks", 2, "--resume").assert_same_as(whole)
     # Ranks meet by the clock, so the count varies a little from run to run.
     silent = job(signals=[], **settings).train("--ranks", 2)

@@ -89,7 +89,8 @@ struct Convolution {
     const int64_t panels = (layer.outputs + run.panel - 1) / run.panel;
     const int64_t splits = panels >= 4 * threads ? 1 : std::min(images, threads / std::gcd<int64_t>(panels, threads));
     std::vector<std::array<Tensor, 2>> parts(splits);
-    for (auto& part : parts) part = {kernels::empty_channels_last(weight.shape()), Tensor::empty({layer.outputs})};
+    for (auto& part : parts)
+      part = {Tensor::empty_strided(weight.shape(), weight.strides()), Tensor::empty({layer.outputs})};
     parallel(splits * panels, [&](int64_t task) {
       const int64_t split = task / panels;
       run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits),
