@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import sluice
 from benchmarks import peers
-from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, show, step_ms
+from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, show, spread, step_ms
 from helpers import fashion, files
 from helpers.program import BUILD, Job, merged, run
 
