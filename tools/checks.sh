@@ -59,7 +59,7 @@ check_fuzz() {
   local clang=$root/.env/fuzz/bin parser
   targets=fuzz_parsers build build-fuzz "$root/.env/base" "-DCMAKE_C_COMPILER=$clang/clang" \
     "-DCMAKE_CXX_COMPILER=$clang/clang++" -DSLUICE_SANITIZE=address,undefined,fuzzer-no-link -DSLUICE_WERROR=OFF \
-    "-DCMAKE_CXX_FLAGS_RELEASE=-O1" "-DCMAKE_EXE_LINKER_FLAGS=-L$root/.env/base/lib"
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O0" "-DCMAKE_EXE_LINKER_FLAGS=-L$root/.env/base/lib"
   PYTHONPATH=tests python tests/fuzz/seeds.py build-fuzz/corpus
   for parser in build-fuzz/corpus/*; do
     say "fuzzing ${parser##*/}"
