@@ -16,7 +16,7 @@ build:
 requirements:
   build: [cxx-compiler, c-compiler, cmake, ninja, pkg-config]
   host:
-    - libtorch 2.14.1 cpu_mkl*
+    - libtorch 2.14.1.* cpu_mkl*
     - hdf5 2.2.* nompi*
     - libboost-headers
     - nlohmann_json >=3.12

@@ -138,6 +138,11 @@ void Collectives::average_gradients_of(const std::vector<Tensor>& parameters) {
 
 void Collectives::average_next_backward(const Tensor& loss) {
   check(guard_aten([&] {
+    // The Reducer would advise against looking for unused parameters, which is not the user's to choose.
+    struct Silence final : c10::WarningHandler {
+      void process(const c10::Warning& /*warning*/) override {}
+    } silence;
+    const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
     state_->reducer->prepare_for_forward();
     state_->reducer->prepare_for_backward({aten(loss)});
   }));
