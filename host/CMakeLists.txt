@@ -2,6 +2,7 @@ file(GLOB libtorch_sources CONFIGURE_DEPENDS libtorch/*.cpp)
 add_library(sluice_libtorch STATIC ${libtorch_sources})
 target_link_libraries(sluice_libtorch PUBLIC Sluice::sdk PRIVATE Sluice::libtorch OpenMP::OpenMP_CXX
                                                                  $<TARGET_NAME_IF_EXISTS:sluice_cuda>)
+target_include_directories(sluice_libtorch PUBLIC .)
 target_compile_definitions(sluice_libtorch PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 target_include_directories(sluice_libtorch SYSTEM PRIVATE libtorch/gloo_declarations)
 

@@ -24,7 +24,8 @@ void describe_run(const Session& session) {
     info("the training set is a stream, so it is read in its own order");
   }
   std::vector<std::string> active;
-  for (const auto& item : session.seams.status().items()) {
+  const Json status = session.seams.status();
+  for (const auto& item : status.items()) {
     item.value() == "active" ? active.push_back(item.key()) : info(item.key(), ": ", item.value().get<std::string>());
   }
   if (!active.empty()) info("active: ", joined(active));

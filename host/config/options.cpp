@@ -57,8 +57,19 @@ Json checked_element(const Json& value, const Option& option, const std::string&
   return word;
 }
 
+/// As a list of text, since a label in a file is text too.
+Json checked_labels(const Json& value, const Option& option) {
+  Json list = Json::array();
+  for (const Json& label : value.is_array() ? value : Json::array({value})) {
+    if (!label.is_string() && !label.is_number()) refuse_type(value, option);
+    list.push_back(label.is_string() ? label.get<std::string>() : dump(label));
+  }
+  return list;
+}
+
 Json checked(const Json& value, const Option& option, const std::string& key, const Origin& origin) {
   if (value.is_null() && option.fallback != nullptr && std::string_view(option.fallback) == "null") return value;
+  if (option.type == SLUICE_VALUE_LABELS) return checked_labels(value, option);
   if (element_type(option.type) == option.type) return checked_element(value, option, key, origin);
   if (!value.is_array()) refuse_type(value, option);
   Json list = Json::array();
@@ -147,6 +158,7 @@ const char* type_name(const Option& option) {
     case SLUICE_VALUE_INTS: return "a list of whole numbers";
     case SLUICE_VALUE_FLOATS: return "a list of numbers";
     case SLUICE_VALUE_STRINGS: return "a list of strings";
+    case SLUICE_VALUE_LABELS: return "a label or a list of labels";
     default: return "a path";
   }
 }

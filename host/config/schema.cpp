@@ -52,10 +52,14 @@ Json option_schema(const Option& option) {
   if (option.choices != nullptr) schema["enum"] = choices_of(option);
   if (option.type >= SLUICE_VALUE_INTS && option.type <= SLUICE_VALUE_STRINGS)
     schema = {{"type", "array"}, {"items", schema}};
+  if (option.type == SLUICE_VALUE_LABELS) {
+    schema = {{"type", {"string", "number", "array"}}, {"items", {{"type", Json::array({"string", "number"})}}}};
+  }
   if (option.fallback != nullptr) {
     schema["default"] = Json::parse(option.fallback);
     if (schema["default"].is_null()) {
-      schema["type"] = Json::array({schema["type"], "null"});
+      if (!schema["type"].is_array()) schema["type"] = Json::array({schema["type"]});
+      schema["type"].push_back("null");
       if (schema.contains("enum")) schema["enum"].push_back(nullptr);
     }
   }

@@ -42,7 +42,8 @@ class Instances {
     std::vector<std::tuple<bool, int64_t, int64_t>> layers;
     for (int64_t i = 0; i < count; ++i) {
       const int64_t area = std::accumulate(mask(i), mask(i) + pixels_, int64_t{0});
-      const bool kept = !curation.discarded_instances.contains({sample.index, sample.instance_ids[i]});
+      const bool kept = sample.instance_classes[i] != SLUICE_NO_LABEL &&
+                        !curation.discarded_instances.contains({sample.index, sample.instance_ids[i]});
       layers.emplace_back(kept, -area, i);
       if (!kept || area == 0) continue;  // a crop can cut an instance out altogether
       masks_.insert(masks_.end(), mask(i), mask(i) + pixels_);
@@ -54,7 +55,7 @@ class Instances {
     std::ranges::sort(layers);
     for (const auto& [kept, area, i] : layers) {
       const uint8_t* inside = mask(i);
-      const int64_t paint = kept ? sample.instance_classes[i] : ignored_class;
+      const int64_t paint = kept ? sample.instance_classes[i] : int64_t{SLUICE_NO_LABEL};
       for (int64_t pixel = 0; pixel < pixels_; ++pixel) {
         if (inside[pixel] != 0) target[pixel] = paint;
       }

@@ -121,9 +121,9 @@ int64_t Source::matched_class(int64_t own) const {
 
 const int64_t* Source::matched_classes(const sluice_sample& sample, const int64_t* own, int64_t count) const {
   auto* matched = allocate<int64_t>(sample, count);
-  const bool may_ignore = sample.target.rank > 0;
+  const bool may_ignore = sample.target.rank > 0 || sample.masks.dtype != 0;
   for (int64_t i = 0; i < count; ++i)
-    matched[i] = may_ignore && own[i] == ignored_class ? own[i] : matched_class(own[i]);
+    matched[i] = may_ignore && own[i] == int64_t{SLUICE_NO_LABEL} ? own[i] : matched_class(own[i]);
   return matched;
 }
 

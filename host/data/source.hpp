@@ -48,7 +48,4 @@ class Source {
   mutable int64_t stream_position_ = 0;
 };
 
-/// The class of positions that no loss or accuracy counts, as in PyTorch.
-inline constexpr int64_t ignored_class = -100;
-
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include <torch/csrc/autograd/function.h>
 #include <torch/csrc/autograd/functions/utils.h>
 
+#include "abi/sizes.hpp"
 #include "convert.hpp"
 
 namespace sluice::backend {
@@ -49,7 +50,7 @@ auto make_node(const sluice_backward& table) {
 sluice_status attach(sluice_tensor* const* inputs, int32_t input_count, sluice_tensor* const* outputs,
                      int32_t output_count, const sluice_backward* table) {
   return guard_aten([&] {
-    const auto node = make_node<PluginBackward>(*table);
+    const auto node = make_node<PluginBackward>(read_sized<sluice_backward>(table, "sluice_backward"));
     variable_list variables;
     for (int32_t i = 0; i < input_count; ++i) variables.push_back(aten(inputs[i]));
     if (!c10::GradMode::is_enabled() || !torch::autograd::any_variable_requires_grad(variables)) return;

@@ -29,7 +29,8 @@ struct OptionValues {
       case SLUICE_VALUE_FLOAT: return to_value(value.get<double>());
       case SLUICE_VALUE_INTS: return to_value(integers.emplace_back(value.get<std::vector<int64_t>>()));
       case SLUICE_VALUE_FLOATS: return to_value(reals.emplace_back(value.get<std::vector<double>>()));
-      case SLUICE_VALUE_STRINGS: {
+      case SLUICE_VALUE_STRINGS:
+      case SLUICE_VALUE_LABELS: {
         std::vector<const char*>& list = strings.emplace_back();
         for (const Json& item : value) list.push_back(item.get_ref<const std::string&>().c_str());
         return {SLUICE_VALUE_STRINGS, static_cast<int32_t>(list.size()), nullptr, {.strings = list.data()}};

@@ -53,7 +53,8 @@ Option checked_option(const void* declared) {
   if (option.name == nullptr || !is_plugin_name(option.name) || std::string_view(option.name) == "plugin") {
     throw BadInput("an option's name must be lower-case letters, digits and underscores, and not \"plugin\"");
   }
-  if ((option.type < SLUICE_VALUE_BOOL || option.type > SLUICE_VALUE_STRINGS) && option.type != SLUICE_VALUE_PATH) {
+  const bool is_plain = option.type >= SLUICE_VALUE_BOOL && option.type <= SLUICE_VALUE_STRINGS;
+  if (!is_plain && option.type != SLUICE_VALUE_PATH && option.type != SLUICE_VALUE_LABELS) {
     throw BadInput("option \"", option.name, "\" has a type that options cannot have; see sluice_option");
   }
   if (option.default_json != nullptr)
@@ -120,16 +121,6 @@ const char* accuracy_name(int32_t accuracy) {
 bool is_plugin_name(std::string_view name) {
   return !name.empty() && name != "all" && name[0] >= 'a' &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
-}
-
-void copy_sized(const void* theirs, void* ours, size_t size, size_t least, std::string_view what) {
-  if (theirs == nullptr) throw BadInput("its ", what, " is NULL");
-  const size_t their_size = *static_cast<const size_t*>(theirs);
-  if (their_size < least || their_size > size) {
-    throw BadInput("its ", what, " has the wrong struct size, ", their_size, "; set the size field with sizeof");
-  }
-  std::memcpy(ours, theirs, their_size);
-  *static_cast<size_t*>(ours) = size;
 }
 
 }  // namespace sluice

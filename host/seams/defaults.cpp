@@ -118,8 +118,13 @@ sluice_status leave_in_place(void* /*self*/, sluice_tensor* recorded, sluice_ten
   return SLUICE_OK;
 }
 
-sluice_status rewrite_all(void* /*self*/, const sluice_flush* flush) {
-  return flush->seal(flush->self, flush->segment_count);
+/// Joins segments of equal length, as a binary counter carries. That keeps log n files, and writes a row log n times.
+sluice_status join_equal_segments(void* /*self*/, const sluice_flush* flush) {
+  int64_t absorbed = 0;
+  for (int64_t flushes = 1; absorbed < flush->segment_count; flushes *= 2, ++absorbed) {
+    if (flush->segment_flushes[flush->segment_count - 1 - absorbed] != flushes) break;
+  }
+  return flush->seal(flush->self, absorbed);
 }
 
 }  // namespace
@@ -134,7 +139,7 @@ SeamTables default_seams(sluice_run& run, const sluice_forward_seam& forward) {
           .optimizer = {sizeof(sluice_optimizer_seam), &run, step_with_aten},
           .readback = {sizeof(sluice_readback_seam), nullptr, read_at_once, do_nothing},
           .enqueue = {sizeof(sluice_enqueue_seam), nullptr, leave_in_place, do_nothing},
-          .flush = {sizeof(sluice_flush_seam), nullptr, rewrite_all},
+          .flush = {sizeof(sluice_flush_seam), nullptr, join_equal_segments},
           .constants = backend::default_constants(),
           .memory = backend::default_memory(),
           .threads = backend::default_threads()};

@@ -8,15 +8,23 @@ namespace sluice {
 /// Collects what one plugin asks for while it is being created.
 class Seams::Binder {
  public:
-  Binder(const std::vector<Seam>& seams, const char* plugin) : seams_(seams), plugin_(plugin) {}
+  Binder(const std::vector<Seam>& seams, Account& account) : seams_(seams), account_(account) {}
 
   std::vector<Claim> claims;
-  std::string inactive;
-  sluice_seam_binder table = sized<sluice_seam_binder>(
-      this, callback<&Binder::replace>, callback<&Binder::wrap>,
-      +[](void* self, const char* reason) { static_cast<Binder*>(self)->inactive = text("inactive: ", reason); });
+  sluice_seam_binder table{.size = sizeof table,
+                           .self = this,
+                           .replace = callback<&Binder::replace>,
+                           .wrap = callback<&Binder::wrap>,
+                           .inactive = inactive,
+                           .counter = counter};
 
  private:
+  static void inactive(void* self, const char* reason) {
+    static_cast<Binder*>(self)->account_.inactive_because = *reason != '\0' ? reason : "it gave no reason";
+  }
+  static int64_t* counter(void* self, const char* reason) {
+    return &static_cast<Binder*>(self)->account_.counts[reason != nullptr ? std::optional(reason) : std::nullopt];
+  }
   void replace(const char* name, const void* theirs) { claim(name, theirs, 0, nullptr); }
   void wrap(const char* name, const void* theirs, int32_t order, const void** next) {
     if (next == nullptr) throw BadInput("it wraps the seam \"", name, "\" with no place for `next`");
@@ -27,18 +35,39 @@ class Seams::Binder {
     if (seam == seams_.end())
       throw BadInput("this host has no seam \"", name, "\"; the plugin may need a newer Sluice");
     std::vector<uintptr_t> words(seam->size / sizeof(uintptr_t));
-    copy_sized(theirs, words.data(), seam->size, seam->size, text("table for the seam \"", name, '"'));
-    if (std::count(words.begin() + 2, words.end(), 0) > 0)
+    copy_sized(theirs, words.data(), seam->size, seam->first_size, text("table for the seam \"", name, '"'));
+    // Only the functions that the seam began with are required. They follow `size` and `self`.
+    if (std::ranges::count(std::span(words).first(seam->first_size / sizeof(uintptr_t)).subspan(2), 0) > 0)
       throw BadInput("its table for the seam \"", name, "\" lacks a function");
-    claims.push_back({plugin_, &*seam, std::move(words), next, order});
+    claims.push_back({account_.plugin, &*seam, std::move(words), next, order});
   }
 
   const std::vector<Seam>& seams_;
-  const char* plugin_;
+  Account& account_;
 };
 
+int64_t OptimizationReport::total_passed_on() const {
+  int64_t total = 0;
+  for (const auto& [reason, calls] : passed_on) total += calls;
+  return total;
+}
+
+std::string OptimizationReport::status_at_start() const {
+  return is_bound() ? "active" : "inactive: " + inactive_because;
+}
+
+std::string OptimizationReport::status_in_use() const {
+  if (!is_bound() || !counts_calls || taken > 0) return status_at_start();
+  if (passed_on.empty()) return "inactive: this run made no call that it could take";
+  std::vector<std::string> reasons;
+  for (const auto& [reason, calls] : passed_on) reasons.push_back(reason);
+  return text("inactive: it passed on every call (", joined(reasons, "; "), ')');
+}
+
 Seams::Seams(Config& config, const sluice_run& run, const SeamTables& defaults) : SeamTables(defaults) {
-  const auto seam = [](const char* name, auto& table) { return Seam{name, &table, sizeof table}; };
+  const auto seam = []<class Table>(const char* name, Table& table) {
+    return Seam{name, &table, sizeof(Table), first_size<Table>()};
+  };
   seams_ = {seam(SLUICE_SEAM_WORKER, worker),       seam(SLUICE_SEAM_CODEC, codec),
             seam(SLUICE_SEAM_LOADER, loader),       seam(SLUICE_SEAM_TRANSFER, transfer),
             seam(SLUICE_SEAM_FORWARD, forward),     seam(SLUICE_SEAM_OPERATOR, operators),
@@ -74,10 +103,10 @@ Seams::~Seams() {
 }
 
 void Seams::add(const Plugin& plugin, const Json& options, const sluice_run& run, bool gives_way) {
-  Binder binder(seams_, plugin.name);
+  Account& account = accounts_.emplace_back(plugin.name);
+  Binder binder(seams_, account);
   instances_.emplace_back(plugin, options, sluice_context{.run = &run, .seams = &binder.table});
-  status_[plugin.name] = binder.inactive.empty() ? "active" : binder.inactive;
-  if (!binder.inactive.empty()) return;
+  if (!account.inactive_because.empty()) return;
   for (const Claim& wanted : binder.claims) {
     for (const Claim& held : claims_) {
       if (held.seam != wanted.seam || held.next != nullptr || wanted.next != nullptr) continue;
@@ -85,7 +114,7 @@ void Seams::add(const Plugin& plugin, const Json& options, const sluice_run& run
         throw BadInput('"', held.plugin, "\" and \"", plugin.name, "\" both replace the seam \"", held.seam->name,
                        "\"; disable one of them");
       }
-      status_[plugin.name] = text("inactive: ", held.plugin, " holds the seam ", held.seam->name);
+      account.inactive_because = text(held.plugin, " holds the seam ", held.seam->name);
       instances_.pop_back();
       return;
     }
@@ -102,6 +131,19 @@ void Seams::bind(const Seam& seam) {
     }
     std::memcpy(seam.table, claim.table.data(), seam.size);
   }
+}
+
+std::vector<OptimizationReport> Seams::reports() const {
+  std::vector<OptimizationReport> all;
+  for (const Account& account : accounts_) {
+    OptimizationReport& report = all.emplace_back(account.plugin, account.inactive_because, !account.counts.empty());
+    for (const auto& [reason, count] : account.counts) {
+      const int64_t calls = __atomic_load_n(&count, __ATOMIC_RELAXED);
+      if (!reason) report.taken = calls;
+      if (reason && calls > 0) report.passed_on[*reason] = calls;
+    }
+  }
+  return all;
 }
 
 Json Seams::holders() const {

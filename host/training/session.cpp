@@ -8,6 +8,7 @@ namespace sluice {
 
 sluice_run start_run(const Config& config, const Placement& placement, bool predicting) {
   auto run = sized<sluice_run>(config["seed"].get<uint64_t>());
+  run.data_rules = SLUICE_DATA_RULES;
   run.predicting = predicting ? 1 : 0;
   run.device = within(config.origin.place("device"),
                       [&] { return backend::find_device(config["device"], placement.local_rank); });

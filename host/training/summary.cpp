@@ -31,7 +31,14 @@ void summarize(const RunFolder& folder, const RunState& state, const std::string
     if (!parent_of(item.key()).empty()) summary[parent_of(item.key())][last_key_of(item.key())] = item.value();
   }
   if (state.position.best_epoch >= 0) summary["best"] = state.position.history[state.position.best_epoch];
-  summary["optimizations"] = session.seams.status();
+  summary["optimizations"] = Json::object();
+  summary["optimization_calls"] = Json::object();
+  for (const OptimizationReport& report : session.seams.reports()) {
+    summary["optimizations"][report.name] = cost["steps"] > 0 ? report.status_in_use() : report.status_at_start();
+    if (!report.is_bound() || !report.counts_calls) continue;
+    summary["optimization_calls"][report.name] = {
+        {"taken", report.taken}, {"passed_on", report.total_passed_on()}, {"reasons", report.passed_on}};
+  }
   summary["device"] = backend::device_name(session.run.device);
   summary["ranks"] = session.run.rank_count;
   summary["threads_per_rank"] = session.run.compute_threads;

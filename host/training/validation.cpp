@@ -24,7 +24,7 @@ Metrics evaluate(Session& session, Ranks& ranks, const Split& split, int64_t epo
       add(0, outputs["loss"]);
       if (const Tensor logits = outputs["logits"]; logits && targets.dtype() == SLUICE_INT64) {
         add(1, equal_to(reshape(argmax(logits, 1), targets.shape()), targets));
-        add(2, call<"aten::ne.Scalar">(targets, ignored_class));
+        add(2, call<"aten::ne.Scalar">(targets, int64_t{SLUICE_NO_LABEL}));
       }
     }
     session.hooks.emit_batch(batch, outputs);

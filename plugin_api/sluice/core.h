@@ -21,7 +21,7 @@ extern "C" {
 
 /* A host loads a plugin of the same major version and of the same or a lower minor version. */
 #define SLUICE_ABI_MAJOR 1
-#define SLUICE_ABI_MINOR 0
+#define SLUICE_ABI_MINOR 1
 
 typedef int32_t sluice_status;
 enum {
@@ -68,7 +68,9 @@ enum {
   SLUICE_VALUE_TENSORS = 9, /* an entry may be NULL where the operator takes Tensor?[] */
   SLUICE_VALUE_DTYPE = 10,  /* as.integer is a sluice_dtype */
   SLUICE_VALUE_DEVICE = 11,
-  SLUICE_VALUE_PATH = 12 /* declares an option only; its value arrives as a STRING with an absolute path */
+  SLUICE_VALUE_PATH = 12, /* declares an option only; its value arrives as a STRING with an absolute path */
+  /* Since 1.1. Declares an option only: a label or a list of them, each a number or text. It arrives as STRINGS. */
+  SLUICE_VALUE_LABELS = 13
 };
 
 /* An operator's argument or result, or an option's value. */
@@ -108,7 +110,7 @@ typedef struct sluice_host {
 typedef struct sluice_option {
   size_t size;
   const char* name;
-  int32_t type;             /* SLUICE_VALUE_: BOOL, INT, FLOAT, STRING, PATH, INTS, FLOATS or STRINGS */
+  int32_t type;             /* SLUICE_VALUE_: BOOL, INT, FLOAT, STRING, PATH, INTS, FLOATS, STRINGS or LABELS */
   const char* default_json; /* "10", "[256, 128]"; "null" if it may stay unset; NULL if it is required */
   const char* help;
   const char* choices; /* the allowed strings as "a|b|c", or NULL */

@@ -25,6 +25,10 @@ enum {
   SLUICE_SEGMENTATION = 3    /* samples have instances, from which the host paints the target; class 0 is background */
 };
 
+/* Since 1.1. The class of whatever has no label, which counts in no loss, figure or ranking: a position in a target, or
+ * an instance, whose mask then marks unknown ground such as a crop's padding. It is PyTorch's ignore_index. */
+enum { SLUICE_NO_LABEL = -100 };
+
 /* One sample on its way to a batch. Its arrays point into the dataset's own memory or at what `allocate` returned.
  * Never write through them: allocate, fill, and point the array there. */
 typedef struct sluice_sample {
@@ -61,7 +65,24 @@ typedef struct sluice_dataset_info {
   const int64_t* instance_ids;
   const int64_t* instance_classes;
   const char* const* instance_names; /* if the dataset's own ids are not numbers; an instance's id then indexes this */
+  /* Since 1.1, optional: not 0 for each sample that has no label. The host leaves it out of training and validation,
+   * and ignores its entry in `labels` and the values of its target, which must still have the usual type and shape. */
+  const uint8_t* unlabelled;
 } sluice_dataset_info;
+
+/* Since 1.1. What tells one sample from a changed one. The host zeroes it and sets `size`; each part is optional. */
+typedef struct sluice_identity {
+  size_t size;
+  /* Bytes that change exactly when the sample's label, or any of its instances, does. Prefer a class's name to its
+   * number, which moves when another class comes or goes. */
+  const void* target;
+  size_t target_bytes;
+  /* Likewise for its input, as far as that is at hand without reading a file. */
+  const void* input;
+  size_t input_bytes;
+  /* The file that the input is read from as the run goes on. Neighbouring samples may share one. */
+  const char* file;
+} sluice_identity;
 
 typedef struct sluice_dataset {
   size_t size;
@@ -76,6 +97,10 @@ typedef struct sluice_dataset {
    * and value in turn. [main] */
   sluice_status (*show)(void* self, int64_t index, void (*field)(void* reader, const char* name, const char* value),
                         void* reader);
+  /* Since 1.1, optional: fills in `identity` without decoding anything, also for an unreadable sample. The host calls
+   * it for every sample, after fit. What it points at is borrowed until the next call. Without it the host reads
+   * samples instead: all of them, or only a few if `labels` is given. [main] */
+  sluice_status (*identify)(void* self, int64_t index, sluice_identity* identity);
 } sluice_dataset;
 
 typedef struct sluice_transform {

@@ -22,6 +22,19 @@ struct sluice_seam_binder {
   sluice_status (*wrap)(void* self, const char* seam, const void* table, int32_t order, const void** next);
   /* Says why the plugin cannot help in this run. None of its seams are then bound. [main] */
   void (*inactive)(void* self, const char* reason);
+  /* Since 1.1. A count that goes into the run's summary: of the calls that the plugin took if `passed_on_because` is
+   * NULL, else of those that it passed on for that reason, such as "not float32". It starts at 0 and outlives the
+   * instance. Add to it atomically, from any thread. [main] */
+  int64_t* (*counter)(void* self, const char* passed_on_because);
+};
+
+/* Since 1.1. The `order` of the bundled wrappers, from the inside out. Yours may take one, or a number in between. */
+enum {
+  SLUICE_ORDER_KERNEL = 0,      /* "operator": computes the result itself. Also the default on every other seam */
+  SLUICE_ORDER_PRECISION = 5,   /* "operator": changes the arguments' types, then calls onwards */
+  SLUICE_ORDER_LAYOUT = 10,     /* "operator": changes their order in memory, then calls onwards */
+  SLUICE_ORDER_RECORDER = 1000, /* "operator": sees each call as the model made it */
+  SLUICE_ORDER_PINNING = 100    /* "worker": pins the finished batch, so stages that change it go inside */
 };
 
 /* Batches, pulled by one thread at a time. Whoever holds a stream calls release once. */
@@ -160,7 +173,7 @@ typedef struct sluice_flush {
   sluice_status (*seal)(void* self, int64_t absorbed);
 } sluice_flush;
 
-/* Commits new rows by calling seal once. Default: reads all, merges and rewrites. */
+/* Commits new rows by calling seal once. Default: joins segments that hold equally many flushes. */
 #define SLUICE_SEAM_FLUSH "flush"
 typedef struct sluice_flush_seam {
   size_t size;

@@ -37,6 +37,9 @@ typedef struct sluice_model_view {
   const sluice_parameter* const* parameters;
 } sluice_model_view;
 
+/* 0 stands for ABI 1.0. */
+enum { SLUICE_DATA_RULES = 1 };
+
 struct sluice_run {
   size_t size;
   uint64_t seed;
@@ -50,6 +53,9 @@ struct sluice_run {
   const char* optimizer;          /* "sgd", "adam" or "adamw" */
   const sluice_data_view* data;   /* NULL while datasets and transforms are created */
   const sluice_model_view* model; /* NULL until the model has been created */
+  /* Since 1.1. The SLUICE_DATA_RULES of the release that began the run. A dataset whose classes, columns or list of
+   * samples have changed since then must give the earlier ones, or the run could not go on. */
+  int32_t data_rules;
 };
 
 #ifdef __cplusplus

@@ -69,9 +69,16 @@ class Random {
 /// Names and values.
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
+/// See sluice_identity. What it points at must last until the next call of identify.
+struct Identity {
+  std::span<const std::byte> target;
+  std::span<const std::byte> input;
+  const char* file = nullptr;
+};
+
 /// Set the members in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
-/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, and `Fields show(int64_t index)
-/// const`.
+/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, `Fields show(int64_t index) const` and
+/// `Identity identify(int64_t index)`.
 struct Dataset {
   static constexpr int32_t kind = SLUICE_KIND_DATASET;
   using Table = sluice_dataset;
@@ -87,6 +94,7 @@ struct Dataset {
   std::vector<int64_t> instance_ids;
   std::vector<int64_t> instance_classes;
   std::vector<std::string> instance_names;
+  std::vector<uint8_t> unlabelled;  ///< optional: 1 for each sample that has no label
 
   template <class Plugin>
   static Table make_table(const Dataset& /*dataset*/) {
@@ -110,6 +118,18 @@ struct Dataset {
         });
       };
     }
+    if constexpr (requires { &Plugin::identify; }) {
+      table.identify = [](void* self, int64_t index, sluice_identity* out) {
+        return guard([&] {
+          const Identity identity = static_cast<Plugin*>(self)->identify(index);
+          out->target = identity.target.data();
+          out->target_bytes = identity.target.size();
+          out->input = identity.input.data();
+          out->input_bytes = identity.input.size();
+          out->file = identity.file;
+        });
+      };
+    }
     return table;
   }
 
@@ -117,6 +137,8 @@ struct Dataset {
   void describe(sluice_dataset_info& info) {
     if (!labels.empty() && std::ssize(labels) != count) throw Error("labels must be empty, or hold one per sample");
     if (!ids.empty() && std::ssize(ids) != count) throw Error("ids must be empty, or hold one per sample");
+    if (!unlabelled.empty() && std::ssize(unlabelled) != count)
+      throw Error("unlabelled must be empty, or hold one per sample");
     names_.clear();
     for (const auto* list : {&classes, &ids, &instance_names}) {
       for (const std::string& name : *list) names_.push_back(name.c_str());
@@ -132,6 +154,7 @@ struct Dataset {
     info.instance_ids = instance_ids.data();
     info.instance_classes = instance_classes.data();
     info.instance_names = instance_names.empty() ? nullptr : names_.data() + classes.size() + ids.size();
+    info.unlabelled = unlabelled.empty() ? nullptr : unlabelled.data();
   }
 
   std::vector<const char*> names_;

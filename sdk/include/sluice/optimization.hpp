@@ -2,6 +2,7 @@
 //   replace(context, SLUICE_SEAM_FLUSH, sized<sluice_flush_seam>(this, callback<&Mine::flush>));
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <functional>
 
@@ -9,6 +10,20 @@
 #include "plugin.hpp"
 
 namespace sluice {
+
+/// Counts calls for the run's summary. Keep one as a member for those that the plugin takes, and one for each reason to
+/// pass a call on.
+class Counter {
+ public:
+  static Counter of_taken(const Context& context) { return {context, nullptr}; }
+  static Counter of_passed_on(const Context& context, const char* reason) { return {context, reason}; }
+  void add(int64_t calls = 1) const { std::atomic_ref(*count_).fetch_add(calls, std::memory_order_relaxed); }
+
+ private:
+  Counter(const Context& context, const char* reason)
+      : count_(context.raw().seams->counter(context.raw().seams->self, reason)) {}
+  int64_t* count_;
+};
 
 struct Optimization {
   static constexpr int32_t kind = SLUICE_KIND_OPTIMIZATION;
