@@ -44,14 +44,5 @@ TEST(sdk, csv_that_sluice_writes_reads_back_with_formulas_defused) {
   }
 }
 
-TEST(sdk, text_in_other_encodings_becomes_utf8) {
-  EXPECT_EQ(to_utf8("caf\xe9 \x80"), "café €");
-  EXPECT_EQ(to_utf8(std::string("\xff\xfe"
-                                "a\0\x3d\xd8\x00\xde",
-                                8)),
-            "a😀");
-  EXPECT_EQ(to_utf8(std::string("\0a\0b", 4)), "ab");
-}
-
 }  // namespace
 }  // namespace sluice

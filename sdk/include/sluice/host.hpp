@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <concepts>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -68,6 +69,9 @@ inline void check(sluice_status status) {
   throw Error(host->error());
 }
 
+/// What the user is told of a std::bad_alloc.
+inline constexpr const char* out_of_memory = "out of memory; use less data at once, or a machine with more memory";
+
 /// Turns an exception into a status.
 template <class Work>
 sluice_status guard(const Work& work) noexcept {
@@ -76,6 +80,8 @@ sluice_status guard(const Work& work) noexcept {
     return SLUICE_OK;
   } catch (const BadInput& error) {
     return host->fail(SLUICE_BAD_INPUT, error.what());
+  } catch (const std::bad_alloc&) {
+    return host->fail(SLUICE_FAILED, out_of_memory);
   } catch (const std::exception& error) {
     return host->fail(SLUICE_FAILED, error.what());
   } catch (...) {
@@ -90,6 +96,8 @@ decltype(auto) within(std::string_view place, const Work& work) {
     return work();
   } catch (const BadInput& error) {
     throw BadInput(place, ": ", error.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(place, ": ", out_of_memory);
   } catch (const std::exception& error) {
     throw Error(place, ": ", error.what());
   }

@@ -1,10 +1,12 @@
 // Reading a file that a person saved, with errors that name it.
 #pragma once
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <system_error>
 
 #include "host.hpp"
@@ -23,7 +25,7 @@ inline std::string read_file(const std::string& path, size_t max_bytes = SIZE_MA
   std::string bytes;
   size_t filled = 0;
   while (filled == bytes.size() && std::max(filled, expected) <= max_bytes) {
-    bytes.resize(std::max(expected + 1, 2 * filled));
+    within(path, [&] { bytes.resize(std::max(expected + 1, 2 * filled)); });
     filled += std::fread(bytes.data() + filled, 1, bytes.size() - filled, file.get());
   }
   if (std::ferror(file.get()) != 0)
@@ -50,66 +52,136 @@ inline size_t utf8_length(std::string_view bytes) {
   return length;
 }
 
-inline bool is_utf8(std::string_view bytes) {
-  for (size_t at = 0, length = 0; at < bytes.size(); at += length) {
-    length = static_cast<unsigned char>(bytes[at]) < 0x80 ? 1 : utf8_length(bytes.substr(at));
-    if (length == 0) return false;
+/// How many of the first bytes are well-formed UTF-8. Asking iconv would take several times as long.
+inline size_t utf8_prefix(std::string_view bytes) {
+  size_t at = 0;
+  while (at < bytes.size()) {
+    const size_t length = static_cast<unsigned char>(bytes[at]) < 0x80 ? 1 : utf8_length(bytes.substr(at));
+    if (length == 0) break;
+    at += length;
   }
-  return true;
+  return at;
 }
+
+inline bool is_utf8(std::string_view bytes) { return utf8_prefix(bytes) == bytes.size(); }
 
 namespace detail {
-inline void append_utf8(std::string& out, uint32_t point) {
-  const unsigned trailing = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  out += static_cast<char>(trailing == 0 ? point : (0xff80U >> trailing) | (point >> (6 * trailing)));
-  for (unsigned i = trailing; i-- > 0;) out += static_cast<char>(0x80U | ((point >> (6 * i)) & 0x3fU));
+
+// The C library's iconv. In a conda environment <iconv.h> is GNU libiconv's, which every plugin would have to link.
+void* open_converter(const char* to, const char* from) __asm__("iconv_open");
+size_t run_converter(void* converter, char** from, size_t* left, char** to, size_t* room) __asm__("iconv");
+int close_converter(void* converter) __asm__("iconv_close");
+
+/// The number of the line that `start` ends in, whichever line ends it has.
+inline int64_t last_line(std::string_view start) {
+  return 1 + std::max(std::ranges::count(start, '\n'), std::ranges::count(start, '\r'));
 }
 
-inline std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    return (static_cast<uint8_t>(bytes[at + (big_endian ? 0 : 1)]) * 256U) +
-           static_cast<uint8_t>(bytes[at + (big_endian ? 1 : 0)]);
+/// `bytes` as UTF-8. Where the rest does not start with a character, `mend(rest, out)` moves past that, or throws.
+template <class Mend>
+std::string decode(std::string_view bytes, const std::string& encoding, const Mend& mend) {
+  void* opened = open_converter("UTF-8", encoding.c_str());
+  if (reinterpret_cast<intptr_t>(opened) == -1) {
+    throw BadInput("this system does not know the encoding \"", encoding, "\"; `iconv -l` lists those that it does");
+  }
+  const auto close = [](void* converter) { close_converter(converter); };
+  const std::unique_ptr<void, decltype(close)> converter(opened);
+  std::string out;
+  std::array<char, 4096> piece;  // NOLINT(*-member-init): iconv fills it
+  const auto convert = [&](char** from, size_t* left) {
+    char* to = piece.data();
+    size_t room = piece.size();
+    const bool is_stuck = run_converter(converter.get(), from, left, &to, &room) == SIZE_MAX && errno != E2BIG;
+    out.append(piece.data(), to);
+    return !is_stuck;
   };
-  std::string out;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t point = unit(at);
-    if ((point & 0xfc00U) == 0xd800 && at + 3 < bytes.size() && (unit(at + 2) & 0xfc00U) == 0xdc00) {
-      point = 0x10000 + ((point - 0xd800) << 10U) + (unit(at += 2) - 0xdc00);
-    }
-    append_utf8(out, (point & 0xfffff800U) == 0xd800 ? 0xfffd : point);
+  while (!bytes.empty()) {
+    char* from = const_cast<char*>(bytes.data());  // NOLINT(*-const-cast): iconv only reads it
+    size_t left = bytes.size();
+    const bool is_sound = convert(&from, &left);
+    bytes = {from, left};
+    if (!is_sound) mend(bytes, out);
   }
+  convert(nullptr, nullptr);  // some encodings hold a letter back until they see whether an accent follows
   return out;
 }
 
-inline std::string from_windows_1252(std::string_view bytes) {
-  constexpr std::u16string_view special = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-  std::string out;
-  for (const char character : bytes) {
-    const uint32_t byte = static_cast<uint8_t>(character);
-    append_utf8(out, byte >= 0x80 && byte < 0xa0 ? special[byte - 0x80] : byte);
-  }
-  return out;
+inline void drop_byte_order_marks(std::string& contents) {
+  size_t marks = 0;
+  while (std::string_view(contents).substr(marks).starts_with("\xef\xbb\xbf")) marks += 3;
+  contents.erase(0, marks);
 }
+
+/// Calls `on_fallback(line)` before it takes the bytes for Windows-1252.
+template <class OnFallback>
+std::string decode_unnamed(std::string bytes, const OnFallback& on_fallback) {
+  const bool has_mark = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  const bool alternates = bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) &&
+                          (bytes[0] == 0) == (bytes[2] == 0) && (bytes[1] == 0) == (bytes[3] == 0);
+  if (has_mark || alternates) {
+    const bool is_big_endian = bytes[0] == (has_mark ? '\xfe' : '\0');
+    bytes.resize(bytes.size() / 2 * 2);
+    bytes = decode(bytes, is_big_endian ? "UTF-16BE" : "UTF-16LE", [](std::string_view& rest, std::string& out) {
+      out += "\ufffd";  // for half of a surrogate pair
+      rest.remove_prefix(2);
+    });
+  }
+  drop_byte_order_marks(bytes);
+  const size_t sound = utf8_prefix(bytes);
+  if (sound == bytes.size()) return bytes;
+  on_fallback(last_line(std::string_view(bytes).substr(0, sound)));
+  return decode(bytes, "WINDOWS-1252", [](std::string_view& rest, std::string& out) {
+    out += {'\xc2', rest[0]};  // like Windows, take its five undefined bytes for the control codes of that number
+    rest.remove_prefix(1);
+  });
+}
+
+inline std::string decode_named(std::string_view bytes, const std::string& path, const std::string& encoding) {
+  std::optional<int64_t> wrong_line;
+  std::string contents = within(path, [&] {
+    return decode(bytes, encoding, [&](std::string_view& rest, const std::string& out) {
+      wrong_line = last_line(out);
+      rest = {};
+    });
+  });
+  // glibc lets through code points past the end of Unicode.
+  if (!is_utf8(contents)) wrong_line = last_line(std::string_view(contents).substr(0, utf8_prefix(contents)));
+  if (wrong_line) {
+    throw BadInput(path, ", line ", *wrong_line, ": has a byte that is not ", encoding,
+                   R"(; correct that line, or set "encoding" to the one that the file was saved in)");
+  }
+  drop_byte_order_marks(contents);
+  return contents;
+}
+
 }  // namespace detail
 
 /// UTF-8 without a byte-order mark, from UTF-8, UTF-16 or, failing those, Windows-1252.
 inline std::string to_utf8(std::string bytes) {
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
-    bytes = detail::from_utf16(bytes, bytes[0] == '\xfe');
-  } else if (bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) && (bytes[0] == 0) == (bytes[2] == 0) &&
-             (bytes[1] == 0) == (bytes[3] == 0)) {
-    bytes = detail::from_utf16(bytes, bytes[0] == 0);
-  }
-  size_t marks = 0;
-  while (std::string_view(bytes).substr(marks).starts_with("\xef\xbb\xbf")) marks += 3;
-  bytes.erase(0, marks);
-  return is_utf8(bytes) ? std::move(bytes) : detail::from_windows_1252(bytes);
+  return detail::decode_unnamed(std::move(bytes), [](int64_t /*line*/) {});
 }
 
-inline std::string read_text_file(const std::string& path, size_t max_bytes = SIZE_MAX) {
-  std::string contents = to_utf8(read_file(path, max_bytes));
-  if (contents.starts_with("PK\x03\x04") || contents.find('\0') != std::string::npos) {
+/// The file as UTF-8. A plugin that has the option "encoding" passes its value, which is any name that iconv knows, or
+/// "" while it is unset. Without a name the rule of to_utf8 holds, with a warning if it ends in Windows-1252.
+inline std::string read_text_file(const std::string& path, size_t max_bytes = SIZE_MAX,
+                                  const std::optional<std::string>& encoding = std::nullopt) {
+  const auto refuse_binary = [&] {
     throw BadInput(path, ": is not a text file; unpack it, or export it from its program as plain text");
+  };
+  std::string contents = read_file(path, max_bytes);
+  if (contents.starts_with("PK\x03\x04")) refuse_binary();
+  std::optional<int64_t> foreign_line;
+  if (encoding && !encoding->empty()) {
+    contents = detail::decode_named(contents, path, *encoding);
+  } else {
+    contents = within(
+        path, [&] { return detail::decode_unnamed(std::move(contents), [&](int64_t line) { foreign_line = line; }); });
+  }
+  if (contents.find('\0') != std::string::npos) refuse_binary();
+  if (foreign_line) {
+    warn(path, ", line ", *foreign_line, ": has a byte that is not UTF-8, so the whole file is read in the encoding ",
+         "Windows-1252; if that garbles it, correct that line or ",
+         encoding ? R"(set "encoding" to the one that it was saved in)" : "save the file as UTF-8");
   }
   if (contents.ends_with('\x1a')) contents.pop_back();  // DOS's end-of-file mark
   return contents;
