@@ -71,7 +71,7 @@ class Pytorch : public Model {
     for (const auto& [name, tensor] :
          (single != graphs_.end() ? single->second : graphs_.at(mode)).run(std::move(given), pass)) {
       if (name == "loss") {
-        if (targets && loss_ == "module") pass.output("loss", mean_per_sample(tensor));
+        if (targets && loss_ == "module") pass.output("loss", own_loss(tensor, targets));
       } else if (name == "output") {
         answer(pass, tensor, targets);
       } else {
@@ -81,6 +81,12 @@ class Pytorch : public Model {
   }
 
  private:
+  /// Only a loss for each position lets those without a label be left out here. Otherwise the module must do it.
+  static Tensor own_loss(const Tensor& losses, const Tensor& targets) {
+    const bool per_position = without_ones(losses.shape()) == without_ones(targets.shape());
+    return per_position ? mean_over_labelled(losses, targets) : mean_per_sample(losses);
+  }
+
   void answer(const Pass& pass, const Tensor& output, const Tensor& targets) const {
     const bool regression = data_.task == SLUICE_REGRESSION;
     Tensor logits = output;
@@ -93,9 +99,13 @@ class Pytorch : public Model {
     }
     pass.output(regression ? "prediction" : "logits", logits);
     if (!targets || loss_ == "module") return;
-    pass.output("loss", loss_ == "cross_entropy" ? cross_entropy(logits, targets)
-                        : loss_ == "binary"      ? binary_cross_entropy(output, targets)
-                                                 : squared_error(output, to(targets, output.dtype())));
+    if (loss_ == "cross_entropy") {
+      pass.output("loss", cross_entropy(logits, targets));
+    } else if (loss_ == "binary") {
+      pass.output("loss", binary_cross_entropy(output, targets));
+    } else {
+      pass.output("loss", squared_error(output, regression ? to(targets, output.dtype()) : targets));
+    }
   }
 
   void load_archive(const Context& context, const exported::Archive& archive) {

@@ -9,6 +9,7 @@ using namespace sluice;
 /// The rivals are the two likeliest classes other than the label. They let `suspects` tell a look-alike from a hard
 /// case at a cost that does not grow with the number of classes.
 constexpr std::array class_columns{"label", "prediction", "rival", "second_rival"};
+constexpr size_t prediction_column = 1;
 constexpr std::array real_columns{"confidence", "margin", "el2n", "rival_confidence", "second_rival_confidence"};
 
 class Classification : public Signal {
@@ -26,8 +27,11 @@ class Classification : public Signal {
     const Tensor logits = to(event.model_output("logits"), SLUICE_FLOAT32);
     if (logits.rank() != 2 || logits.size(1) < 2)
       throw Error("the model's logits must be [samples, classes], not ", logits.shape());
-    logits.on_cpu() ? record_in_one_pass(event, contiguous(logits), labels)
-                    : record_with_operators(event, logits, labels);
+    if (logits.on_cpu()) {
+      record_in_one_pass(event, contiguous(logits), labels);
+    } else {
+      record_with_operators(event, logits, labels);
+    }
   }
 
  private:
@@ -40,12 +44,21 @@ class Classification : public Signal {
     const auto* given = labels.data<int64_t>();
     for (int64_t i = 0; i < count; ++i, row += width) {
       if (given[i] >= width) throw Error("the model has only ", width, " logits, and so none for class ", given[i]);
-      measure(row, width, static_cast<int32_t>(given[i]), &classes_[i], &reals_[i], count);
+      measure(row, width, static_cast<int32_t>(std::max<int64_t>(given[i], 0)), &classes_[i], &reals_[i], count);
+      if (given[i] == SLUICE_NO_LABEL) keep_only_prediction(i, count);
     }
     for (size_t c = 0; c < class_columns.size(); ++c)
       event.per_sample(class_columns[c], make_array(&classes_[c * count], {count}));
     for (size_t c = 0; c < real_columns.size(); ++c)
       event.per_sample(real_columns[c], make_array(&reals_[c * count], {count}));
+  }
+
+  /// Every other column is measured against the label.
+  void keep_only_prediction(int64_t sample, int64_t count) {
+    for (size_t c = 0; c < class_columns.size(); ++c) {
+      if (c != prediction_column) classes_[(c * count) + sample] = SLUICE_NO_LABEL;
+    }
+    for (size_t c = 0; c < real_columns.size(); ++c) reals_[(c * count) + sample] = NAN;
   }
 
   /// Writes one sample's values, a column apart.
@@ -85,7 +98,7 @@ class Classification : public Signal {
   static void record_with_operators(const Event& event, const Tensor& logits, const Tensor& labels) {
     const auto column = [](const Tensor& x, int index) { return call<"aten::select.int">(x, 1, index); };
     const auto pick = [](const Tensor& x, const Tensor& places) { return call<"aten::gather">(x, 1, places); };
-    const Tensor own = unsqueeze(labels, 1);
+    const Tensor own = unsqueeze(call<"aten::clamp_min">(labels, 0), 1);
     const Tensor probabilities = softmax(logits, 1);
     const Tensor others = call<"aten::scatter.value">(probabilities, 1, own, 0.0);
     const std::vector<Tensor> rivals =
@@ -96,8 +109,15 @@ class Classification : public Signal {
     const std::array reals{column(pick(probabilities, own), 0), column(pick(logits, own) - rivals[0], 0),
                            call<"aten::sqrt">(sum(others * others, 1) + (missed * missed)), column(rival_confidence, 0),
                            column(rival_confidence, 1)};
-    for (size_t c = 0; c < classes.size(); ++c) event.per_sample(class_columns[c], to(classes[c], SLUICE_INT32));
-    for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], reals[c]);
+    const Tensor unlabelled = call<"aten::eq.Scalar">(labels, int64_t{SLUICE_NO_LABEL});
+    const auto blanked = [&](const Tensor& x, auto blank) {
+      return call<"aten::masked_fill.Scalar">(x, unlabelled, blank);
+    };
+    for (size_t c = 0; c < classes.size(); ++c) {
+      const Tensor values = c == prediction_column ? classes[c] : blanked(classes[c], int64_t{SLUICE_NO_LABEL});
+      event.per_sample(class_columns[c], to(values, SLUICE_INT32));
+    }
+    for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], blanked(reals[c], double{NAN}));
   }
 
   std::vector<int32_t> classes_;

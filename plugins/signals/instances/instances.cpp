@@ -28,9 +28,10 @@ class Instances : public Signal {
     const Tensor planes = reshape(call<"aten::log_softmax.int">(logits, 1), {-1, inside.size(1)});
     const Tensor log_probability = rows(planes, (samples * logits.size(1)) + classes);
     const Tensor predicted = equal_to(rows(flatten(argmax(logits, 1), 1), samples), unsqueeze(classes, 1));
-    // Pixels of another instance of the same class are right too, and so do not count against this one.
-    const Tensor belongs = equal_to(rows(flatten(event.slot(SLUICE_TARGETS), 1), samples), unsqueeze(classes, 1));
-    const Tensor stray = predicted * call<"aten::logical_not">(belongs);
+    // Pixels of another instance of the same class are right too, and those without a label may be.
+    const Tensor targets = rows(flatten(event.slot(SLUICE_TARGETS), 1), samples);
+    const Tensor labelled = call<"aten::ne.Scalar">(targets, int64_t{SLUICE_NO_LABEL});
+    const Tensor stray = predicted * labelled * call<"aten::ne.Tensor">(targets, unsqueeze(classes, 1));
 
     const Tensor area = count(inside);
     event.per_instance("label", to(classes, SLUICE_INT32));

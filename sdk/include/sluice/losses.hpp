@@ -11,18 +11,35 @@ inline constexpr int unreduced = 0;
 
 inline Tensor mean_per_sample(const Tensor& x) { return x.rank() == 1 ? x : mean(flatten(x, 1), 1); }
 
-/// `logits` is [samples, classes, ...]. With a class per position, a sample's loss is the mean over its positions.
-inline Tensor cross_entropy(const Tensor& logits, const Tensor& classes) {
-  return mean_per_sample(call<"aten::cross_entropy_loss">(logits, classes, none, unreduced));
+/// Each sample's mean of `losses`, which has one for each entry of `targets`. Where the targets are a class for each
+/// position, those with SLUICE_NO_LABEL do not count, and a sample that has no others gets 0.
+inline Tensor mean_over_labelled(const Tensor& losses, const Tensor& targets) {
+  if (targets.dtype() != SLUICE_INT64 || targets.rank() < 2) return mean_per_sample(losses);
+  const Tensor labelled = call<"aten::ne.Scalar">(flatten(targets, 1), int64_t{SLUICE_NO_LABEL});
+  const Tensor counted =
+      call<"aten::masked_fill.Scalar">(reshape(losses, labelled.shape()), call<"aten::logical_not">(labelled), 0.0);
+  // Scaling the plain mean, by exactly 1 where every position has a label, keeps that mean's bits.
+  const sluice_dtype wide = losses.dtype() == SLUICE_FLOAT64 ? SLUICE_FLOAT64 : SLUICE_FLOAT32;
+  const Tensor positions = Tensor::constant(static_cast<double>(labelled.size(1)), wide, losses.device());
+  const Tensor scale = positions / to(call<"aten::clamp_min">(sum(labelled, 1), 1), wide);
+  return mean(counted, 1) * to(scale, losses.dtype());
 }
 
+/// `logits` is [samples, classes, ...].
+inline Tensor cross_entropy(const Tensor& logits, const Tensor& classes) {
+  return mean_over_labelled(call<"aten::cross_entropy_loss">(logits, classes, none, unreduced), classes);
+}
+
+/// `targets` are real numbers, or classes to be taken as numbers.
 inline Tensor squared_error(const Tensor& prediction, const Tensor& targets) {
-  return mean_per_sample(call<"aten::mse_loss">(reshape(prediction, targets.shape()), targets, unreduced));
+  const Tensor numbers = targets.dtype() == SLUICE_INT64 ? to(targets, prediction.dtype()) : targets;
+  return mean_over_labelled(call<"aten::mse_loss">(reshape(prediction, targets.shape()), numbers, unreduced), targets);
 }
 
 inline Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) {
-  return mean_per_sample(call<"aten::binary_cross_entropy_with_logits">(
-      reshape(logits, targets.shape()), to(targets, SLUICE_FLOAT32), none, none, unreduced));
+  const Tensor losses = call<"aten::binary_cross_entropy_with_logits">(
+      reshape(logits, targets.shape()), to(targets, SLUICE_FLOAT32), none, none, unreduced);
+  return mean_over_labelled(losses, targets);
 }
 
 /// The end of a model with one answer per sample: cross-entropy for classes, squared error for a regression.
