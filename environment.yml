@@ -21,6 +21,8 @@ dependencies:
   - fast_float
   - libjpeg-turbo
   - libpng
+  - libtiff
+  - giflib
   - libwebp
   - libzip
   - libutf8proc

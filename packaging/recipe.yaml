@@ -24,6 +24,8 @@ requirements:
     - fast_float
     - libjpeg-turbo
     - libpng
+    - libtiff
+    - giflib
     - libwebp-base
     - libzip
     - libutf8proc

@@ -1,7 +1,16 @@
 # Code that several bundled plugins share. Each links its own copy.
+add_library(sluice_resizing STATIC images/resizing.cpp)
+target_link_libraries(sluice_resizing PUBLIC Sluice::sdk)
+
 pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebpdemux)
-add_library(sluice_images STATIC images/decode.cpp images/exif.cpp images/image.cpp)
-target_link_libraries(sluice_images PUBLIC Sluice::sdk PRIVATE PkgConfig::turbojpeg PkgConfig::webp PNG::PNG)
+pkg_check_modules(tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5)
+find_package(GIF 5.1 REQUIRED)
+set(image_sources bitmaps decode exif gif jpeg png reader tiff webp)
+list(TRANSFORM image_sources REPLACE "(.+)" "images/\\1.cpp")
+add_library(sluice_images STATIC ${image_sources})
+set_target_properties(sluice_images PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(sluice_images PUBLIC sluice_resizing PRIVATE PkgConfig::turbojpeg PkgConfig::webp PkgConfig::tiff
+                                                                   PNG::PNG GIF::GIF)
 
 # The vector code is compiled once for each instruction set, and one is picked at run time.
 add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/product.cpp)

@@ -13,94 +13,193 @@ using sluice::text;
 
 constexpr int max_depth = 32;
 
+/// Null if it is missing.
+const Json& member(const Json& entry, const char* key) {
+  static const Json missing;
+  const auto found = entry.find(key);
+  return found == entry.end() ? missing : *found;
+}
+
+[[noreturn]] void refuse_value(const char* key, std::string_view expected, const Json& found) {
+  if (found.is_null()) throw BadInput("it needs \"", key, "\", ", expected);
+  constexpr size_t longest = 60;
+  std::string shown = found.dump(-1, ' ', true);
+  if (shown.size() > longest) shown.replace(longest, std::string::npos, "...");
+  throw BadInput('"', key, "\" must be ", expected, ", not ", shown);
+}
+
+bool is_list_of_numbers(const Json& value) {
+  return value.is_array() && std::all_of(value.begin(), value.end(), [](const Json& item) { return item.is_number(); });
+}
+
 /// 7, 7.0 and "7" are one id.
 std::string id_of(const Json& entry, const char* key) {
-  const Json id = entry.value(key, Json());
+  const Json& id = member(entry, key);
   if (id.is_number_float() && id == std::floor(id.get<double>()) && std::abs(id.get<double>()) < 0x1p53)
     return text(id.get<int64_t>());
-  if (!id.is_string() && !id.is_number()) throw BadInput("it needs \"", key, "\", a number or a string");
+  if (!id.is_string() && !id.is_number()) refuse_value(key, "a number or a string", id);
   return id.is_string() ? id.get<std::string>() : id.dump();
 }
 
-int64_t whole_number(const Json& value) {
-  const Json number = value.is_string() ? Json::parse(value.get<std::string>(), nullptr, false) : value;
-  if (!number.is_number() || number < 0 || number > images::max_pixels)
-    throw BadInput("a size or run is not a number from 0 to ", images::max_pixels);
-  return number.get<int64_t>();
+/// Some tools put sizes in quotes.
+int64_t whole_number(const Json& value, const char* key, std::string_view expected) {
+  Json unquoted;
+  if (value.is_string()) {
+    const auto& digits = value.get_ref<const std::string&>();
+    if (digits.find_first_of("[{") == std::string::npos) unquoted = Json::parse(digits, nullptr, false);
+  }
+  const Json& given = value.is_string() ? unquoted : value;
+  const double number = given.is_number() ? given.get<double>() : -1;
+  if (number < 0 || number > images::max_pixels || number != std::floor(number))
+    refuse_value(key, text(expected, " from 0 to ", images::max_pixels), value);
+  return static_cast<int64_t>(number);
 }
 
 Image read_image(const Json& entry) {
-  Image image{id_of(entry, "id"), entry.at("file_name"), {}};
+  const Json& file = member(entry, "file_name");
+  if (!file.is_string()) refuse_value("file_name", "a string", file);
+  Image image{id_of(entry, "id"), file.get<std::string>(), {}};
   std::ranges::replace(image.file, '\\', '/');
-  if (!entry.value("height", Json()).is_null() && !entry.value("width", Json()).is_null()) {
-    image.size = {whole_number(entry["height"]), whole_number(entry["width"])};
+  if (!member(entry, "height").is_null() && !member(entry, "width").is_null()) {
+    image.size = {whole_number(entry["height"], "height", "a whole number"),
+                  whole_number(entry["width"], "width", "a whole number")};
   }
   return image;
 }
 
-void read_segmentation(const Json& shape, Annotation& annotation) {
-  if (shape.is_object() && !shape.empty()) {
-    annotation.runs_size = {whole_number(shape.at("size").at(0)), whole_number(shape["size"].at(1))};
-    if (shape.at("counts").is_string()) {
-      annotation.runs = unpack_runs(shape["counts"].get<std::string>());
-    } else {
-      std::ranges::transform(shape["counts"], std::back_inserter(annotation.runs), whole_number);
-    }
-  } else if (shape.is_array() && !shape.empty()) {
-    for (const Json& polygon : shape[0].is_number() ? Json::array({shape}) : shape) {
-      if (polygon.size() % 2 != 0) throw BadInput("a polygon has an odd number of coordinates");
-      if (polygon.size() >= 6) annotation.polygons.push_back(polygon);
-    }
+Category read_category(const Json& entry) {
+  const Json& parent = member(entry, "supercategory");
+  return {id_of(entry, "id"), id_of(entry, entry.contains("name") ? "name" : "id"),
+          parent.is_string() ? parent.get<std::string>() : ""};
+}
+
+void read_runs(const Json& shape, Annotation& annotation) {
+  const Json& size = member(shape, "size");
+  if (!size.is_array() || size.size() != 2) refuse_value("size", "the [height, width] of its RLE", size);
+  annotation.runs_size = {whole_number(size[0], "size", "whole numbers"),
+                          whole_number(size[1], "size", "whole numbers")};
+  const Json& counts = member(shape, "counts");
+  if (counts.is_string()) {
+    annotation.runs = unpack_runs(counts.get_ref<const std::string&>());
+  } else if (counts.is_array()) {
+    for (const Json& run : counts) annotation.runs.push_back(whole_number(run, "counts", "whole numbers"));
+  } else {
+    refuse_value("counts", "a string or a list of the runs in its RLE", counts);
   }
 }
 
-Annotation read_annotation(const Json& entry) {
-  const Json crowd = entry.value("iscrowd", Json());
-  Annotation annotation{id_of(entry, "id"), id_of(entry, "image_id"), id_of(entry, "category_id"),
-                        crowd == 1 || crowd == true || crowd == "1"};
-  if (entry.contains("segmentation")) read_segmentation(entry["segmentation"], annotation);
-  if (annotation.has_area() || !annotation.runs.empty() || !entry.contains("bbox") || entry["bbox"].empty())
-    return annotation;
-  const auto [x, y, width, height] = entry["bbox"].get<std::array<double, 4>>();
+void read_polygon(const Json& polygon, Annotation& annotation) {
+  if (polygon.is_null()) return;
+  if (!is_list_of_numbers(polygon))
+    refuse_value("segmentation", "lists of numbers without quotes, [x, y, x, y ...]", polygon);
+  if (polygon.size() % 2 != 0) throw BadInput("a polygon has an odd number of coordinates");
+  if (polygon.size() >= 6) annotation.polygons.push_back(polygon.get<std::vector<double>>());
+}
+
+void read_segmentation(const Json& shape, Annotation& annotation) {
+  if (shape.empty() || shape == "" || shape == false) return;
+  if (shape.is_object()) {
+    read_runs(shape, annotation);
+  } else if (!shape.is_array()) {
+    refuse_value("segmentation", "a list of polygons, or an RLE", shape);
+  } else if (shape[0].is_array()) {
+    for (const Json& polygon : shape) read_polygon(polygon, annotation);
+  } else {
+    read_polygon(shape, annotation);
+  }
+}
+
+void read_box(const Json& box, Annotation& annotation) {
+  if (box.empty()) return;
+  if (!is_list_of_numbers(box) || box.size() != 4)
+    refuse_value("bbox", "four numbers without quotes, [x, y, width, height]", box);
+  const auto [x, y, width, height] = box.get<std::array<double, 4>>();
   if (width > 0 && height > 0)
     annotation.polygons.push_back({x, y, x, y + height, x + width, y + height, x + width, y});
+}
+
+Annotation read_annotation(const Json& entry) {
+  const Json& crowd = member(entry, "iscrowd");
+  Annotation annotation{id_of(entry, "id"), id_of(entry, "image_id"), id_of(entry, "category_id"),
+                        crowd == 1 || crowd == true || crowd == "1"};
+  read_segmentation(member(entry, "segmentation"), annotation);
+  if (!annotation.has_area() && annotation.runs.empty()) read_box(member(entry, "bbox"), annotation);
   return annotation;
+}
+
+/// Takes each entry of the three lists as it ends. The whole of a large file as a JSON tree would take gigabytes.
+class Collector {
+ public:
+  Annotations all;
+
+  /// The entry that is being parsed.
+  std::string place() const { return text(list_, '[', position_, ']'); }
+
+  /// Returns whether the parser should keep what it has parsed.
+  bool on_event(int depth, Json::parse_event_t event, const Json& parsed) {
+    using enum Json::parse_event_t;
+    if (depth > max_depth) throw BadInput("is nested deeper than the limit of ", max_depth);
+    if (depth == 1 && event == key) {
+      list_ = parsed.get<std::string>();
+      position_ = 0;
+    }
+    const bool ends_entry = depth == 2 && (event == object_end || event == array_end || event == value);
+    if (list_ != "images" && list_ != "annotations" && list_ != "categories") return !ends_entry;
+    if (depth == 1 && event == value && !parsed.is_null())
+      throw BadInput('"', list_, "\" must be a list, in square brackets; correct it");
+    if (!ends_entry) return true;
+    try {
+      add(parsed);
+    } catch (const BadInput& error) {
+      const Json& id = member(parsed, "id");
+      throw BadInput(place(), id.is_null() ? "" : text(", id ", id.dump()), ": ", error.what(),
+                     "; correct or remove it");
+    }
+    ++position_;
+    return false;
+  }
+
+ private:
+  void add(const Json& entry) {
+    if (entry.is_null()) return;
+    if (!entry.is_object()) throw BadInput("it must be an object, in curly brackets");
+    if (list_ == "images") all.images.push_back(read_image(entry));
+    if (list_ == "annotations") all.annotations.push_back(read_annotation(entry));
+    if (list_ == "categories") all.categories.push_back(read_category(entry));
+  }
+
+  std::string list_;
+  int64_t position_ = 0;
+};
+
+/// `read` counts the bytes up to and with the one at fault.
+[[noreturn]] void refuse_syntax(std::string_view contents, size_t read) {
+  if (read > contents.size()) throw BadInput("ends before its JSON is complete; export or copy it again");
+  const std::string_view before = contents.substr(0, std::max<size_t>(read, 1) - 1);
+  const size_t line_start = before.rfind('\n') + 1;
+  const std::string_view fault = contents.substr(before.size());
+  const bool is_not_finite = fault.starts_with("NaN") || fault.starts_with("Infinity");
+  throw BadInput("is not valid JSON at line ", std::ranges::count(before, '\n') + 1, ", column ",
+                 before.size() - line_start + 1, is_not_finite ? ", since JSON has no NaN or Infinity" : "",
+                 "; correct that place, or export it again");
 }
 
 }  // namespace
 
 Annotations parse_annotations(const std::string& contents) {
-  Annotations all;
-  std::string list;
-  int64_t position = 0;
-  // Each entry is read and dropped as it ends. The whole of a large file as a JSON tree would take gigabytes.
-  const auto read_entry = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > max_depth) throw BadInput("is nested deeper than the limit of ", max_depth);
-    if (depth == 1 && event == Json::parse_event_t::key)
-      std::tie(list, position) = std::pair(parsed.get<std::string>(), 0);
-    if (depth != 2 || event != Json::parse_event_t::object_end) return true;
-    const auto refuse = [&](const char* reason) {
-      throw BadInput(list, '[', position, ']', parsed.contains("id") ? text(", id ", parsed["id"].dump()) : "", ": ",
-                     reason, "; correct or remove it");
-    };
-    try {
-      if (list == "images") all.images.push_back(read_image(parsed));
-      if (list == "annotations") all.annotations.push_back(read_annotation(parsed));
-      if (list == "categories")
-        all.categories.emplace_back(id_of(parsed, "id"), id_of(parsed, parsed.contains("name") ? "name" : "id"));
-    } catch (const std::exception& error) {
-      refuse(error.what());
-    }
-    ++position;
-    return false;
+  Collector collector;
+  const auto on_event = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    return collector.on_event(depth, event, parsed);
   };
   try {
-    if (!Json::parse(contents, read_entry, true, true).contains("images"))
+    if (!Json::parse(contents, on_event, true, true).contains("images"))
       throw BadInput("has no \"images\"; name a COCO annotations file");
-  } catch (const Json::exception& error) {
-    throw BadInput("is not valid JSON (", std::string_view(error.what()).substr(0, 240), "); export it again");
+  } catch (const Json::parse_error& error) {
+    refuse_syntax(contents, error.byte);
+  } catch (const Json::out_of_range&) {
+    throw BadInput(collector.place(), ": it has a number beyond 1e308; correct or remove it");
   }
-  return all;
+  return std::move(collector.all);
 }
 
 }  // namespace coco

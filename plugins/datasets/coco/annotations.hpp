@@ -11,6 +11,12 @@ struct Image {
   images::Size size;  ///< zero if the file does not say
 };
 
+struct Category {
+  std::string id;
+  std::string name;
+  std::string parent;  ///< the name of its supercategory, if any
+};
+
 struct Annotation {
   std::string id;
   std::string image;
@@ -25,7 +31,7 @@ struct Annotation {
 
 struct Annotations {
   std::vector<Image> images;
-  std::vector<std::pair<std::string, std::string>> categories;  ///< id and name
+  std::vector<Category> categories;
   std::vector<Annotation> annotations;
 };
 

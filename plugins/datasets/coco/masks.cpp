@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace coco {
 namespace {
@@ -10,6 +11,7 @@ using sluice::BadInput;
 
 /// Outlines are traced on a grid this much finer than the pixels.
 constexpr int64_t fineness = 5;
+constexpr int64_t middle = fineness / 2;
 constexpr double max_coordinate = 1e6;
 
 struct Point {
@@ -20,23 +22,45 @@ struct Point {
 /// Towards zero after adding a half. It is not the nearest integer below zero, but it is what COCO's masks have.
 int64_t to_grid(double value) { return static_cast<int64_t>(std::trunc(value + 0.5)); }
 
-/// Calls `visit` for each grid point from `a` to `b`, stepping along the longer axis.
-void trace(Point a, Point b, const auto& visit) {
-  const bool steep = std::abs(b.y - a.y) > std::abs(b.x - a.x);
-  if (steep) {
-    std::swap(a.x, a.y);
-    std::swap(b.x, b.y);
+/// The grid points from one corner to the next, in steps along the longer axis.
+class Edge {
+ public:
+  Edge(Point a, Point b) : steep_(std::abs(b.y - a.y) > std::abs(b.x - a.x)) {
+    if (steep_) {
+      std::swap(a.x, a.y);
+      std::swap(b.x, b.y);
+    }
+    if (a.x > b.x) std::swap(a, b);
+    start_ = a;
+    length_ = b.x - a.x;
+    slope_ = length_ == 0 ? 0 : static_cast<double>(b.y - a.y) / static_cast<double>(length_);
   }
-  const bool backwards = a.x > b.x;
-  if (backwards) std::swap(a, b);
-  const int64_t length = b.x - a.x;
-  const double slope = length == 0 ? 0 : static_cast<double>(b.y - a.y) / static_cast<double>(length);
-  for (int64_t i = 0; i <= length; ++i) {
-    const int64_t along = backwards ? length - i : i;
-    const int64_t across = to_grid(static_cast<double>(a.y) + (slope * static_cast<double>(along)));
-    visit(steep ? Point{across, a.x + along} : Point{a.x + along, across});
+
+  int64_t leftmost() const { return std::min(at(0).x, at(length_).x); }
+  int64_t rightmost() const { return std::max(at(0).x, at(length_).x); }
+
+  /// The upper end of the step between `x` and `x + 1`, which must both be on the edge. Searching for it keeps the
+  /// cost apart from the edge's length.
+  int64_t y_of_crossing(int64_t x) const {
+    int64_t after = x + 1 - start_.x;
+    if (steep_) {
+      const auto is_before = [&](int64_t step) { return slope_ > 0 ? at(step).x <= x : at(step).x > x; };
+      after = *std::ranges::partition_point(std::views::iota(int64_t{1}, length_ + 1), is_before);
+    }
+    return std::min(at(after - 1).y, at(after).y);
   }
-}
+
+ private:
+  Point at(int64_t step) const {
+    const int64_t across = to_grid(static_cast<double>(start_.y) + (slope_ * static_cast<double>(step)));
+    return steep_ ? Point{across, start_.x + step} : Point{start_.x + step, across};
+  }
+
+  bool steep_;
+  Point start_{};  ///< with x along the longer axis
+  int64_t length_ = 0;
+  double slope_ = 0;
+};
 
 void fill_down_columns(int64_t begin, int64_t end, images::Size size, uint8_t* mask) {
   for (int64_t x = begin / size.height; x * size.height < end; ++x) {
@@ -59,14 +83,13 @@ void draw_polygon(std::span<const double> corners, images::Size size, uint8_t* m
   // Wherever the outline crosses the middle of a pixel column, inside and outside change places from there down.
   std::vector<int64_t> crossings;
   for (size_t i = 0; i < count; ++i) {
-    Point last = corner(i);
-    trace(corner(i), corner(i + 1), [&](Point point) {
-      const Point before = std::exchange(last, point);
-      const int64_t left = std::min(before.x, point.x);
-      if (before.x == point.x || left % fineness != fineness / 2 || left / fineness >= size.width) return;
-      const int64_t row = (std::min(before.y, point.y) + (fineness / 2)) / fineness;
-      crossings.push_back((left / fineness * size.height) + std::clamp<int64_t>(row, 0, size.height));
-    });
+    const Edge edge(corner(i), corner(i + 1));
+    const int64_t first = (std::max<int64_t>(edge.leftmost(), 0) + middle) / fineness;
+    const int64_t end = std::min((edge.rightmost() + middle) / fineness, size.width);
+    for (int64_t column = first; column < end; ++column) {
+      const int64_t row = (edge.y_of_crossing((column * fineness) + middle) + middle) / fineness;
+      crossings.push_back((column * size.height) + std::clamp<int64_t>(row, 0, size.height));
+    }
   }
   std::ranges::sort(crossings);
   crossings.push_back(size.height * size.width);
@@ -76,7 +99,8 @@ void draw_polygon(std::span<const double> corners, images::Size size, uint8_t* m
 void draw_runs(std::span<const int64_t> runs, images::Size size, uint8_t* mask) {
   int64_t at = 0;
   for (size_t i = 0; i < runs.size(); at += runs[i++]) {
-    if (runs[i] < 0 || runs[i] > (size.height * size.width) - at) throw BadInput("its RLE does not fit the image");
+    if (runs[i] < 0 || runs[i] > (size.height * size.width) - at)
+      throw BadInput("the counts of its RLE add up to more than the ", size, " pixels of its image");
     if (i % 2 == 1) fill_down_columns(at, at + runs[i], size, mask);
   }
 }

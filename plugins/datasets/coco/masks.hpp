@@ -1,7 +1,7 @@
 // COCO's shapes as pixels, agreeing with pycocotools. Masks are row-major bytes; drawing only sets them.
 #pragma once
 
-#include "images/decode.hpp"
+#include "images/size.hpp"
 
 namespace coco {
 

@@ -1,157 +1,122 @@
-#include "decode.hpp"
+#include <fstream>
 
-#include <png.h>
-#include <turbojpeg.h>
-#include <webp/demux.h>
-
-#include <algorithm>
-#include <memory>
+#include "formats.hpp"
 
 namespace images {
 namespace {
 
-using sluice::BadInput;
-using sluice::Tensor;
+using namespace std::string_view_literals;
 
-const uint8_t* bytes_of(std::string_view file) { return reinterpret_cast<const uint8_t*>(file.data()); }
-
-void require_within_limit(Size size) {
-  if (size.height < 1 || size.width < 1 || size.height > max_pixels / size.width) {
-    throw BadInput("it is ", size.width, 'x', size.height, " pixels, and the limit is ", max_pixels, " in all");
-  }
+bool has_at(std::string_view file, size_t at, std::string_view mark) {
+  return file.size() >= at && file.substr(at).starts_with(mark);
 }
 
-Tensor rgb_image(Size size) { return Tensor::empty({size.height, size.width, 3}, SLUICE_UINT8); }
-
-Decoded decode_jpeg(std::string_view file, Size least) {
-  const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
-  const auto check = [&](int status) {
-    if (status == 0) return;
-    const std::string_view reason = tj3GetErrorStr(decoder.get());
-    // Stray bytes between segments are common and harmless. A file that ends early is neither.
-    if (tj3GetErrorCode(decoder.get()) == TJERR_FATAL || reason.find("remature end") != std::string_view::npos) {
-      throw BadInput("it is a damaged JPEG (", reason, ')');
-    }
-  };
-  tj3Set(decoder.get(), TJPARAM_SCANLIMIT, 500);
-  tj3Set(decoder.get(), TJPARAM_SAVEMARKERS, 0);
-  check(tj3DecompressHeader(decoder.get(), bytes_of(file), file.size()));
-  Decoded image{{},
-                {tj3Get(decoder.get(), TJPARAM_JPEGHEIGHT), tj3Get(decoder.get(), TJPARAM_JPEGWIDTH)},
-                exif_orientation(jpeg_exif(file))};
-  require_within_limit(image.stored);
-  if (image.is_sideways()) least = least.turned();
-  int divisor = 1;
-  while (least.width > 0 && divisor < 8 && image.stored.height >= least.height * divisor * 2 &&
-         image.stored.width >= least.width * divisor * 2)
-    divisor *= 2;
-  check(tj3SetScalingFactor(decoder.get(), {1, divisor}));
-  image.pixels =
-      rgb_image({(image.stored.height + divisor - 1) / divisor, (image.stored.width + divisor - 1) / divisor});
-  auto* rgb = image.pixels.data<uint8_t>();
-  const int colours = tj3Get(decoder.get(), TJPARAM_COLORSPACE);
-  if (colours != TJCS_CMYK && colours != TJCS_YCCK) {
-    check(tj3Decompress8(decoder.get(), bytes_of(file), file.size(), rgb, 0, TJPF_RGB));
-    return image;
+template <class Value, int Kept>
+bool copy_without_last(const Value* from, int64_t pixels, Value* into) {
+  const Value first = from[Kept];
+  bool differs = false;
+  for (int64_t pixel = 0; pixel < pixels; ++pixel, from += Kept + 1, into += Kept) {
+    std::memcpy(into, from, Kept * sizeof(Value));
+    differs |= from[Kept] != first;
   }
-  std::vector<uint8_t> inks(image.pixels.numel() / 3 * 4);  // stored inverted, so 255 is no ink
-  check(tj3Decompress8(decoder.get(), bytes_of(file), file.size(), inks.data(), 0, TJPF_CMYK));
-  for (size_t at = 0; at < inks.size(); at += 4) {
-    for (size_t c = 0; c < 3; ++c) *rgb++ = static_cast<uint8_t>(((inks[at + c] * inks[at + 3]) + 127) / 255);
-  }
-  return image;
-}
-
-class PngReader {
- public:
-  explicit PngReader(std::string_view file) : rest_(file) {
-    png_set_read_fn(png_, this, [](png_structp png, png_bytep into, size_t count) {
-      std::string_view& rest = static_cast<PngReader*>(png_get_io_ptr(png))->rest_;
-      if (count > rest.size()) png_error(png, "it ends early");
-      std::memcpy(into, rest.data(), count);
-      rest.remove_prefix(count);
-    });
-  }
-  PngReader(const PngReader&) = delete;
-  PngReader& operator=(const PngReader&) = delete;
-  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
-
-  Decoded read() {
-    int passes = 0;
-    attempt([&] {
-      png_read_info(png_, info_);
-      png_set_expand(png_);
-      png_set_strip_16(png_);
-      png_set_strip_alpha(png_);
-      png_set_gray_to_rgb(png_);
-      passes = png_set_interlace_handling(png_);
-    });
-    Decoded image{{}, {png_get_image_height(png_, info_), png_get_image_width(png_, info_)}};
-    require_within_limit(image.stored);
-    image.pixels = rgb_image(image.stored);
-    auto* rgb = image.pixels.data<uint8_t>();
-    attempt([&] {
-      png_read_update_info(png_, info_);
-      for (int64_t row = 0; row < passes * image.stored.height; ++row)
-        png_read_row(png_, rgb + (row % image.stored.height * image.stored.width * 3), nullptr);
-    });
-    png_bytep exif = nullptr;
-    if (png_uint_32 size = 0; png_get_eXIf_1(png_, info_, &size, &exif) != 0)
-      image.orientation = exif_orientation({reinterpret_cast<char*>(exif), size});
-    return image;
-  }
-
- private:
-  /// libpng reports errors by jumping, so `work` must hold nothing that needs destroying.
-  void attempt(const auto& work) {
-    if (setjmp(png_jmpbuf(png_)) != 0)
-      throw BadInput("it is a damaged PNG (", reason_, ')');  // NOLINT(*-setjmp-longjmp)
-    work();
-  }
-  static void on_error(png_structp png, const char* reason) {
-    static_cast<PngReader*>(png_get_error_ptr(png))->reason_ = reason;
-    png_longjmp(png, 1);
-  }
-
-  std::string_view rest_;
-  std::string reason_;
-  png_structp png_ = png_create_read_struct(PNG_LIBPNG_VER_STRING, this, on_error,
-                                            [](png_structp /*png*/, const char* /*warning*/) {});
-  png_infop info_ = png_create_info_struct(png_);
-};
-
-/// The animation decoder also reads stills, and gives an animation's first frame.
-Decoded decode_webp(std::string_view file) {
-  Decoded image;
-  int width = 0;
-  int height = 0;
-  if (WebPGetInfo(bytes_of(file), file.size(), &width, &height) == 0) throw BadInput("it is a damaged WebP file");
-  image.stored = {height, width};
-  require_within_limit(image.stored);
-  const WebPData data{bytes_of(file), file.size()};
-  const std::unique_ptr<WebPAnimDecoder, decltype(&WebPAnimDecoderDelete)> decoder(WebPAnimDecoderNew(&data, nullptr),
-                                                                                   WebPAnimDecoderDelete);
-  uint8_t* rgba = nullptr;
-  int time = 0;
-  if (!decoder || WebPAnimDecoderGetNext(decoder.get(), &rgba, &time) == 0) throw BadInput("it is a damaged WebP file");
-  image.pixels = rgb_image(image.stored);
-  auto* rgb = image.pixels.data<uint8_t>();
-  for (int64_t pixel = 0; pixel < int64_t{height} * width; ++pixel)
-    std::copy_n(rgba + (4 * pixel), 3, rgb + (3 * pixel));
-  if (WebPChunkIterator exif; WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &exif) != 0) {
-    image.orientation = exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});
-    WebPDemuxReleaseChunkIterator(&exif);
-  }
-  return image;
+  return differs;
 }
 
 }  // namespace
 
+size_t number_at(std::string_view bytes, size_t at, size_t width, bool big_endian) {
+  size_t value = 0;
+  for (size_t i = 0; at + width <= bytes.size() && i < width; ++i) {
+    value = (value << 8U) | static_cast<uint8_t>(bytes[at + (big_endian ? i : width - 1 - i)]);
+  }
+  return value;
+}
+
+void require_within_limit(Size size) {
+  if (size.height < 1 || size.width < 1 || size.height > max_pixels / size.width)
+    throw BadInput("it is ", size, " pixels, and the limit is ", max_pixels, " in all");
+}
+
+bool drop_last_channel(Tensor& pixels) {
+  const Size size{pixels.size(0), pixels.size(1)};
+  const int64_t kept = pixels.size(2) - 1;
+  const Tensor all = std::exchange(pixels, blank_pixels(size, kept, pixels.dtype()));
+  const auto copy = [&]<class Value>(Value* into) {
+    if (kept == 1) return copy_without_last<Value, 1>(all.data<Value>(), size.pixels(), into);
+    return copy_without_last<Value, 3>(all.data<Value>(), size.pixels(), into);
+  };
+  return all.dtype() == SLUICE_UINT8 ? copy(pixels.data<uint8_t>()) : copy(pixels.data<float>());
+}
+
+Format format_of(std::string_view file) {
+  const auto starts_with_any = [&](std::initializer_list<std::string_view> marks) {
+    return std::ranges::any_of(marks, [&](std::string_view mark) { return file.starts_with(mark); });
+  };
+  if (file.starts_with("\xff\xd8")) return Format::jpeg;
+  if (file.starts_with("\x89PNG")) return Format::png;
+  if (file.starts_with("RIFF") && has_at(file, 8, "WEBP")) return Format::webp;
+  if (starts_with_any({"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv})) return Format::tiff;
+  if (starts_with_any({"GIF87a", "GIF89a"})) return Format::gif;
+  // Two letters could begin any text, so what follows them must fit too.
+  if (file.starts_with("BM") && has_at(file, 15, "\0\0\0"sv)) return Format::bmp;
+  if (starts_with_any({"P2", "P3", "P5", "P6"}) && file.find_first_of(" \t\r\n#") == 2) return Format::pnm;
+  return Format::unknown;
+}
+
+std::string_view unsupported_format(std::string_view file) {
+  struct Signature {
+    size_t at;
+    std::string_view mark;
+    std::string_view name;
+  };
+  constexpr std::array<Signature, 13> signatures{{{128, "DICM", "DICOM"},
+                                                  {4, "ftypavi", "AVIF"},
+                                                  {4, "ftyphe", "HEIC"},
+                                                  {4, "ftypmif1", "HEIF"},
+                                                  {4, "JXL ", "JPEG XL"},
+                                                  {0, "\xff\x0a", "JPEG XL"},
+                                                  {4, "jP  ", "JPEG 2000"},
+                                                  {0, "\xff\x4f\xff\x51", "JPEG 2000"},
+                                                  {0, "v/1\x01", "OpenEXR"},
+                                                  {0, "8BPS", "Photoshop"},
+                                                  {0, "P1\n", "PBM"},
+                                                  {0, "P4\n", "PBM"},
+                                                  {0, "P7\n", "PAM"}}};
+  for (const Signature& signature : signatures) {
+    if (has_at(file, signature.at, signature.mark)) return signature.name;
+  }
+  return {};
+}
+
 Decoded decode(std::string_view file, Size least) {
-  if (file.starts_with("\xff\xd8")) return decode_jpeg(file, least);
-  if (file.starts_with("\x89PNG")) return PngReader(file).read();
-  if (file.starts_with("RIFF") && file.size() > 12 && file.substr(8, 4) == "WEBP") return decode_webp(file);
-  throw BadInput(file.empty() ? "the file is empty" : "it is not a JPEG, PNG or WebP image; convert it to one");
+  switch (format_of(file)) {
+    case Format::jpeg: return decode_jpeg(file, least);
+    case Format::png: return decode_png(file);
+    case Format::webp: return decode_webp(file);
+    case Format::tiff: return decode_tiff(file);
+    case Format::gif: return decode_gif(file);
+    case Format::bmp: return decode_bmp(file);
+    case Format::pnm: return decode_pnm(file);
+    case Format::unknown: break;
+  }
+  if (file.empty()) throw BadInput("the file is empty");
+  if (const std::string_view name = unsupported_format(file); !name.empty())
+    throw BadInput("it is in the format ", name, ", which Sluice does not read; convert it to PNG or TIFF");
+  throw BadInput("it is not a JPEG, PNG, WebP, TIFF, GIF, BMP, PGM or PPM image; convert it to one");
+}
+
+bool is_deep(const std::string& path) {
+  std::array<char, 4096> buffer{};
+  std::ifstream stream(path, std::ios::binary);
+  stream.read(buffer.data(), buffer.size());
+  const std::string_view start(buffer.data(), stream.gcount());
+  switch (format_of(start)) {
+    case Format::jpeg: return is_deep_jpeg(start);
+    case Format::png: return is_deep_png(start);
+    case Format::tiff: return is_deep_tiff(path);
+    case Format::pnm: return is_deep_pnm(start);
+    default: return false;
+  }
 }
 
 }  // namespace images

@@ -1,30 +1,41 @@
-// JPEG, PNG and WebP to RGB, told apart by their contents.
+// Image files to pixels. Formats are told apart by their contents.
 #pragma once
 
-#include <sluice/tensor.hpp>
+#include "size.hpp"
 
 namespace images {
 
-struct Size {
-  int64_t height = 0;
-  int64_t width = 0;
+enum class Format : uint8_t { unknown, jpeg, png, webp, tiff, gif, bmp, pnm };
 
-  bool operator==(const Size&) const = default;
-  Size turned() const { return {width, height}; }
+/// How many of a file's first bytes format_of and unsupported_format look at.
+inline constexpr size_t signature_bytes = 132;
+
+Format format_of(std::string_view file);
+/// The name of a known image format that cannot be decoded, such as "DICOM"; else empty.
+std::string_view unsupported_format(std::string_view file);
+
+/// What a file holds beyond its decoded pixels.
+struct LeftOut {
+  bool frames = false;        ///< further pages, or an animation
+  bool transparency = false;  ///< that differs from pixel to pixel
+  bool channel = false;       ///< one that is neither a colour nor marked as transparency
 };
 
-inline constexpr int64_t max_pixels = int64_t{1} << 27U;
-
 struct Decoded {
-  sluice::Tensor pixels;  ///< bytes of [height, width, 3], as stored
-  Size stored;            ///< before any reduction
-  int orientation = 1;    ///< as EXIF numbers it
+  /// [height, width, 1 or 3], as stored. UINT8, or FLOAT32 if the file has more than 8 bits for a value.
+  sluice::Tensor pixels;
+  Size stored;          ///< before any reduction
+  int orientation = 1;  ///< as EXIF numbers it
+  LeftOut left_out;
 
-  bool is_sideways() const { return orientation >= 5; }
+  Size upright_size() const { return orientation >= 5 ? stored.turned() : stored; }
 };
 
 /// A JPEG is decoded at a half, a quarter or an eighth of its size if that still covers `least` once it is upright.
 Decoded decode(std::string_view file, Size least = {});
+
+/// Whether decoding would give FLOAT32, judged from the header alone. False if that cannot be read.
+bool is_deep(const std::string& path);
 
 /// The orientation in a block of EXIF data, or 1.
 int exif_orientation(std::string_view exif);

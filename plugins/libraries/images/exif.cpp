@@ -1,18 +1,9 @@
-#include "decode.hpp"
+#include "formats.hpp"
 
 namespace images {
 namespace {
 
 constexpr std::string_view exif_mark{"Exif\0\0", 6};
-
-/// 0 past the end.
-size_t number_at(std::string_view bytes, size_t at, size_t width, bool big_endian) {
-  size_t value = 0;
-  for (size_t i = 0; at + width <= bytes.size() && i < width; ++i) {
-    value = (value << 8U) | static_cast<uint8_t>(bytes[at + (big_endian ? i : width - 1 - i)]);
-  }
-  return value;
-}
 
 }  // namespace
 

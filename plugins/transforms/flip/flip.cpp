@@ -13,12 +13,12 @@ class Flip : public Transform {
     const images::Size size = images::size_of_image(sample);
     const bool mirror = random.uniform() < horizontal_;
     const bool upend = random.uniform() < vertical_;
+    images::has_pixel_target(sample);  // one that cannot follow is refused at once, not by chance
     if (!training || (!mirror && !upend)) return;
     const auto order = [](int64_t count, bool reversed) {
       return reversed ? images::places(count - 1, count, -1) : images::places(0, count);
     };
-    for (sluice_array* picture : images::pictures_in(sample))
-      images::remap(sample, *picture, order(size.height, upend), order(size.width, mirror));
+    images::remap_all(sample, order(size.height, upend), order(size.width, mirror));
   }
 
  private:

@@ -1,7 +1,7 @@
 #include <sluice/functions.hpp>
 
-#include "images/image.hpp"
 #include "images/planes.hpp"
+#include "images/resizing.hpp"
 
 namespace {
 
@@ -22,7 +22,7 @@ class Resize : public Transform {
     if (size == from) return;
     if (size.height * size.width > images::max_pixels)
       throw BadInput("it would grow past the limit of ", images::max_pixels, " pixels");
-    if (images::pictures_in(sample).back() == &sample.target) {
+    if (images::has_pixel_target(sample)) {
       images::remap(sample, sample.target, nearest(from.height, size.height), nearest(from.width, size.width));
     }
     if (const sluice_array masks = sample.masks; masks.dtype != 0) {

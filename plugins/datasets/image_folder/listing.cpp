@@ -1,0 +1,154 @@
+#include "listing.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <sluice/text_file.hpp>
+
+#include "images/decode.hpp"
+
+namespace image_folder {
+namespace {
+
+using namespace sluice;
+namespace fs = std::filesystem;
+using Names = std::set<std::string, std::less<>>;
+
+/// What operating systems and file servers leave among people's files, besides hidden ones.
+const Names litter{"__macosx",  "@eadir",      "$recycle.bin", "system volume information",
+                   "thumbs.db", "desktop.ini", "lost+found",   "icon\r"};
+
+const Names readable{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".bmp",
+                     ".dib", ".gif",  ".tif", ".tiff", ".ppm", ".pgm",  ".pnm"};
+/// Those of them that made no sample under the data rules 0.
+const Names unknown_to_first_rules{".dib", ".pnm"};
+/// Photos that cannot be decoded are samples all the same, so that a run stops at them instead of lacking them.
+const Names unreadable{".heic", ".heif", ".avif", ".jxl"};
+/// These often lie beside a copy in a readable format.
+const Names unsupported{".dcm",  ".dicom", ".nii", ".jp2", ".j2k", ".jpx", ".exr", ".hdr", ".psd", ".svg",
+                        ".tga",  ".ico",   ".pcx", ".pbm", ".pam", ".pfm", ".qoi", ".svs", ".czi", ".nd2",
+                        ".fits", ".raw",   ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"};
+
+std::string_view name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string extension_of(std::string_view path) {
+  const std::string_view name = name_in(path);
+  return lower_case(name.substr(std::min(name.rfind('.'), name.size())));
+}
+
+}  // namespace
+
+void Listing::Tally::add(const std::string& path, const std::string& kind) {
+  ++counts_[kind];
+  if (example_.empty() || path < example_) example_ = path;
+}
+
+std::string Listing::Tally::string() const {
+  constexpr size_t most_kinds = 8;
+  std::string all;
+  size_t named = 0;
+  size_t rest = 0;
+  for (const auto& [kind, count] : counts_) {
+    if (named++ < most_kinds) {
+      all += text(all.empty() ? "" : ", ", count, ' ', kind);
+    } else {
+      rest += count;
+    }
+  }
+  return text(all, rest > 0 ? text(" and ", rest, " more") : "", " (such as ", example_, ')');
+}
+
+Listing::Listing(fs::path root, int data_rules) : root_(std::move(root)), has_first_rules_(data_rules == 0) {
+  for (Entry& entry : entries_of("")) {
+    if (entry.is_folder) {
+      add_images(entry.path + '/', {fs::canonical(root_)});
+      folders.push_back({entry.path, images.size()});
+    } else if (is_sample(entry)) {
+      loose.push_back(std::move(entry.path));
+    }
+  }
+  report();
+}
+
+/// `folder` is empty, or ends in a slash.
+std::vector<Listing::Entry> Listing::entries_of(const std::string& folder) {
+  std::vector<Entry> entries;
+  std::error_code error;
+  for (fs::directory_iterator next(root_ / folder, error); !error && next != fs::directory_iterator();
+       next.increment(error)) {
+    const std::string_view name = name_in(next->path().native());
+    if (name.starts_with('.')) {
+      const bool is_apple_metadata = name.starts_with("._");
+      const std::string extension = extension_of(name);
+      if (!is_apple_metadata && readable.contains(extension)) hidden_.add(text(folder, name), extension);
+    } else if (!litter.contains(lower_case(name))) {
+      std::error_code broken;  // a broken link counts as a file, and is reported when it is read
+      entries.push_back({text(folder, name), next->is_directory(broken), next->is_other(broken)});
+    }
+  }
+  if (error) throw BadInput(root_ / folder, ": cannot be listed (", error.message(), "); check its permissions");
+  std::ranges::sort(entries, {}, &Entry::path);
+  return entries;
+}
+
+/// Follows links, except those that lead back into one of `above`.
+void Listing::add_images(const std::string& folder, std::set<fs::path> above) {
+  if (!above.insert(fs::canonical(root_ / folder)).second) return;
+  for (Entry& entry : entries_of(folder)) {
+    if (entry.is_folder) {
+      add_images(entry.path + '/', above);
+    } else if (is_sample(entry)) {
+      images.push_back(std::move(entry.path));
+    }
+  }
+}
+
+bool Listing::is_sample(const Entry& file) {
+  const std::string extension = extension_of(file.path);
+  if (file.is_special) {
+    others_.add(file.path, "pipe or device");
+    return false;
+  }
+  if (extension.empty()) return is_sample_by_contents(file.path);
+  if (has_first_rules_ && unknown_to_first_rules.contains(extension)) {
+    others_.add(file.path, extension);
+    return false;
+  }
+  if (readable.contains(extension)) return true;
+  if (unreadable.contains(extension)) {
+    unreadable_.add(file.path, extension);
+    return true;
+  }
+  Tally& tally = unsupported.contains(extension) ? unsupported_ : others_;
+  tally.add(file.path, extension);
+  return false;
+}
+
+bool Listing::is_sample_by_contents(const std::string& path) {
+  using images::Format;
+  std::array<char, images::signature_bytes> buffer{};
+  std::ifstream stream(root_ / path, std::ios::binary);
+  stream.read(buffer.data(), buffer.size());
+  const std::string_view start(buffer.data(), stream.gcount());
+  const Format format = images::format_of(start);
+  if (has_first_rules_ ? format == Format::jpeg || format == Format::png : format != Format::unknown) return true;
+  if (const std::string_view name = images::unsupported_format(start); !name.empty()) {
+    unsupported_.add(path, std::string(name));
+  } else {
+    others_.add(path, "without an extension");
+  }
+  return false;
+}
+
+void Listing::report() const {
+  if (!unreadable_.empty())
+    warn(root_, ": has images in formats that Sluice does not read: ", unreadable_, "; convert them to JPEG or PNG");
+  if (!unsupported_.empty()) {
+    warn(root_, ": leaving out images in formats that Sluice does not read: ", unsupported_,
+         "; convert them to PNG or TIFF to use them");
+  }
+  if (!hidden_.empty())
+    warn(root_, ": leaving out hidden images: ", hidden_, "; remove the dot from the start of a name to use it");
+  if (!others_.empty()) info(root_, ": passing over files that are not taken for images: ", others_);
+}
+
+}  // namespace image_folder

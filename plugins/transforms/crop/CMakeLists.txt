@@ -1,1 +1,0 @@
-sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_images)
