@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from helpers.files import photo, save
-from helpers.image_files import deep_png, modern_bmp, png_chunk, tiff
+from helpers.image_files import deep_png, modern_bmp, nibble_bmp, png_chunk, tiff
 from helpers.program import table
 
 GREY, RGB, CMYK = 1, 2, 5
@@ -47,11 +47,12 @@ def test_tiff_bmp_gif_and_ppm_have_pillows_pixels(job, folder, random):
     pixels = np.asarray(image)
     files = {f"{mode}.tif": encoded(image.convert(mode), "tiff") for mode in ("1", "L", "LA", "P", "RGBA", "CMYK")}
     files |= {f"{way}.tiff": encoded(image, "tiff", compression=way) for way in ("tiff_lzw", "packbits", "jpeg")}
-    files |= {f"{mode}.bmp": encoded(image.convert(mode), "bmp") for mode in ("L", "P", "RGB", "RGBA")}
+    files |= {f"{mode}.bmp": encoded(image.convert(mode), "bmp") for mode in ("1", "L", "P", "RGB", "RGBA")}
     files |= {f"{laced}.gif": encoded(image.quantize(40), "gif", interlace=laced) for laced in (False, True)}
     files |= {f"modern {down}.bmp": modern_bmp(pixels, down) for down in (False, True)}
     files |= {
         "fax.tif": encoded(image.convert("1"), "tiff", compression="group4"),
+        "16 colours.bmp": nibble_bmp(pixels[..., 0] >> 4, random.integers(0, 256, (16, 4), "uint8")),
         "big.tif": encoded(image, "tiff", big_tiff=True),
         "tiles.tif": tiff(pixels, RGB, tile=16),
         "planes.tif": tiff(pixels, RGB, planar=True),
@@ -173,6 +174,7 @@ def test_files_that_are_passed_over_are_counted(job, folder, random):
 def test_each_unusable_file_has_its_own_reason(job, folder, random):
     image = photo(random, 40, 40)
     pixels = np.asarray(image)
+    bmp = encoded(image.convert("P"), "bmp")
     holed = np.zeros((4, 4, 1), "float32")
     holed[2, 3] = np.nan
     cases = {
@@ -183,7 +185,7 @@ def test_each_unusable_file_has_its_own_reason(job, folder, random):
         "huge.pgm": (b"P5 60000 60000 255\n0", "60000x60000 pixels"),
         "nan.tif": (tiff(holed, GREY), "x 3, y 2 is nan"),
         "bands.tif": (tiff(pixels.repeat(2, 2), GREY), "6 channels"),
-        "one bit.bmp": (encoded(image.convert("1"), "bmp"), "1-bit BMP"),
+        "rle.bmp": (bmp[:30] + b"\1" + bmp[31:], "compressed BMP"),
         "phone.jpg": (b"\0\0\0\x18ftypheic", "format HEIC"),
     }
     files = {name: data for name, (data, _) in cases.items()} | {"good.png": encoded(image, "png")}

@@ -58,3 +58,12 @@ def modern_bmp(rgb, top_down):
     header = struct.pack("<IiiHHI20x3I", 124, width, -height if top_down else height, 1, 32, 3, 0xFF0000, 0xFF00, 0xFF)
     pixels = (bgra if top_down else bgra[::-1]).tobytes()
     return b"BM" + struct.pack("<I4xI", 138 + len(pixels), 138) + header.ljust(124, b"\0") + pixels
+
+
+def nibble_bmp(indices, palette):
+    """Four bits for each pixel. `palette` is [16, 4] bytes."""
+    height, width = indices.shape
+    padded = np.pad(indices[::-1], [(0, 0), (0, -width % 8)])
+    pixels = (16 * padded[:, ::2] + padded[:, 1::2]).tobytes()
+    header = struct.pack("<IiiHH24x", 40, width, height, 1, 4)
+    return b"BM" + struct.pack("<I4xI", 118 + len(pixels), 118) + header + palette.tobytes() + pixels

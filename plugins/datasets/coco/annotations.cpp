@@ -97,7 +97,7 @@ void read_polygon(const Json& polygon, Annotation& annotation) {
 }
 
 void read_segmentation(const Json& shape, Annotation& annotation) {
-  if (shape.empty() || shape == "" || shape == false) return;
+  if (shape.empty() || shape == Json("") || shape == Json(false)) return;
   if (shape.is_object()) {
     read_runs(shape, annotation);
   } else if (!shape.is_array()) {

@@ -49,7 +49,8 @@ Decoded load_bitmap(std::string_view file, Bitmap bitmap) {
   int height = 0;
   const auto load_with = [&](auto loader) {
     auto* values = loader(turbo.handle(), memory.path().c_str(), &width, 1, &height, &bitmap.format);
-    if (values == nullptr) throw BadInput("it is a damaged ", bitmap.kind, " (", turbo.reason(), ')');
+    // The loader does not pass on its reason.
+    if (values == nullptr) throw BadInput("it is a damaged ", bitmap.kind, ", or ends early");
     return std::unique_ptr<std::remove_pointer_t<decltype(values)>, decltype(&tj3Free)>(values, tj3Free);
   };
   if (bitmap.is_deep) {
@@ -60,7 +61,7 @@ Decoded load_bitmap(std::string_view file, Bitmap bitmap) {
   return {Tensor::copy_of(values.get(), {height, width, channels}, SLUICE_UINT8), {height, width}};
 }
 
-/// A BMP whose header is restated in the 40-byte form that the loader knows. Its palette and pixels stay as they are.
+/// A BMP restated in the form that the loader knows: a header of 40 bytes, and whole bytes for each pixel.
 class PlainBmp {
  public:
   explicit PlainBmp(std::string_view file) : bytes_(file) {
@@ -68,8 +69,9 @@ class PlainBmp {
     if (header > longest_header || header_size_at + header > bytes_.size()) throw BadInput("it is a damaged BMP");
     const bool is_os2 = header == os2_header;
     bits_ = field(is_os2 ? os2_bits_at : bits_at, 2);
-    if (bits_ != 8 && bits_ != 24 && bits_ != 32)
-      throw BadInput("it is a ", bits_, "-bit BMP, and Sluice reads those of 8, 24 and 32 bits; convert it to PNG");
+    const bool is_packed = !is_os2 && (bits_ == 1 || bits_ == 4);
+    if (!is_packed && bits_ != 8 && bits_ != 24 && bits_ != 32)
+      throw BadInput("it is a ", bits_, "-bit BMP of a kind that Sluice does not read; convert it to PNG");
     if (header < plain_header) return;
     const bool has_usual_masks =
         field(masks_at) == 0xff0000 && field(masks_at + 4) == 0xff00 && field(masks_at + 8) == 0xff;
@@ -77,9 +79,12 @@ class PlainBmp {
     if (field(compression_at) != 0)
       throw BadInput("it is a compressed BMP, or has its colours in an unusual order; convert it to PNG");
     const int64_t height = static_cast<int32_t>(field(height_at));
-    require_within_limit({std::abs(height), static_cast<int32_t>(field(width_at))});
+    const Size size{std::abs(height), static_cast<int32_t>(field(width_at))};
+    require_within_limit(size);
+    if (field(pixels_offset_at) < header_size_at + header) throw BadInput("it is a damaged BMP");
+    if (is_packed) widen_to_bytes(size);
     is_top_down_ = height < 0;
-    set_field(height_at, std::abs(height));
+    set_field(height_at, size.height);
     set_field(header_size_at, plain_header);
     set_field(pixels_offset_at, field(pixels_offset_at) - (header - plain_header));
     bytes_.erase(header_size_at + plain_header, header - plain_header);
@@ -100,6 +105,7 @@ class PlainBmp {
   static constexpr size_t os2_bits_at = 24;
   static constexpr size_t bits_at = 28;
   static constexpr size_t compression_at = 30;
+  static constexpr size_t palette_size_at = 46;
   static constexpr size_t masks_at = 54;
   static constexpr size_t os2_header = 12;
   static constexpr size_t plain_header = 40;
@@ -107,8 +113,24 @@ class PlainBmp {
   static constexpr size_t bit_masks = 3;
 
   size_t field(size_t at, size_t width = 4) const { return number_at(bytes_, at, width, false); }
-  void set_field(size_t at, size_t value) {
-    for (size_t i = 0; i < 4; ++i) bytes_[at + i] = static_cast<char>(value >> (8 * i));
+  void set_field(size_t at, size_t value, size_t width = 4) {
+    for (size_t i = 0; i < width; ++i) bytes_[at + i] = static_cast<char>(value >> (8 * i));
+  }
+
+  void widen_to_bytes(Size size) {
+    const auto row_bytes = [&](size_t bits) { return ((size.width * bits) + 31) / 32 * 4; };
+    const size_t start = field(pixels_offset_at);
+    if (start + (size.height * row_bytes(bits_)) > bytes_.size()) throw BadInput("it is a damaged BMP, or ends early");
+    std::string wide(size.height * row_bytes(8), '\0');
+    for (int64_t y = 0; y < size.height; ++y) {
+      const uint8_t* row = unsigned_bytes(bytes_) + start + (y * row_bytes(bits_));
+      for (int64_t x = 0; x < size.width; ++x)
+        wide[(y * row_bytes(8)) + x] = static_cast<char>(packed_at(row, x, static_cast<int>(bits_)));
+    }
+    bytes_.replace(start, std::string::npos, wide);
+    if (field(palette_size_at) == 0) set_field(palette_size_at, size_t{1} << bits_);
+    bits_ = 8;
+    set_field(bits_at, bits_, 2);
   }
 
   std::string bytes_;

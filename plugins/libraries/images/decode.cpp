@@ -15,11 +15,13 @@ template <class Value, int Kept>
 bool copy_without_last(const Value* from, int64_t pixels, Value* into) {
   const Value first = from[Kept];
   bool differs = false;
-  for (int64_t pixel = 0; pixel < pixels; ++pixel, from += Kept + 1, into += Kept) {
-    std::memcpy(into, from, Kept * sizeof(Value));
+  // Copying a whole pixel is one move. Its last value is then overwritten by the next pixel.
+  for (int64_t pixel = 0; pixel < pixels - 1; ++pixel, from += Kept + 1, into += Kept) {
+    std::memcpy(into, from, (Kept + 1) * sizeof(Value));
     differs |= from[Kept] != first;
   }
-  return differs;
+  std::copy_n(from, Kept, into);
+  return differs || from[Kept] != first;
 }
 
 }  // namespace

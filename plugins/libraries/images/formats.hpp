@@ -30,6 +30,14 @@ inline const uint8_t* unsigned_bytes(std::string_view file) { return reinterpret
 /// The unsigned number in `width` bytes from `at`; 0 past the end.
 size_t number_at(std::string_view bytes, size_t at, size_t width, bool big_endian);
 
+/// The value at `index` in a row where values of `bits` bits follow one another without gaps.
+inline uint32_t packed_at(const uint8_t* row, int64_t index, int bits) {
+  uint32_t value = 0;
+  for (int64_t bit = index * bits; bit < (index + 1) * bits; ++bit)
+    value = (value << 1U) | ((row[bit / 8] >> (7 - (bit % 8))) & 1U);
+  return value;
+}
+
 void require_within_limit(Size size);
 
 inline Tensor blank_pixels(Size size, int64_t channels, sluice_dtype dtype = SLUICE_UINT8) {

@@ -13,14 +13,6 @@ Value value_at(const uint8_t* row, int64_t index) {
   return value;
 }
 
-/// Likewise where values of `bits` bits follow one another without gaps.
-uint32_t packed_at(const uint8_t* row, int64_t index, int bits) {
-  uint32_t value = 0;
-  for (int64_t bit = index * bits; bit < (index + 1) * bits; ++bit)
-    value = (value << 1U) | ((row[bit / 8] >> (7 - (bit % 8))) & 1U);
-  return value;
-}
-
 class TiffReader {
  public:
   explicit TiffReader(const TiffFile& file)

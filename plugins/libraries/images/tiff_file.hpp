@@ -52,7 +52,9 @@ class TiffFile {
   }
 
   [[noreturn]] void refuse() const {
-    throw BadInput("it is a damaged TIFF", reason_.empty() ? "" : sluice::text(" (", reason_, ')'));
+    std::string_view reason = reason_;
+    if (reason.starts_with(": ")) reason.remove_prefix(2);  // where libtiff would put the file's name
+    throw BadInput("it is a damaged TIFF", reason.empty() ? "" : sluice::text(" (", reason, ')'));
   }
 
   static constexpr tmsize_t max_block_bytes = tmsize_t{1} << 31U;
