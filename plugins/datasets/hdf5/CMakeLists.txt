@@ -1,1 +1,1 @@
-sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_hdf5)
+sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_hdf5 PkgConfig::xxhash)

@@ -1,56 +1,63 @@
-#include <cmath>
 #include <sluice/data.hpp>
 
 #include "array.hpp"
 #include "labels/numbered_classes.hpp"
+#include "one_hot.hpp"
+#include "targets.hpp"
 
 namespace {
 
 using namespace sluice;
 
 /// An array's rows, from memory if the whole fits the cache and otherwise from the file.
-class Rows {
+class Inputs {
  public:
-  Rows(h5::Array array, sluice_dtype dtype, size_t cache_bytes)
-      : array_(std::move(array)),
-        shape_(array_.shape().begin() + 1, array_.shape().end()),
-        dtype_(dtype),
-        row_bytes_(element_count(shape_) * bytes_per_element(dtype)) {
-    if (dtype == 0) throw BadInput(array_.place(), ": holds text where numbers are needed; name another array");
-    if (array_.shape()[0] * row_bytes_ > cache_bytes) return;
-    all_.resize(array_.shape()[0] * row_bytes_);
-    array_.read(0, array_.shape()[0], dtype, all_.data());
+  Inputs(const Context& context, size_t cache_bytes)
+      : array_(context.string("path"), context.string("inputs"), cache_bytes), shape_(array_.row_shape()) {
+    if (dtype() == 0) throw BadInput(array_.place(), ": holds text where numbers are needed; name another array");
+    row_bytes_ = element_count(shape_) * bytes_per_element(dtype());
+    if (count() * row_bytes_ > cache_bytes) return;
+    h5::make_cache(all_, count() * row_bytes_, array_);
+    array_.read(0, count(), dtype(), all_.data());
   }
+  int64_t count() const { return array_.rows(); }
   const Shape& shape() const { return shape_; }
-  sluice_dtype dtype() const { return dtype_; }
+  sluice_dtype dtype() const { return array_.dtype(); }
 
   sluice_array read(const sluice_sample& sample) const {
-    if (!all_.empty()) return make_array(&all_[sample.index * row_bytes_], dtype_, shape_);
-    auto* row = allocate<char>(sample, static_cast<int64_t>(row_bytes_));
-    array_.read(sample.index, 1, dtype_, row);
-    return make_array(row, dtype_, shape_);
+    if (!all_.empty()) return make_array(&all_[sample.index * row_bytes_], dtype(), shape_);
+    auto* row = allocate<std::byte>(sample, static_cast<int64_t>(row_bytes_));
+    array_.read(sample.index, 1, dtype(), row);
+    return make_array(row, dtype(), shape_);
+  }
+
+  Identity identify(int64_t index) const {
+    if (all_.empty()) return {.file = array_.file_of(index).c_str()};
+    return {.input = std::span(all_).subspan(index * row_bytes_, row_bytes_)};
   }
 
  private:
   h5::Array array_;
   Shape shape_;
-  sluice_dtype dtype_;
-  size_t row_bytes_;
-  std::vector<char> all_;
+  size_t row_bytes_ = 0;
+  std::vector<std::byte> all_;
 };
 
 class Hdf5 : public Dataset {
  public:
   explicit Hdf5(const Context& context)
-      : cache_bytes_(context.integer("cache_mb") << 20), inputs_(open_inputs(context)) {
+      : cache_bytes_(context.integer("cache_mb") << 20), inputs_(context, cache_bytes_) {
+    count = inputs_.count();
     const Shape& shape = inputs_.shape();
     const auto is_channels = [](int64_t extent) { return extent == 1 || extent == 3 || extent == 4; };
     const std::string layout = context.string("layout");
     channels_last_ = shape.size() == 3 &&
                      (layout == "auto" ? is_channels(shape[2]) && !is_channels(shape[0]) : layout == "channels_last");
-    task = SLUICE_UNLABELLED;
-    if (context.run().predicting == 0 || h5::has_array(context.string("path"), context.string("labels")))
-      read_labels(context, h5::Array(context.string("path"), context.string("labels"), cache_bytes_));
+    if (context.run().predicting != 0 && !h5::has_array(context.string("path"), context.string("labels"))) {
+      task = SLUICE_UNLABELLED;
+      return;
+    }
+    read_labels(context, h5::Array(context.string("path"), context.string("labels"), cache_bytes_));
   }
 
   void read(sluice_sample& sample) const {
@@ -59,59 +66,87 @@ class Hdf5 : public Dataset {
     if (shape.size() == 2 && inputs_.dtype() == SLUICE_UINT8)
       sample.input = make_array(sample.input.data, SLUICE_UINT8, Shape{1, shape[0], shape[1]});
     if (channels_last_) move_channels_first(sample);
-    if (targets_) sample.target = targets_->read(sample);
-    if (!labels.empty()) sample.target = make_array(&labels[sample.index], {});
+    if (task == SLUICE_UNLABELLED) return;
+    if (targets_) {
+      sample.target = targets_->read(sample);
+      return;
+    }
+    if (labels[sample.index] == no_class && !is_unlabelled(*this, sample.index))
+      throw BadInput(labels_place_, R"(: its label is empty; set "ignore_label" to "" to leave out such samples)");
+    sample.target = make_array(&labels[sample.index], {});
+  }
+
+  Identity identify(int64_t index) const {
+    Identity identity = inputs_.identify(index);
+    identity.target = targets_ ? targets_->identity(index) : class_identity(*this, index);
+    return identity;
   }
 
  private:
-  Rows open_inputs(const Context& context) {
-    const h5::Array array(context.string("path"), context.string("inputs"), cache_bytes_);
-    count = array.shape()[0];
-    return {array, array.dtype(), cache_bytes_};
-  }
-
-  void read_labels(const Context& context, const h5::Array& array) {
-    if (array.shape()[0] != count)
-      throw BadInput(array.place(), ": has ", array.shape()[0], " rows, but the inputs have ", count,
-                     "; they must match");
-    const int64_t per_sample = element_count(array.shape()) / count;
+  void read_labels(const Context& context, h5::Array array) {
+    labels_place_ = array.place();
+    if (array.rows() != count)
+      throw BadInput(array.place(), ": has ", array.rows(), " rows, but the inputs have ", count, "; they must match");
     const std::string asked = context.string("task");
-    task = asked == "regression" || (asked == "auto" && array.dtype() == SLUICE_FLOAT32) ? SLUICE_REGRESSION
-                                                                                         : SLUICE_CLASSIFICATION;
-    if (task == SLUICE_REGRESSION) {
-      if (array.shape().size() > 2)
-        throw BadInput(array.place(), ": a regression needs [samples] or [samples, values], not ", array.shape());
+    if (array.dtype() == 0) {
+      if (asked == "regression" || array.width() > 1)
+        throw BadInput(array.place(), ": holds text where numbers are needed; name another array");
+      read_names(context, array);
+    } else if (asked != "regression" && h5::read_one_hot(*this, context, array)) {
+      return;
+    } else if (asked != "regression" && h5::has_one_hot_positions(context, array)) {
+      targets_ = h5::read_one_hot_maps(*this, context, std::move(array), cache_bytes_);
+    } else if (asked == "regression" || (asked == "auto" && array.dtype() == SLUICE_FLOAT32)) {
+      if (array.shape().size() > 2) {
+        throw BadInput(array.place(), ": a regression needs [samples] or [samples, values], not ", array.shape(),
+                       R"(; for a class at each position, set "task" to "classification")");
+      }
       if (asked == "auto")
         info(array.place(), ": holds real numbers, so this is a regression; set \"task\" if they are classes");
-      targets_.emplace(array, array.dtype() == 0 ? 0 : SLUICE_FLOAT32, cache_bytes_);
-    } else if (per_sample > 1) {
-      targets_.emplace(array, array.dtype() == 0 ? 0 : SLUICE_INT64, cache_bytes_);
-      classes = context.strings("classes");
-      if (classes.empty()) classes = within(array.place(), [&] { return classes_by_scanning(array, per_sample); });
-    } else if (array.dtype() == 0) {
-      const std::vector<std::string> words = array.read_strings();
-      const std::set<std::string> distinct(words.begin(), words.end());
-      classes.assign(distinct.begin(), distinct.end());
-      for (const std::string& word : words) labels.push_back(std::ranges::lower_bound(classes, word) - classes.begin());
-    } else {
-      if (array.dtype() == SLUICE_FLOAT32 &&
-          !std::ranges::all_of(array.read_all<float>(), [](float v) { return v == std::floor(v); })) {
-        throw BadInput(array.place(), R"(: classes must be whole numbers; or set "task" to "regression")");
+      task = SLUICE_REGRESSION;
+      targets_ = h5::read_amounts(*this, context, std::move(array), cache_bytes_);
+    } else if (array.width() > 1) {
+      if (asked == "auto" && array.shape().size() == 2) {
+        info(array.place(), ": holds a class for each of ", array.width(),
+             R"( positions; set "task" to "regression" if these are amounts, or several yes-or-no labels)");
       }
-      labels = array.read_all<int64_t>();
-      classes = within(array.place(), [&] { return numbered_classes(context.strings("classes"), labels); });
+      targets_ = h5::read_class_maps(*this, context, std::move(array), cache_bytes_);
+    } else {
+      std::vector<double> numbers(count);
+      array.read(0, count, SLUICE_FLOAT64, numbers.data());
+      number_classes(*this, context, numbers, array.place());
+      warn_if_classes_hardly_repeat();
     }
   }
 
-  /// A class for each position may not fit in memory, so only each row's extremes are kept.
-  std::vector<std::string> classes_by_scanning(const h5::Array& array, int64_t per_sample) const {
-    std::vector<int64_t> row(per_sample);
-    std::vector<int64_t> extremes;
-    for (int64_t i = 0; i < count; ++i) {
-      array.read(i, 1, SLUICE_INT64, row.data());
-      extremes.insert(extremes.end(), {std::ranges::min(row), std::ranges::max(row)});
+  void read_names(const Context& context, const h5::Array& array) {
+    const std::vector<std::string> words = array.read_strings();
+    const IgnoredLabels ignored(context.strings("ignore_label"));
+    std::set<std::string> distinct(words.begin(), words.end());
+    std::erase_if(distinct, [&](const std::string& word) {
+      return ignored.has(word) || (word.empty() && context.run().data_rules > 0);
+    });
+    classes.assign(distinct.begin(), distinct.end());
+    labels.reserve(count);
+    for (const std::string& word : words) {
+      const auto found = std::ranges::lower_bound(classes, word);
+      const bool is_class = found != classes.end() && *found == word;
+      if (!is_class && (ignored.has(word) || context.run().predicting != 0)) mark_unlabelled(*this, std::ssize(labels));
+      labels.push_back(is_class ? found - classes.begin() : no_class);
     }
-    return numbered_classes({}, extremes, 2);
+    within(array.place(), [&] { require_a_label(*this, context.run()); });
+    if (classes.empty() && task != SLUICE_UNLABELLED)
+      throw BadInput(array.place(), R"(: every label is empty; fill them in, or name another array as "labels")");
+    if (!context.strings("classes").empty())
+      warn(array.place(), R"(: holds the classes' names, so "classes" has no effect; remove it)");
+    warn_if_classes_hardly_repeat();
+  }
+
+  void warn_if_classes_hardly_repeat() const {
+    if (!classes_hardly_repeat(*this)) return;
+    warn(labels_place_, ": makes ", classes.size(), " classes for ", count,
+         R"( samples, so many have one sample to learn from; if these are ids, name another array as "labels", )",
+         R"(and if they are amounts, set "task" to "regression")");
   }
 
   static void move_channels_first(sluice_sample& sample) {
@@ -128,8 +163,9 @@ class Hdf5 : public Dataset {
   }
 
   size_t cache_bytes_;
-  Rows inputs_;
-  std::optional<Rows> targets_;
+  Inputs inputs_;
+  std::unique_ptr<h5::Targets> targets_;  ///< unless each sample has one class
+  std::string labels_place_;
   bool channels_last_ = false;
 };
 
@@ -141,6 +177,9 @@ SLUICE_PLUGIN(Hdf5, .name = "hdf5", .help = "Arrays in an HDF5 file, with one ro
                   {"inputs", SLUICE_VALUE_STRING, R"("inputs")", "The array of inputs"},
                   {"labels", SLUICE_VALUE_STRING, R"("labels")", "The array of labels; prediction can do without it"},
                   classes_option,
+                  ignore_label_option,
+                  {"one_hot", SLUICE_VALUE_BOOL, "null",
+                   "Whether a row of labels marks one class with a 1; inferred by default"},
                   {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes real numbers as a regression", 0, 0,
                    "auto|classification|regression"},
                   {"layout", SLUICE_VALUE_STRING, R"("auto")", "Where an image's channels are", 0, 0,

@@ -19,15 +19,15 @@ class Idx : public Dataset {
     if (task == SLUICE_UNLABELLED) return;
     const std::string path = context.string("labels");
     const idx::File file = idx::read(path);
-    if (file.shape.size() != 1 || file.is_real)
+    if (file.shape.size() != 1)
       throw BadInput(path, ": holds ", file.shape, ", not one whole number per sample; name the labels file");
     if (file.shape[0] != count) {
       throw BadInput(path, ": has ", file.shape[0], " labels, but ", context.string("images"), " has ", count,
                      " images; use a matching pair");
     }
-    labels.assign(file.bytes.begin(), file.bytes.end());
-    for (const double label : file.numbers) labels.push_back(static_cast<int64_t>(label));
-    classes = within(path, [&] { return numbered_classes(context.strings("classes"), labels); });
+    std::vector<double> numbers = file.numbers;
+    numbers.insert(numbers.end(), file.bytes.begin(), file.bytes.end());
+    number_classes(*this, context, numbers, path);
   }
 
   void read(sluice_sample& sample) const {
@@ -42,6 +42,13 @@ class Idx : public Dataset {
     if (!labels.empty()) sample.target = make_array(&labels[sample.index], {});
   }
 
+  Identity identify(int64_t index) const {
+    const auto all =
+        images_.numbers.empty() ? std::as_bytes(std::span(images_.bytes)) : std::as_bytes(std::span(images_.numbers));
+    const size_t each = all.size() / count;
+    return {.target = class_identity(*this, index), .input = all.subspan(index * each, each)};
+  }
+
  private:
   idx::File images_;
   Shape shape_;
@@ -52,4 +59,5 @@ class Idx : public Dataset {
 SLUICE_PLUGIN(Idx, .name = "idx", .help = "Images and labels in MNIST's IDX format, gzipped or not",
               .options = {{"images", SLUICE_VALUE_PATH, nullptr, "The images file"},
                           {"labels", SLUICE_VALUE_PATH, "null", "The labels file; only prediction can do without"},
-                          classes_option})
+                          classes_option,
+                          ignore_label_option})

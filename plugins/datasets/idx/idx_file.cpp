@@ -62,7 +62,7 @@ File parse(const std::string& path) {
   }
   const uint8_t type = word[2];
   const size_t width = widths.at(type);
-  File file{.shape = sluice::Shape(word[3]), .is_real = type >= 0x0d};
+  File file{.shape = sluice::Shape(word[3])};
   uint64_t size = width;
   for (int64_t& extent : file.shape) {
     if (reader.read(word.data(), 4) != 4) throw BadInput("is truncated in its header; download it again");
@@ -85,6 +85,7 @@ File parse(const std::string& path) {
   if (reader.read(word.data(), 1) != 0)
     throw BadInput("holds more than the ", file.shape, " that its header promises; download it again");
   if (type == 0x08) return file;
+  file.numbers.reserve(size / width);
   for (size_t at = 0; at < size; at += width)
     file.numbers.push_back(to_number(big_endian(&file.bytes[at], width), type));
   file.bytes = std::vector<uint8_t>();

@@ -11,7 +11,6 @@ struct File {
   /// One of these holds the values: bytes as they are, any other type as doubles.
   std::vector<uint8_t> bytes;
   std::vector<double> numbers;
-  bool is_real = false;
 };
 
 File read(const std::string& path);

@@ -43,6 +43,12 @@ class Synthetic : public Dataset {
       *allocate<float>(sample, sample.target, {1}) = static_cast<float>(*levels) / static_cast<float>(levels_);
   }
 
+  /// A sample is made from these few numbers alone.
+  Identity identify(int64_t index) {
+    recipe_ = {static_cast<int64_t>(random_.fork(index).next()), shape_[0], shape_[1], shape_[2], levels_, task};
+    return {.target = std::as_bytes(std::span(recipe_)), .input = std::as_bytes(std::span(recipe_))};
+  }
+
  private:
   static constexpr int64_t max_boxes = 4;
 
@@ -62,6 +68,7 @@ class Synthetic : public Dataset {
   Shape shape_;
   Random random_;
   int64_t levels_;
+  std::array<int64_t, 6> recipe_{};
 };
 
 }  // namespace
