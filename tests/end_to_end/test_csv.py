@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -102,3 +103,106 @@ def test_real_numbers_as_labels_are_a_regression(sheet):
     predicted = table("predict", done.out)
     truth = [1.25 * int(name.split()[1]) for name in predicted["sample"]]
     np.testing.assert_allclose(predicted.loss, (predicted.prediction - truth) ** 2, rtol=1e-5)
+
+
+def classes_of(done):
+    return json.loads((done.out / "data.json").read_text())["classes"]
+
+
+def labelled(labels, count=60):
+    return as_text([["kind", "name", "size"], *([labels[i % len(labels)], f"row {i}", i] for i in range(count))])
+
+
+def test_a_stray_byte_is_named_and_an_encoding_can_be(sheet):
+    stray = labelled(["café", "猫"]).encode().replace(b"row 40", b"it\x92s")
+    log = sheet(stray).train().log
+    assert "t.csv, line 42: has a byte that is not UTF-8" in log and "Windows-1252" in log and '"encoding"' in log
+    assert "t.csv, line 42: has a byte that is not utf-8" in sheet(stray, encoding="utf-8").refusal()
+    done = sheet(labelled(["犬", "猫"]).encode("shift_jis"), encoding="shift_jis").train()
+    assert classes_of(done) == ["犬", "猫"] and "warning" not in done.log
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["2.2", "2.10", "2", "2.1"], ["2", "2.1", "2.10", "2.2"]),
+        (["10.0", "9.0"], ["9", "10"]),
+        (["007", "7", "010"], ["007", "7", "010"]),
+        (["10000000000000000001", "10000000000000000002"], ["10000000000000000001", "10000000000000000002"]),
+        (["1", "2", "3", "other"], ["1", "2", "3", "other"]),
+        (["1", "-1"], ["-1", "1"]),
+    ],
+)
+def test_codes_keep_their_spelling(sheet, labels, classes):
+    done = sheet(labelled(labels), task="classification").train()
+    assert classes_of(done) == classes
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "meant"),
+    [
+        (["0.0", "1.0"], "1", "1"),
+        (["2.1", "2.10"], "2.10", "2.10"),
+        (["1.0", "a", "b"], "1", "1.0"),
+        (["none", "some"], "none", "none"),
+    ],
+)
+def test_a_validation_file_finds_the_class_that_it_means(sheet, trained, given, meant):
+    val = {"plugin": "csv", "path": "v.csv", "label": "kind", "id": "name"}
+    made = sheet(labelled(trained), val=val, task="classification")
+    (made.folder / "v.csv").write_text(labelled([given], 5))
+    assert set(made.train().rows(split="val").target) == {classes_of(made).index(meant)}
+
+
+def measurements(below_limit_in_five):
+    cells = ["<5" if i % 5 < below_limit_in_five else str(5 + i / 4) for i in range(100)]
+    return as_text([["kind", "name", "dose"], *(["ab"[i % 2], i, cell] for i, cell in enumerate(cells))])
+
+
+def test_amounts_mixed_with_words_are_counted_truly(sheet):
+    says = 'line 2: "<5" in the column "dose" is not a number ({} of its 100 filled cells are not)'
+    assert says.format(20) in sheet(measurements(1)).refusal()
+    assert says.format(40) in sheet(measurements(2)).refusal()
+    assert says.format(60) + ", so its numbers are taken as categories" in sheet(measurements(3)).train().log
+    assert "not a number" not in sheet(measurements(2), categorical=["dose"]).train().log
+    as_label = {"label": "dose", "ignore": ["kind"], "id": None}
+    assert '"ignore_label"' in sheet(measurements(2), **as_label).refusal()
+
+
+def test_a_later_file_is_read_with_the_types_of_training(sheet, tmp_path):
+    done = sheet(as_text([["kind", "name", "room"], *(["ab"[i % 2], i, "1xyz"[i % 4]] for i in range(20))])).train()
+    (tmp_path / "new.csv").write_text("room,unused\n1,1\n1,2\nx,n.a.\n")
+    assert len(table("predict", done.out, tmp_path / "new.csv")) == 3
+
+    done = sheet(labelled("ab")).train()
+    (tmp_path / "new.csv").write_text("size,name\n1,a\n,b\n")
+    assert 'line 3: the column "size" has a blank' in run("predict", done.out, tmp_path / "new.csv").stderr
+    (tmp_path / "new.csv").write_text("size,name\n1,a\nbig,b\n")
+    assert "held numbers in training" in run("predict", done.out, tmp_path / "new.csv", status=2).stderr
+
+
+def test_a_label_column_of_ids_or_of_nothing_is_named(sheet):
+    def ids(count):
+        return labelled([f"n{i}" for i in range(count)], count)
+
+    assert '"kind" has 50 different values in 50 rows' in sheet(ids(50)).train().log
+    assert '"kind" has 10001 different values in 10001 rows' in sheet(ids(10001)).refusal()
+    assert 't.csv: the label column "kind" is empty in every row' in sheet(labelled([""])).refusal()
+
+
+def test_the_report_shows_ignored_columns(sheet):
+    rows = [["kind", "name", "size", "note"], *(["ab"[i % 2], i, i, f"remark{i}"] for i in range(30))]
+    done = sheet(as_text(rows), ignore=["note"]).train("--set", 'signals=["loss", "classification"]')
+    run("report", done.out)
+    assert "remark" in (done.out / "report.html").read_text()
+
+
+def test_only_a_change_to_what_is_learnt_from_counts_as_a_change(sheet):
+    rows = [["kind", "name", "size", "note"], *([i / 8, i, i, "old"] for i in range(200))]
+    done = sheet(as_text(rows), ignore=["note"]).train()
+    path = done.folder / "t.csv"
+    path.write_text(as_text(rows, lineterminator="\n", delimiter="\t").replace("old", "new"))
+    done.train("--resume", "--set", "epochs=3")
+    for changed in ("12.76,102,102,", "12.75,102,103,"):
+        path.write_text(as_text(rows).replace("12.75,102,102,", changed))
+        assert "changed" in done.train("--resume", "--set", "epochs=4", status=2).log

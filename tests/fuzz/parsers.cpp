@@ -46,7 +46,7 @@ void read_config(std::string_view bytes) {
 const std::map<std::string, void (*)(std::string_view)> parsers{
     {"coco", draw_coco},
     {"config", read_config},
-    {"csv", [](std::string_view bytes) { csv::Sheet(as_file(bytes), "label", 0).parse({}, "label"); }},
+    {"csv", [](std::string_view bytes) { csv::Sheet({.path = as_file(bytes), .label = "label"}).parse({}); }},
     {"edits", read_edits},
     {"exif", [](std::string_view bytes) { images::exif_orientation(images::jpeg_exif(bytes)); }},
     {"idx", [](std::string_view bytes) { idx::read(as_file(bytes)); }},

@@ -1,131 +1,81 @@
 #include <nlohmann/json.hpp>
-#include <set>
 #include <sluice/data.hpp>
 
-#include "sheet.hpp"
+#include "classes.hpp"
+#include "features.hpp"
+#include "labels/sample_classes.hpp"
+#include "misfits.hpp"
 #include "spelling.hpp"
+
+namespace csv {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Feature, name, is_text, mean, deviation, has_blanks, categories)
+}  // namespace csv
 
 namespace {
 
 using namespace sluice;
 using csv::Reading;
 
-constexpr size_t max_categories = 10000;
-
-/// What the training rows have taught about one column.
-struct Feature {
-  std::string name;
-  bool is_text = false;
-  double mean = 0;
-  double deviation = 1;
-  bool has_blanks = false;  ///< then a second input says whether the number was there
-  std::vector<std::string> categories;
-
-  int64_t width() const { return is_text ? std::ssize(categories) : has_blanks ? 2 : 1; }
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Feature, name, is_text, mean, deviation, has_blanks, categories)
-
-Feature learn(const csv::Column& column, std::span<const int64_t> rows) {
-  Feature feature{.name = column.name, .is_text = column.is_text};
-  std::vector<double> present;
-  present.reserve(rows.size());
-  for (const int64_t row : rows) {
-    if (!std::isnan(column.values[row])) present.push_back(column.values[row]);
-  }
-  if (column.is_text) {
-    std::vector<bool> used(column.words.size());
-    for (const double code : present) used[static_cast<size_t>(code)] = true;
-    for (size_t code = 0; code < used.size(); ++code) {
-      if (used[code]) feature.categories.push_back(column.words[code]);
-    }
-    const std::string fix = R"(; name it as "id", or list it in "ignore")";
-    if (feature.categories.size() > max_categories)
-      throw BadInput("the column \"", column.name, "\" has more than the limit of ", max_categories, " categories",
-                     fix);
-    if (feature.categories.size() == rows.size() && rows.size() > 20)
-      warn("the column \"", column.name, "\" differs in every row", fix);
-    const auto is_amount = [](const std::string& word) { return word.find_first_of("0123456789") == 0; };
-    if (feature.categories.size() > 10 && std::ranges::all_of(feature.categories, is_amount)) {
-      warn("the column \"", column.name, "\" is taken as categories, such as \"", feature.categories[0],
-           "\"; if it holds amounts, write them without units");
-    }
-    csv::warn_of_lookalikes(column.name, feature.categories);
-    std::ranges::sort(feature.categories);
-    return feature;
-  }
-  const double count = std::max(1.0, static_cast<double>(present.size()));
-  feature.has_blanks = present.size() < rows.size();
-  feature.mean = std::accumulate(present.begin(), present.end(), 0.0) / count;
-  double squares = 0;
-  for (const double value : present) squares += (value - feature.mean) * (value - feature.mean);
-  if (!std::isfinite(squares))
-    throw BadInput("the column \"", column.name, "\" holds numbers too large to scale; correct them");
-  if (std::sqrt(squares / count) > std::abs(feature.mean) * 1e-12) feature.deviation = std::sqrt(squares / count);
-  return feature;
+csv::Source source_of(const Context& context) {
+  return {.path = context.string("path"),
+          .label = context.string("label"),
+          .encoding = context.has("encoding") ? context.string("encoding") : "",
+          .decimal = context.has("decimal") ? context.string("decimal")[0] : '\0',
+          .ignored = IgnoredLabels(context.strings("ignore_label"))};
 }
 
-/// Whole numbers are classes if they are few, or if they count up from 0 or 1 and repeat.
-bool looks_like_classes(const csv::Column& column) {
-  constexpr size_t few = 20;
-  std::set<double> distinct;
-  for (const double value : column.values) {
-    if (std::isnan(value)) continue;
-    if (value != std::floor(value) || distinct.size() > max_categories) return false;
-    distinct.insert(value);
-  }
-  return distinct.size() <= few ||
-         (*distinct.begin() >= 0 && *distinct.rbegin() <= static_cast<double>(distinct.size()) &&
-          2 * distinct.size() <= column.values.size());
+std::string cell_of(const csv::Column& column, int64_t row) {
+  const double value = column.values[row];
+  if (std::isnan(value)) return "";
+  return column.is_text ? column.words[static_cast<size_t>(value)] : label_name(value);
 }
 
 class Csv : public Dataset {
  public:
   explicit Csv(const Context& context)
-      : sheet_(context.string("path"), context.string("label"),
-               context.has("decimal") ? context.string("decimal")[0] : '\0'),
-        label_(context.run().predicting != 0 ? sheet_.find(context.string("label"))
-                                             : sheet_.require(context.string("label"))),
+      : run_(context.run()),
+        sheet_(source_of(context)),
+        label_(column_to_train_with(context.string("label"))),
         asked_task_(context.string("task")) {
     for (const std::string& name : context.strings("categorical")) readings_[sheet_.require(name)] = Reading::text;
-    for (const std::string& name : context.strings("ignore")) {
-      readings_[context.run().predicting != 0 ? sheet_.find(name) : sheet_.require(name)] = Reading::skip;
-    }
-    const bool is_anonymous =
-        !context.has("id") || (context.run().predicting != 0 && sheet_.find(context.string("id")).empty());
-    if (!is_anonymous) readings_[id_ = sheet_.require(context.string("id"))] = Reading::label_text;
+    for (const std::string& name : context.strings("ignore")) readings_[column_to_train_with(name)] = Reading::skip;
+    if (context.has("id")) id_ = column_to_train_with(context.string("id"));
+    if (!id_.empty()) readings_[id_] = Reading::label_text;
     if (label_ == id_ && !id_.empty()) throw BadInput(R"("label" and "id" name the same column; choose another id)");
     if (readings_.contains(label_) && !label_.empty()) readings_[label_] = Reading::label_text;
     if (asked_task_ == "regression" && !label_.empty()) readings_[label_] = Reading::number;
-    sheet_.parse(readings_, label_);
+    parse();
     count = sheet_.rows();
     if (!id_.empty()) read_ids();
   }
 
   void fit(std::span<const int64_t> rows) {
     for (const csv::Column& column : sheet_.columns()) {
-      if (column.name != label_ && column.name != id_ && !column.values.empty())
-        features_.push_back(learn(column, rows));
+      if (column.name == label_ || column.name == id_ || column.values.empty()) continue;
+      require_one_type(column, R"(, or list the column in "categorical" or "ignore")");
+      features_.push_back(csv::learn(column, rows));
     }
-    if (asked_task_ == "auto" && !label_.empty()) {
-      const csv::Column& column = sheet_.column(label_);
-      asked_task_ = column.is_text || looks_like_classes(column) ? "classification" : "regression";
-      if (!column.is_text)
-        info("taking the numbers in \"", label_, "\" as ", asked_task_, "; set \"task\" if that is wrong");
-    }
-    bind();
+    if (asked_task_ == "auto" && !label_.empty()) choose_task();
+    bind(run_.data_rules > 0 ? csv::own_classes : csv::classes_by_value);
+    if (task != SLUICE_CLASSIFICATION || run_.data_rules == 0) return;
+    trained_classes_ = classes;
+    check_that_classes_repeat();
   }
 
   std::string save() const {
-    return nlohmann::json{{"format", 1}, {"task", asked_task_}, {"features", features_}}.dump();
+    nlohmann::json learnt{{"format", 1}, {"task", asked_task_}, {"features", features_}};
+    if (!trained_classes_.empty()) learnt["classes"] = trained_classes_;
+    return learnt.dump();
   }
 
   void load(std::string_view bytes) {
-    if (!inputs_.empty()) return;  // a resumed run has fitted the same rows again
+    if (!inputs_.empty()) return;  // a checkpoint repeats what the run has stored
     const nlohmann::json learnt = nlohmann::json::parse(bytes);
     asked_task_ = learnt.at("task");
     features_ = learnt.at("features");
+    trained_classes_ = learnt.value("classes", trained_classes_);
     bool differs = false;
-    for (const Feature& feature : features_) {
+    for (const csv::Feature& feature : features_) {
       const csv::Column& column = sheet_.column(sheet_.require(feature.name));
       readings_[column.name] = feature.is_text ? Reading::text : Reading::number;
       differs |= column.is_text != feature.is_text || column.values.empty();
@@ -134,48 +84,74 @@ class Csv : public Dataset {
       readings_[label_] = Reading::number;
       differs |= sheet_.column(label_).is_text;
     }
-    if (differs) sheet_.parse(readings_, label_);
-    bind();
+    if (differs) parse();
+    for (const csv::Feature& feature : features_)
+      csv::refuse_misfits(sheet_, sheet_.column(feature.name), ", since the column held numbers in training");
+    bind([&](const csv::Sheet& sheet) {
+      return trained_classes_.empty() ? csv::classes_by_value(sheet) : csv::matched_classes(sheet, trained_classes_);
+    });
   }
 
   void read(sluice_sample& sample) const {
     auto* out = allocate<float>(sample, sample.input, {width_});
     std::fill_n(out, width_, 0.0F);
-    for (const auto& [feature, column, places] : inputs_) {
-      const double value = column->values[sample.index];
-      if (std::isnan(value)) {
-        if (feature->has_blanks) out[1] = 1;
-      } else if (!feature->is_text) {
-        out[0] = static_cast<float>((value - feature->mean) / feature->deviation);
-      } else if (const int64_t place = places[static_cast<size_t>(value)]; place >= 0) {
-        out[place] = 1;
-      }
-      out += feature->width();
+    for (const csv::Input& input : inputs_) {
+      input.encode(sample.index, out);
+      out += input.feature->width();
     }
     if (task == SLUICE_UNLABELLED) return;
-    const double label = label_column_->values[sample.index];
-    if (std::isnan(label)) throw BadInput(sheet_.place(sample.index), ": \"", label_, "\" is empty");
-    if (task == SLUICE_REGRESSION) *allocate<float>(sample, sample.target, {1}) = static_cast<float>(label);
-    if (task == SLUICE_CLASSIFICATION) sample.target = make_array(&labels[sample.index], {});
+    if (lacks_label(sample.index) && !is_unlabelled(*this, sample.index)) {
+      throw BadInput(sheet_.place(sample.index), ": \"", label_,
+                     R"(" is empty; set "ignore_label" to "" to leave out such rows)");
+    }
+    if (task == SLUICE_CLASSIFICATION) {
+      sample.target = make_array(&labels[sample.index], {});
+      return;
+    }
+    const double amount = is_unlabelled(*this, sample.index) ? 0 : amounts_[sample.index];
+    if (std::abs(amount) > std::numeric_limits<float>::max())
+      throw BadInput(sheet_.place(sample.index), ": the label ", amount, " is too large for a 32-bit number");
+    *allocate<float>(sample, sample.target, {1}) = static_cast<float>(amount);
   }
 
-  Fields show(int64_t row) const {
-    Fields fields;
-    for (const Input& input : inputs_) {
-      const double value = input.column->values[row];
-      fields.emplace_back(input.column->name, std::isnan(value)       ? ""
-                                              : input.column->is_text ? input.column->words[static_cast<size_t>(value)]
-                                                                      : text(value));
+  Identity identify(int64_t row) {
+    row_bytes_.clear();
+    for (const csv::Input& input : inputs_) {
+      const double& value = input.column->values[row];
+      if (!input.column->is_text) {
+        row_bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+        continue;
+      }
+      if (!std::isnan(value)) row_bytes_ += input.column->words[static_cast<size_t>(value)];
+      row_bytes_ += '\0';
     }
+    Identity identity{.target = class_identity(*this, row), .input = std::as_bytes(std::span(row_bytes_))};
+    if (task == SLUICE_REGRESSION && !lacks_label(row)) identity.target = std::as_bytes(amounts_.subspan(row, 1));
+    return identity;
+  }
+
+  /// Ignored columns are shown too, since a name or a note tells a person most about a row.
+  Fields show(int64_t row) {
+    if (!ignored_columns_) ignored_columns_ = read_ignored_columns();
+    Fields fields;
+    for (const csv::Column& column : *ignored_columns_) fields.emplace_back(column.name, cell_of(column, row));
+    for (const csv::Input& input : inputs_) fields.emplace_back(input.column->name, cell_of(*input.column, row));
     return fields;
   }
 
  private:
-  struct Input {
-    const Feature* feature;
-    const csv::Column* column;
-    std::vector<int64_t> places;  ///< of this file's words among the categories; -1 for one that training never saw
-  };
+  /// The header's spelling of a column that prediction can do without, or "".
+  std::string column_to_train_with(const std::string& name) const {
+    return run_.predicting != 0 ? sheet_.find(name) : sheet_.require(name);
+  }
+
+  void parse() {
+    try {
+      sheet_.parse(readings_);
+    } catch (const std::bad_alloc&) {
+      throw Error(sheet_.source().path, ": ", out_of_memory);
+    }
+  }
 
   void read_ids() {
     const csv::Column& column = sheet_.column(id_);
@@ -190,63 +166,131 @@ class Csv : public Dataset {
     ids = column.words;
   }
 
-  void bind() {
-    sheet_.forget_text();
-    for (const Feature& feature : features_) {
-      Input& input = inputs_.emplace_back(&feature, &sheet_.column(feature.name));
-      for (const std::string& word : input.column->words) {
-        const auto found = std::ranges::lower_bound(feature.categories, word);
-        input.places.push_back(found != feature.categories.end() && *found == word ? found - feature.categories.begin()
-                                                                                   : -1);
-      }
-      if (const auto unseen = std::ranges::find(input.places, -1); unseen != input.places.end()) {
-        warn("the column \"", feature.name, "\" has categories that training did not, such as \"",
-             input.column->words[unseen - input.places.begin()], "\"; they count as blank");
-      }
+  void require_one_type(const csv::Column& column, std::string_view fix) const {
+    csv::refuse_misfits(sheet_, column, fix);
+    if (column.is_text && !readings_.contains(column.name) && run_.data_rules > 0)
+      csv::check_for_amounts(sheet_, column, fix);
+  }
+
+  void choose_task() {
+    const csv::Column& column = sheet_.column(label_);
+    require_one_type(column, R"(, name what means "no label" in "ignore_label", or set "task" to "classification")");
+    asked_task_ = column.is_text || csv::looks_like_classes(column) ? "classification" : "regression";
+    if (!column.is_text)
+      info("taking the numbers in \"", label_, "\" as ", asked_task_, "; set \"task\" if that is wrong");
+  }
+
+  void check_that_classes_repeat() const {
+    if (!classes_hardly_repeat(*this)) return;
+    const std::string cause =
+        text(sheet_.source().path, ": the label column \"", label_, "\" has ", classes.size(), " different values in ",
+             count, " rows, such as \"", classes[0], "\", so many classes have one sample to learn from; ",
+             R"(name another column as "label", or for amounts write plain numbers and set "task" to "regression")");
+    if (classes.size() > csv::max_categories) throw BadInput(cause);
+    warn(cause);
+  }
+
+  template <class FindClasses>
+  void bind(const FindClasses& find_classes) {
+    for (const csv::Feature& feature : features_) {
+      inputs_.emplace_back(feature, sheet_);
       width_ += feature.width();
     }
     if (width_ == 0)
       throw BadInput("there is no column to learn from beside the label; check the file's separator and \"ignore\"");
-    task = SLUICE_UNLABELLED;
-    if (label_.empty()) return;
-    label_column_ = &sheet_.column(label_);
-    if (std::ranges::all_of(label_column_->values, [](double value) { return std::isnan(value); })) return;
-    task = asked_task_ == "regression" ? SLUICE_REGRESSION : SLUICE_CLASSIFICATION;
-    if (task == SLUICE_CLASSIFICATION) number_classes(*label_column_);
+    if (label_.empty()) {
+      task = SLUICE_UNLABELLED;
+    } else if (asked_task_ == "regression") {
+      task = SLUICE_REGRESSION;
+      take_amounts();
+    } else {
+      csv::Classes found = find_classes(sheet_);
+      classes = std::move(found.names);
+      labels = std::move(found.labels);
+      csv::warn_of_lookalikes(label_, classes);
+    }
+    if (!label_.empty()) mark_rows_without_label();
+    sheet_.forget_text();
   }
 
-  void number_classes(const csv::Column& column) {
-    std::map<double, int64_t> numbers;
-    for (const double value : column.values) {
-      if (!std::isnan(value)) numbers.try_emplace(value);
+  void take_amounts() {
+    const csv::Column& column = sheet_.column(label_);
+    amounts_ = column.values;
+    if (run_.predicting == 0) {
+      csv::refuse_misfits(sheet_, column, R"(, or name what means "no label" in "ignore_label")");
+    } else if (column.misfits.count > 0) {
+      warn(sheet_.place(column.misfits.row), ": the label \"", column.misfits.cell,
+           "\" is not a number; such labels count as none");
     }
-    std::vector<double> order;
-    order.reserve(numbers.size());
-    for (const auto& entry : numbers) order.push_back(entry.first);
-    const auto name = [&](double value) {
-      const bool whole = value == std::floor(value) && std::abs(value) < 0x1p53;
-      return column.is_text ? column.words[static_cast<size_t>(value)]
-             : whole        ? text(static_cast<int64_t>(value))
-                            : text(value);
-    };
-    if (column.is_text) std::ranges::sort(order, {}, name);
-    for (const double value : order) {
-      numbers[value] = std::ssize(classes);
-      classes.push_back(name(value));
+    const IgnoredLabels& ignored = sheet_.source().ignored;
+    MarkerSearch search;
+    for (int64_t row = 0; row < count; ++row) {
+      if (ignored.has(amounts_[row])) {
+        mark_unlabelled(*this, row);
+      } else {
+        search.note(amounts_[row]);
+      }
     }
-    csv::warn_of_lookalikes(column.name, classes);
-    for (const double value : column.values) labels.push_back(std::isnan(value) ? -1 : numbers[value]);
+    search.warn_if_found(text(sheet_.source().path, ", column \"", label_, '"'));
   }
 
+  bool lacks_label(int64_t row) const {
+    return task == SLUICE_REGRESSION ? std::isnan(amounts_[row]) : labels[row] == no_class;
+  }
+
+  void mark_rows_without_label() {
+    for (const int64_t row : sheet_.ignored_rows()) mark_unlabelled(*this, row);
+    const IgnoredLabels& ignored = sheet_.source().ignored;
+    const bool allows_blanks =
+        run_.predicting != 0 || ignored.has("") || (!sheet_.column(label_).is_text && ignored.has("nan"));
+    int64_t blanks = 0;
+    for (int64_t row = 0; row < count; ++row) {
+      if (!lacks_label(row)) continue;
+      ++blanks;
+      if (allows_blanks) mark_unlabelled(*this, row);
+    }
+    if (blanks == count && sheet_.ignored_rows().empty() && run_.predicting == 0) {
+      throw BadInput(sheet_.source().path, ": the label column \"", label_,
+                     R"(" is empty in every row; fill it in, or name another as "label")");
+    }
+    within(sheet_.source().path, [&] { require_a_label(*this, run_); });
+  }
+
+  /// Training has no use for them, so they cost a second reading, and only when they are shown.
+  std::vector<csv::Column> read_ignored_columns() const {
+    csv::Readings wanted;
+    for (const std::string& name : sheet_.header()) {
+      const bool is_ignored = !name.empty() && sheet_.column(name).values.empty();
+      wanted[name] = is_ignored ? Reading::label_text : Reading::skip;
+    }
+    const auto is_wanted = [](const auto& entry) { return entry.second != Reading::skip; };
+    if (std::ranges::none_of(wanted, is_wanted)) return {};
+    if (!sheet_.header()[0].empty() && sheet_.column(sheet_.header()[0]).is_text)
+      wanted[sheet_.header()[0]] = Reading::label_text;  // it tells a category "Total" from a row of totals
+    csv::Sheet again(sheet_.source());
+    again.parse(wanted);
+    if (again.rows() != count || again.header() != sheet_.header())
+      throw Error(sheet_.source().path, ": changed while it was being read; try again");
+    std::vector<csv::Column> columns;
+    for (const csv::Column& column : again.columns()) {
+      if (!column.values.empty() && sheet_.column(column.name).values.empty()) columns.push_back(column);
+    }
+    return columns;
+  }
+
+  const sluice_run& run_;
   csv::Sheet sheet_;
   std::string label_;
   std::string id_;
   std::string asked_task_;
   csv::Readings readings_;
-  std::vector<Feature> features_;
-  std::vector<Input> inputs_;
-  const csv::Column* label_column_ = nullptr;
+  std::vector<csv::Feature> features_;
+  std::vector<std::string> trained_classes_;  ///< empty under data rules 0
+  std::vector<csv::Input> inputs_;
   int64_t width_ = 0;
+  std::span<const double> amounts_;  ///< a regression's labels
+  std::string row_bytes_;
+  std::optional<std::vector<csv::Column>> ignored_columns_;
 };
 
 }  // namespace
@@ -261,4 +305,7 @@ SLUICE_PLUGIN(Csv, .name = "csv",
                    "auto|classification|regression"},
                   {"categorical", SLUICE_VALUE_STRINGS, "[]", "Columns whose numbers are codes, not amounts"},
                   {"ignore", SLUICE_VALUE_STRINGS, "[]", "Columns to leave out"},
-                  {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"}})
+                  {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"},
+                  {"encoding", SLUICE_VALUE_STRING, "null",
+                   "Any name that iconv knows; by default UTF-8, UTF-16 or else Windows-1252"},
+                  ignore_label_option})

@@ -2,6 +2,7 @@
 
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "numbers.hpp"
 #include "spelling.hpp"
@@ -12,17 +13,6 @@ using sluice::BadInput;
 using sluice::text;
 
 constexpr size_t max_file_bytes = size_t{8} << 30U;
-
-/// The first cell of some kind.
-struct Sighting {
-  int64_t count = 0;
-  int64_t row = 0;
-  std::string cell;
-
-  void note(int64_t at, std::string_view seen) {
-    if (count++ == 0) std::tie(row, cell) = std::pair(at, seen);
-  }
-};
 
 struct WordHash : std::hash<std::string_view> {
   using is_transparent = void;
@@ -46,10 +36,15 @@ struct Sheet::Tally {
       if (is_blank(cell)) return NAN;
       const std::optional<double> with_point = formatted_number(cell, '.');
       const std::optional<double> with_comma = formatted_number(cell, ',');
-      if (with_point != with_comma) (!with_comma ? needs_point : !with_point ? needs_comma : ambiguous).note(row, cell);
+      Sighting& kind = !with_comma ? needs_point : !with_point ? needs_comma : ambiguous;
+      if (with_point != with_comma) kind.note(row, cell);
       value = decimal == '.' ? with_point : with_comma;
     }
-    value ? void(++numbers) : words.note(row, cell);
+    if (value) {
+      ++numbers;
+    } else {
+      words.note(row, cell);
+    }
     return value.value_or(NAN);
   }
 
@@ -65,11 +60,11 @@ struct Sheet::Tally {
   }
 };
 
-Sheet::Sheet(std::string path, const std::string& known_column, char decimal)
-    : path_(std::move(path)),
-      contents_(sluice::read_text_file(path_, max_file_bytes)),
-      start_(contents_, path_, known_column),
-      decimal_(decimal) {
+Sheet::Sheet(Source source)
+    : source_(std::move(source)),
+      contents_(sluice::read_text_file(source_.path, max_file_bytes, source_.encoding)),
+      start_(contents_, source_.path, source_.label),
+      label_(start_.find(source_.label)) {
   std::set<std::string> names;
   for (const std::string& name : header()) {
     if (!name.empty() && !names.insert(name).second)
@@ -87,13 +82,15 @@ std::string Sheet::require(const std::string& name) const {
   throw BadInput(start_.place(), ": there is no column \"", name, "\"; the header has ", shown);
 }
 
-std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings, char decimal, int64_t most) {
+std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings, int64_t most) {
   std::vector<Tally> tallies(readings.size());
   const auto expected_rows = std::min(most, std::ranges::count(contents_, '\n'));
   lines_.clear();
+  label_cells_.clear();
+  ignored_rows_.clear();
   columns_.assign(readings.size(), {});
   for (size_t i = 0; i < readings.size(); ++i) {
-    columns_[i] = {header()[i], readings[i] == Reading::text || readings[i] == Reading::label_text, {}, {}};
+    columns_[i] = {header()[i], readings[i] == Reading::text || readings[i] == Reading::label_text};
     if (readings[i] != Reading::skip)
       columns_[i].values.reserve(std::min<size_t>(expected_rows, contents_.size() / readings.size()));
   }
@@ -106,12 +103,17 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
     }
     last_row_start_ = cells[0];
     if (std::ranges::equal(cells, header())) throw BadInput(reader.place(), ": repeats the header; remove that line");
+    if (label_ >= 0 && !source_.ignored.empty() && source_.ignored.has(cells[label_])) {
+      ignored_rows_.push_back(rows());
+      cells[label_] = "";
+    }
+    if (label_ >= 0 && readings[label_] == Reading::number) label_cells_.append(cells[label_]).push_back('\0');
     for (size_t i = 0; i < readings.size(); ++i) {
       if (readings[i] == Reading::skip) continue;
       Column& column = columns_[i];
       column.values.push_back(column.is_text
                                   ? tallies[i].code(cells[i], readings[i] == Reading::label_text, column.words)
-                                  : tallies[i].number(cells[i], decimal, rows()));
+                                  : tallies[i].number(cells[i], decimal_, rows()));
     }
   }
   return tallies;
@@ -140,7 +142,7 @@ void Sheet::refuse_row_of_totals() const {
   throw BadInput(place(rows() - 1), ": looks like a row of totals; remove it, or move it up if it is a sample");
 }
 
-void Sheet::parse(const Readings& readings, const std::string& label) {
+void Sheet::parse(const Readings& readings) {
   constexpr int64_t rows_sampled = 1000;
   std::vector<Reading> chosen;
   for (const std::string& name : header())
@@ -151,25 +153,44 @@ void Sheet::parse(const Readings& readings, const std::string& label) {
     for (size_t i = 0; i < chosen.size(); ++i) {
       const bool is_text = !tallies[i].looks_numeric() && (whole_file || tallies[i].numbers == 0);
       if (is_text && !readings.contains(header()[i]))
-        chosen[i] = header()[i] == label ? Reading::label_text : Reading::text;
+        chosen[i] = std::cmp_equal(i, label_) ? Reading::label_text : Reading::text;
     }
     return chosen != before;
   };
   // A sample of rows nearly always settles the types, so that one pass over the file is enough.
-  char decimal = decimal_ != 0 ? decimal_ : '.';
-  notice_text(read_rows(chosen, decimal, rows_sampled), false);
-  std::vector<Tally> tallies = read_rows(chosen, decimal, INT64_MAX);
-  const bool has_commas = decimal_ == 0 && (decimal = infer_decimal(tallies)) == ',';
-  if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, decimal, INT64_MAX);
+  decimal_ = source_.decimal != 0 ? source_.decimal : '.';
+  notice_text(read_rows(chosen, rows_sampled), false);
+  std::vector<Tally> tallies = read_rows(chosen, INT64_MAX);
+  const bool has_commas = source_.decimal == 0 && infer_decimal(tallies) == ',';
+  if (has_commas) decimal_ = ',';
+  if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, INT64_MAX);
   refuse_row_of_totals();
-  for (size_t i = 0; i < chosen.size(); ++i) {
-    const Sighting& word = tallies[i].words;
-    if (word.count == 0) continue;
-    throw BadInput(
-        place(word.row), ": \"", word.cell.substr(0, 80), "\" in the column \"", header()[i],
-        R"(" is not a number, though the others are; correct it, or list the column in "categorical" or "ignore")");
+  for (size_t i = 0; i < chosen.size(); ++i) columns_[i].misfits = tallies[i].words;
+  if (rows() == 0) throw BadInput(source_.path, ": has a header but no rows; add the data");
+}
+
+void Sheet::forget_text() {
+  std::string().swap(contents_);  // assigning would keep the memory
+  std::string().swap(label_cells_);
+}
+
+Column Sheet::spelt_labels() const {
+  const Column& read = columns_.at(label_);
+  if (read.is_text) return read;
+  Column spelt{.name = read.name, .is_text = true};
+  spelt.values.reserve(read.values.size());
+  Tally tally;
+  for (size_t at = 0; at < label_cells_.size();) {
+    const std::string_view cell(&label_cells_[at]);
+    spelt.values.push_back(tally.code(cell, true, spelt.words));
+    at += cell.size() + 1;
   }
-  if (rows() == 0) throw BadInput(path_, ": has a header but no rows; add the data");
+  return spelt;
+}
+
+std::optional<double> Sheet::number(std::string_view cell) const {
+  const std::optional<double> plain = plain_number(cell, decimal_);
+  return plain ? plain : formatted_number(cell, decimal_);
 }
 
 }  // namespace csv
