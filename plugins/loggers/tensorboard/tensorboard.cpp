@@ -1,4 +1,5 @@
 #include <bit>
+#include <boost/crc.hpp>
 #include <chrono>
 #include <sluice/listener.hpp>
 
@@ -27,12 +28,9 @@ std::string field(uint64_t number, const std::string& value) {
 
 /// CRC-32C, masked as TFRecord wants it.
 std::string checksum(std::string_view bytes) {
-  uint32_t crc = ~0U;
-  for (const char byte : bytes) {
-    crc ^= static_cast<uint8_t>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0x82f63b78U);
-  }
-  return raw(std::rotr(~crc, 15) + 0xa282ead8U);
+  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
+  crc.process_bytes(bytes.data(), bytes.size());
+  return raw(std::rotr(static_cast<uint32_t>(crc.checksum()), 15) + 0xa282ead8U);
 }
 
 class Tensorboard : public Logger {
@@ -42,15 +40,23 @@ class Tensorboard : public Logger {
   void on_start(const Event& event) {
     if (!leads_) return;
     file_.open(text(event.folder, "/tensorboard/events.out.tfevents.", static_cast<int64_t>(now() * 1000), ".sluice"));
-    write(0, field(file_version, std::string("brain.Event:2")));
-    // Tells TensorBoard to drop what an earlier attempt logged from this step on.
-    write(event.step, field(session_log, field(1, int64_t{1})));
+    file_.write(record(0, field(file_version, std::string("brain.Event:2"))));
+    // Tells TensorBoard to drop what an earlier attempt logged from this step on. That includes a validation which came
+    // just before the checkpoint, since it bears the number of the next step.
+    file_.write(record(event.step, field(session_log, field(1, int64_t{1}))));
+    if (validated_at_ == event.step) file_.write(validation_);
     file_.flush();
   }
 
   void on_metric(const Event& event) {
-    write(event.step, field(summary, field(1, field(1, text(event.split, '/', event.name)) +
-                                                  field(2, static_cast<float>(event.value)))));
+    const std::string value = field(1, text(event.split, '/', event.name)) + field(2, static_cast<float>(event.value));
+    const std::string written = record(event.step, field(summary, field(1, value)));
+    file_.write(written);
+    if (std::string_view(event.split) != "train") {
+      if (validated_at_ != event.step) validation_.clear();
+      validated_at_ = event.step;
+      validation_ += written;
+    }
     if (now() - flushed_at_ < 1) return;
     flushed_at_ = now();
     file_.flush();
@@ -58,6 +64,12 @@ class Tensorboard : public Logger {
 
   void on_stop(const Event& /*event*/) {
     if (leads_) file_.flush();
+  }
+
+  std::string save() const { return raw(validated_at_) + validation_; }
+  void load(std::string_view bytes) {
+    validated_at_ = from_bytes<int64_t>(bytes.substr(0, sizeof validated_at_)).at(0);
+    validation_ = bytes.substr(sizeof validated_at_);
   }
 
  private:
@@ -68,14 +80,16 @@ class Tensorboard : public Logger {
     return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
   }
 
-  void write(int64_t step, const std::string& contents) {
+  static std::string record(int64_t step, const std::string& contents) {
     const std::string message = field(wall_time, now()) + field(step_number, step) + contents;
     const std::string length = raw(uint64_t{message.size()});
-    file_.write(length + checksum(length) + message + checksum(message));
+    return length + checksum(length) + message + checksum(message);
   }
 
   bool leads_;
   double flushed_at_ = 0;
+  int64_t validated_at_ = -1;
+  std::string validation_;  ///< the records of the latest one
   LogFile file_;
 };
 
