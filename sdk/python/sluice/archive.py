@@ -5,16 +5,17 @@ from __future__ import annotations
 import copy
 import json
 import os
+import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.export.graph_signature import InputKind
-from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
+from sluice.batch_norm import TraceableBatchNorm, mark_cumulative_averages
 from sluice.errors import ExportError
 from sluice.graph import Json, Nodes, dtype_name
 
@@ -54,22 +55,6 @@ class Tensors:
             if entry["role"] == "constant" and known.dtype == tensor.dtype and torch.equal(known, tensor):
                 return number
         return self.add(tensor, "constant")
-
-
-class AllowOneSample(TorchFunctionMode):
-    """Where batch norm has one value per channel, uses the running statistics instead of refusing."""
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: object, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
-    ) -> object:
-        named = kwargs or {}
-        if func is not torch.nn.functional.batch_norm:
-            return func(*args, **named)
-        x, mean, variance = args[:3]
-        settings = [named[key] for key in ("training", "momentum", "eps")]
-        if mean is not None and isinstance(x.numel(), int) and x.numel() == x.shape[1]:
-            settings[0] = False
-        return torch.batch_norm(x, named["weight"], named["bias"], mean, variance, *settings, False)  # type: ignore[call-arg]
 
 
 def own_backward_functions(outputs: list[torch.Tensor]) -> Iterator[str]:
@@ -118,7 +103,7 @@ def trace(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.ex
     for x in inputs if len(inputs[0]) > 1 else ():
         shapes[x] = {0: torch.export.Dim.DYNAMIC}
     try:
-        with AllowOneSample():
+        with TraceableBatchNorm():
             program = torch.export.export(module, inputs, dynamic_shapes=shapes.dynamic_shapes(module, inputs))  # type: ignore[no-untyped-call]
     except Exception as error:
         mode = "training" if module.training else "evaluation"
@@ -129,14 +114,43 @@ def trace(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.ex
     return program
 
 
+def layers_left_in_eval(module: torch.nn.Module) -> list[str]:
+    """The outermost layers that have weights to train, and are in eval mode only because nobody called train()."""
+    if not module.training:
+        return []
+    left = {name: layer for name, layer in module.named_modules() if not layer.training}
+    module.train()
+    learning = [
+        name
+        for name, layer in left.items()
+        if layer.training and any(parameter.requires_grad for parameter in layer.parameters())
+    ]
+    return [name for name in learning if not any(name.startswith(f"{outer}.") for outer in learning)]
+
+
+def warn_of_eval_mode(names: list[str]) -> None:
+    shown = 5
+    listed = ", ".join(f'"{name}"' for name in names[:shown])
+    more = f" and {len(names) - shown} more" if len(names) > shown else ""
+    warnings.warn(
+        f"these layers are in eval mode, as from_pretrained() leaves a model: {listed}{more}. Their weights will "
+        "train, but with dropout off and batch norm on its stored statistics. To train them as usual, call "
+        "module.train() before exporting. To keep them so without this warning, freeze them with "
+        "requires_grad_(False), or call their eval() in your module's own train().",
+        stacklevel=4,  # the caller of sluice.export
+    )
+
+
 class Exporter:
     def __init__(self, module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
         self.module = copy.deepcopy(module).cpu()
         self.inputs = inputs
         self.tensors = Tensors(self.module)
         self.output_shape: list[int] | None = None
-        # A layer that is in eval mode inside a module in train mode was frozen on purpose.
+        # A layer that is in eval mode inside a module in train mode stays so.
         self.frozen = [layer for layer in self.module.modules() if self.module.training and not layer.training]
+        self.left_in_eval = layers_left_in_eval(self.module)
+        mark_cumulative_averages(self.module)
 
     def set_mode(self, *, training: bool) -> list[str | None]:
         """Set the mode, and name the outputs from a trial on a copy, which also shows what tracing would lose."""
@@ -155,14 +169,15 @@ class Exporter:
 
     def sources(self, program: torch.export.ExportedProgram) -> list[int | None]:
         """Each placeholder's tensor, or None for one of the module's inputs."""
-        return [
-            None
-            if spec.kind == InputKind.USER_INPUT
-            else self.tensors.constant(torch.as_tensor(program.constants[str(spec.target)]))
-            if spec.kind == InputKind.CONSTANT_TENSOR
-            else self.tensors.numbers[str(spec.target)]
-            for spec in program.graph_signature.input_specs
-        ]
+        sources: list[int | None] = []
+        for spec in program.graph_signature.input_specs:
+            if spec.kind == InputKind.USER_INPUT:
+                sources.append(None)
+            elif spec.kind == InputKind.CONSTANT_TENSOR:
+                sources.append(self.tensors.constant(torch.as_tensor(program.constants[str(spec.target)])))
+            else:
+                sources.append(self.tensors.numbers[str(spec.target)])
+        return sources
 
     def describe(self) -> Json:
         traced = {}
@@ -197,6 +212,8 @@ def write_archive(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...], pat
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         exporter = Exporter(module, tuple(inputs))
         model = exporter.describe()
+    if exporter.left_in_eval:
+        warn_of_eval_mode(exporter.left_in_eval)
     partial = Path(f"{os.fspath(path)}.partial")
     try:
         with zipfile.ZipFile(partial, "w") as archive:
