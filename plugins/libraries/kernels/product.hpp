@@ -3,6 +3,7 @@
 
 #include <sluice/optimization.hpp>
 
+#include "layout.hpp"
 #include "routines.hpp"
 
 namespace kernels {
@@ -19,19 +20,5 @@ void multiply(std::span<const Product> products, int threads);
 /// Without wide vectors, or beside MKL on the processors that it is tuned for, these kernels would lose.
 bool has_wide_vectors();
 bool is_intel();
-
-inline bool is_cpu_float(const sluice::Tensor& x) {
-  return x && x.on_cpu() && x.dtype() == SLUICE_FLOAT32 && x.numel() > 0;
-}
-
-inline sluice::Shape channels_last_strides(const sluice::Shape& shape) {
-  return {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]};
-}
-inline sluice::Tensor empty_channels_last(const sluice::Shape& shape, sluice_dtype dtype = SLUICE_FLOAT32) {
-  return sluice::Tensor::empty_strided(shape, channels_last_strides(shape), dtype);
-}
-inline sluice::Tensor channels_last(const sluice::Tensor& x) {
-  return sluice::call<"aten::contiguous">(x, sluice::channels_last_format);
-}
 
 }  // namespace kernels

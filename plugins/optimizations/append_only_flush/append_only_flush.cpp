@@ -7,7 +7,8 @@ using namespace sluice;
 
 class AppendOnlyFlush : public Optimization {
  public:
-  explicit AppendOnlyFlush(const Context& context) : fan_in_(context.integer("fan_in")) {
+  explicit AppendOnlyFlush(const Context& context)
+      : fan_in_(context.integer("fan_in")), taken_(Counter::of_taken(context)) {
     replace(context, SLUICE_SEAM_FLUSH, sized<sluice_flush_seam>(this, callback<&AppendOnlyFlush::flush>));
   }
 
@@ -30,9 +31,11 @@ class AppendOnlyFlush : public Optimization {
       absorbed += fan_in_ - 1;
     }
     check(flush->seal(flush->self, absorbed));
+    taken_.add();
   }
 
   int64_t fan_in_;
+  Counter taken_;
 };
 
 }  // namespace

@@ -1,77 +1,108 @@
 #include <set>
-#include <sluice/functions.hpp>
 #include <sluice/listener.hpp>
 
-#include "kernels/product.hpp"
+#include "kernels/layout.hpp"
+#include "reordering.hpp"
 
 namespace {
 
 using namespace sluice;
+using layout::Reordering;
 
-/// With one channel both layouts hold the same bytes, and only the strides tell a kernel which one to answer in.
-Tensor as_channels_last(const Tensor& x) {
-  const Shape strides = kernels::channels_last_strides(x.shape());
-  const Tensor dense = kernels::channels_last(x);
-  return dense.strides() == strides ? dense : call<"aten::as_strided">(dense, x.shape(), strides);
-}
+/// Set while this thread is in a forward pass, but not inside the calls that a kernel makes.
+thread_local Reordering* current_pass = nullptr;
 
-void with_first_argument(const KernelCall& call, const Tensor& first) {
-  std::vector arguments(call.arguments, call.arguments + call.op.argument_count);
-  arguments[0] = to_value(first);
-  call.fall_back(arguments.data());
-}
+class InPass {
+ public:
+  explicit InPass(Reordering* pass) : before_(std::exchange(current_pass, pass)) {}
+  InPass(const InPass&) = delete;
+  InPass& operator=(const InPass&) = delete;
+  ~InPass() { current_pass = before_; }
 
-bool is_reordered(const Tensor& x) { return x && x.rank() > 1 && !x.is_contiguous() && x.strides()[1] == 1; }
+ private:
+  Reordering* before_;
+};
 
-void convolve(const KernelCall& call) {
+/// After the pass, signals read weights, gradients and outputs that may be channels-last. They write to none, so a copy
+/// serves where a view is impossible.
+void view_or_copy(const KernelCall& call) {
   const Tensor x = call.tensor(0);
-  x&& x.rank() == 4 ? with_first_argument(call, as_channels_last(x)) : call.fall_back();
-}
-
-/// A view that row-major memory allows may be impossible now.
-void view(const KernelCall& call) {
-  const Tensor x = call.tensor(0);
-  x && !x.is_contiguous() ? void(call.results[0] = result_of(sluice::call<"aten::reshape">(x, call.arguments[1])))
-                          : call.fall_back();
-}
-
-/// These go by the order in memory, so they must see the usual one to give the usual result.
-void in_row_major_order(const KernelCall& call) {
-  const Tensor x = call.tensor(0);
-  if (!is_reordered(x)) {
+  if (x && !x.is_contiguous()) {
+    call.results[0] = result_of(sluice::call<"aten::reshape">(x, call.arguments[1]));
+  } else {
     call.fall_back();
-    return;
   }
-  with_first_argument(call, contiguous(x));
-  if (call.op.written != 0)
-    call.results[0] = result_of(sluice::call<"aten::copy_">(x, Tensor::take(call.results[0].as.tensor)));
 }
 
 class ChannelsLast : public Kernels {
  public:
-  explicit ChannelsLast(const Context& context) {
-    std::vector<Tensor> filters;
+  explicit ChannelsLast(const Context& context)
+      : taken_(Counter::of_taken(context)),
+        not_images_(Counter::of_passed_on(context, "input that is not a batch of images")),
+        out_of_reach_(Counter::of_passed_on(context, "the model calls no convolution by name, as in the native tier")) {
     for (const sluice_parameter* parameter : parameters(context.run())) {
       const Tensor tensor = Tensor::borrow(parameter->tensor);
-      if (tensor.rank() == 4 && std::string_view(parameter->name).ends_with("weight")) filters.push_back(tensor);
+      if (tensor.rank() == 4 && std::string_view(parameter->name).ends_with("weight")) filters_.push_back(tensor);
     }
     // In float32 a GPU's convolutions gain nothing from it.
-    if (needs_cpu(context) || inactive_if(context, filters.empty(), "no convolutions")) return;
-    for (const Tensor& filter : filters) call_all<"aten::set_data">(filter, kernels::channels_last(detach(filter)));
-    constexpr int32_t outside_kernels = 10;
-    substitute(context, choose, outside_kernels);
+    if (needs_cpu(context) || inactive_if(context, filters_.empty(), "no convolutions")) return;
+    for (const Tensor& filter : filters_) call_all<"aten::set_data">(filter, kernels::channels_last(detach(filter)));
+    substitute(context, [this](std::string_view name) { return kernel_for(name); }, SLUICE_ORDER_LAYOUT);
+    wrap(context, SLUICE_SEAM_FORWARD, sized<sluice_forward_seam>(this, callback<&ChannelsLast::forward>), next_,
+         SLUICE_ORDER_LAYOUT);
   }
 
  private:
-  static Kernel choose(std::string_view name) {
-    static const std::set<std::string_view> order_matters{
-        "aten::as_strided", "aten::dropout",    "aten::dropout_",  "aten::native_dropout", "aten::alpha_dropout",
-        "aten::rand_like",  "aten::randn_like", "aten::bernoulli", "aten::rrelu",          "aten::view_as"};
-    if (name == "aten::conv2d" || name == "aten::conv2d.padding" || name == "aten::conv_transpose2d.input")
-      return convolve;
-    if (name == "aten::view" || name == "aten::_unsafe_view") return view;
-    return order_matters.contains(name) ? in_row_major_order : Kernel();
+  Kernel kernel_for(std::string_view name) {
+    static const std::set<std::string_view> convolutions{"aten::conv2d", "aten::conv2d.padding", "aten::convolution",
+                                                         "aten::conv_transpose2d.input"};
+    const bool convolves = convolutions.contains(name);
+    const bool carries = layout::works_in_any_layout(name);
+    const bool views = name == "aten::view" || name == "aten::_unsafe_view";
+    return [=, this](const KernelCall& call) {
+      Reordering* pass = current_pass;
+      const InPass inside_a_kernel(nullptr);
+      if (pass == nullptr && views) {
+        view_or_copy(call);
+      } else if (pass == nullptr) {
+        call.fall_back();
+      } else if (convolves) {
+        convolve(*pass, call);
+      } else if (carries) {
+        pass->carry(call);
+      } else {
+        pass->call_in_usual_layout(call);
+      }
+    };
   }
+
+  void convolve(Reordering& pass, const KernelCall& call) {
+    has_seen_convolution_ = true;
+    const auto has_rank_4 = [&](int argument) { return call.tensor(argument) && call.tensor(argument).rank() == 4; };
+    if (has_rank_4(0) && has_rank_4(1)) {
+      taken_.add();
+      pass.convolve(call);
+    } else {
+      not_images_.add();
+      pass.call_in_usual_layout(call);
+    }
+  }
+
+  void forward(const sluice_pass* pass) {
+    Reordering reordering(filters_);
+    // A model that calls LibTorch itself would meet the filters' layout unguarded.
+    if (!has_seen_convolution_) reordering.restore_filters();
+    const InPass scope(&reordering);
+    check(next_->forward(next_->self, pass));
+    if (!has_seen_convolution_) out_of_reach_.add();
+  }
+
+  Counter taken_;
+  Counter not_images_;
+  Counter out_of_reach_;
+  std::vector<Tensor> filters_;
+  bool has_seen_convolution_ = false;
+  const sluice_forward_seam* next_ = nullptr;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ using namespace sluice;
 
 class CpuTargetDetach : public Optimization {
  public:
-  explicit CpuTargetDetach(const Context& context) : device_(context.run().device) {
+  explicit CpuTargetDetach(const Context& context) : device_(context.run().device), taken_(Counter::of_taken(context)) {
     if (needs_accelerator(context)) return;
     replace(context, SLUICE_SEAM_ENQUEUE,
             sized<sluice_enqueue_seam>(this, callback<&CpuTargetDetach::enqueue>, callback<&CpuTargetDetach::settle>));
@@ -22,6 +22,7 @@ class CpuTargetDetach : public Optimization {
     Tensor pinned = Tensor::empty(on_device.shape(), on_device.dtype(), cpu, SLUICE_PINNED);
     copy(pinned, on_device, true);
     has_copies_ = true;
+    taken_.add();
     *kept = pinned.release();
   }
 
@@ -30,6 +31,7 @@ class CpuTargetDetach : public Optimization {
   }
 
   Device device_;
+  Counter taken_;
   bool has_copies_ = false;
 };
 

@@ -7,7 +7,8 @@ using namespace sluice;
 
 class DeferredReadback : public Optimization {
  public:
-  explicit DeferredReadback(const Context& context) : every_(context.integer("every")) {
+  explicit DeferredReadback(const Context& context)
+      : every_(context.integer("every")), taken_(Counter::of_taken(context)) {
     if (needs_accelerator(context)) return;
     replace(context, SLUICE_SEAM_READBACK,
             sized<sluice_readback_seam>(this, callback<&DeferredReadback::submit>, callback<&DeferredReadback::drain>));
@@ -15,6 +16,7 @@ class DeferredReadback : public Optimization {
 
  private:
   void submit(sluice_tensor* values, const sluice_readback_sink* sink) {
+    taken_.add();
     waiting_.push_back(Tensor::borrow(values));
     if (std::ssize(waiting_) == every_) drain(sink);
   }
@@ -30,6 +32,7 @@ class DeferredReadback : public Optimization {
   }
 
   int64_t every_;
+  Counter taken_;
   std::vector<Tensor> waiting_;
 };
 

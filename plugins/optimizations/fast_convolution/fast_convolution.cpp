@@ -7,7 +7,9 @@
 #include <sluice/listener.hpp>
 
 #include "geometry.hpp"
+#include "kernels/calls.hpp"
 #include "kernels/product.hpp"
+#include "kernels/saved.hpp"
 
 namespace {
 
@@ -18,8 +20,8 @@ using convolution::Layer;
 /// One call's operands. Both tensors are channels-last.
 struct Convolution {
   std::shared_ptr<const Geometry> geometry;
-  Tensor x;
-  Tensor weight;
+  kernels::SavedImage x;
+  kernels::SavedImage weight;
   int threads;
 
   /// Forwards from x, or backwards from the output's gradient.
@@ -29,13 +31,13 @@ struct Convolution {
     std::vector<int64_t> tap_offsets(taps);
     for (int64_t tap = 0; tap < taps; ++tap) tap_offsets[tap] = tap * layer.inputs;
     const int64_t depth = taps * layer.inputs;
-    const auto* data = weight.data<float>();
+    const auto* data = weight->data<float>();
     const kernels::Weights weights =
         towards_input
             ? kernels::Weights{data, tap_offsets.data(), layer.outputs, taps * layer.outputs, layer.inputs, depth, 1}
             : kernels::Weights{data, tap_offsets.data(), depth, depth, layer.outputs, 1, depth};
     const std::vector<kernels::PixelClass>& classes = towards_input ? geometry->backward : geometry->forward;
-    const int64_t images = x.size(0);
+    const int64_t images = x->size(0);
     const kernels::Product product{source.data<float>(),
                                    source.numel() / images,
                                    1,
@@ -51,13 +53,13 @@ struct Convolution {
 
   Tensor padded_input() const {
     const Layer& layer = geometry->layer;
-    if (!geometry->wants_padded_input || layer.rows.padding + layer.columns.padding == 0) return x;
+    if (!geometry->wants_padded_input || layer.rows.padding + layer.columns.padding == 0) return *x;
     const int64_t height = layer.rows.prepadded().input;
     const int64_t line = layer.columns.prepadded().input * layer.inputs;
     const int64_t own_line = layer.columns.input * layer.inputs;
-    const int64_t images = x.size(0);
+    const int64_t images = x->size(0);
     const Tensor padded = Tensor::empty({images, height, line});
-    parallel(threads, [&, from = x.data<float>(), to = padded.data<float>()](int64_t part) {
+    parallel(threads, [&, from = x->data<float>(), to = padded.data<float>()](int64_t part) {
       for (int64_t image = kernels::boundary(images, part, threads);
            image < kernels::boundary(images, part + 1, threads); ++image) {
         std::fill_n(to + (image * height * line), height * line, 0.0F);
@@ -76,7 +78,7 @@ struct Convolution {
     const kernels::Routines& run = kernels::routines();
     const Layer& layer = geometry->layer;
     const Tensor input = padded_input();
-    const int64_t images = x.size(0);
+    const int64_t images = x->size(0);
     const kernels::Correlation work{input.data<float>(),
                                     input.numel() / images,
                                     dy.data<float>(),
@@ -84,13 +86,13 @@ struct Convolution {
                                     layer.outputs,
                                     geometry->taps.data(),
                                     std::ssize(geometry->taps),
-                                    weight.numel() / layer.outputs};
+                                    weight->numel() / layer.outputs};
     // When the panels do not share out evenly, the images are split too, and the parts are added in a fixed order.
     const int64_t panels = (layer.outputs + run.panel - 1) / run.panel;
     const int64_t splits = panels >= 4 * threads ? 1 : std::min(images, threads / std::gcd<int64_t>(panels, threads));
     std::vector<std::array<Tensor, 2>> parts(splits);
     for (auto& part : parts)
-      part = {Tensor::empty_strided(weight.shape(), weight.strides()), Tensor::empty({layer.outputs})};
+      part = {Tensor::empty_strided(weight->shape(), weight->strides()), Tensor::empty({layer.outputs})};
     parallel(splits * panels, [&](int64_t task) {
       const int64_t split = task / panels;
       run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits),
@@ -107,9 +109,11 @@ struct Convolution {
   }
 
   std::array<Tensor, 3> operator()(const Tensor& incoming, const uint8_t* wanted) const {
+    if (wanted[0]) weight.check("the weight of a convolution");
+    if (wanted[1]) x.check("the input of a convolution");
     const Tensor dy = kernels::channels_last(incoming);
     std::array<Tensor, 3> gradients;
-    if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x.shape()), nullptr, true);
+    if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x->shape()), nullptr, true);
     if (!wanted[1] && !wanted[2]) return gradients;
     auto [of_weight, of_bias] = parameter_gradients(dy);
     return {std::move(gradients[0]), std::move(of_weight), wanted[2] ? std::move(of_bias) : Tensor()};
@@ -118,7 +122,13 @@ struct Convolution {
 
 class FastConvolution : public Kernels {
  public:
-  explicit FastConvolution(const Context& context) : threads_(context.run().compute_threads) {
+  explicit FastConvolution(const Context& context)
+      : threads_(context.run().compute_threads),
+        calls_(context),
+        not_images_(Counter::of_passed_on(context, "input that is not a batch of images")),
+        grouped_(Counter::of_passed_on(context, "grouped or depthwise convolution")),
+        too_large_(Counter::of_passed_on(context, "a batch of 134 million values or more")),
+        widely_padded_(Counter::of_passed_on(context, "padding wider than the filter")) {
     if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
     const auto is_filter = [](const sluice_parameter* parameter) {
       return Tensor::borrow(parameter->tensor).rank() == 4;
@@ -130,16 +140,10 @@ class FastConvolution : public Kernels {
  private:
   enum Argument : uint8_t { input, weight, bias, stride, padding, dilation, groups };
 
-  /// Empty for what is left to ATen: groups, other types, mistakes to report, and images too large for 32-bit offsets.
-  static std::optional<Layer> describe(const KernelCall& call) {
+  /// Both tensors have four dimensions.
+  static Layer describe(const KernelCall& call) {
     const Tensor x = call.tensor(input);
     const Tensor w = call.tensor(weight);
-    const Tensor b = call.tensor(bias);
-    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(w) || x.rank() != 4 || w.rank() != 4 ||
-        x.size(1) != w.size(1))
-      return std::nullopt;
-    if (call.arguments[groups].as.integer != 1 || x.numel() > INT32_MAX / 16) return std::nullopt;
-    if (b && (!kernels::is_cpu_float(b) || b.shape() != Shape{w.size(0)})) return std::nullopt;
     const auto axis = [&](int i) {
       const auto setting = [&](int which) {
         const sluice_value& list = call.arguments[which];
@@ -147,11 +151,24 @@ class FastConvolution : public Kernels {
       };
       return convolution::Axis{x.size(2 + i), w.size(2 + i), setting(stride), setting(padding), setting(dilation)};
     };
-    const auto is_sound = [](const convolution::Axis& a) {
-      return a.stride > 0 && a.dilation > 0 && a.padding >= 0 && a.padding <= a.window * a.dilation && a.span() > 0;
-    };
-    return is_sound(axis(0)) && is_sound(axis(1)) ? std::optional(Layer{axis(0), axis(1), w.size(1), w.size(0)})
-                                                  : std::nullopt;
+    return {axis(0), axis(1), w.size(1), w.size(0)};
+  }
+
+  kernels::Obstacle obstacle_to(const KernelCall& call) const {
+    const Tensor x = call.tensor(input);
+    const Tensor w = call.tensor(weight);
+    const Tensor b = call.tensor(bias);
+    if (!x || !w || x.rank() != 4 || w.rank() != 4) return &not_images_;
+    if (const kernels::Obstacle found = calls_.obstacle_in(x, w, b)) return found;
+    if (call.arguments[groups].as.integer != 1) return &grouped_;
+    if (x.numel() > INT32_MAX / 16) return &too_large_;  // for 32-bit offsets
+    if (x.size(1) != w.size(1) || (b && b.shape() != Shape{w.size(0)})) return &calls_.invalid;
+    const Layer layer = describe(call);
+    for (const convolution::Axis& axis : {layer.rows, layer.columns}) {
+      if (axis.stride <= 0 || axis.dilation <= 0 || axis.padding < 0 || axis.span() <= 0) return &calls_.invalid;
+      if (axis.padding > axis.window * axis.dilation) return &widely_padded_;
+    }
+    return nullptr;
   }
 
   std::shared_ptr<const Geometry> geometry_of(const Layer& layer) {
@@ -164,24 +181,26 @@ class FastConvolution : public Kernels {
   }
 
   void conv2d(const KernelCall& call) {
-    const std::optional<Layer> layer = describe(call);
-    if (!layer) {
-      call.fall_back();
-      return;
-    }
-    const Convolution work{geometry_of(*layer), kernels::channels_last(call.tensor(input)),
-                           kernels::channels_last(call.tensor(weight)), threads_};
+    if (!calls_.takes(call, obstacle_to(call))) return;
+    const Layer layer = describe(call);
+    const Tensor x = kernels::channels_last(call.tensor(input));
+    const Tensor w = kernels::channels_last(call.tensor(weight));
     const Tensor b = call.tensor(bias) ? contiguous(call.tensor(bias)) : Tensor();
-    const Tensor y =
-        kernels::empty_channels_last({work.x.size(0), layer->outputs, layer->rows.output(), layer->columns.output()});
-    work.multiply(work.x, y, b ? b.data<float>() : nullptr, false);
-    attach_backward(std::array{work.x, work.weight, b}, y, work);
-    // Like ATen, it answers in the layout that it was asked in.
-    const bool row_major = call.tensor(input).is_contiguous() && call.tensor(input).strides()[1] != 1;
-    call.results[0] = result_of(row_major ? contiguous(y) : y);
+    const Convolution work{geometry_of(layer), kernels::SavedImage(x), kernels::SavedImage(w), threads_};
+    const bool row_major =
+        !kernels::asks_for_channels_last(call.tensor(input)) && !kernels::asks_for_channels_last(call.tensor(weight));
+    const kernels::ImageResult y({x.size(0), layer.outputs, layer.rows.output(), layer.columns.output()}, row_major);
+    work.multiply(x, y.computed(), b ? b.data<float>() : nullptr, false);
+    attach_backward(std::array{x, w, b}, y.computed(), work);
+    call.results[0] = result_of(y.answer());
   }
 
   int threads_;
+  kernels::Calls calls_;
+  Counter not_images_;
+  Counter grouped_;
+  Counter too_large_;
+  Counter widely_padded_;
   std::mutex mutex_;
   std::map<Layer, std::shared_ptr<const Geometry>> geometries_;
 };

@@ -58,7 +58,11 @@ std::vector<kernels::PixelClass> Geometry::classify(bool towards_input) {
                                       ((tap_y * layer.columns.window) + tap_x) * depth, depth};
           const bool continues = !segments.empty() && segments.back().source + segments.back().length == next.source &&
                                  segments.back().first_row + segments.back().length == next.first_row;
-          continues ? void(segments.back().length += depth) : segments.push_back(next);
+          if (continues) {
+            segments.back().length += depth;
+          } else {
+            segments.push_back(next);
+          }
         }
       }
       classes.push_back({pixels.data(), std::ssize(pixels), segments.data(), std::ssize(segments)});

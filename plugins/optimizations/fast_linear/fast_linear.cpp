@@ -1,7 +1,9 @@
 #include <sluice/autograd.hpp>
 #include <sluice/functions.hpp>
 
+#include "kernels/calls.hpp"
 #include "kernels/product.hpp"
+#include "kernels/saved.hpp"
 
 namespace {
 
@@ -74,28 +76,64 @@ Tensor column_sums(const Tensor& x) {
   return sums;
 }
 
+/// Of x, the weight and the bias. Both tensors are contiguous.
+class Gradients {
+ public:
+  Gradients(Tensor x, Tensor weight, int threads) : x_(std::move(x)), weight_(std::move(weight)), threads_(threads) {
+    if (weight_.requires_grad()) x_unchanged_ = kernels::Unchanged(x_);
+    if (x_.requires_grad()) weight_unchanged_ = kernels::Unchanged(weight_);
+  }
+
+  std::array<Tensor, 3> operator()(const Tensor& incoming, const uint8_t* wanted) const {
+    const Tensor dy = contiguous(incoming);
+    std::array<Tensor, 3> gradients;
+    Products products;
+    if (wanted[0]) {
+      weight_unchanged_.check(weight_, "the weight of a linear layer");
+      gradients[0] = Tensor::empty(x_.shape());
+      products.add(as_matrix(dy), as_matrix(weight_), gradients[0]);
+    }
+    if (wanted[1]) {
+      x_unchanged_.check(x_, "the input of a linear layer");
+      gradients[1] = Tensor::empty(weight_.shape());
+      products.add(as_matrix(dy).transposed(), as_matrix(x_), gradients[1]);
+    }
+    if (wanted[2]) gradients[2] = column_sums(dy);
+    products.run(threads_);
+    return gradients;
+  }
+
+ private:
+  Tensor x_;
+  Tensor weight_;
+  int threads_;
+  kernels::Unchanged x_unchanged_;
+  kernels::Unchanged weight_unchanged_;
+};
+
 class FastLinear : public Kernels {
  public:
-  explicit FastLinear(const Context& context) : threads_(context.run().compute_threads) {
+  explicit FastLinear(const Context& context)
+      : threads_(context.run().compute_threads),
+        calls_(context),
+        not_matrices_(Counter::of_passed_on(context, "input or weight with one dimension")),
+        suits_mkl_(Counter::of_passed_on(context, "a large product, for which MKL is faster on this processor")) {
     if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
     substitute(context, "aten::linear", [this](const KernelCall& call) { linear(call); });
   }
 
  private:
-  static bool applies(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  kernels::Obstacle obstacle_to(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
     constexpr int64_t large = int64_t{1} << 26U;
-    if (!kernels::is_cpu_float(x) || !kernels::is_cpu_float(weight) || x.rank() < 2 || weight.rank() != 2 ||
-        x.size(-1) != weight.size(1))
-      return false;
-    if (bias && (!kernels::is_cpu_float(bias) || bias.shape() != Shape{weight.size(0)})) return false;
-    return !kernels::is_intel() || x.numel() * weight.size(0) < large;
+    if (!x || !weight || x.rank() < 2 || weight.rank() != 2) return &not_matrices_;
+    if (const kernels::Obstacle found = calls_.obstacle_in(x, weight, bias)) return found;
+    if (x.size(-1) != weight.size(1)) return &calls_.invalid;
+    if (bias && (bias.rank() != 1 || bias.size(0) != weight.size(0))) return &calls_.invalid;
+    return kernels::is_intel() && x.numel() * weight.size(0) >= large ? &suits_mkl_ : nullptr;
   }
 
   void linear(const KernelCall& call) const {
-    if (!applies(call.tensor(0), call.tensor(1), call.tensor(2))) {
-      call.fall_back();
-      return;
-    }
+    if (!calls_.takes(call, obstacle_to(call.tensor(0), call.tensor(1), call.tensor(2)))) return;
     const Tensor x = contiguous(call.tensor(0));
     const Tensor weight = contiguous(call.tensor(1));
     const Tensor bias = call.tensor(2) ? contiguous(call.tensor(2)) : Tensor();
@@ -105,22 +143,14 @@ class FastLinear : public Kernels {
     Products forward;
     forward.add(as_matrix(x), as_matrix(weight).transposed(), y, bias ? bias.data<float>() : nullptr);
     forward.run(threads_);
-    attach_backward(
-        std::array{x, weight, bias}, y, [x, weight, threads = threads_](const Tensor& incoming, const uint8_t* wanted) {
-          const Tensor dy = contiguous(incoming);
-          std::array<Tensor, 3> gradients;
-          Products backward;
-          if (wanted[0]) backward.add(as_matrix(dy), as_matrix(weight), gradients[0] = Tensor::empty(x.shape()));
-          if (wanted[1])
-            backward.add(as_matrix(dy).transposed(), as_matrix(x), gradients[1] = Tensor::empty(weight.shape()));
-          if (wanted[2]) gradients[2] = column_sums(dy);
-          backward.run(threads);
-          return gradients;
-        });
+    attach_backward(std::array{x, weight, bias}, y, Gradients(x, weight, threads_));
     call.results[0] = result_of(std::move(y));
   }
 
   int threads_;
+  kernels::Calls calls_;
+  Counter not_matrices_;
+  Counter suits_mkl_;
 };
 
 }  // namespace

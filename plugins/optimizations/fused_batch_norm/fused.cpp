@@ -6,6 +6,7 @@
 #include <sluice/functions.hpp>
 
 #include "kernels/product.hpp"
+#include "kernels/saved.hpp"
 
 namespace fusion {
 
@@ -13,12 +14,10 @@ using namespace sluice;
 
 namespace {
 
-enum Argument : uint8_t { input, weight, bias, running_mean, running_var, training, momentum, eps };
-
 /// One call, from forward to backward.
 struct State {
-  Tensor x;
-  Tensor y;  ///< detached, and only where backward needs it for the ReLU
+  kernels::SavedImage x;
+  kernels::SavedImage y;  ///< only where backward needs it for the ReLU
   Tensor winners;
   Tensor winning_x;
   kernels::Normalization call{};
@@ -29,7 +28,7 @@ struct State {
   bool uses_batch = false;
   int64_t parts = 1;
 
-  int64_t pixels() const { return x.numel() / call.channels; }
+  int64_t pixels() const { return x->numel() / call.channels; }
 
   /// Runs `work(first, end, part)` over `total` things.
   void share(int64_t total, const auto& work) const {
@@ -37,7 +36,7 @@ struct State {
       work(kernels::boundary(total, part, parts), kernels::boundary(total, part + 1, parts), part);
     });
   }
-  int64_t units() const { return call.pooling.window > 0 ? x.size(0) : pixels(); }
+  int64_t units() const { return call.pooling.window > 0 ? x->size(0) : pixels(); }
 
   /// Two sums for each channel, from `add(first, end, sums)`.
   std::vector<double> sum_over(int64_t total, const auto& add) const {
@@ -96,10 +95,12 @@ struct State {
 
   /// Of x, the weight, the bias and the residual.
   std::array<Tensor, 4> operator()(const Tensor& incoming, const uint8_t* wanted) const {
+    x.check("the input of a batch norm");
+    y.check("the result of a ReLU");
     const Tensor dy = kernels::channels_last(incoming);
     const int64_t channels = call.channels;
-    std::array gradients{kernels::empty_channels_last(x.shape()), Tensor::empty({channels}), Tensor::empty({channels}),
-                         wanted[3] ? kernels::empty_channels_last(x.shape()) : Tensor()};
+    std::array gradients{kernels::empty_channels_last(x->shape()), Tensor::empty({channels}), Tensor::empty({channels}),
+                         wanted[3] ? kernels::empty_channels_last(x->shape()) : Tensor()};
     std::vector<float> slope(channels);
     std::vector<float> offset(channels);
     const kernels::NormalizationGradient work{
@@ -128,26 +129,17 @@ struct State {
 
 }  // namespace
 
-bool applies_to(const sluice_value* arguments) {
-  const Tensor x = tensor_in(arguments[input]);
-  if (!kernels::is_cpu_float(x) || x.rank() != 4 || x.strides() != kernels::channels_last_strides(x.shape()) ||
-      x.numel() == x.size(1))
-    return false;
-  return std::all_of(arguments + weight, arguments + training, [&](const sluice_value& argument) {
-    const Tensor values = tensor_in(argument);
-    return kernels::is_cpu_float(values) && values.shape() == Shape{x.size(1)} && values.is_contiguous();
-  });
-}
-
 Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) {
   constexpr int64_t least_shared_values = 16384;
-  State state{.x = tensor_in(arguments[input]), .uses_batch = arguments[training].as.integer != 0};
-  state.parts = std::clamp<int64_t>(state.x.numel() / least_shared_values, 1, threads);
+  const bool row_major = tensor_in(arguments[input]).is_contiguous();
+  const Tensor x = kernels::channels_last(tensor_in(arguments[input]));
+  State state{.x = kernels::SavedImage(x), .uses_batch = arguments[training].as.integer != 0};
+  state.parts = std::clamp<int64_t>(x.numel() / least_shared_values, 1, threads);
   const Tensor residual = tail.residual ? kernels::channels_last(tail.residual) : Tensor();
-  Shape shape = state.x.shape();
+  Shape shape = x.shape();
   kernels::Normalization& call = state.call;
   call = {.channels = shape[1],
-          .x = state.x.data<float>(),
+          .x = x.data<float>(),
           .residual = residual ? residual.data<float>() : nullptr,
           .relu = tail.relu};
   if (tail.window > 0) {
@@ -159,15 +151,16 @@ Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) 
     call.winners = (state.winners = kernels::empty_channels_last(shape, SLUICE_UINT8)).data<uint8_t>();
     call.winning_x = (state.winning_x = kernels::empty_channels_last(shape)).data<float>();
   }
-  const Tensor y = kernels::empty_channels_last(shape);
+  const kernels::ImageResult result(shape, row_major);
+  const Tensor& y = result.computed();
   call.y = y.data<float>();
-  if (tail.relu && tail.window == 0) state.y = detach(y);
+  if (tail.relu && tail.window == 0) state.y = kernels::SavedImage(y);
   state.take_statistics(arguments);
   state.share(state.units(),
               [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().normalize(call, first, end); });
-  const std::array inputs{state.x, tensor_in(arguments[weight]), tensor_in(arguments[bias]), residual};
+  const std::array inputs{x, tensor_in(arguments[weight]), tensor_in(arguments[bias]), residual};
   attach_backward(inputs, y, std::move(state));  // moving keeps the vectors that `call` points into
-  return y;
+  return result.answer();
 }
 
 }  // namespace fusion

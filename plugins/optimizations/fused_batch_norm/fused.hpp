@@ -5,6 +5,9 @@
 
 namespace fusion {
 
+/// Of aten::batch_norm.
+enum Argument : uint8_t { input, weight, bias, running_mean, running_var, training, momentum, eps };
+
 /// What follows the batch norm, in this order.
 struct Tail {
   sluice::Tensor residual;
@@ -12,10 +15,11 @@ struct Tail {
   int64_t window = 0;  ///< of a square max pooling; 0 for none
   int64_t stride = 0;
   int64_t padding = 0;
+
+  int64_t operator_count() const { return (residual ? 1 : 0) + (relu ? 1 : 0) + (window > 0 ? 1 : 0); }
 };
 
-/// `arguments` are those of aten::batch_norm. It applies to float32, channels-last images on the CPU.
-bool applies_to(const sluice_value* arguments);
+/// The input is float32 images on the CPU, row-major or channels-last, and the result is laid out alike.
 sluice::Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads);
 
 }  // namespace fusion

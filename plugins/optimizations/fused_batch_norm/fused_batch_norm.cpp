@@ -1,6 +1,7 @@
 #include <sluice/autograd.hpp>
 #include <sluice/listener.hpp>
 
+#include "kernel.hpp"
 #include "recording.hpp"
 
 namespace {
@@ -22,61 +23,85 @@ class RecordInto {
   Recording* before_;
 };
 
+void record_or_pass_on(const KernelCall& call) {
+  if (Recording* into = recording) {
+    const RecordInto nothing(nullptr);
+    into->add(call);
+  } else {
+    call.fall_back();
+  }
+}
+
 class FusedBatchNorm : public Kernels {
  public:
   explicit FusedBatchNorm(const Context& context)
-      : threads_(context.run().compute_threads),
+      : kernel_(context),
+        not_static_(Counter::of_passed_on(context, "no fusing in a model that is not static")),
+        watched_(Counter::of_passed_on(context, "no fusing while a signal watches the layers")),
         is_static_((context.run().model->table->flags & SLUICE_MODEL_STATIC) != 0) {
     bool has_batch_norm = false;
+    bool has_filters = false;
     for (const sluice_parameter* parameter : parameters(context.run())) {
       declared_.insert(parameter->tensor);
       has_batch_norm |= std::string_view(parameter->name).ends_with("running_var");
+      has_filters |= Tensor::borrow(parameter->tensor).rank() == 4;
     }
-    if (needs_cpu(context) || inactive_if(context, !has_batch_norm, "no batch norm")) return;
-    constexpr int32_t outermost = 1000;
-    substitute(context, [this](std::string_view name) { return kernel_for(name); }, outermost);
+    if (needs_cpu(context) || inactive_if(context, !has_batch_norm, "no batch norm") ||
+        inactive_if(context, !has_filters, "no convolutions")) {
+      return;
+    }
+    substitute(context, [](std::string_view /*name*/) { return record_or_pass_on; }, SLUICE_ORDER_RECORDER);
     wrap(context, SLUICE_SEAM_FORWARD, sized<sluice_forward_seam>(this, callback<&FusedBatchNorm::forward>), next_);
   }
 
  private:
-  /// Every operator can be recorded. Batch norm also gets the fast kernel when nothing is fused with it.
-  Kernel kernel_for(std::string_view name) const {
-    return [this, is_batch_norm = name == "aten::batch_norm"](const KernelCall& call) {
-      if (Recording* into = recording) {
-        const RecordInto nothing(nullptr);
-        into->add(call);
-      } else if (is_batch_norm && fusion::applies_to(call.arguments)) {
-        call.results[0] = result_of(fusion::batch_norm(call.arguments, {}, threads_));
-      } else {
-        call.fall_back();
-      }
-    };
-  }
-
   /// It is a rehearsal, so that the first real step is replayed like any other and a resumed run keeps its bits.
-  std::unique_ptr<Recording> record(const sluice_pass& pass) const {
-    auto made = std::make_unique<Recording>(pass, declared_);
-    const auto rehearsal = sized<sluice_pass>(made.get(), pass.flags | SLUICE_PASS_REHEARSAL, pass.batch,
-                                              callback<&Recording::add_output>);
-    const RecordInto scope(made.get());
-    check(next_->forward(next_->self, &rehearsal));
+  std::unique_ptr<Recording> record(const sluice_pass& pass) {
+    // The model may write to its inputs.
+    Batch batch;
+    for (int i = 0; i < SLUICE_BATCH_SLOTS; ++i) {
+      if (const Tensor given = slot(*pass.batch, i)) set_slot(batch, i, clone(given));
+    }
+    auto made = std::make_unique<Recording>(batch, declared_, kernel_);
+    const auto rehearsal =
+        sized<sluice_pass>(made.get(), pass.flags | SLUICE_PASS_REHEARSAL, &batch, callback<&Recording::add_output>);
+    {
+      const RecordInto scope(made.get());
+      check(next_->forward(next_->self, &rehearsal));
+    }
     return made->finish() ? std::move(made) : nullptr;
   }
 
-  void forward(const sluice_pass* pass) {
-    const Recording* replayable = nullptr;
-    // A signal that watches the layers needs the very activations that fusing leaves out.
-    if (is_static_ && pass->layer == nullptr && (pass->flags & SLUICE_PASS_REHEARSAL) == 0) {
-      const Key key{pass->flags, autograd().grad_enabled(), pass->batch->slots[SLUICE_TARGETS] != nullptr,
-                    slot(*pass->batch, SLUICE_INPUTS).shape()};
-      if (!recordings_.contains(key)) recordings_.emplace(key, record(*pass));
-      replayable = recordings_[key].get();
+  /// Null where the pass cannot be fused.
+  const Recording* recording_of(const sluice_pass& pass) {
+    if ((pass.flags & SLUICE_PASS_REHEARSAL) != 0) return nullptr;
+    if (!is_static_) {
+      not_static_.add();
+      return nullptr;
     }
-    replayable != nullptr ? replayable->replay(*pass, threads_) : check(next_->forward(next_->self, pass));
+    // A signal that watches the layers needs the very activations that fusing leaves out.
+    if (pass.layer != nullptr) {
+      watched_.add();
+      return nullptr;
+    }
+    const Key key{pass.flags, autograd().grad_enabled(), pass.batch->slots[SLUICE_TARGETS] != nullptr,
+                  slot(*pass.batch, SLUICE_INPUTS).shape()};
+    if (!recordings_.contains(key)) recordings_.emplace(key, record(pass));
+    return recordings_[key].get();
+  }
+
+  void forward(const sluice_pass* pass) {
+    if (const Recording* recorded = recording_of(*pass)) {
+      recorded->replay(*pass);
+    } else {
+      check(next_->forward(next_->self, pass));
+    }
   }
 
   using Key = std::tuple<uint32_t, int32_t, bool, Shape>;
-  int threads_;
+  fusion::BatchNormKernel kernel_;
+  Counter not_static_;
+  Counter watched_;
   bool is_static_;
   std::set<sluice_tensor*> declared_;
   std::map<Key, std::unique_ptr<Recording>> recordings_;
@@ -86,5 +111,5 @@ class FusedBatchNorm : public Kernels {
 }  // namespace
 
 SLUICE_PLUGIN(FusedBatchNorm, .name = "fused_batch_norm",
-              .help = "Batch norm with the sum, ReLU and max pooling after it in one kernel; needs channels_last",
+              .help = "Batch norm with the sum, ReLU and max pooling after it in one kernel",
               .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -3,6 +3,8 @@
 #include <sluice/autograd.hpp>
 #include <sluice/batch.hpp>
 
+#include "kernels/layout.hpp"
+
 namespace fusion {
 
 using namespace sluice;
@@ -17,9 +19,18 @@ std::span<sluice_tensor* const> tensors_of(const sluice_value& value) {
 
 /// The one value of a list such as [2, 2]; `otherwise` for an empty list, and -1 if the values differ.
 int64_t square(const sluice_value& list, int64_t otherwise = -1) {
-  return list.count == 0                                           ? otherwise
-         : list.as.integers[0] == list.as.integers[list.count - 1] ? list.as.integers[0]
-                                                                   : -1;
+  if (list.count == 0) return otherwise;
+  return list.as.integers[0] == list.as.integers[list.count - 1] ? list.as.integers[0] : -1;
+}
+
+/// Whether the first value of `part` lies within the memory of `whole`.
+bool starts_within(const Tensor& part, const Tensor& whole) {
+  const sluice_tensor_info info = whole.info();
+  int64_t reach = 1;
+  for (int i = 0; i < info.rank; ++i) reach += (info.shape[i] - 1) * info.strides[i];
+  const auto first = reinterpret_cast<uintptr_t>(info.data);
+  const auto start = reinterpret_cast<uintptr_t>(part.info().data);
+  return whole.numel() > 0 && start >= first && start < first + (reach * bytes_per_element(info.dtype));
 }
 
 bool absorb_pooling(const std::vector<sluice_value>& arguments, Tail& tail) {
@@ -36,8 +47,9 @@ bool absorb_pooling(const std::vector<sluice_value>& arguments, Tail& tail) {
 
 }  // namespace
 
-Recording::Recording(const sluice_pass& pass, std::set<sluice_tensor*> declared) : declared_(std::move(declared)) {
-  for (const int slot : {SLUICE_INPUTS, SLUICE_TARGETS}) define(pass.batch->slots[slot]);
+Recording::Recording(const sluice_batch& batch, std::set<sluice_tensor*> declared, BatchNormKernel& kernel)
+    : declared_(std::move(declared)), kernel_(&kernel) {
+  for (const int slot : {SLUICE_INPUTS, SLUICE_TARGETS}) define(batch.slots[slot]);
 }
 
 Recording::Id Recording::define(sluice_tensor* tensor) {
@@ -60,6 +72,28 @@ sluice_value Recording::own_copy(sluice_value argument) {
   return argument.type == SLUICE_VALUE_STRING ? to_value(strings_.emplace_back(as.string)) : argument;
 }
 
+void Recording::prepare_write(const Tensor& target) {
+  for (const Id id : from_outside_) {
+    if (values_before_writing_.contains(id) || !starts_within(target, tensors_[id])) continue;
+    if (!declared_.contains(tensors_[id].get())) is_safe_ = false;
+    const GradMode without_gradients(false);
+    values_before_writing_[id] = clone(tensors_[id]);
+  }
+}
+
+bool Recording::has_one_layout(const Step& step) const {
+  bool row_major = true;
+  bool channels_last = true;
+  for (const std::vector<Id>& ids : {step.reads, step.results}) {
+    for (const Id id : ids) {
+      if (id == no_tensor || !tensors_[id] || tensors_[id].rank() != 4) continue;
+      row_major = row_major && tensors_[id].is_contiguous();
+      channels_last = channels_last && kernels::is_channels_last(tensors_[id]);
+    }
+  }
+  return row_major || channels_last;
+}
+
 void Recording::add(const KernelCall& call) {
   Step step{&call.op, call.fallback, autograd().grad_enabled() != 0};
   for (int32_t i = 0; i < call.op.argument_count; ++i) {
@@ -67,19 +101,36 @@ void Recording::add(const KernelCall& call) {
     for (sluice_tensor* tensor : tensors_of(call.arguments[i])) {
       step.reads.push_back(id_of(tensor));
       const bool writes = ((call.op.written >> i) & 1U) != 0;
-      if (writes && from_outside_.contains(step.reads.back()) && !declared_.contains(tensor)) is_safe_ = false;
+      if (writes && tensor != nullptr) prepare_write(Tensor::borrow(tensor));
     }
   }
-  step.can_lead = std::string_view(call.op.name) == "aten::batch_norm" && applies_to(call.arguments);
-  call.fall_back();
+  if (std::string_view(call.op.name) == "aten::batch_norm") {
+    step.can_lead = kernel_->rehearse(call);
+  } else {
+    call.fall_back();
+  }
   for (const sluice_value& result : std::span(call.results, call.op.result_count)) {
     for (sluice_tensor* tensor : tensors_of(result)) step.results.push_back(define(tensor));
     if (tensors_of(result).empty() && result.type != SLUICE_VALUE_TENSORS) step.results.push_back(define(nullptr));
   }
+  step.has_one_layout = has_one_layout(step);
   steps_.push_back(std::move(step));
 }
 
 void Recording::add_output(const char* name, sluice_tensor* tensor) { outputs_.emplace_back(name, id_of(tensor)); }
+
+bool Recording::can_pass(const Step& step, const Step& between) const {
+  if (between.op->written != 0) {
+    const Tensor& target = tensors_.at(between.reads.at(0));
+    const bool counts_batches = target.rank() == 0 && declared_.contains(target.get());
+    if (!counts_batches) return false;
+  }
+  const auto share_memory = [&](Id theirs, Id ours) {
+    return theirs != no_tensor && ours != no_tensor && starts_within(tensors_[theirs], tensors_[ours]);
+  };
+  return std::ranges::find_first_of(between.reads, std::span(step.reads).subspan(1), share_memory) ==
+         between.reads.end();
+}
 
 Recording::Step* Recording::only_reader(const Step& step) {
   const Id result = step.results[0];
@@ -92,13 +143,9 @@ Recording::Step* Recording::only_reader(const Step& step) {
   }
   if (reads != 1 || reader == nullptr || reader->tail || reader->absorbed || reader->grad_mode != step.grad_mode)
     return nullptr;
-  // The fused step runs in the reader's place, so nothing in between may change what it reads, or read what it changes.
-  const bool is_clear = std::all_of(&step + 1, static_cast<const Step*>(reader), [&](const Step& between) {
-    const bool writes_activation = between.op->written != 0 && tensors_[between.reads.at(0)].rank() > 0;
-    return between.absorbed ||
-           (!writes_activation &&
-            std::ranges::find_first_of(between.reads, std::span(step.reads).subspan(1)) == between.reads.end());
-  });
+  // The fused step runs in the reader's place.
+  const bool is_clear = std::all_of(&step + 1, static_cast<const Step*>(reader),
+                                    [&](const Step& between) { return between.absorbed || can_pass(step, between); });
   return is_clear ? reader : nullptr;
 }
 
@@ -120,6 +167,8 @@ void Recording::fuse(Step& lead) {
   Tail tail;
   bool has_residual = false;
   for (Step* last = &lead; Step* next = tail.window == 0 ? only_reader(*last) : nullptr; last = next) {
+    // The fused result is laid out like the batch norm's input, so the unfused one must be too.
+    if (!next->has_one_layout) return;
     const std::string_view name = next->op->name;
     Step fused = *last;
     if ((name == "aten::add.Tensor" || name == "aten::add_.Tensor") && !has_residual && !tail.relu) {
@@ -140,6 +189,8 @@ void Recording::fuse(Step& lead) {
 }
 
 bool Recording::finish() {
+  const GradMode without_gradients(false);
+  for (const auto& [id, values] : std::exchange(values_before_writing_, {})) copy(tensors_[id], values);
   for (Step& step : steps_) {
     if (step.can_lead) fuse(step);
   }
@@ -156,7 +207,7 @@ bool Recording::finish() {
   return is_safe_ && std::ranges::any_of(steps_, [](const Step& step) { return step.tail.has_value(); });
 }
 
-void Recording::run(const Step& step, std::vector<Tensor>& values, int threads) {
+void Recording::run(const Step& step, std::vector<Tensor>& values) const {
   std::vector<sluice_tensor*> handles(step.reads.size());
   std::ranges::transform(step.reads, handles.begin(),
                          [&](Id id) { return id == no_tensor ? nullptr : values[id].get(); });
@@ -168,24 +219,27 @@ void Recording::run(const Step& step, std::vector<Tensor>& values, int threads) 
       argument.as.tensors = handles.data() + std::exchange(used, used + argument.count);
   }
   const GradMode mode(step.grad_mode);
-  if (step.tail) {
+  std::vector<sluice_value> results(step.op->result_count);
+  const KernelCall call{*step.op, arguments.data(), results.data(), step.kernel};
+  within(step.op->name, [&] {
+    if (!step.tail) {
+      call.fall_back();
+      return;
+    }
     Tail tail = *step.tail;
     if (used < handles.size()) tail.residual = Tensor::borrow(handles.back());
-    values[step.results[0]] = batch_norm(arguments.data(), tail, threads);
-    return;
-  }
-  std::vector<sluice_value> results(step.op->result_count);
-  within(step.op->name, [&] { check(step.kernel.call(step.kernel.self, arguments.data(), results.data())); });
+    kernel_->call_with_tail(call, tail);
+  });
   std::vector<Tensor> tensors = take_tensors(results);
   for (size_t i = 0; i < tensors.size(); ++i) values[step.results.at(i)] = std::move(tensors[i]);
 }
 
-void Recording::replay(const sluice_pass& pass, int threads) const {
+void Recording::replay(const sluice_pass& pass) const {
   std::vector<Tensor> values = tensors_;
   values[0] = slot(*pass.batch, SLUICE_INPUTS);
   values[1] = slot(*pass.batch, SLUICE_TARGETS);
   for (const Step& step : steps_) {
-    run(step, values, threads);
+    run(step, values);
     for (const Id id : step.last_reads) values[id] = Tensor();
   }
   for (const auto& [name, id] : outputs_) check(pass.output(pass.self, name.c_str(), values[id].get()));

@@ -2,7 +2,7 @@
 #include <sluice/autograd.hpp>
 #include <sluice/losses.hpp>
 
-#include "kernels/product.hpp"
+#include "kernels/calls.hpp"
 
 namespace {
 
@@ -10,34 +10,15 @@ using namespace sluice;
 
 enum Argument : uint8_t { input, target, weight, reduction, ignore_index, label_smoothing };
 
-bool applies(const KernelCall& call) {
-  constexpr int64_t small = 4096;  // beyond this, ATen's vector code outweighs its four calls
-  const Tensor logits = call.tensor(input);
-  const Tensor labels = call.tensor(target);
-  if (!kernels::is_cpu_float(logits) || logits.rank() != 2 || logits.numel() > small || call.tensor(weight))
-    return false;
-  if (call.arguments[reduction].as.integer != unreduced || call.arguments[label_smoothing].as.real != 0) return false;
-  if (!labels || !labels.on_cpu() || labels.dtype() != SLUICE_INT64 || labels.shape() != Shape{logits.size(0)} ||
-      !labels.is_contiguous())
-    return false;
-  return std::ranges::all_of(std::span(labels.data<int64_t>(), labels.numel()),
-                             [&, classes = logits.size(1)](int64_t label) {
-                               return label >= 0 && label < classes && label != call.arguments[ignore_index].as.integer;
-                             });
-}
-
 /// The gradient is worked out on the way forward, while the exponentials are at hand.
 void cross_entropy(const KernelCall& call) {
-  if (!applies(call)) {
-    call.fall_back();
-    return;
-  }
   const Tensor logits = contiguous(call.tensor(input));
   const int64_t rows = logits.size(0);
   const int64_t classes = logits.size(1);
   Tensor losses = Tensor::empty({rows});
   Tensor slopes = Tensor::empty({rows, classes});
-  const auto* labels = call.tensor(target).data<int64_t>();
+  const Tensor classes_given = contiguous(call.tensor(target));
+  const auto* labels = classes_given.data<int64_t>();
   const auto* row = logits.data<float>();
   auto* slope = slopes.data<float>();
   for (float& loss : std::span(losses.data<float>(), rows)) {
@@ -46,8 +27,14 @@ void cross_entropy(const KernelCall& call) {
     float total = 0;
     for (int64_t c = 0; c < classes; ++c) total += slope[c] = std::exp(row[c] - highest);
     for (int64_t c = 0; c < classes; ++c) slope[c] /= total;
-    slope[*labels] -= 1;
-    loss = std::log(total) - (row[*labels++] - highest);
+    const int64_t label = *labels++;
+    if (label == call.arguments[ignore_index].as.integer) {
+      for (int64_t c = 0; c < classes; ++c) slope[c] *= 0;  // a NaN stays, as it does in ATen
+      loss = 0;
+    } else {
+      slope[label] -= 1;
+      loss = std::log(total) - (row[label] - highest);
+    }
     row += classes;
     slope += classes;
   }
@@ -63,10 +50,44 @@ void cross_entropy(const KernelCall& call) {
   call.results[0] = result_of(std::move(losses));
 }
 
-struct FusedLoss : Kernels {
-  explicit FusedLoss(const Context& context) {
-    if (!needs_cpu(context)) substitute(context, "aten::cross_entropy_loss", cross_entropy);
+class FusedLoss : public Kernels {
+ public:
+  explicit FusedLoss(const Context& context)
+      : calls_(context),
+        per_pixel_(Counter::of_passed_on(context, "logits that are not one row for each sample")),
+        too_many_(Counter::of_passed_on(context, "more than 4,096 logits in a batch")),
+        elaborate_(Counter::of_passed_on(context, "class weights, label smoothing or soft labels")),
+        reduced_(Counter::of_passed_on(context, "a reduction other than \"none\"")) {
+    if (needs_cpu(context)) return;
+    substitute(context, "aten::cross_entropy_loss", [this](const KernelCall& call) {
+      if (calls_.takes(call, obstacle_to(call))) cross_entropy(call);
+    });
   }
+
+ private:
+  kernels::Obstacle obstacle_to(const KernelCall& call) const {
+    constexpr int64_t small = 4096;  // beyond this, ATen's vector code outweighs its four calls
+    const Tensor logits = call.tensor(input);
+    const Tensor labels = call.tensor(target);
+    if (!logits || !labels || !labels.on_cpu()) return &calls_.invalid;
+    if (const kernels::Obstacle found = calls_.obstacle_in(logits)) return found;
+    if (logits.rank() != 2) return &per_pixel_;
+    if (logits.numel() > small) return &too_many_;
+    if (call.tensor(weight) || call.arguments[label_smoothing].as.real != 0 || labels.rank() == 2) return &elaborate_;
+    if (call.arguments[reduction].as.integer != unreduced) return &reduced_;
+    if (labels.dtype() != SLUICE_INT64 || labels.shape() != Shape{logits.size(0)}) return &calls_.invalid;
+    const auto is_known = [&, classes = logits.size(1)](int64_t label) {
+      return (label >= 0 && label < classes) || label == call.arguments[ignore_index].as.integer;
+    };
+    const Tensor dense = contiguous(labels);
+    return std::ranges::all_of(std::span(dense.data<int64_t>(), dense.numel()), is_known) ? nullptr : &calls_.invalid;
+  }
+
+  kernels::Calls calls_;
+  Counter per_pixel_;
+  Counter too_many_;
+  Counter elaborate_;
+  Counter reduced_;
 };
 
 }  // namespace

@@ -11,7 +11,8 @@ using namespace sluice;
 /// its pages in again. The block freed last is handed out first, while it is still in the cache.
 class Pool {
  public:
-  void* allocate(size_t bytes) {
+  /// It counts while it holds its lock, so that no two threads contend for a count.
+  void* allocate(size_t bytes, const Counter& reused, const Counter& made) {
     // Sizes are rounded up by at most an eighth, so that a ragged batch mostly finds blocks too.
     const size_t grain = std::max(header, std::bit_floor(bytes) / 8);
     if (bytes > PTRDIFF_MAX) return nullptr;
@@ -19,6 +20,7 @@ class Pool {
     const std::scoped_lock lock(mutex_);
     std::vector<void*>& waiting = free_[size];
     if (!waiting.empty()) {
+      reused.add();
       idle_ -= size;
       in_use_ += size;
       void* block = waiting.back();
@@ -29,6 +31,7 @@ class Pool {
     if (idle_ > (2 * peak_) + spare_bytes) give_back();
     auto* fresh = static_cast<size_t*>(std::aligned_alloc(header, size));
     if (fresh == nullptr) return nullptr;
+    made.add();
     *fresh = size;
     in_use_ += size;
     peak_ = std::max(peak_, in_use_);
@@ -74,16 +77,25 @@ Pool& pool() {
   return only;
 }
 
-struct KeepMemory : Optimization {
-  explicit KeepMemory(const Context& context) {
-    replace(context, SLUICE_SEAM_MEMORY,
-            sized<sluice_memory_seam>(
-                nullptr, +[](void* /*self*/, size_t bytes) { return pool().allocate(bytes); },
-                +[](void* block) { pool().release(block); }));
+class KeepMemory : public Optimization {
+ public:
+  explicit KeepMemory(const Context& context)
+      : reused_(Counter::of_taken(context)), made_(Counter::of_passed_on(context, "no freed block of that size yet")) {
+    replace(context, SLUICE_SEAM_MEMORY, sized<sluice_memory_seam>(this, allocate, release));
   }
   KeepMemory(const KeepMemory&) = delete;
   KeepMemory& operator=(const KeepMemory&) = delete;
   ~KeepMemory() { pool().clear(); }
+
+ private:
+  static void* allocate(void* self, size_t bytes) {
+    const auto& plugin = *static_cast<const KeepMemory*>(self);
+    return pool().allocate(bytes, plugin.reused_, plugin.made_);
+  }
+  static void release(void* block) { pool().release(block); }
+
+  Counter reused_;
+  Counter made_;
 };
 
 }  // namespace

@@ -26,16 +26,29 @@ bool has_native_bfloat16() {
 }
 
 /// Weights, gradients and the optimizer stay in float32. bfloat16 has float32's range, so the loss needs no scaling.
-struct MixedPrecision : Kernels {
-  explicit MixedPrecision(const Context& context) {
+class MixedPrecision : public Kernels {
+ public:
+  explicit MixedPrecision(const Context& context)
+      : taken_(Counter::of_taken(context)), other_type_(Counter::of_passed_on(context, "input that is not float32")) {
     if (inactive_if(context, context.run().device == cpu && !has_native_bfloat16() && !context.flag("emulate"),
                     "this processor has no bfloat16 instructions"))
       return;
-    constexpr int32_t between_layout_and_kernels = 5;
-    substitute(context, choose, between_layout_and_kernels);
+    substitute(context, [this](std::string_view name) { return kernel_for(name); }, SLUICE_ORDER_PRECISION);
   }
 
-  static Kernel choose(std::string_view name) {
+ private:
+  void multiply(const KernelCall& call) const {
+    const sluice_dtype given = call.tensor(0).dtype();
+    if (given == SLUICE_FLOAT32 || given == SLUICE_BFLOAT16) {
+      taken_.add();
+      call_converted(call, SLUICE_FLOAT32, SLUICE_BFLOAT16);
+    } else {
+      other_type_.add();
+      call.fall_back();
+    }
+  }
+
+  Kernel kernel_for(std::string_view name) const {
     static const std::set<std::string_view> products{"aten::linear",
                                                      "aten::matmul",
                                                      "aten::mm",
@@ -51,16 +64,21 @@ struct MixedPrecision : Kernels {
     static const std::set<std::string_view> either{
         "aten::relu",       "aten::gelu",       "aten::silu",       "aten::hardswish",  "aten::dropout",
         "aten::max_pool2d", "aten::batch_norm", "aten::add.Tensor", "aten::mul.Tensor", "aten::upsample_nearest2d"};
-    if (products.contains(name))
-      return [](const KernelCall& call) { call_converted(call, SLUICE_FLOAT32, SLUICE_BFLOAT16); };
+    if (products.contains(name)) return [this](const KernelCall& call) { multiply(call); };
     if (either.contains(name)) return {};
     // Anything else, losses and sums above all, computes in float32. Views and in-place operators must keep their
     // tensor.
     return [](const KernelCall& call) {
-      const bool aliases = std::string_view(call.op.schema).find("Tensor(") != std::string_view::npos;
-      aliases ? call.fall_back() : call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+      if (std::string_view(call.op.schema).find("Tensor(") != std::string_view::npos) {
+        call.fall_back();
+      } else {
+        call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+      }
     };
   }
+
+  Counter taken_;
+  Counter other_type_;
 };
 
 }  // namespace

@@ -27,7 +27,8 @@ struct Pinning {
 /// Stays one batch ahead: while a step runs, the next batch is on its way on a side stream.
 class Overlapping {
  public:
-  Overlapping(Stream upstream, Device device) : upstream_(std::move(upstream)), side_(side_stream(device)) {
+  Overlapping(Stream upstream, Device device, Counter taken)
+      : upstream_(std::move(upstream)), side_(side_stream(device)), taken_(taken) {
     send_next();
   }
   Overlapping(const Overlapping&) = delete;
@@ -44,6 +45,7 @@ class Overlapping {
     for (int i = 0; i < SLUICE_DEVICE_SLOTS; ++i) {
       if (batch.slots[i] != nullptr) check(devices().used_on(batch.slots[i], compute));
     }
+    taken_.add();
     release_buffers(max_copies);
     send_next();
     return true;
@@ -83,17 +85,17 @@ class Overlapping {
 
   Stream upstream_;
   DeviceStream side_;
+  Counter taken_;
   std::deque<Copy> copies_;
   std::optional<Batch> ahead_;
 };
 
 class NonBlockingCopy : public Optimization {
  public:
-  explicit NonBlockingCopy(const Context& context) : device_(context.run().device) {
+  explicit NonBlockingCopy(const Context& context) : device_(context.run().device), taken_(Counter::of_taken(context)) {
     if (needs_accelerator(context)) return;
-    constexpr int32_t after_other_stages = 100;
     wrap(context, SLUICE_SEAM_WORKER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::pin>), next_,
-         after_other_stages);
+         SLUICE_ORDER_PINNING);
     replace(context, SLUICE_SEAM_TRANSFER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::overlap>));
   }
 
@@ -102,9 +104,10 @@ class NonBlockingCopy : public Optimization {
     check(next_->attach(next_->self, stream));
     *stream = make_stream<Pinning>(Stream(*stream));
   }
-  void overlap(sluice_stream* stream) const { *stream = make_stream<Overlapping>(Stream(*stream), device_); }
+  void overlap(sluice_stream* stream) const { *stream = make_stream<Overlapping>(Stream(*stream), device_, taken_); }
 
   Device device_;
+  Counter taken_;
   const sluice_stage_seam* next_ = nullptr;
 };
 

@@ -11,7 +11,9 @@ using namespace sluice;
 class OnePassAdam : public Optimization {
  public:
   explicit OnePassAdam(const Context& context)
-      : threads_(context.run().compute_threads), decouples_(std::string_view(context.run().optimizer) == "adamw") {
+      : threads_(context.run().compute_threads),
+        decouples_(std::string_view(context.run().optimizer) == "adamw"),
+        taken_(Counter::of_taken(context)) {
     const bool all_float = std::ranges::all_of(parameters(context.run()), [](const sluice_parameter* p) {
       return p->role != SLUICE_TRAINABLE || Tensor::borrow(p->tensor).dtype() == SLUICE_FLOAT32;
     });
@@ -49,6 +51,7 @@ class OnePassAdam : public Optimization {
 
   void step(const sluice_update* update) {
     constexpr int64_t least_shared_values = 16384;
+    taken_.add();
     work_.clear();
     int64_t total = 0;
     for (int64_t i = 0; i < update->count; ++i) {
@@ -84,6 +87,7 @@ class OnePassAdam : public Optimization {
 
   int threads_;
   bool decouples_;
+  Counter taken_;
   std::vector<Work> work_;
 };
 

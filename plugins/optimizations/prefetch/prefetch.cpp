@@ -81,14 +81,20 @@ class Worker {
 /// Takes from the workers in turn, which restores the order.
 class Queues {
  public:
-  Queues(const sluice_pipeline& pipeline, int32_t count, size_t depth, size_t max_bytes) {
+  Queues(const sluice_pipeline& pipeline, int32_t count, size_t depth, size_t max_bytes, Counter delivered)
+      : delivered_(delivered) {
     for (int32_t i = 0; i < count; ++i) workers_.emplace_back(pipeline, i, count, depth, max_bytes / count);
   }
-  bool next(Batch& batch) { return workers_[taken_++ % workers_.size()].pop(batch); }
+  bool next(Batch& batch) {
+    if (!workers_[turn_++ % workers_.size()].pop(batch)) return false;
+    delivered_.add();
+    return true;
+  }
 
  private:
   std::deque<Worker> workers_;
-  size_t taken_ = 0;
+  Counter delivered_;
+  size_t turn_ = 0;
 };
 
 class Prefetch : public Optimization {
@@ -97,18 +103,20 @@ class Prefetch : public Optimization {
       : workers_(context.has("workers") ? static_cast<int32_t>(context.integer("workers"))
                                         : std::clamp(context.run().spare_threads, 1, 16)),
         depth_(context.integer("depth")),
-        max_bytes_(context.integer("memory_mb") << 20) {
+        max_bytes_(context.integer("memory_mb") << 20),
+        taken_(Counter::of_taken(context)) {
     replace(context, SLUICE_SEAM_LOADER, sized<sluice_loader_seam>(this, callback<&Prefetch::open>));
   }
 
  private:
   void open(const sluice_pipeline* pipeline, sluice_stream* stream) const {
-    *stream = make_stream<Queues>(*pipeline, std::min(workers_, pipeline->max_workers), depth_, max_bytes_);
+    *stream = make_stream<Queues>(*pipeline, std::min(workers_, pipeline->max_workers), depth_, max_bytes_, taken_);
   }
 
   int32_t workers_;
   size_t depth_;
   size_t max_bytes_;
+  Counter taken_;
 };
 
 }  // namespace

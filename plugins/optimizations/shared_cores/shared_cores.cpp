@@ -28,7 +28,8 @@ class Spinning {
 /// many steps. While that happens, the training thread does better alone.
 class SharedCores : public Optimization {
  public:
-  explicit SharedCores(const Context& context) {
+  explicit SharedCores(const Context& context)
+      : taken_(Counter::of_taken(context)), not_crowded_(Counter::of_passed_on(context, "the cores were not crowded")) {
     if (needs_cpu(context) || inactive_if(context, context.run().compute_threads == 1, "only one thread")) return;
     wrap(context, SLUICE_SEAM_THREADS,
          sized<sluice_threads_seam>(
@@ -51,9 +52,11 @@ class SharedCores : public Optimization {
     const Clock::time_point start = Clock::now();
     if (start >= review_at_) review(start);
     if (alone_) {
+      taken_.add();
       for (int64_t i = 0; i < count; ++i) task(data, i);
       return;
     }
+    not_crowded_.add();
     // The quickest task shows how long the region should have taken.
     std::atomic<Clock::duration> quickest = Clock::duration::max();
     auto timed = [&](int64_t i) {
@@ -79,6 +82,9 @@ class SharedCores : public Optimization {
     review_at_ = now + (alone_ ? retreat_ : window);
   }
 
+  /// Only the training thread counts, and only regions that have work to share.
+  Counter taken_;
+  Counter not_crowded_;
   const sluice_threads_seam* next_ = nullptr;
   std::thread::id main_thread_ = std::this_thread::get_id();
   Spinning spinning_;

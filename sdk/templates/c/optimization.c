@@ -2,13 +2,16 @@
 #include <sluice/sluice.h>
 
 static sluice_status flush(void* self, const sluice_flush* pending) {
-  (void)self;
+  int64_t* taken = self;
+  __atomic_fetch_add(taken, 1, __ATOMIC_RELAXED);
   const int64_t count = pending->segment_count;
   return pending->seal(pending->self, count > 0 && pending->segment_bytes[count - 1] < 1000000 ? 1 : 0);
 }
 
 static sluice_status create(const sluice_context* context, sluice_instance* instance) {
-  const sluice_flush_seam table = {sizeof table, NULL, flush};
+  /* The count of calls taken goes into the run's summary.json. */
+  int64_t* taken = context->seams->counter(context->seams->self, NULL);
+  const sluice_flush_seam table = {sizeof table, taken, flush};
   (void)instance;
   return context->seams->replace(context->seams->self, SLUICE_SEAM_FLUSH, &table);
 }

@@ -4,8 +4,13 @@
 using namespace sluice;
 
 struct Example : Kernels {
-  explicit Example(const Context& context) {
-    if (!needs_cpu(context)) substitute(context, "aten::relu", rectify);
+  // What they count goes into the run's summary.json.
+  Counter taken;
+  Counter unsuitable;
+
+  explicit Example(const Context& context)
+      : taken(Counter::of_taken(context)), unsuitable(Counter::of_passed_on(context, "not small, dense float32")) {
+    if (!needs_cpu(context)) substitute(context, "aten::relu", [this](const KernelCall& call) { rectify(call); });
   }
 
   // A copy of `values` that is zero wherever `x` is not positive.
@@ -20,12 +25,14 @@ struct Example : Kernels {
     return result;
   }
 
-  static void rectify(const KernelCall& call) {
+  void rectify(const KernelCall& call) const {
     const Tensor x = call.tensor(0);
     if (x.dtype() != SLUICE_FLOAT32 || !x.is_contiguous() || x.numel() > 4096) {
+      unsuitable.add();
       call.fall_back();
       return;
     }
+    taken.add();
     Tensor y = where_positive(x, x);
     attach_backward(std::array{x}, y, [x](const Tensor& gradient, const uint8_t* /*wanted*/) {
       return std::array{where_positive(x, contiguous(gradient))};

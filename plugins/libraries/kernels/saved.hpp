@@ -1,0 +1,54 @@
+// What a kernel keeps for its backward.
+#pragma once
+
+#include <sluice/autograd.hpp>
+#include <sluice/functions.hpp>
+
+namespace kernels {
+
+/// Notices, as ATen's own backward functions do, when the model writes to a tensor that a gradient still needs.
+class Unchanged {
+ public:
+  Unchanged() = default;
+  explicit Unchanged(const sluice::Tensor& x) {
+    if (sluice::autograd().grad_enabled() != 0) writes_ = writes_to(x);
+  }
+
+  /// `x` is the tensor that it was made from, and `what` names it for the user.
+  void check(const sluice::Tensor& x, const char* what) const {
+    if (writes_to(x) == writes_) return;
+    throw sluice::Error(what, ", of shape ", x.shape(),
+                        ", was changed in place before its gradient was computed; make that change on a copy, as with "
+                        "x = x * 2 for x *= 2");
+  }
+
+ private:
+  static int64_t writes_to(const sluice::Tensor& x) {
+    static const sluice::Operator version("aten::_version");
+    const sluice_value argument = sluice::to_value(x);
+    sluice_value result{};
+    version.call({&argument, 1}, {&result, 1});
+    return result.as.integer;
+  }
+
+  int64_t writes_ = 0;
+};
+
+/// An image whose memory stays as it is now, even if channels_last gives the model's own handle another layout.
+class SavedImage {
+ public:
+  SavedImage() = default;
+  explicit SavedImage(const sluice::Tensor& x) : tensor_(sluice::detach(x)), unchanged_(tensor_) {}
+
+  const sluice::Tensor& operator*() const { return tensor_; }
+  const sluice::Tensor* operator->() const { return &tensor_; }
+  void check(const char* what) const {
+    if (tensor_) unchanged_.check(tensor_, what);
+  }
+
+ private:
+  sluice::Tensor tensor_;
+  Unchanged unchanged_;
+};
+
+}  // namespace kernels
