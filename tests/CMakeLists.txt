@@ -50,5 +50,6 @@ foreach(suite abi analysis combinations data sdk store training)
 endforeach()
 foreach(set baseline avx2 avx512)
   add_test(NAME kernels_${set} COMMAND unit_tests --gtest_filter=kernels.* --gtest_fail_if_no_test_selected)
-  set_tests_properties(kernels_${set} PROPERTIES ENVIRONMENT "SLUICE_KERNELS=${set};OMP_WAIT_POLICY=passive")
+  set_tests_properties(kernels_${set} PROPERTIES ENVIRONMENT "SLUICE_KERNELS=${set};OMP_WAIT_POLICY=passive"
+                                                 SKIP_REGULAR_EXPRESSION "this processor has no ${set}")
 endforeach()

@@ -11,10 +11,30 @@ from helpers import fashion
 from helpers.program import BUILD, DEVICE, Job, merged, plugin_folders, run
 
 
-def host(_folder):
+def host(folder):
     samples = json.loads(run(program=BUILD / "bin/host_benchmarks").stdout)
-    print(f"An event with no listener: {spread(samples.pop('idle_event_ns'))} ns\n")
-    compare(samples, "4,096 rows onto 1,000,000", "appending_ms")
+    print(f"An event with no listener: {spread(samples['idle_event_ns'])} ns\n")
+    flush(folder)
+
+
+def flush(folder):
+    """Over a whole run, since the default's cost comes in bursts: a flush rewrites only when segments carry over."""
+    config = {
+        "device": "cpu",
+        "model": {"plugin": "mlp", "hidden": []},
+        "data": {"train": {"plugin": "synthetic", "count": 100000, "shape": [1, 2, 2]}, "batch_size": 1024},
+        "signals": ["loss", "classification"],
+    }
+    rows = []
+    for epochs in (10, 40):
+        for name, optimizations in {"default": [], "append_only_flush": ["append_only_flush"]}.items():
+            done = fresh_run(folder, config | {"epochs": epochs, "optimizations": optimizations})
+            cost = done.summary["cost"]
+            megabytes = [
+                f"{size / 1e6:.0f}" for size in (cost["bytes_written"], (done.out / "signals.h5").stat().st_size)
+            ]
+            rows.append([f"{epochs * 100000:,}", name, cost["flushes"], *megabytes, f"{cost['seconds']['flush']:.2f}"])
+    show(["rows", "", "flushes", "MB written", "MB in signals.h5", "s that steps waited"], rows)
 
 
 def prefetch(folder):

@@ -79,7 +79,20 @@ def test_the_optimizations_and_a_resume_change_no_bit_on_the_device(on_device):
     plain = on_device(**settings).train()
     fast = on_device(**settings).train("--enable", SEVEN, "--set", "max_steps=3").train("--enable", SEVEN, "--resume")
     assert set(fast.summary["optimizations"].values()) == {"active"}
+    assert all(fast.summary["optimization_calls"][name]["taken"] > 0 for name in SEVEN.split(","))
     fast.assert_same_as(plain)
+
+
+def test_the_device_plugins_count_each_batch_and_uint8_transfer_says_when_it_gets_floats(on_device):
+    names = ["non_blocking_copy", "deferred_readback", "uint8_transfer"]
+    calls = on_device(optimizations=names).train().summary["optimization_calls"]
+    assert calls == {name: {"taken": 14, "passed_on": 0, "reasons": {}} for name in names}
+    floats = on_device(optimizations=names, data={"transforms": [{"plugin": "normalize", "mean": [0.5], "std": [1]}]})
+    assert floats.train().summary["optimization_calls"]["uint8_transfer"] == {
+        "taken": 0,
+        "passed_on": 14,
+        "reasons": {"inputs that are not bytes, as after normalize": 14},
+    }
 
 
 @pytest.mark.any_device

@@ -1,5 +1,6 @@
 """sluice.export and the pytorch plugin, against eager PyTorch."""
 
+import warnings
 import zipfile
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch.nn import functional
 
 import sluice
 from helpers import files
-from helpers.models import import_torchvision
+from helpers.models import import_torchvision, smoothed
 from helpers.program import table
 
 
@@ -99,13 +100,37 @@ def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, 
     trained.load_state_dict(load_file(job.out / "weights.safetensors"))
     torch.testing.assert_close(trained.state_dict(), module.state_dict(), atol=1e-5, rtol=1e-4)
 
-    # Deep networks amplify rounding, so the speed plugins are compared over the first steps.
+    # The speed plugins' second step, against PyTorch at the very weights that their first step left.
     job.out = job.folder / "fast"
-    fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", "data.val=0.22").rows()
-    job.out = job.folder / "plain"
-    plain = job.train("--set", "max_steps=2", "--set", "data.val=0.22").rows()
-    np.testing.assert_allclose(fast.loss[:16], plain.loss[:16], rtol=1e-4, atol=1e-5)
-    np.testing.assert_allclose(fast.loss[16:], plain.loss[16:], atol=0.03)
+    job.train("--enable", "all", "--set", "max_steps=1", "--set", "data.val=null")
+    trained.load_state_dict(load_file(job.out / "weights.safetensors"))
+    fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", "data.val=null", "--resume").rows()
+    np.testing.assert_allclose(fast.loss[:16], rows.loss[:16], rtol=1e-4, atol=1e-5)
+    torch.manual_seed(0)
+    for samples in fast["sample"].to_numpy().reshape(2, 16):  # the first pass only draws that step's dropout
+        losses = losses_of(trained, x[samples.tolist()], y[samples.tolist()])
+    np.testing.assert_allclose(fast.loss[16:], losses.detach(), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet"])
+def test_the_speed_plugins_give_a_deep_network_the_gradients_of_eager_pytorch(exported, random, name):
+    """Among a million activations, rounding always carries some across a ReLU. So these networks have none."""
+    torch.manual_seed(1)
+    module = smoothed(MODELS[name][0]())
+    inputs = random.integers(0, 256, (32, 3, 32, 32), "uint8")
+    settings = {"epochs": 1, "optimizer": {"name": "sgd", "lr": 0.002}, "optimizations": "all"}
+    job, x, y = exported(module, inputs, np.arange(32) % 12, data={"batch_size": 16}, **settings)
+    updater = torch.optim.SGD(module.parameters(), lr=0.002)
+    torch.manual_seed(0)
+    for _, batch in job.train().rows().groupby("step"):
+        losses = losses_of(module, x[batch["sample"].tolist()], y[batch["sample"].tolist()])
+        np.testing.assert_allclose(batch.loss, losses.detach(), rtol=1e-4, atol=1e-5)
+        losses.mean().backward()
+        updater.step()
+        updater.zero_grad()
+    torch.testing.assert_close(load_file(job.out / "weights.safetensors"), module.state_dict(), atol=1e-5, rtol=1e-4)
+    for optimization in ("channels_last", "fast_convolution", "fused_batch_norm", "fast_linear"):
+        assert job.summary["optimization_calls"][optimization]["taken"] > 0
 
 
 @pytest.mark.parametrize("loss", ["binary", "squared_error"])
@@ -140,6 +165,48 @@ def test_a_run_with_dropout_resumes_exactly(exported, random):
     data = random.integers(0, 256, (21, 3, 8, 8), "uint8"), np.arange(21) % 3
     whole, parts = (exported(module, *data, optimizations="all")[0] for _ in range(2))
     parts.train("--set", "max_steps=2").train("--resume").assert_same_as(whole.train())
+
+
+def test_batch_norm_without_momentum_keeps_the_average_of_its_batches(exported, random):
+    module = nn.Sequential(nn.BatchNorm1d(5, momentum=None), nn.Linear(5, 2))
+    inputs = random.normal(3, 2, (13, 5)).astype("float32")
+    job, *_ = exported(module, inputs, np.arange(13) % 2, data={"batch_size": 4, "shuffle": False})
+    weights = job.train().weights
+    batches = inputs[:12].reshape(3, 4, 5)  # the last sample is a batch of one, which has no variance
+    np.testing.assert_allclose(weights["0.running_mean"], batches.mean(1).mean(0), rtol=1e-5)
+    np.testing.assert_allclose(weights["0.running_var"], batches.var(1, ddof=1).mean(0), rtol=1e-5)
+    assert weights["0.num_batches_tracked"] == 6
+    assert module[0].momentum is None
+
+
+class KeptInEval(nn.Sequential):
+    def train(self, mode=True):
+        super().train(mode)
+        self[0].eval()
+        return self
+
+
+@pytest.mark.parametrize(
+    ("choose", "warns", "drops_out"),
+    [
+        (lambda module: module, True, False),
+        (lambda module: module.train(), False, True),
+        (lambda module: module.eval(), False, True),
+        (lambda module: nn.Sequential(module[0].requires_grad_(False), module[1]), False, False),
+        (lambda module: KeptInEval(*module), False, False),
+    ],
+)
+def test_a_trainable_backbone_left_in_eval_is_pointed_out_and_each_remedy_works(
+    exported, random, choose, warns, drops_out
+):
+    backbone = nn.Sequential(nn.Linear(5, 8), nn.Dropout(1.0)).eval()
+    data = random.normal(size=(8, 5)).astype("float32"), np.arange(8) % 2
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        job, *_ = exported(choose(nn.Sequential(backbone, nn.Linear(8, 2))), *data, epochs=1)
+    told = [warning for warning in caught if "eval mode" in str(warning.message)]
+    assert [(': "0". ' in str(warning.message), warning.filename) for warning in told] == [(True, __file__)] * warns
+    assert job.train().rows().loss.nunique() == (2 if drops_out else 8)
 
 
 class Reversed(torch.autograd.Function):

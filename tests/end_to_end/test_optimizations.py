@@ -1,10 +1,16 @@
 import json
+import math
 import os
 
 import numpy as np
 import pytest
+import torch
+from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.nn import functional
 
+from helpers import files
+from helpers.models import Cnn, Kinks, Unet
 from helpers.program import ROOT, run
 
 
@@ -44,27 +50,57 @@ def test_a_workers_error_reaches_the_user(job):
     assert 'dataset "scripted": the disk caught fire' in failing.train(status=1).log
 
 
-@pytest.mark.parametrize("model", ["cnn", "unet"])
-def test_the_speed_plugins_on_two_threads_stay_within_rounding(job, model):
-    train = {
-        "plugin": "synthetic",
-        "count": 75,
-        "shape": [3, 18, 14],
-        "task": "segmentation" if model == "unet" else "classification",
-    }
+def course_clear_of_kinks(build, label_shape, batch, rate):
+    """Weights and data on which no value comes within rounding of a kink, and the weights after an epoch in float64."""
+    for seed in range(1000):
+        torch.manual_seed(seed)
+        module = build()
+        start = {name: values.clone() for name, values in module.state_dict().items()}
+        x, y = torch.rand(batch + 3, 1, 18, 18), torch.randint(3, (batch + 3, *label_shape))
+        y.view(-1)[:3] = torch.arange(3)
+        updater = torch.optim.SGD(module.double().parameters(), lr=rate)
+        for inputs, labels in zip(x.double().split(batch), y.split(batch), strict=True):
+            with Kinks() as kinks:
+                logits = module(inputs)
+            if kinks.nearest < 1e-5:
+                break
+            functional.cross_entropy(logits, labels).backward()
+            updater.step()
+            updater.zero_grad()
+        else:
+            return start, x, y, module
+    raise AssertionError("every seed came near a kink")
+
+
+@pytest.mark.parametrize(
+    ("model", "build", "label_shape"),
+    [
+        ({"plugin": "cnn", "channels": [16, 32], "hidden": [128]}, lambda: Cnn(18, classes=3), ()),
+        ({"plugin": "unet", "channels": [15, 8]}, lambda: Unet([15, 8], 3), (18, 18)),
+    ],
+    ids=["cnn", "unet"],
+)
+def test_the_speed_plugins_on_two_threads_stay_within_rounding(job, tmp_path, model, build, label_shape):
+    batch = 7  # enough for each kernel to share its work out
+    start, x, y, exact = course_clear_of_kinks(build, label_shape, batch, rate=0.1)
+    save_file(start, tmp_path / "start.safetensors")
+    data = files.hdf5(tmp_path / "data.h5", x.numpy(), y.numpy())
     settings = {
         "model": model,
+        "weights": {"path": str(tmp_path / "start.safetensors")},
         "epochs": 1,
         "threads": 2,
-        "data": {"train": train, "val": 0.2, "batch_size": 16},
-        "optimizer": {"name": "sgd", "lr": 0.01},
+        "data": {"train": data, "val": data, "batch_size": batch, "shuffle": False},
+        "optimizer": {"name": "sgd", "lr": 0.1},
     }
     plain, fast = job(**settings).train(), job(optimizations="all", **settings).train()
-    assert fast.summary["optimizations"]["fused_batch_norm"] == "active"
+    for name in ("channels_last", "fast_convolution", "fused_batch_norm"):
+        calls = fast.summary["optimization_calls"][name]
+        assert (calls["taken"] > 0, calls["passed_on"]) == (True, 0)
     assert fast.summary["val"]["loss"] == pytest.approx(plain.summary["val"]["loss"], rel=1e-5)
-    for name, values in plain.weights.items():
-        # Rounding can put a value on the other side of a ReLU, which moves a gradient by more than rounding.
-        np.testing.assert_allclose(fast.weights[name], values, atol=2e-4, err_msg=name)
+    for name, values in exact.state_dict().items():
+        np.testing.assert_allclose(fast.weights[name], values, atol=1e-5, err_msg=name)
+        np.testing.assert_allclose(fast.weights[name], plain.weights[name], atol=1e-5, err_msg=name)
 
 
 def test_mixed_precision_is_close_but_not_equal(job):
@@ -92,12 +128,26 @@ def test_peak_memory_does_not_grow_with_the_rows_stored(job):
     assert peak(100) < 1.1 * peak(10)
 
 
+def test_the_default_flush_writes_at_most_n_log_n_and_append_only_flush_writes_n(job):
+    def written(flushes, *optimizations):
+        data = {"train": {"plugin": "synthetic", "count": 4000, "shape": [1, 2, 2]}, "batch_size": 4000}
+        store = {"flush_rows": 4000, "flush_seconds": 1000}
+        done = job(epochs=flushes, data=data, store=store, optimizations=optimizations).train()
+        assert done.summary["cost"]["flushes"] >= flushes
+        return done.summary["cost"]["bytes_written"]
+
+    once = written(1) / 2  # a row goes into a segment, and at the end into signals.h5
+    for flushes in (8, 100):
+        assert written(flushes) <= once * flushes * (2 + math.log2(flushes) / 2)
+    assert written(100, "append_only_flush") <= once * 100 * 2 < written(100)
+
+
 def test_ablate_reports_each_optimization(job):
     config = job(optimizations=["prefetch", "uint8_transfer", "fast_linear"]).config
     variants = {v["name"]: v for v in json.loads(run("ablate", config, "--steps", 5, "--rounds", 1, "--json").stdout)}
     assert list(variants) == ["none", "prefetch", "uint8_transfer", "fast_linear", "all"]
     assert variants["uint8_transfer"]["status"] == "inactive: no accelerator"
-    assert (variants["prefetch"]["results"], variants["prefetch"]["effect"]) == ("identical", "within noise")
+    assert variants["prefetch"]["results"] == "identical"
     assert variants["all"]["bytes_written"] > 0
 
 
@@ -110,6 +160,19 @@ def test_the_loggers_write_what_their_viewers_read(job):
         (row.step, np.float32(row.loss)) for row in done.rows("metrics").itertuples()
     ]
     assert len(scalars.Scalars("val/accuracy")) == 2
+
+
+@pytest.mark.parametrize("stop", [5, 7], ids=["after a validation", "within an epoch"])
+def test_after_a_resume_tensorboard_shows_the_points_of_an_unbroken_run(job, stop):
+    def points(done):
+        scalars = EventAccumulator(str(done.out / "tensorboard")).Reload()
+        return {tag: [(e.step, e.value) for e in scalars.Scalars(tag)] for tag in scalars.Tags()["scalars"]}
+
+    settings = {"loggers": ["tensorboard"], "epochs": 3, "data": {"val": 0.2}}
+    whole = points(job(**settings).train())
+    assert [step for step, _ in whole["val/loss"]] == [5, 10, 15]
+    parts = job(**settings).train("--set", f"max_steps={stop}").train("--resume", "--set", "max_steps=10")
+    assert points(parts.train("--resume")) == whole
 
 
 def test_every_optimization_has_a_card():

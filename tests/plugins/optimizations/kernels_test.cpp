@@ -12,9 +12,9 @@ namespace {
 
 using Function = std::function<Tensor(const std::vector<Tensor>&)>;
 
-Session session_with(const char* optimization, int threads) {
+Session session_with(const Json& optimizations, int threads) {
   Json config = Json::parse(R"({"device": "cpu", "model": "cnn", "data": {"train": "synthetic"}})");
-  config.update({{"optimizations", {optimization}}, {"threads", threads}});
+  config.update({{"optimizations", optimizations}, {"threads", threads}});
   return {config_of(config), Placement()};
 }
 
@@ -62,13 +62,38 @@ void expect_like_aten(const Function& ours, const std::vector<Tensor>& inputs, c
   }
 }
 
+bool processor_has(std::string_view instructions) {
+#ifdef __x86_64__
+  if (instructions == "avx2") return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (instructions == "avx512") return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq");
+#endif
+  return instructions == "baseline";
+}
+
+/// SLUICE_KERNELS only caps the choice, so without this a test of missing instructions would run narrower ones again.
+void require_instructions_asked_for() {
+  const char* asked = std::getenv("SLUICE_KERNELS");
+  if (asked == nullptr) return;
+  if (!processor_has(asked)) GTEST_SKIP() << "this processor has no " << asked;
+  ASSERT_STREQ(kernels::routines().name, asked);
+}
+
+int64_t calls_taken(const Session& session) { return session.seams.reports().at(0).taken; }
+
+/// A null `optimization` is for a test that calls the kernel itself.
 void for_cases(const char* optimization, int count, const std::function<void(Random&, int)>& test) {
+  require_instructions_asked_for();
+  if (testing::Test::IsSkipped()) return;
   for (const int threads : {1, 3}) {
-    const Session session = session_with(optimization, threads);
+    const Session session =
+        session_with(optimization != nullptr ? Json::array({optimization}) : Json::array(), threads);
     for (int seed = 0; seed < count && !testing::Test::HasFailure(); ++seed) {
       SCOPED_TRACE(text("seed ", seed, " on ", threads, " threads"));
       Random random((seed * 10) + threads);
       test(random, threads);
+    }
+    if (optimization != nullptr) {
+      EXPECT_GT(calls_taken(session), count * 3 / 4) << "most cases must reach the kernel";
     }
   }
 }
@@ -92,8 +117,8 @@ TEST(kernels, fast_linear_matches_aten) {
   });
 }
 
-void expect_convolutions_match(const char* optimization) {
-  for_cases(optimization, 80, [](Random& random, int /*threads*/) {
+TEST(kernels, fast_convolution_matches_aten) {
+  for_cases("fast_convolution", 80, [](Random& random, int /*threads*/) {
     const auto pair = [&](int64_t least, int64_t choices) {
       return Shape{least + random.below(choices), least + random.below(choices)};
     };
@@ -116,26 +141,42 @@ void expect_convolutions_match(const char* optimization) {
   });
 }
 
-TEST(kernels, fast_convolution_matches_aten) { expect_convolutions_match("fast_convolution"); }
-
-TEST(kernels, channels_last_matches_aten_and_keeps_views_working) {
-  for_cases("channels_last", 10, [](Random& random, int /*threads*/) {
-    const int64_t channels = 1 + random.below(4);
-    const auto viewed = [](const Tensor& y) { return call<"aten::view">(y, Shape{2, -1}); };
-    expect_like_aten([&](const auto& x) { return viewed(call<"aten::conv2d">(x[0], x[1])); },
-                     {random_tensor(random, {2, channels, 5, 7}, true), random_tensor(random, {3, channels, 3, 3})},
-                     [&](const auto& x) {
-                       return viewed(contiguous(call<"aten::convolution">(x[0], x[1], none, Shape{1}, Shape{0},
-                                                                          Shape{1}, false, Shape{0}, 1)));
-                     });
+TEST(kernels, fast_convolution_answers_in_the_layout_that_aten_would) {
+  for_cases("fast_convolution", 200, [](Random& random, int /*threads*/) {
+    const auto laid_out = [&](const Shape& shape) {
+      const Tensor x = random_tensor(random, shape);
+      if (random.below(2) == 0) return x;
+      const Tensor wider =
+          call<"aten::zero_">(kernels::empty_channels_last({shape[0], shape[1] + random.below(2), shape[2], shape[3]}));
+      return call<"aten::narrow">(wider, 1, 0, shape[1]);
+    };
+    const int64_t channels = 1 + random.below(3);
+    // For a filter of one value, ATen's own answer depends on the backend that it picks.
+    const int64_t window = channels == 1 ? 2 : 1 + random.below(2);
+    const Tensor x = laid_out({1 + random.below(2), channels, window + random.below(3), window + random.below(3)});
+    const Tensor weight = laid_out({1 + random.below(3), channels, window, window});
+    const Tensor ours = call<"aten::conv2d">(x, weight);
+    const Tensor atens = call<"aten::convolution">(x, weight, none, Shape{1}, Shape{0}, Shape{1}, false, Shape{0}, 1);
+    EXPECT_EQ(ours.is_contiguous(), atens.is_contiguous())
+        << text(x.shape(), x.strides(), weight.shape(), weight.strides());
   });
+}
+
+TEST(kernels, channels_last_lets_a_signal_view_a_filter) {
+  const Session session = session_with(Json::array({"channels_last"}), 1);
+  int reordered = 0;
+  for (const Tensor& weight : session.model.tensors_with({SLUICE_TRAINABLE})) {
+    reordered += weight.is_contiguous() ? 0 : 1;
+    EXPECT_EQ(to_vector<float>(call<"aten::view">(weight, Shape{-1})), to_vector<float>(weight));
+  }
+  EXPECT_GT(reordered, 0);
 }
 
 TEST(kernels, fused_loss_matches_aten) {
   for_cases("fused_loss", 40, [](Random& random, int /*threads*/) {
     const int64_t classes = 1 + random.below(40);
     std::vector<int64_t> labels(1 + random.below(70));
-    for (int64_t& label : labels) label = random.below(300) == 0 ? -100 : random.below(classes);
+    for (int64_t& label : labels) label = random.below(10) == 0 ? -100 : random.below(classes);
     const double spread = random.below(2) == 0 ? 1 : 200;
     expect_like_aten([&](const auto& x) { return cross_entropy(x[0] * spread, Tensor::copy_of(labels)); },
                      {random_tensor(random, {std::ssize(labels), classes}, true)});
@@ -143,7 +184,7 @@ TEST(kernels, fused_loss_matches_aten) {
 }
 
 TEST(kernels, fused_batch_norm_matches_aten_with_every_tail) {
-  for_cases("keep_memory", 100, [](Random& random, int threads) {
+  for_cases(nullptr, 100, [](Random& random, int threads) {
     const Shape shape{1 + random.below(9), 1 + random.below(70), 4 + random.below(9), 4 + random.below(9)};
     const bool training = random.below(3) > 0;
     fusion::Tail tail{.relu = random.below(3) > 0};
@@ -160,8 +201,10 @@ TEST(kernels, fused_batch_norm_matches_aten_with_every_tail) {
     const std::array statistics{uniform({shape[1]}, -1, 1), uniform({shape[1]}, 0.5, 2)};
     const std::array exact{to(statistics[0], SLUICE_FLOAT64), to(statistics[1], SLUICE_FLOAT64)};
 
+    const bool row_major = random.below(4) == 0;
     const auto ours = [&](const std::vector<Tensor>& x) {
-      const std::array dense{kernels::channels_last(x[0]), contiguous(x[1]), contiguous(x[2])};
+      const std::array dense{row_major ? contiguous(x[0]) : kernels::channels_last(x[0]), contiguous(x[1]),
+                             contiguous(x[2])};
       const std::array arguments{to_value(dense[0]),      to_value(dense[1]),      to_value(dense[2]),
                                  to_value(statistics[0]), to_value(statistics[1]), to_value(training),
                                  to_value(0.1),           to_value(1e-5)};
@@ -181,6 +224,8 @@ TEST(kernels, fused_batch_norm_matches_aten_with_every_tail) {
 }
 
 TEST(kernels, one_pass_adam_matches_aten) {
+  require_instructions_asked_for();
+  if (IsSkipped()) return;
   const auto weights_after_steps = [](const char* optimizer, const Json& optimizations) {
     Json config = Json::parse(
         R"({"device": "cpu", "threads": 2, "model": {"plugin": "mlp", "hidden": [173, 31]}, "data": {"train": "synthetic"}})");
@@ -195,6 +240,9 @@ TEST(kernels, one_pass_adam_matches_aten) {
         if (random.below(4) > 0) backend::backward(weight, random_tensor(random, weight.shape(), true));
       }
       updater.step(0.01);
+    }
+    if (!optimizations.empty()) {
+      EXPECT_EQ(calls_taken(session), 8);
     }
     std::vector<Tensor> flat(weights.size());
     std::ranges::transform(weights, flat.begin(), [](const Tensor& weight) { return flatten(weight); });
