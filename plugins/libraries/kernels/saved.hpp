@@ -1,6 +1,7 @@
 // What a kernel keeps for its backward.
 #pragma once
 
+#include <optional>
 #include <sluice/autograd.hpp>
 #include <sluice/functions.hpp>
 
@@ -9,10 +10,7 @@ namespace kernels {
 /// Notices, as ATen's own backward functions do, when the model writes to a tensor that a gradient still needs.
 class Unchanged {
  public:
-  Unchanged() = default;
-  explicit Unchanged(const sluice::Tensor& x) {
-    if (sluice::autograd().grad_enabled() != 0) writes_ = writes_to(x);
-  }
+  explicit Unchanged(const sluice::Tensor& x) : writes_(writes_to(x)) {}
 
   /// `x` is the tensor that it was made from, and `what` names it for the user.
   void check(const sluice::Tensor& x, const char* what) const {
@@ -31,24 +29,26 @@ class Unchanged {
     return result.as.integer;
   }
 
-  int64_t writes_ = 0;
+  int64_t writes_;
 };
 
 /// An image whose memory stays as it is now, even if channels_last gives the model's own handle another layout.
 class SavedImage {
  public:
   SavedImage() = default;
-  explicit SavedImage(const sluice::Tensor& x) : tensor_(sluice::detach(x)), unchanged_(tensor_) {}
+  explicit SavedImage(const sluice::Tensor& x) : tensor_(sluice::detach(x)) {
+    if (sluice::autograd().grad_enabled() != 0) unchanged_.emplace(tensor_);
+  }
 
   const sluice::Tensor& operator*() const { return tensor_; }
   const sluice::Tensor* operator->() const { return &tensor_; }
   void check(const char* what) const {
-    if (tensor_) unchanged_.check(tensor_, what);
+    if (unchanged_) unchanged_->check(tensor_, what);
   }
 
  private:
   sluice::Tensor tensor_;
-  Unchanged unchanged_;
+  std::optional<Unchanged> unchanged_;
 };
 
 }  // namespace kernels

@@ -79,7 +79,10 @@ Tensor column_sums(const Tensor& x) {
 /// Of x, the weight and the bias. Both tensors are contiguous.
 class Gradients {
  public:
-  Gradients(Tensor x, Tensor weight, int threads) : x_(std::move(x)), weight_(std::move(weight)), threads_(threads) {
+  Gradients(Tensor x, Tensor weight, int threads) : x_(std::move(x)), weight_(std::move(weight)), threads_(threads) {}
+
+  /// Call it before anything is written that could be one of the two tensors.
+  void watch() {
     if (weight_.requires_grad()) x_unchanged_ = kernels::Unchanged(x_);
     if (x_.requires_grad()) weight_unchanged_ = kernels::Unchanged(weight_);
   }
@@ -89,12 +92,12 @@ class Gradients {
     std::array<Tensor, 3> gradients;
     Products products;
     if (wanted[0]) {
-      weight_unchanged_.check(weight_, "the weight of a linear layer");
+      if (weight_unchanged_) weight_unchanged_->check(weight_, "the weight of a linear layer");
       gradients[0] = Tensor::empty(x_.shape());
       products.add(as_matrix(dy), as_matrix(weight_), gradients[0]);
     }
     if (wanted[1]) {
-      x_unchanged_.check(x_, "the input of a linear layer");
+      if (x_unchanged_) x_unchanged_->check(x_, "the input of a linear layer");
       gradients[1] = Tensor::empty(weight_.shape());
       products.add(as_matrix(dy).transposed(), as_matrix(x_), gradients[1]);
     }
@@ -107,9 +110,28 @@ class Gradients {
   Tensor x_;
   Tensor weight_;
   int threads_;
-  kernels::Unchanged x_unchanged_;
-  kernels::Unchanged weight_unchanged_;
+  std::optional<kernels::Unchanged> x_unchanged_;
+  std::optional<kernels::Unchanged> weight_unchanged_;
 };
+
+/// This thread's calls since it last wrote to any tensor. Watching takes operator calls, which a small step would feel,
+/// so it begins only once a write comes between a forward and its backward.
+thread_local std::vector<std::weak_ptr<Gradients>> unwatched;
+
+void watch_later(const std::shared_ptr<Gradients>& gradients) {
+  if (!unwatched.empty() && unwatched.front().expired())
+    std::erase_if(unwatched, [](const auto& earlier) { return earlier.expired(); });
+  unwatched.emplace_back(gradients);
+}
+
+void watch_before_writing(const KernelCall& call) {
+  if (call.op.written != 0 && !unwatched.empty()) {
+    for (const auto& earlier : std::exchange(unwatched, {})) {
+      if (const std::shared_ptr<Gradients> waiting = earlier.lock()) waiting->watch();
+    }
+  }
+  call.fall_back();
+}
 
 class FastLinear : public Kernels {
  public:
@@ -119,7 +141,10 @@ class FastLinear : public Kernels {
         not_matrices_(Counter::of_passed_on(context, "input or weight with one dimension")),
         suits_mkl_(Counter::of_passed_on(context, "a large product, for which MKL is faster on this processor")) {
     if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
-    substitute(context, "aten::linear", [this](const KernelCall& call) { linear(call); });
+    substitute(context, [this](std::string_view name) -> Kernel {
+      if (name != "aten::linear") return watch_before_writing;
+      return [this](const KernelCall& call) { linear(call); };
+    });
   }
 
  private:
@@ -143,7 +168,12 @@ class FastLinear : public Kernels {
     Products forward;
     forward.add(as_matrix(x), as_matrix(weight).transposed(), y, bias ? bias.data<float>() : nullptr);
     forward.run(threads_);
-    attach_backward(std::array{x, weight, bias}, y, Gradients(x, weight, threads_));
+    auto gradients = std::make_shared<Gradients>(x, weight, threads_);
+    watch_later(gradients);
+    attach_backward(std::array{x, weight, bias}, y,
+                    [kept = std::move(gradients)](const Tensor& incoming, const uint8_t* wanted) {
+                      return (*kept)(incoming, wanted);
+                    });
     call.results[0] = result_of(std::move(y));
   }
 
