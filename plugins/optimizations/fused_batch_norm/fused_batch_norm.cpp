@@ -1,4 +1,5 @@
 #include <sluice/autograd.hpp>
+#include <sluice/functions.hpp>
 #include <sluice/listener.hpp>
 
 #include "kernel.hpp"
