@@ -158,12 +158,13 @@ def test_frozen_and_unused_parameters_work_on_two_ranks(exported, random):
         np.testing.assert_allclose(values, one[name], atol=1e-6, err_msg=name)
 
 
-def test_a_run_with_dropout_resumes_exactly(exported, random):
+@pytest.mark.parametrize("optimizations", ["all", ["channels_last"], ["fused_batch_norm"]])
+def test_a_run_with_dropout_resumes_exactly(exported, random, optimizations):
     module = nn.Sequential(
         nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(), nn.Flatten(), nn.Linear(144, 3)
     )
     data = random.integers(0, 256, (21, 3, 8, 8), "uint8"), np.arange(21) % 3
-    whole, parts = (exported(module, *data, optimizations="all")[0] for _ in range(2))
+    whole, parts = (exported(module, *data, optimizations=optimizations)[0] for _ in range(2))
     parts.train("--set", "max_steps=2").train("--resume").assert_same_as(whole.train())
 
 
