@@ -149,6 +149,9 @@ def test_ablate_reports_each_optimization(job):
     assert variants["uint8_transfer"]["status"] == "inactive: no accelerator"
     assert variants["prefetch"]["results"] == "identical"
     assert variants["all"]["bytes_written"] > 0
+    assert variants["prefetch"]["effect"] == "too few rounds"
+    assert variants["fast_linear"]["calls"] == {"fast_linear": {"taken": 10, "passed_on": 0, "reasons": {}}}
+    assert variants["all"]["calls"]["prefetch"]["taken"] == 5
 
 
 def test_the_loggers_write_what_their_viewers_read(job):
