@@ -96,6 +96,7 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
   }
   sluice::CsvReader reader = start_;
   last_row_start_.clear();
+  bool keeps_label_cells = label_ >= 0 && readings[label_] == Reading::number;
   for (std::vector<std::string_view> cells; rows() < most && reader.next(cells); lines_.push_back(reader.line())) {
     if (cells.size() < readings.size()) {
       throw BadInput(reader.place(), ": has ", cells.size(), " cells, but the header has ", readings.size(),
@@ -107,13 +108,20 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
       ignored_rows_.push_back(rows());
       cells[label_] = "";
     }
-    if (label_ >= 0 && readings[label_] == Reading::number) label_cells_.append(cells[label_]).push_back('\0');
     for (size_t i = 0; i < readings.size(); ++i) {
       if (readings[i] == Reading::skip) continue;
       Column& column = columns_[i];
       column.values.push_back(column.is_text
                                   ? tallies[i].code(cells[i], readings[i] == Reading::label_text, column.words)
                                   : tallies[i].number(cells[i], decimal_, rows()));
+    }
+    if (!keeps_label_cells) continue;
+    const double label = columns_[label_].values.back();
+    keeps_label_cells = std::isnan(label) || label == std::floor(label);
+    if (keeps_label_cells) {
+      label_cells_.append(cells[label_]).push_back('\0');
+    } else {
+      label_cells_.clear();
     }
   }
   return tallies;
@@ -185,6 +193,10 @@ Column Sheet::spelt_labels() const {
     spelt.values.push_back(tally.code(cell, true, spelt.words));
     at += cell.size() + 1;
   }
+  if (!label_cells_.empty()) return spelt;
+  sluice::CsvReader reader = start_;
+  for (std::vector<std::string_view> cells; reader.next(cells);)
+    spelt.values.push_back(source_.ignored.has(cells[label_]) ? NAN : tally.code(cells[label_], true, spelt.words));
   return spelt;
 }
 

@@ -82,7 +82,9 @@ class Sheet {
   sluice::CsvReader start_;
   int label_;  ///< the label's column, or -1
   char decimal_ = '.';
-  std::string label_cells_;  ///< of labels that were read as numbers, each ended by a zero byte
+  /// If the labels were read as numbers and all are whole, their cells, each ended by a zero byte. Others are seldom
+  /// classes, so their spelling costs a second reading.
+  std::string label_cells_;
   std::vector<int64_t> ignored_rows_;
   std::string last_row_start_;
   std::vector<Column> columns_;
