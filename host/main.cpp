@@ -1,5 +1,5 @@
 #include "cli/command_line.hpp"
-#include "loading/host_table.hpp"
+#include "plugins/host_table.hpp"
 
 int main(int argc, char** argv) {
   sluice::install_host_table();

@@ -44,7 +44,7 @@ target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # One process for each suite, since starting one takes longer than most tests.
-foreach(suite abi analysis combinations data sdk store training)
+foreach(suite abi analysis combinations data run sdk tasks training)
   add_test(NAME ${suite} COMMAND unit_tests --gtest_filter=${suite}.* --gtest_fail_if_no_test_selected)
   set_tests_properties(${suite} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 endforeach()

@@ -1,8 +1,8 @@
 #include "support.hpp"
 
-#include "loading/host_table.hpp"
+#include "plugins/host_table.hpp"
 #include "terminal/messages.hpp"
-#include "training/trainer.hpp"
+#include "training/train.hpp"
 
 namespace sluice {
 
@@ -14,7 +14,7 @@ Config config_of(const Json& given) {
 void train_into(const RunFolder& folder, const Json& given) {
   Session session(config_of(given), Placement());
   Ranks alone(Placement(), session.run.device);
-  Trainer(session, alone, folder, false).run();
+  train(session, alone, {folder});
 }
 
 }  // namespace sluice

@@ -6,7 +6,8 @@
 #include <sluice/sluice.hpp>
 
 #include "config/config.hpp"
-#include "files/run_folder.hpp"
+#include "files/scratch.hpp"
+#include "run/folder.hpp"
 
 namespace sluice {
 

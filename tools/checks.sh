@@ -48,7 +48,7 @@ check_sanitize() {
     targets=$wanted build build-thread "$root/.env/base" -DSLUICE_SANITIZE=thread -DSLUICE_WERROR=OFF \
       "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
     OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 \
-      run_unit_tests build-thread -R 'store|data'
+      run_unit_tests build-thread -R '^(run|data)$'
     TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 run_end_to_end_tests build-thread -m threads
   fi
 }

@@ -2,8 +2,9 @@
 
 #include <sluice/functions.hpp>
 
+#include "files/digest.hpp"
 #include "files/safetensors.hpp"
-#include "store/reader.hpp"
+#include "run/stored_rows.hpp"
 
 namespace sluice {
 namespace {
@@ -11,9 +12,9 @@ namespace {
 /// A hash of each column that does not depend on how its rows were split into chunks.
 std::map<std::string, uint64_t> column_hashes(const RunFolder& folder) {
   std::map<std::string, uint64_t> hashes;
-  const StoreReader store(folder);
+  const StoredRows store(folder);
   for (const std::string& table : store.table_names()) {
-    store.scan(table, [&](const Table& chunk) {
+    store.scan(table, {}, [&](const Table& chunk) {
       for (const Column& column : chunk.columns) {
         uint64_t& hash = hashes[text(table, '/', column.name)];
         for (size_t at = 0; at < column.bytes.size(); at += column.row_bytes())

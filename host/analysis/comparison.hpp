@@ -1,7 +1,7 @@
 // Whether two runs had the same results.
 #pragma once
 
-#include "files/run_folder.hpp"
+#include "run/folder.hpp"
 
 namespace sluice {
 

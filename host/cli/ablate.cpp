@@ -1,6 +1,10 @@
 #include "analysis/comparison.hpp"
+#include "analysis/speedup.hpp"
 #include "cli/commands.hpp"
+#include "files/scratch.hpp"
 #include "ranks/process.hpp"
+#include "run/reader.hpp"
+#include "run/summary.hpp"
 #include "terminal/messages.hpp"
 #include "training/session.hpp"
 
@@ -9,98 +13,119 @@ namespace {
 
 struct Variant {
   std::string name;
-  Json optimizations = Json::array();
+  std::vector<std::string> disabled;
+  std::string subject;  ///< the one optimization that it is about, if any
   std::string status = "active";
-  std::vector<double> milliseconds;  ///< per step, one for each round, ascending
-  Json cost;
+  std::vector<double> milliseconds;  ///< per step, one for each round
+  Cost cost;
+  std::vector<OptimizationReport> calls;
   std::string results;
-
-  double median() const {
-    return (milliseconds[(milliseconds.size() - 1) / 2] + milliseconds[milliseconds.size() / 2]) / 2;
-  }
 };
 
 /// Each trial is a process of its own, so that peak memory and caches start afresh.
 class Trials {
  public:
-  explicit Trials(Json config) : config_(std::move(config)) {
-    config_.update(
-        {{"epochs", 1000000000}, {"early_stopping", nullptr}, {"keep_best", false}, {"loggers", Json::array()}});
-    config_["data"]["val"] = nullptr;
-  }
+  explicit Trials(const Config& config) { write_json(scratch_.path() / "config.json", config.resolved); }
 
   RunFolder folder(const char* name) const { return {scratch_.path() / name}; }
 
-  /// Returns the summary's "cost", with "ms_per_step".
-  Json run(const Variant& variant, int64_t steps, const RunFolder& into) {
-    config_.update({{"optimizations", variant.optimizations}, {"max_steps", steps}});
-    const fs::path file = scratch_.path() / "config.json";
+  /// Fills in the variant's cost and calls, and returns the milliseconds per step.
+  double run(Variant& variant, int64_t steps, const RunFolder& into) const {
+    std::vector<std::string> arguments{"train", scratch_.path() / "config.json", "--out", into.path,
+                                       text("--set=max_steps=", steps)};
+    for (const char* setting :
+         {"epochs=1000000000", "early_stopping=null", "keep_best=false", "loggers=[]", "data.val=null"})
+      arguments.push_back(text("--set=", setting));
+    if (!variant.disabled.empty()) arguments.push_back("--disable=" + joined(variant.disabled, ","));
     const fs::path log = scratch_.path() / "log";
-    write_json(file, config_);
     fs::remove_all(into.path);
-    if (run_self({"train", file, "--out", into.path}, log) != 0)
-      throw Error("the trial of ", variant.name, " failed:\n", read_file(log));
-    Json cost = read_stored_json(into.summary())["cost"];
+    if (run_self(arguments, log) != 0) throw Error("the trial of ", variant.name, " failed:\n", read_file(log));
+    const Json summary = RunReader(into.path).summary();
+    variant.cost = cost_in(summary);
+    variant.calls = calls_in(summary);
     // The first step also loads libraries and fills caches, which a real run does only once.
-    cost["ms_per_step"] = 1000 * (cost["training_seconds"].get<double>() - cost["first_step_seconds"].get<double>()) /
-                          static_cast<double>(steps - 1);
-    return cost;
+    return 1000 * (variant.cost.training_seconds - variant.cost.first_step_seconds) / static_cast<double>(steps - 1);
   }
 
  private:
   ScratchFolder scratch_;
-  Json config_;
 };
 
-std::vector<Variant> variants_of(const Json& entries, const Json& status, bool leave_one_out) {
-  std::vector<Variant> variants{{"none"}, {"all", entries}};
+/// The baseline comes first.
+std::vector<Variant> variants_of(const Session& session, bool leave_one_out) {
+  std::vector<std::string> names;
+  for (const PluginChoice& choice : session.settings.optimizations) names.emplace_back(choice.plugin->name);
+  const std::vector<OptimizationReport> reports = session.seams.reports();
+  std::vector<Variant> variants{{"none", names}, {"all"}};
   if (leave_one_out) std::swap(variants[0], variants[1]);
-  for (const Json& entry : entries) {
-    Variant variant{text(leave_one_out ? "all but " : "", entry["plugin"].get<std::string>()), Json::array(),
-                    status[entry["plugin"].get<std::string>()]};
-    for (const Json& other : entries) {
-      if ((other == entry) != leave_one_out) variant.optimizations.push_back(other);
-    }
+  for (const std::string& name : names) {
+    Variant variant{.name = leave_one_out ? "all but " + name : name,
+                    .disabled = names,
+                    .subject = name,
+                    .status = std::ranges::find(reports, name, &OptimizationReport::name)->status_at_start()};
+    std::erase_if(variant.disabled, [&](const std::string& other) { return (other == name) != leave_one_out; });
     variants.insert(variants.end() - 1, variant);
   }
   return variants;
 }
 
-/// A difference counts only if no trial of one variant falls within the other's range, and it is not tiny.
-std::string verdict(const Variant& variant, const Variant& baseline) {
-  if (&variant == &baseline) return "baseline";
-  const double speedup = baseline.median() / variant.median();
-  const bool apart = variant.milliseconds.back() < baseline.milliseconds.front() ||
-                     variant.milliseconds.front() > baseline.milliseconds.back();
-  if (!apart || variant.milliseconds.size() < 3 || std::abs(speedup - 1) < 0.02) return "within noise";
-  return speedup > 1 ? fixed(speedup, 2) + "x faster" : fixed(1 / speedup, 2) + "x slower";
+std::string describe_results(const Comparison& comparison) {
+  if (comparison.identical) return "identical";
+  if (comparison.weight_difference == 0) return "rows differ";
+  return text("weights differ by ", fixed(100 * comparison.weight_difference, 4), '%');
 }
 
-void print_results(const std::vector<Variant>& variants, bool as_json) {
-  std::vector<std::vector<std::string>> rows{
-      {"optimizations", "ms/step", "range", "effect", "host memory", "device memory", "written", "results"}};
+/// What the variant's subject did where it was on: in the variant itself, or else in the baseline.
+std::string describe_calls(const Variant& variant, const Variant& baseline) {
+  for (const Variant* where : {&variant, &baseline}) {
+    const auto own = std::ranges::find(where->calls, variant.subject, &OptimizationReport::name);
+    if (own == where->calls.end()) continue;
+    std::vector<std::string> parts{text("took ", own->taken)};
+    for (const auto& [reason, calls] : own->passed_on) parts.push_back(text("passed on ", calls, " (", reason, ')'));
+    return joined(parts);
+  }
+  return "";
+}
+
+std::string effect_of(const Variant& variant, const Variant& baseline) {
+  return &variant == &baseline ? "baseline" : describe_speedup(variant.milliseconds, baseline.milliseconds);
+}
+
+std::string results_as_json(const std::vector<Variant>& variants) {
   Json list = Json::array();
+  for (const Variant& variant : variants) {
+    list.push_back({{"name", variant.name}, {"status", variant.status}});
+    if (variant.milliseconds.empty()) continue;
+    list.back().update({{"ms_per_step", median_of(variant.milliseconds)},
+                        {"trials", variant.milliseconds},
+                        {"effect", effect_of(variant, variants[0])},
+                        {"results", variant.results},
+                        {"peak_host_bytes", variant.cost.peak_host_bytes},
+                        {"peak_device_bytes", variant.cost.peak_device_bytes},
+                        {"bytes_written", variant.cost.bytes_written},
+                        {"calls", Json::object()}});
+    for (const OptimizationReport& calls : variant.calls) list.back()["calls"][calls.name] = as_json(calls);
+  }
+  return dump(list, 2) + '\n';
+}
+
+std::string results_as_table(const std::vector<Variant>& variants) {
+  std::vector<std::vector<std::string>> rows{
+      {"optimizations", "ms/step", "range", "effect", "host memory", "device memory", "written", "results", "calls"}};
   std::vector<std::vector<std::string>> inactive;
-  for (const Variant& v : variants) {
-    list.push_back({{"name", v.name}, {"status", v.status}});
-    if (v.status != "active") {
-      inactive.push_back({v.name, v.status});
+  const auto size = [](int64_t bytes) { return bytes == 0 ? "-" : bytes_text(static_cast<double>(bytes)); };
+  for (const Variant& variant : variants) {
+    const std::vector<double>& times = variant.milliseconds;
+    if (times.empty()) {
+      inactive.push_back({variant.name, variant.status});
       continue;
     }
-    list.back().update({{"ms_per_step", v.median()},
-                        {"trials", v.milliseconds},
-                        {"effect", verdict(v, variants[0])},
-                        {"results", v.results}});
-    rows.push_back({v.name, fixed(v.median(), 3),
-                    text(fixed(v.milliseconds.front(), 3), '-', fixed(v.milliseconds.back(), 3)),
-                    verdict(v, variants[0])});
-    for (const char* key : {"peak_host_bytes", "peak_device_bytes", "bytes_written"}) {
-      list.back()[key] = v.cost[key];
-      rows.back().push_back(v.cost[key] == 0 ? "-" : bytes_text(v.cost[key]));
-    }
-    rows.back().push_back(v.results);
+    rows.push_back({variant.name, fixed(median_of(times), 3),
+                    text(fixed(times.front(), 3), '-', fixed(times.back(), 3)), effect_of(variant, variants[0]),
+                    size(variant.cost.peak_host_bytes), size(variant.cost.peak_device_bytes),
+                    size(variant.cost.bytes_written), variant.results, describe_calls(variant, variants[0])});
   }
-  print(as_json ? dump(list, 2) + '\n' : aligned(rows) + (inactive.empty() ? "" : "\n") + aligned(inactive));
+  return aligned(rows) + (inactive.empty() ? "" : "\n") + aligned(inactive);
 }
 
 }  // namespace
@@ -108,36 +133,32 @@ void print_results(const std::vector<Variant>& variants, bool as_json) {
 void ablate(const AblateRequest& request) {
   ConfigSource source = request.source;
   // With none named, all are tried, less any that the command line switches off.
-  if (load_config(source)["optimizations"].empty())
+  if (load_config(source).settings.optimizations.empty())
     source.overrides.insert(source.overrides.begin(), {Override::Kind::enable, "all"});
   auto session = std::make_unique<Session>(load_config(source), Placement());
-  Trials trials(session->config.values);
-  std::vector<Variant> variants =
-      variants_of(session->config["optimizations"], session->seams.status(), request.leave_one_out);
+  const Trials trials(session->config);
+  std::vector<Variant> variants = variants_of(*session, request.leave_one_out);
   session.reset();
 
   int64_t steps = request.steps;
   if (steps == 0)
-    steps = std::clamp<int64_t>(
-        std::llround(500 / trials.run(variants[0], 10, trials.folder("trial"))["ms_per_step"].get<double>()), 10, 5000);
+    steps = std::clamp<int64_t>(std::llround(500 / trials.run(variants[0], 10, trials.folder("trial"))), 10, 5000);
   for (int round = 0; round < request.rounds; ++round) {
     info("round ", round + 1, " of ", request.rounds, ", ", steps, " steps each");
     for (size_t i = 0; i < variants.size(); ++i) {
       Variant& variant = variants[round % 2 == 0 ? i : variants.size() - 1 - i];  // so that drift favours nobody
       if (variant.status != "active") continue;
       const RunFolder folder = trials.folder(&variant == variants.data() ? "baseline" : "trial");
-      variant.cost = trials.run(variant, steps, folder);
-      variant.milliseconds.push_back(variant.cost["ms_per_step"]);
+      variant.milliseconds.push_back(trials.run(variant, steps, folder));
       std::ranges::sort(variant.milliseconds);
-      if (round > 0) continue;
-      const Comparison same = compare_runs(trials.folder("baseline"), folder);
-      variant.results = same.identical ? "identical"
-                        : same.weight_difference == 0
-                            ? "rows differ"
-                            : text("weights differ by ", fixed(100 * same.weight_difference, 4), '%');
+      if (round == 0) variant.results = describe_results(compare_runs(trials.folder("baseline"), folder));
     }
   }
-  print_results(variants, request.json);
+  for (Variant& variant : variants) {
+    const auto own = std::ranges::find(variant.calls, variant.subject, &OptimizationReport::name);
+    if (own != variant.calls.end()) variant.status = own->status_in_use();
+  }
+  print(request.json ? results_as_json(variants) : results_as_table(variants));
 }
 
 }  // namespace sluice

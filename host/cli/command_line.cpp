@@ -3,14 +3,15 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "analysis/suspects.hpp"
 #include "cli/commands.hpp"
 #include "cli/completion.hpp"
 #include "config/schema.hpp"
+#include "conformance/validate.hpp"
 #include "libtorch/backend.hpp"
 #include "report/report.hpp"
+#include "tables/table_file.hpp"
+#include "tasks/task.hpp"
 #include "terminal/messages.hpp"
-#include "validation/validate.hpp"
 
 namespace sluice {
 namespace {
@@ -81,11 +82,13 @@ class CommandLine {
                                  "runs/first --resume --set epochs=20",
                                  [this] {
                                    train_.source = source_;
-                                   status_ = train(train_);
+                                   status_ = start_training(train_);
                                  });
     add_config(training);
     training.add_option("--out", train_.out, "The folder for the run")->type_name("DIR")->required();
     training.add_flag("--resume", train_.resume, "Go on from the folder's newest checkpoint, or start if it has none");
+    training.add_flag("--accept-changed-data", train_.accept_changed_data,
+                      "With --resume: go on although labels or inputs have changed");
     training.add_option("--ranks", train_.ranks, "Train data-parallel in this many processes on this machine")
         ->check(CLI::Range(1, 1024));
 
@@ -132,6 +135,8 @@ class CommandLine {
     predicting.add_option("--table", predict_.table, "What to print")
         ->capture_default_str()
         ->check(CLI::IsMember({"samples", "instances"}));
+    predicting.add_flag("--probabilities", predict_.probabilities, "Add a column for each class");
+    predicting.add_flag("--skip-unreadable", predict_.skip_unreadable, "Name samples that cannot be read, and go on");
     predicting.add_option("--device", predict_.device, "Where to compute")->capture_default_str();
     add_plugin_path(predicting);
   }
@@ -153,7 +158,7 @@ class CommandLine {
                 [this] { list_suspects(run_, score_, table_ == "instances"); });
     add_run(suspecting);
     suspecting.add_option("--score,--method", score_, "Rank by a standard score instead")
-        ->check(CLI::IsMember(score_names()));
+        ->check(CLI::IsMember(all_score_names()));
     suspecting.add_option("--table", table_, "Rank samples, or single instances")
         ->capture_default_str()
         ->check(CLI::IsMember({"samples", "instances"}));
@@ -247,16 +252,18 @@ class CommandLine {
 
 }  // namespace
 
-void print(std::string_view data) {
-  if (std::fwrite(data.data(), 1, data.size(), stdout) != data.size() || std::fflush(stdout) != 0) {
-    throw Error("the output cannot be written (", last_system_error(), ")");
-  }
-}
-
 int run_command_line(int argc, char** argv) {
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));  // a file size limit is then an error like a full disk
   int status = 0;
-  const sluice_status outcome = guard([&] { status = CommandLine({argv, argv + argc}).run(argc, argv); });
+  const sluice_status outcome = guard([&] {
+    try {
+      status = CommandLine({argv, argv + argc}).run(argc, argv);
+    } catch (const fs::filesystem_error& error) {
+      throw Error(error.path1(), ": cannot be used (", error.code().message(), "); check the path and its permissions");
+    } catch (const DamagedFile& error) {
+      throw Error(error.what(), "; restore it from a copy, or see what `sluice train --resume` can save");
+    }
+  });
   if (outcome == SLUICE_OK) return status;
   print_line(text("sluice: ", host->error()));
   return outcome == SLUICE_BAD_INPUT ? 2 : 1;

@@ -9,10 +9,11 @@ struct TrainRequest {
   ConfigSource source;
   fs::path out;
   bool resume = false;
+  bool accept_changed_data = false;
   int ranks = 0;                       ///< 0 leaves it to the environment
   std::vector<std::string> arguments;  ///< the command line, to start ranks with and to print
 };
-int train(const TrainRequest& request);
+int start_training(const TrainRequest& request);
 
 void check_config(const ConfigSource& source);
 
@@ -34,6 +35,8 @@ struct PredictRequest {
   std::string weights;
   std::string table = "samples";
   std::string device = "auto";
+  bool probabilities = false;
+  bool skip_unreadable = false;
   std::vector<std::string> settings;
   std::vector<fs::path> plugin_folders;
 };
@@ -43,8 +46,5 @@ void list_suspects(const fs::path& run, const std::string& score, bool instances
 void curate(const fs::path& run, const fs::path& edits);
 void list_plugins(const std::vector<fs::path>& folders, const std::string& name, bool json);
 void new_plugin(const std::string& kind, const std::string& name, const std::string& language);
-
-/// Writes data to standard output.
-void print(std::string_view data);
 
 }  // namespace sluice

@@ -1,6 +1,6 @@
 #include "cli/completion.hpp"
 
-#include "loading/registry.hpp"
+#include "plugins/registry.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {

@@ -1,20 +1,20 @@
 #include <ranges>
 
 #include "cli/commands.hpp"
-#include "store/csv_rows.hpp"
-#include "store/reader.hpp"
+#include "run/csv_rows.hpp"
+#include "run/reader.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 
 void export_table(const fs::path& run, const std::string& table, const std::string& split) {
-  const RunFolder folder = RunFolder::existing(run);
-  const Catalog catalog = Catalog::read(folder);
+  const RunReader reader(run);
+  const Catalog& catalog = reader.catalog();
   if (!catalog.splits.contains(split)) {
     const auto names = std::views::keys(catalog.splits);
     throw BadInput(run, ": has no split \"", split, "\"; ", suggestion(split, {names.begin(), names.end()}));
   }
-  const StoreReader store(folder);
+  const Rows& store = reader.rows();
   const std::string name = text(table, '/', split);
   TableLayout layout = store.layout(name);
   if (layout.rows == 0) {
@@ -27,7 +27,7 @@ void export_table(const fs::path& run, const std::string& table, const std::stri
   for (const ColumnType& column : layout.columns) csv.cell(heading_of(column));
   csv.end_row();
   const SplitCatalog& ids = catalog.splits.at(split);
-  store.scan(name, [&](const Table& chunk) {
+  store.scan(name, {}, [&](const Table& chunk) {
     std::vector<const Column*> columns;
     columns.reserve(layout.columns.size());
     for (const ColumnType& column : layout.columns) columns.push_back(&chunk.at(column.name));

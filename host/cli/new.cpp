@@ -1,18 +1,12 @@
+#include <boost/algorithm/string/replace.hpp>
+
 #include "cli/commands.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
-namespace {
-
-std::string replaced(std::string contents, std::string_view from, std::string_view to) {
-  for (size_t at = contents.find(from); at != std::string::npos; at = contents.find(from, at + to.size()))
-    contents.replace(at, from.size(), to);
-  return contents;
-}
-
-}  // namespace
 
 void new_plugin(const std::string& kind, const std::string& name, const std::string& language) {
+  using boost::algorithm::replace_all_copy;
   if (!is_plugin_name(name))
     throw BadInput('"', name,
                    "\" cannot name a plugin; use lower-case letters, digits and underscores, starting with a letter");
@@ -26,20 +20,25 @@ void new_plugin(const std::string& kind, const std::string& name, const std::str
   // Where LibTorch adds nothing to a kind's example, a native project starts from the portable one.
   const std::string source =
       fs::exists(own) ? read_file(own)
-                      : replaced(read_file(templates / "cpp" / (kind + ending)), "#include <sluice/sluice.hpp>",
-                                 "#include <sluice/native.hpp>\n#include <sluice/sluice.hpp>");
+                      : replace_all_copy(read_file(templates / "cpp" / (kind + ending)), "#include <sluice/sluice.hpp>",
+                                         "#include <sluice/native.hpp>\n#include <sluice/sluice.hpp>");
   Json config = Json::parse(read_file(templates / "config.json"));
   const auto key = std::ranges::find_if(plugin_keys(), [&](const PluginKey& k) {
     return kind_name(k.kind) == (kind == "optimizer" ? "optimization" : kind);
   });
   Json& place = config[pointer_to(key->path)];
-  key->is_list ? place.push_back(name) : void(place = name);
+  if (key->is_list) {
+    place.push_back(name);
+  } else {
+    place = name;
+  }
 
-  std::string cmake = replaced(read_file(templates / "CMakeLists.txt.in"), "@LANGUAGE@", language == "c" ? "C" : "CXX");
-  cmake = replaced(cmake, "@SOURCE@", text(language == "torch" ? "NATIVE " : "", "@NAME@", ending));
+  std::string cmake =
+      replace_all_copy(read_file(templates / "CMakeLists.txt.in"), "@LANGUAGE@", language == "c" ? "C" : "CXX");
+  cmake = replace_all_copy(cmake, "@SOURCE@", text(language == "torch" ? "NATIVE " : "", "@NAME@", ending));
   make_folder(project);
-  write_file(project / (name + ending), replaced(source, "\"example\"", text('"', name, '"')));
-  write_file(project / "CMakeLists.txt", replaced(cmake, "@NAME@", name));
+  write_file(project / (name + ending), replace_all_copy(source, "\"example\"", text('"', name, '"')));
+  write_file(project / "CMakeLists.txt", replace_all_copy(cmake, "@NAME@", name));
   write_json(project / "config.json", config);
   info("wrote ", project, "/. To build, test and use it:\n  cd ", name,
        "\n  cmake -B build -DCMAKE_PREFIX_PATH=", shell_quoted(install_prefix().string()),

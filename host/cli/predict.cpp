@@ -1,138 +1,190 @@
-#include <sluice/functions.hpp>
-
 #include "cli/commands.hpp"
-#include "store/csv_rows.hpp"
-#include "training/validation.hpp"
+#include "data/first_release.hpp"
+#include "run/csv_rows.hpp"
+#include "run/reader.hpp"
+#include "terminal/messages.hpp"
+#include "training/evaluation.hpp"
 #include "training/weights.hpp"
 
 namespace sluice {
 namespace {
 
-/// The training set's plugin and options, pointed at `path`: its first path option gets it, and any other is cleared.
-Json dataset_like_training(const Config& config, const std::string& path) {
-  Json dataset = config["data"]["train"];
-  bool placed = false;
-  for (const Option& option : config.plugin(dataset).declared_options) {
-    if (option.type != SLUICE_VALUE_PATH) continue;
-    std::exchange(placed, true) ? void(dataset.erase(option.name)) : void(dataset[option.name] = fs::absolute(path));
-  }
-  if (!placed) throw BadInput("the training set's plugin takes no path; give the dataset as a JSON object instead");
-  return dataset;
+/// Put before the names of the model's answers, so that no signal's column has the same.
+constexpr char answer_mark = '=';
+
+fs::path weights_for(const PredictRequest& request, const RunFolder& folder) {
+  fs::path weights = request.weights;
+  if (request.weights.empty()) weights = folder.weights();
+  if (request.weights == "best") weights = folder.best_weights();
+  if (!fs::exists(weights))
+    throw BadInput(weights, ": does not exist; ",
+                   request.weights == "best" ? "train with keep_best" : "finish the run, or name --weights");
+  return weights;
 }
 
-/// The run's config, with the data to predict on in the place of its validation set.
+/// The run's config, with any data to predict on in the place of its validation set.
 Config prediction_config(const PredictRequest& request, const RunFolder& folder) {
   std::vector<Override> changes;
   const auto set = [&](const std::string& assignment) { changes.push_back({Override::Kind::set, assignment}); };
   for (const char* assignment : {"loggers=[]", "threads=null"}) set(assignment);
   set("device=" + request.device);
-  const Config trained = load_stored_config(folder.config(), changes, request.plugin_folders);
-  if (!request.data.empty())
+  if (request.skip_unreadable) set("data.unreadable=skip");
+  if (request.data.starts_with('{')) {
+    set("data.val=" + request.data);
+  } else if (!request.data.empty()) {
     set("data.val=" +
-        (request.data.starts_with('{') ? request.data : dump(dataset_like_training(trained, request.data))));
+        dataset_like_training(load_stored_config(folder.config(), changes, request.plugin_folders), request.data));
+  }
   for (const std::string& setting : request.settings) set("data.val." + setting);
-  return load_stored_config(folder.config(), changes, request.plugin_folders);
+  Config config = load_stored_config(folder.config(), changes, request.plugin_folders);
+  if (!request.data.empty() && !config.settings.data.val)
+    throw BadInput(request.data, ": names no dataset; give it a \"plugin\"");
+  return config;
 }
 
-/// Adds the model's answers to the batch's rows, under names that no signal has.
-void record_answers(Recorder& recorder, const Outputs& outputs) {
-  if (const Tensor logits = outputs["logits"]) {
-    const std::vector<Tensor> best = call_all<"aten::max.dim">(softmax(to(logits, SLUICE_FLOAT32), 1), 1);
-    recorder.record(SLUICE_PER_SAMPLE, "=prediction", best[1]);
-    if (logits.rank() == 2) recorder.record(SLUICE_PER_SAMPLE, "=probability", best[0]);
-  } else if (const Tensor values = outputs["prediction"]) {
-    recorder.record(SLUICE_PER_SAMPLE, "=prediction", values.numel() == values.size(0) ? flatten(values) : values);
-  } else {
+std::optional<std::string> own_split(const PredictRequest& request, const Catalog& catalog) {
+  if (!request.data.empty()) return std::nullopt;
+  if (request.split.empty()) return catalog.splits.contains("val") ? "val" : "train";
+  if (!catalog.splits.contains(request.split))
+    throw BadInput(request.run, ": has no validation set; use --split train, or name some data");
+  return request.split;
+}
+
+void require_unchanged(const RunReader& run, const std::string& split, const Source& source) {
+  const std::string dataset = run.catalog().dataset_of(split);
+  Fingerprints fingerprints = run.fingerprints();
+  const DataChanges changes = find_changes(source, run.catalog(), dataset, fingerprints);
+  const std::string what = changes.describe(run.catalog().splits.at(dataset));
+  if (changes.any_differs())
+    throw BadInput("the data has changed since the run (", what, "); name it to predict on it as it is now");
+  if (!what.empty()) warn("the data has changed since the run (", what, ')');
+}
+
+void require_instance_rows(const Session& session) {
+  if (!session.data.catalog().labels.task().has_instances())
+    throw BadInput("this run's data has no instances; leave --table out");
+  if (!session.data.split("predict").has_targets()) {
     throw BadInput(
-        R"(the model has no output named "logits" or "prediction", so there is nothing to predict; add one)");
+        "--table instances scores the instances that the data lists, and this data has no labels; leave --table out "
+        "for each image's predicted mask");
   }
 }
 
 class Printer {
  public:
-  Printer(const Catalog& catalog, const SplitCatalog& split) : catalog_(catalog), split_(split) {}
+  Printer(const Session& session, const Split& split) : session_(session), split_(split) {}
+
+  void add_answers(RowBuffer& rows, const std::vector<Answer>& answers) {
+    for (const Answer& answer : answers) {
+      // By number, since a class's name may not be fit for a column.
+      const std::string column = text(answer_mark, &answer - answers.data());
+      rows.record(SLUICE_PER_SAMPLE, column, answer.values);
+      answers_.try_emplace(column, answer.name, Tensor(), answer.spell);
+    }
+  }
 
   void print(const Table& rows) {
-    if (names_.empty()) print_header(rows);
+    if (columns_.empty()) print_header(rows);
+    std::vector<const Column*> columns;
+    columns.reserve(columns_.size());
+    for (const std::string& name : columns_) columns.push_back(&rows.at(name));
+    const auto* index = rows.at("index").values<int64_t>();
     for (int64_t row = 0; row < rows.rows; ++row) {
-      for (const std::string& name : names_) {
-        const Column& column = rows.at(name);
-        const bool is_class = !catalog_.classes.empty() && column.row_shape.empty() && class_columns.contains(name);
-        if (!is_class) write_cell(csv_, column, row, split_);
-        if (is_class)
-          with_type(column.dtype,
-                    [&]<class T>(T) { csv_.cell(catalog_.class_name(static_cast<int64_t>(column.values<T>()[row]))); });
-      }
+      const bool has_label = !session_.data.omissions().has(split_.name, split_.catalog->id(index[row]));
+      for (const Column* column : columns) print_cell(*column, row, has_label);
       csv_.end_row();
     }
     csv_.flush();
   }
 
+  bool has_printed() const { return !columns_.empty(); }
+
  private:
+  /// The sample, the answers, and then what signals have recorded under other names.
   void print_header(const Table& rows) {
+    const auto is_answered = [&](const std::string& name) {
+      return std::ranges::any_of(answers_, [&](const auto& answer) {
+        return answer.second.name == name && rows.find(answer.first) != nullptr;
+      });
+    };
     for (const Column& column : rows.columns) {
-      if (column.name != "epoch" && column.name != "step" && rows.find("=" + column.name) == nullptr)
-        names_.push_back(column.name);
+      if (column.name != "epoch" && column.name != "step" && !is_answered(column.name)) columns_.push_back(column.name);
     }
-    std::stable_partition(names_.begin() + 1, names_.end(),
-                          [](const std::string& name) { return name.starts_with('='); });
-    for (const std::string& name : names_)
-      csv_.cell(name.starts_with('=') ? name.substr(1) : heading_of(rows.at(name)));
+    std::stable_partition(columns_.begin() + 1, columns_.end(),
+                          [&](const std::string& name) { return answers_.contains(name); });
+    for (const std::string& name : columns_)
+      csv_.cell(answers_.contains(name) ? answers_[name].name : heading_of(rows.at(name)));
     csv_.end_row();
   }
 
-  const std::set<std::string> class_columns{"=prediction", "label", "rival", "second_rival"};
-  const Catalog& catalog_;
-  const SplitCatalog& split_;
+  void print_cell(const Column& column, int64_t row, bool has_label) {
+    static const std::set<std::string> class_columns{"label", "rival", "second_rival"};
+    const Labelling& labelling = session_.data.catalog().labels;
+    const auto answer = answers_.find(column.name);
+    if (answer != answers_.end() && answer->second.spell) {
+      csv_.cell(answer->second.spell(column, row));
+    } else if (answer == answers_.end() && column.name != "index" && !has_label) {
+      csv_.cell("");  // signals have seen only a placeholder
+    } else if (!labelling.classes.empty() && column.row_shape.empty() && class_columns.contains(column.name)) {
+      csv_.cell(std::isnan(column.number(row)) ? "" : labelling.class_name(std::llround(column.number(row))));
+    } else {
+      write_cell(csv_, column, row, *split_.catalog);
+    }
+  }
+
+  const Session& session_;
+  const Split& split_;
+  std::map<std::string, Answer> answers_;
+  std::vector<std::string> columns_;
   CsvWriter csv_{stdout};
-  std::vector<std::string> names_;
 };
 
 }  // namespace
 
 void predict(const PredictRequest& request) {
-  const RunFolder folder = RunFolder::existing(request.run);
-  const fs::path weights = request.weights.empty()     ? folder.weights()
-                           : request.weights == "best" ? folder.best_weights()
-                                                       : fs::path(request.weights);
-  if (!fs::exists(weights))
-    throw BadInput(weights, ": does not exist; ",
-                   request.weights == "best" ? "train with keep_best" : "finish the run, or name --weights");
-  const Config config = prediction_config(request, folder);
-  const Catalog trained = Catalog::read(folder);
-  const std::string own_split = !request.split.empty()           ? request.split
-                                : trained.splits.contains("val") ? "val"
-                                                                 : "train";
-  if (!trained.splits.contains(own_split))
-    throw BadInput(request.run, ": has no validation set; use --split train, or name some data");
-  const bool from_training_set =
-      request.data.empty() && (own_split == "train" || !config["data"]["val"].contains("plugin"));
-  Session session(config, trained, config["data"][from_training_set ? "train" : "val"]);
+  constexpr int64_t rows_at_a_time = 4096;
+  const RunReader run(request.run);
+  const fs::path weights = weights_for(request, run.folder());
+  const std::optional<std::string> own = own_split(request, run.catalog());
+  Session session(prediction_config(request, run.folder()), {run.catalog(), own});
+  const Split& split = session.data.split("predict");
+  const Labelling& labelling = session.data.catalog().labels;
+  if (own) require_unchanged(run, *own, *split.source);
+  if (request.table == "instances") require_instance_rows(session);
   load_weights(session.model, weights);
 
-  Split split = session.data.split("predict");
-  if (request.data.empty()) {
-    if (!split.catalog->has_the_data_of(trained.splits.at(own_split)))
-      throw BadInput("the data has changed since the run; name it to predict on it as it is now");
-    split.catalog = &session.data.catalog().splits.at(own_split);
-  }
-  Recorder recorder(session.seams.enqueue);
-  session.hooks.record_into(recorder, nullptr);
-  Printer printer(trained, *split.catalog);
+  // The run's own samples have the labels that the user has given them, but none is left out.
+  Curation curation = own ? run.curation(*own) : Curation();
+  curation.discarded.clear();
+  curation.weights.clear();
+
+  RowBuffer rows(session.seams.enqueue);
+  session.listeners.send_rows_to(rows);
+  Printer printer(session, split);
   const auto print_rows = [&] {
-    const Tables rows = recorder.take();
-    if (rows.contains(request.table + "/predict")) printer.print(rows.at(request.table + "/predict"));
+    const Tables tables = rows.take();
+    if (tables.contains(request.table + "/predict")) printer.print(tables.at(request.table + "/predict"));
   };
   Ranks alone(Placement(), session.run.device);
-  const Metrics metrics = evaluate(session, alone, split, 0, 0, [&](const Batch& /*batch*/, const Outputs& outputs) {
-    record_answers(recorder, outputs);
-    if (recorder.is_full(4096)) print_rows();
-  });
+  const Evaluation result =
+      evaluate(session, alone, split, curation, 0, 0, [&](const Batch& /*batch*/, const Outputs& outputs) {
+        printer.add_answers(rows, labelling.task().predict(outputs, labelling, request.probabilities));
+        if (rows.is_full(rows_at_a_time)) print_rows();
+      });
   print_rows();
-  for (const auto& [name, samples] : session.data.skipped()) {
-    for (const auto& [sample, reason] : samples) warn("skipped ", sample, ": ", reason);
+
+  Skipped skipped = session.data.omissions().skipped();
+  for (const auto& [sample, reason] : skipped[split.name]) {
+    if (reason != has_no_label) warn("skipped ", sample, ": ", reason);
   }
-  for (const auto& [name, value] : metrics) info(name, ' ', value);
+  if (!printer.has_printed()) {
+    throw BadInput(request.table == "instances"
+                       ? "no instance was scored: the data lists none, or the run's signals lack \"instances\""
+                       : "no sample could be read; check the data's path");
+  }
+  if (!result.not_finite.empty())
+    warn("the loss is not finite for the samples ", listed(result.not_finite, 32), "; check their values");
+  for (const auto& [name, value] : result.measured.figures) info(name, ' ', value);
 }
 
 }  // namespace sluice

@@ -2,10 +2,11 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
+#include "ranks/interrupt.hpp"
 #include "ranks/process.hpp"
 #include "terminal/messages.hpp"
-#include "training/interrupt.hpp"
-#include "training/trainer.hpp"
+#include "training/monitor.hpp"
+#include "training/train.hpp"
 
 namespace sluice {
 namespace {
@@ -19,14 +20,21 @@ void describe_run(const Session& session) {
        session.run.rank_count > 1 ? text(session.run.rank_count, " ranks of ") : "", session.run.compute_threads,
        session.run.compute_threads > 1 ? " threads; " : " thread; ", data.train().size(), " training samples of ",
        data.input.shape, session.data.has("val") ? text(" and ", data.splits.at("val").size(), " for validation") : "",
-       data.classes.empty() ? "" : text(", in ", data.classes.size(), " classes"));
-  if (session.config["data"]["shuffle"] == true && session.data.split("train").source->is_stream()) {
+       data.labels.classes.empty() ? "" : text(", in ", data.labels.classes.size(), " classes"));
+  for (const auto& [name, split] : data.splits) {
+    if (!split.unlabelled.empty())
+      info("left out of ", name, " for having no label: ", counted(std::ssize(split.unlabelled), "sample"));
+  }
+  if (session.settings.data.shuffle && session.data.split("train").source->is_stream()) {
     info("the training set is a stream, so it is read in its own order");
   }
   std::vector<std::string> active;
-  const Json status = session.seams.status();
-  for (const auto& item : status.items()) {
-    item.value() == "active" ? active.push_back(item.key()) : info(item.key(), ": ", item.value().get<std::string>());
+  for (const OptimizationReport& report : session.seams.reports()) {
+    if (report.is_bound()) {
+      active.push_back(report.name);
+    } else {
+      info(report.name, ": ", report.status_at_start());
+    }
   }
   if (!active.empty()) info("active: ", joined(active));
 }
@@ -34,14 +42,14 @@ void describe_run(const Session& session) {
 int train_this_rank(const TrainRequest& request, const Placement& placement) {
   if (placement.rank > 0) silence_notes();
   const Clock::time_point started = Clock::now();
-  Session session(load_config(request.source), placement);
-  Ranks ranks(placement, session.run.device);
+  const Destination destination{{request.out}, request.resume, request.accept_changed_data};
+  const std::unique_ptr<Session> session = open_session(load_config(request.source), placement, destination);
+  Ranks ranks(placement, session->run.device);
   catch_interrupts();
+  describe_run(*session);
   int stop_signal = 0;
   try {
-    Trainer trainer(session, ranks, {request.out}, request.resume);
-    describe_run(session);
-    stop_signal = trainer.run();
+    stop_signal = train(*session, ranks, destination);
   } catch (...) {
     ranks.rethrow_with_cause();
   }
@@ -57,7 +65,7 @@ int train_this_rank(const TrainRequest& request, const Placement& placement) {
 
 }  // namespace
 
-int train(const TrainRequest& request) {
+int start_training(const TrainRequest& request) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // a closed log must not end the run
   const Placement placement = Placement::from_environment();
   if (placement.rank_count == 1) {
@@ -75,15 +83,16 @@ int train(const TrainRequest& request) {
 
 void check_config(const ConfigSource& source) {
   const Session session(load_config(source), Placement());
-  const Optimizer optimizer(session.config, session.model, session.seams.optimizer);
+  const Optimizer optimizer(session.settings, session.model, session.seams.optimizer);
+  const Monitor monitor(session.config, session.data.catalog().labels);
   load_initial_weights(session);
   initial_edits(session);
   describe_run(session);
-  print(dump({{"config", session.config.values},
-              {"seams", session.seams.holders()},
-              {"optimizations", session.seams.status()}},
-             2) +
-        '\n');
+  Json checked{{"config", session.config.resolved}, {"seams", Json::object()}, {"optimizations", Json::object()}};
+  for (const auto& [seam, holders] : session.seams.holders()) checked["seams"][seam] = holders;
+  for (const OptimizationReport& report : session.seams.reports())
+    checked["optimizations"][report.name] = report.status_at_start();
+  print(dump(checked, 2) + '\n');
 }
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #include "config/config.hpp"
 
 #include "config/overrides.hpp"
+#include "config/typed.hpp"
 
 namespace sluice {
 namespace {
@@ -14,8 +15,8 @@ Json lookup(const Json& given, const std::string& path) {
 
 class Resolver {
  public:
-  Resolver(const Json& given, const Config& config)
-      : given_(given), origin_(config.origin), registry_(config.registry) {
+  Resolver(const Json& given, const Origin& origin, const Registry& registry)
+      : given_(given), origin_(origin), registry_(registry) {
     for (const Section& section : sections()) {
       if (!section.path.empty()) all_keys_.push_back(section.path);
       for (const Option& option : section.options) all_keys_.push_back(child_of(section.path, option.name));
@@ -34,7 +35,7 @@ class Resolver {
     complete_optimizer(values["optimizer"]);
     complete_schedule(values["schedule"]);
     const bool monitors = values["keep_best"] == true || !values["early_stopping"].is_null();
-    if (monitors && values["monitor"] != "train.loss" && values["data"]["val"].is_null()) {
+    if (monitors && !values["monitor"].get<std::string>().starts_with("train.") && values["data"]["val"].is_null()) {
       refuse("monitor", R"(needs validation data; add data.val, or set it to "train.loss")");
     }
     return values;
@@ -162,20 +163,40 @@ Config resolve_config(Json given, Origin origin, const std::vector<Override>& ov
                       std::vector<fs::path> plugin_folders, const std::vector<const Plugin*>& added) {
   if (!given.is_object()) throw BadInput(origin.file, R"(: expected an object, such as {"model": ..., "data": ...})");
   std::ranges::copy(plugin_folders_in(given, origin, overrides), std::back_inserter(plugin_folders));
-  Config config{{}, std::move(origin), Registry(std::move(plugin_folders)), {}};
-  for (const Plugin* plugin : added) config.registry.add(*plugin);
-  expand_all(given, config.registry, config.implied);
+  Registry registry(std::move(plugin_folders));
+  for (const Plugin* plugin : added) registry.add(*plugin);
+  std::set<std::string> implied;
+  expand_all(given, registry, implied);
   for (const Override& change : overrides) {
     if (change.kind == Override::Kind::set) {
-      apply_set(given, change.argument, config.origin);
-      expand_all(given, config.registry, config.implied);
+      apply_set(given, change.argument, origin);
+      expand_all(given, registry, implied);
     } else {
-      switch_optimizations(given, change, config.registry, config.implied);
+      switch_optimizations(given, change, registry, implied);
     }
   }
-  config.values = Resolver(given, config).resolve();
-  config.values["plugin_path"] = config.registry.folders();
-  return config;
+  Json resolved = Resolver(given, origin, registry).resolve();
+  resolved["plugin_path"] = registry.folders();
+  return {typed_settings(resolved, origin, registry, implied), origin, resolved};
+}
+
+void Config::remove_optimization(std::string_view name) {
+  std::erase_if(settings.optimizations, [&](const PluginChoice& choice) { return choice.plugin->name == name; });
+  std::erase_if(resolved["optimizations"].get_ref<Json::array_t&>(),
+                [&](const Json& entry) { return entry["plugin"] == name; });
+}
+
+std::string dataset_like_training(const Config& config, const fs::path& path) {
+  Json dataset = config.resolved["data"]["train"];
+  std::vector<const char*> paths;
+  for (const Option& option : config.settings.data.train.plugin->declared_options) {
+    if (option.type == SLUICE_VALUE_PATH) paths.push_back(option.name);
+  }
+  if (paths.empty())
+    throw BadInput("the training set's plugin takes no path; give the dataset as a JSON object instead");
+  for (const char* name : paths) dataset.erase(name);
+  dataset[paths.front()] = fs::absolute(path);
+  return dump(dataset);
 }
 
 Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "config/options.hpp"
-#include "loading/registry.hpp"
+#include "config/settings.hpp"
+#include "plugins/registry.hpp"
 
 namespace sluice {
 
@@ -20,15 +21,12 @@ struct ConfigSource {
 };
 
 struct Config {
-  /// Every key is present, every plugin is an object, and every path is absolute.
-  Json values;
+  Settings settings;
   Origin origin;
-  Registry registry;
-  /// Optimizations that only "all" asked for. They give way to one that was named.
-  std::set<std::string> implied;
+  /// The same settings, to be stored or printed. Every key is present, and every path is absolute.
+  Json resolved;
 
-  const Json& operator[](const char* key) const { return values.at(key); }
-  const Plugin& plugin(const Json& entry) const { return registry.find(entry.at("plugin")); }
+  void remove_optimization(std::string_view name);
 };
 
 Config load_config(const ConfigSource& source);
@@ -36,6 +34,9 @@ Config load_config(const ConfigSource& source);
 /// since gone are passed over.
 Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,
                           const std::vector<fs::path>& plugin_folders);
+/// The training set's plugin and options as JSON text, pointed at `path`: its first path option gets it, and any other
+/// is cleared.
+std::string dataset_like_training(const Config& config, const fs::path& path);
 /// From JSON that is already in memory. `added` are plugins from outside any folder.
 Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides = {},
                       std::vector<fs::path> plugin_folders = {}, const std::vector<const Plugin*>& added = {});

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "config/settings.hpp"
+#include "config/keys.hpp"
 #include "files/json.hpp"
 
 namespace sluice {

@@ -90,7 +90,11 @@ void switch_optimizations(Json& given, const Override& change, const Registry& r
   if (!list.is_array()) return;  // the check that follows reports it
   for (const std::string& name : split(change.argument, ',')) {
     if (name == "all") {
-      enable ? add_all(list, registry, implied) : list.clear();
+      if (enable) {
+        add_all(list, registry, implied);
+      } else {
+        list.clear();
+      }
       continue;
     }
     implied.erase(name);

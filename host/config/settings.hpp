@@ -1,39 +1,94 @@
-// Every key of a config that belongs to the host. Validation and the JSON Schema both read these tables.
+// A run's settings, checked and complete. docs/configuration.md says what each means.
 #pragma once
 
-#include "loading/library.hpp"
+#include <optional>
+
+#include "plugins/choice.hpp"
 
 namespace sluice {
 
-struct Section {
-  std::string path;  ///< "" for the top level
-  std::vector<Option> options;
-  bool optional = false;  ///< stays null, meaning "off", unless it is given
+struct DataSettings {
+  /// A part of the training set that serves for validation.
+  struct HoldOut {
+    double fraction;
+    uint64_t seed;
+    std::string place;
+  };
+
+  PluginChoice train;
+  std::optional<PluginChoice> val;
+  std::optional<HoldOut> hold_out;
+  std::vector<PluginChoice> transforms;
+  int64_t batch_size;
+  bool shuffle;
+  bool skip_unreadable;
+  double max_unreadable;
 };
 
-/// Whether a string may stand for the section's first key, as in "optimizer": "sgd".
-inline bool has_short_form(const Section& section) {
-  return section.options.front().choices != nullptr || section.options.front().type == SLUICE_VALUE_PATH;
-}
-
-/// A key that holds a plugin, or a list of them.
-struct PluginKey {
-  std::string path;
-  int32_t kind;
-  bool is_list;
-  bool required;
-  const char* help;
+/// What does not apply to `name` is 0.
+struct OptimizerSettings {
+  std::string name;
+  double lr;
+  double weight_decay;
+  double momentum;
+  bool nesterov;
+  std::array<double, 2> betas;
+  double eps;
+  std::optional<double> clip_norm;
 };
 
-const std::vector<Section>& sections();
-const std::vector<PluginKey>& plugin_keys();
-/// The plugin's own options and those that the host adds for its kind.
-std::vector<Option> options_of(const Plugin& plugin);
-/// What `data.val` takes when it is a part of the training set.
-const std::vector<Option>& fraction_options();
+struct ScheduleSettings {
+  enum class Curve : uint8_t { constant, cosine, step };
+  Curve curve;
+  int64_t warmup_steps;
+  double min_lr;
+  int64_t every_epochs;
+  double gamma;
+};
 
-std::string parent_of(const std::string& path);
-std::string last_key_of(const std::string& path);
-std::string child_of(const std::string& path, std::string_view key);
+struct MonitorSettings {
+  std::string figure;
+  std::optional<bool> maximize;
+  bool keeps_best;
+  std::optional<int64_t> patience;
+  double min_delta;
+};
+
+struct InitialWeights {
+  fs::path path;
+  std::vector<std::string> skip;
+};
+
+struct CheckpointSettings {
+  std::optional<int64_t> every_steps;
+  double every_seconds;
+  int64_t keep;
+};
+
+struct StoreSettings {
+  int64_t flush_rows;
+  double flush_seconds;
+};
+
+struct Settings {
+  uint64_t seed;
+  std::string device;
+  std::optional<int> threads;
+  int64_t epochs;
+  std::optional<int64_t> max_steps;
+  int64_t accumulate;
+  PluginChoice model;
+  std::optional<InitialWeights> weights;
+  std::optional<fs::path> edits;
+  DataSettings data;
+  OptimizerSettings optimizer;
+  ScheduleSettings schedule;
+  MonitorSettings monitor;
+  std::vector<PluginChoice> signals;
+  std::vector<PluginChoice> loggers;
+  std::vector<PluginChoice> optimizations;
+  CheckpointSettings checkpoint;
+  StoreSettings store;
+};
 
 }  // namespace sluice

@@ -1,10 +1,9 @@
-// What a run knows about its data. It is stored as data.json, so that results can be read without the data.
+// What a run knows about its data. It is stored, so that results can be read without the data.
 #pragma once
 
-#include <optional>
+#include <map>
 
-#include "files/json.hpp"
-#include "files/run_folder.hpp"
+#include "tasks/labelling.hpp"
 
 namespace sluice {
 
@@ -15,44 +14,32 @@ struct SplitCatalog {
   std::vector<int64_t> instance_offsets;
   std::vector<int64_t> instance_ids;
   std::vector<std::string> instance_names;  ///< by instance id; empty if the ids are the dataset's own
-  uint64_t labels_hash = 0;
+  std::vector<int64_t> unlabelled;          ///< the members that have no label, ascending
+  uint64_t labels_hash = 0;                 ///< only in a run that 1.0 began; see first_release.hpp
 
-  bool has_the_data_of(const SplitCatalog& other) const {
-    return count == other.count && ids == other.ids && labels_hash == other.labels_hash;
-  }
   int64_t size() const { return members.empty() ? count : std::ssize(members); }
   int64_t member(int64_t place) const { return members.empty() ? place : members[place]; }
+  bool holds(int64_t index) const { return members.empty() || std::ranges::binary_search(members, index); }
   std::string id(int64_t index) const { return ids.empty() ? text(index) : ids.at(index); }
   std::string instance_name(int64_t instance) const {
     return instance_names.empty() ? text(instance) : instance_names.at(instance);
   }
-};
-
-struct ArrayType {
-  int32_t dtype = 0;
-  std::vector<int64_t> shape;
+  bool operator==(const SplitCatalog& other) const = default;
 };
 
 struct Catalog {
-  int32_t task = SLUICE_UNLABELLED;
-  std::vector<std::string> classes;
-  ArrayType input;  ///< after transforms, before bytes become floats
-  ArrayType target;
+  Labelling labels;
+  ArrayType input;     ///< after transforms, before bytes become floats
   std::string fitted;  ///< the training set's saved state, such as a table's scaling
   std::map<std::string, SplitCatalog> splits;
+  int32_t data_rules = SLUICE_DATA_RULES;
 
   const SplitCatalog& train() const { return splits.at("train"); }
-  /// "" for a missing value, and the number itself for a model's output beyond the classes.
-  std::string class_name(int64_t index) const {
-    return index < 0 ? "" : index < std::ssize(classes) ? classes[index] : text(index);
+  bool has_own_validation_set() const { return splits.contains("val") && splits.at("val").members.empty(); }
+  /// The split whose dataset this one reads: a part that is held out reads the training set's.
+  std::string dataset_of(const std::string& split) const {
+    return split == "val" && has_own_validation_set() ? "val" : "train";
   }
-
-  void write(const RunFolder& folder) const;
-  static Catalog read(const RunFolder& folder);
-  /// The first thing in which `other` differs, or "".
-  std::string difference_from(const Catalog& other) const;
 };
-
-const char* task_name(int32_t task);
 
 }  // namespace sluice

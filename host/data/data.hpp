@@ -2,9 +2,10 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
+#include "config/settings.hpp"
 #include "data/arena.hpp"
+#include "data/omissions.hpp"
 #include "data/source.hpp"
 
 namespace sluice {
@@ -15,60 +16,72 @@ struct Split {
   const SplitCatalog* catalog = nullptr;
 
   bool is_training() const { return name == "train"; }
-  bool is_labelled() const { return source->info().task != SLUICE_UNLABELLED; }
+  /// Where a sample without a label is kept.
+  bool is_predicted() const { return name == "predict"; }
+  bool has_targets() const {
+    return source->is_labelled() && (!is_predicted() || std::ssize(catalog->unlabelled) < catalog->size());
+  }
+};
+
+/// What `sluice predict` runs over: one of the run's own splits, or else the dataset in the place of its validation
+/// set.
+struct PredictionData {
+  Catalog trained;
+  std::optional<std::string> own_split;
 };
 
 class Data {
  public:
-  /// The config's training and validation sets.
-  Data(const Config& config, const sluice_run& run);
-  /// One more dataset, "predict", for the model that was trained on `trained`.
-  Data(const Config& config, const sluice_run& run, Catalog trained, const Json& dataset);
+  struct Sample : sluice_sample {
+    bool has_label;
+  };
+
+  /// The training and validation sets. A run that has `begun` keeps its classes, its split and what it has learnt.
+  Data(const DataSettings& settings, const sluice_run& run, std::optional<Catalog> begun);
+  /// One split, "predict".
+  Data(const DataSettings& settings, const sluice_run& run, PredictionData prediction);
   Data(const Data&) = delete;
   Data& operator=(const Data&) = delete;
   ~Data() = default;
 
+  const DataSettings& settings() const { return settings_; }
   const Catalog& catalog() const { return catalog_; }
   const sluice_data_view& view() const { return view_; }
   bool has(const std::string& split) const { return splits_.contains(split); }
   const Split& split(const std::string& name) const { return splits_.at(name); }
   /// Plugins with state, by their key in a checkpoint.
   std::map<std::string, const Instance*> instances() const;
+  /// Whether a training batch may have fewer samples than were planned for it.
+  bool may_omit_samples() const;
+  Omissions& omissions() const { return omissions_; }
 
   /// The transformed sample, valid until the arena's next. Empty if it is unreadable and the config says to skip.
-  std::optional<sluice_sample> read(const Split& split, int64_t index, int64_t epoch, Arena& arena) const;
-
-  /// The samples that were skipped: split, then id, then reason.
-  using Skipped = std::map<std::string, std::map<std::string, std::string>>;
-  Skipped skipped() const;
-  void add_skipped(const Skipped& more) const;
+  std::optional<Sample> read(const Split& split, int64_t index, int64_t epoch, Arena& arena) const;
 
  private:
   struct Transform {
-    Transform(const Plugin& plugin, const Json& options, const sluice_run& run)
-        : instance(plugin, options, {.run = &run}) {}
+    Transform(const PluginChoice& choice, const sluice_run& run) : instance(choice, {.run = &run}) {}
     Instance instance;
     sluice_transform table = instance.table<sluice_transform>(&sluice_transform::apply);
   };
 
-  Data(const Config& config, const sluice_run& run, Catalog catalog);
-  void add_split(const std::string& name, const std::shared_ptr<Source>& source, SplitCatalog described);
-  void hold_out(const Json& part, const std::string& place);
-  void follow_training_set(const Config& config, const std::string& split, const Json& entry, const std::string& key,
-                           const sluice_run& run);
-  void learn_shapes();
-  void complete();
+  void create_transforms(const sluice_run& run);
+  void open_new_run(const sluice_run& run);
+  void open_begun_run(const sluice_run& run);
+  void add_split(const std::string& name, const std::shared_ptr<Source>& source);
+  Sample first_labelled_sample(const Split& split, Arena& arena) const;
+  void require_usable(const Split& split) const;
   void require_expected_shapes(const sluice_sample& sample) const;
+  void make_view();
 
+  DataSettings settings_;
   uint64_t seed_;
-  bool skip_unreadable_;
   Catalog catalog_;
   std::map<std::string, Split> splits_;
   std::list<Transform> transforms_;
   std::vector<const char*> class_names_;
   sluice_data_view view_{};
-  mutable std::mutex skipped_mutex_;
-  mutable Skipped skipped_;
+  mutable Omissions omissions_;
 };
 
 }  // namespace sluice

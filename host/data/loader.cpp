@@ -13,7 +13,8 @@ struct Loader::Worker {
 
   bool next(Batch& batch) {
     if (position >= loader.plan_.batches()) return false;
-    batch = collate(loader.data_, loader.split_, loader.plan_.share(position), loader.epoch_, loader.curation_, arena);
+    batch = collate(loader.data_, loader.split_, loader.plan_.share(position), loader.epoch_, loader.curation_, arena,
+                    loader.unreadable_);
     position += stride;
     if (batch.size() > 0) check(loader.seams_.codec.encode(loader.seams_.codec.self, &batch));
     return true;
@@ -29,8 +30,10 @@ Loader::Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, c
       curation_(curation),
       seams_(seams),
       device_(device),
-      pipeline_(
-          sized<sluice_pipeline>(this, split.source->is_stream() ? 1 : INT32_MAX, callback<&Loader::open_worker>)) {
+      pipeline_({.size = sizeof pipeline_,
+                 .self = this,
+                 .max_workers = split.source->is_stream() ? 1 : INT32_MAX,
+                 .open_worker = callback<&Loader::open_worker>}) {
   check(seams.loader.open(seams.loader.self, &pipeline_, stream_.address()));
   check(seams.transfer.attach(seams.transfer.self, stream_.address()));
 }
@@ -50,8 +53,28 @@ Batch Loader::next() {
   if (!stream_.next(batch))
     throw Error("the loader ended after ", consumed_, " of ", plan_.batches(), " batches; a stage lost some");
   ++consumed_;
+  require_enough_read(unreadable_);
   if (batch.size() > 0) check(seams_.codec.decode(seams_.codec.self, &batch));
   return batch;
+}
+
+void Loader::require_enough_read(int64_t unreadable) const {
+  const double share = data_.settings().max_unreadable;
+  const int64_t size = split_.catalog->size();
+  if (static_cast<double>(unreadable) <= share * static_cast<double>(size) || split_.is_predicted()) return;
+  Skipped skipped = data_.omissions().skipped();
+  const auto& own = skipped[split_.name];
+  throw Error(split_.source->place(), ": at least ", unreadable, " of the ", size, " samples in \"", split_.name,
+              "\" cannot be read, more than data.max_unreadable (", share, ") allows",
+              own.empty() ? "" : text("; for one, ", own.rbegin()->first, ": ", own.rbegin()->second),
+              ". Put the data back or raise that share, and go on with --resume");
+}
+
+void Loader::require_enough_read(Ranks& ranks) const {
+  if (!data_.settings().skip_unreadable) return;
+  std::vector<double> unreadable{static_cast<double>(unreadable_)};
+  ranks.sum(unreadable);
+  require_enough_read(static_cast<int64_t>(unreadable[0]));
 }
 
 }  // namespace sluice

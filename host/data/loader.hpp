@@ -1,12 +1,14 @@
 // One pass over a split, from the workers to batches on the device.
 #pragma once
 
+#include <atomic>
 #include <sluice/batch.hpp>
 #include <thread>
 
 #include "data/data.hpp"
 #include "data/plan.hpp"
-#include "seams/seams.hpp"
+#include "plugins/seams.hpp"
+#include "ranks/ranks.hpp"
 
 namespace sluice {
 
@@ -25,10 +27,13 @@ class Loader {
   int64_t remaining() const { return plan_.batches() - consumed_; }
   /// May have no samples: on this rank there were none left, or all were skipped.
   Batch next();
+  /// At the end of the pass, on every rank: stops the run if too many samples were unreadable on all ranks together.
+  void require_enough_read(Ranks& ranks) const;
 
  private:
   struct Worker;
   void open_worker(int32_t worker, int32_t workers, sluice_stream* stream) const;
+  void require_enough_read(int64_t unreadable) const;
 
   const Data& data_;
   const Split& split_;
@@ -39,6 +44,7 @@ class Loader {
   Device device_;
   std::thread::id main_thread_ = std::this_thread::get_id();
   int64_t consumed_ = 0;
+  mutable std::atomic<int64_t> unreadable_ = 0;
   sluice_pipeline pipeline_;
   Stream stream_;
 };

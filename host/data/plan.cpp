@@ -16,11 +16,20 @@ void shuffle(std::vector<int64_t>& order, Random random) {
   for (int64_t left = std::ssize(order); left > 1; --left) std::swap(order[left - 1], order[random.below(left)]);
 }
 
-Plan::Plan(const std::vector<int64_t>& order, int64_t cursor, const Curation& curation, const sluice_run& run)
+std::unordered_set<int64_t> left_out_of(const SplitCatalog& split, const Curation& curation) {
+  std::unordered_set<int64_t> left_out = curation.discarded;
+  for (const int64_t index : split.unlabelled) {
+    if (!curation.labels.contains(index)) left_out.insert(index);
+  }
+  return left_out;
+}
+
+Plan::Plan(const std::vector<int64_t>& order, int64_t cursor, const std::unordered_set<int64_t>& left_out,
+           const sluice_run& run)
     : width_(run.batch_size * run.rank_count), rank_(run.rank), rank_count_(run.rank_count), cursors_{cursor} {
   samples_.reserve(order.size());
   for (int64_t place = cursor; place < std::ssize(order); ++place) {
-    if (curation.discarded.contains(order[place])) continue;
+    if (left_out.contains(order[place])) continue;
     samples_.push_back(order[place]);
     if (std::ssize(samples_) % width_ == 0) cursors_.push_back(place + 1);
   }

@@ -3,8 +3,8 @@
 
 #include <sluice/data.hpp>
 
-#include "curation/edits.hpp"
 #include "data/catalog.hpp"
+#include "tasks/curation.hpp"
 
 namespace sluice {
 
@@ -13,12 +13,15 @@ enum SeedUse : uint8_t { shuffling = 1, holding_out = 2, augmenting = 3, droppin
 
 std::vector<int64_t> members_of(const SplitCatalog& split);
 void shuffle(std::vector<int64_t>& order, Random random);
+/// The samples that are discarded, or that have no label and have been given none.
+std::unordered_set<int64_t> left_out_of(const SplitCatalog& split, const Curation& curation);
 
 /// All ranks walk one order together, so a place in it means the same for any batch size and number of ranks.
 class Plan {
  public:
-  /// Starts at `cursor` in `order`, and leaves out what `curation` has discarded.
-  Plan(const std::vector<int64_t>& order, int64_t cursor, const Curation& curation, const sluice_run& run);
+  /// Starts at `cursor` in `order`.
+  Plan(const std::vector<int64_t>& order, int64_t cursor, const std::unordered_set<int64_t>& left_out,
+       const sluice_run& run);
 
   int64_t batches() const { return (std::ssize(samples_) + width_ - 1) / width_; }
   /// This rank's part of a batch. It is empty if the last batch has fewer samples than there are ranks.

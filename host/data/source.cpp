@@ -1,10 +1,12 @@
 #include "data/source.hpp"
 
 #include <numeric>
-#include <sluice/data.hpp>
+#include <set>
+#include <unordered_map>
 
 #include "data/arena.hpp"
-#include "files/safetensors.hpp"
+#include "data/plan.hpp"
+#include "files/typed_text.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
@@ -18,30 +20,41 @@ std::vector<std::string> as_utf8(const char* const* names, int64_t count) {
   return all;
 }
 
+std::vector<std::string> labels_for_the_host_to_ignore(const PluginChoice& choice) {
+  if (choice.plugin->find_option("ignore_label") != nullptr) return {};
+  return choice.option<std::vector<std::string>>("ignore_label");
+}
+
+void follow(Source& source, bool same_plugin, const Catalog& catalog) {
+  if (same_plugin) {
+    source.take_state(catalog.fitted);
+  } else {
+    source.fit({.count = source.info().count});
+  }
+}
+
 }  // namespace
 
-Source::Source(const Config& config, const Json& entry, const std::string& key, const sluice_run& run) try
-    : place_(config.origin.place(key)),
-      instance_(config.plugin(entry), entry, {.run = &run}),
+Source::Source(const PluginChoice& choice, const sluice_run& run) try
+    : place_(choice.place),
+      predicting_(run.predicting != 0),
+      ignored_(labels_for_the_host_to_ignore(choice)),
+      instance_(choice, {.run = &run}),
       table_(instance_.table<sluice_dataset>(&sluice_dataset::describe, &sluice_dataset::read)) {
   refresh_info();
   if (info_.count <= 0) throw BadInput("the dataset has no samples; check its path and options");
 } catch (...) {
-  within(config.origin.place(key), [] { throw; });
+  within(choice.place, [] { throw; });
 }
 
 void Source::refresh_info() {
   info_ = sized<sluice_dataset_info>();
   instance_.check(table_.describe(instance_.self(), &info_));
-  if (info_.task < SLUICE_UNLABELLED || info_.task > SLUICE_SEGMENTATION ||
-      (info_.class_count > 0 && info_.class_names == nullptr)) {
+  task_ = find_task(info_.task);
+  if ((task_ == nullptr && info_.task != SLUICE_UNLABELLED) || (info_.class_count > 0 && info_.class_names == nullptr))
     throw Error(instance_.label(), ": it must name its task and its classes");
-  }
-  class_map_.resize(info_.class_count);
-  std::iota(class_map_.begin(), class_map_.end(), 0);
+  labels_.own_classes = as_utf8(info_.class_names, info_.class_count);
 }
-
-std::vector<std::string> Source::class_names() const { return as_utf8(info_.class_names, info_.class_count); }
 
 SplitCatalog Source::describe() const {
   SplitCatalog split{.count = info_.count, .ids = as_utf8(info_.ids, info_.count)};
@@ -53,54 +66,149 @@ SplitCatalog Source::describe() const {
   return split;
 }
 
-uint64_t Source::labels_hash() const {
-  constexpr int64_t probes = 64;
-  if (info_.labels != nullptr)
-    return hash_of({reinterpret_cast<const char*>(info_.labels), info_.count * sizeof(int64_t)});
-  uint64_t hash = 0;
-  Arena arena;
-  for (int64_t i = 0; info_.task == SLUICE_REGRESSION && !is_stream() && i < probes; ++i) {
-    sluice_sample sample = arena.fresh_sample(info_.count * i / probes);
-    if (guard([&] { read(sample); }) == SLUICE_OK)
-      hash = hash_of({static_cast<const char*>(sample.target.data), bytes_of(sample.target)}, hash);
+bool Source::is_ignored(const std::string& name) const {
+  const std::optional<double> number = parse_number(name);
+  return std::ranges::any_of(ignored_, [&](const std::string& label) {
+    return label == name ||
+           (number && parse_number(label) == number && std::ranges::count(labels_.own_classes, label) == 0);
+  });
+}
+
+Labelling Source::own_labelling() const {
+  Labelling labelling{.task_code = info_.task};
+  for (int64_t own = 0; own < info_.class_count; ++own) {
+    const std::string& name = labels_.own_classes[own];
+    if (!is_ignored(name)) {
+      labelling.classes.push_back(name);
+    } else if (task_ != nullptr && own < task_->reserved_classes()) {
+      throw BadInput(place_, ".ignore_label: the class \"", name, "\" cannot be ignored; remove it from the list");
+    }
   }
-  return hash;
+  if (!ignored_.empty() && info_.class_count > 0 && labelling.class_count() == info_.class_count) {
+    warn(place_, ".ignore_label: no class is named ", joined(ignored_, " or "), "; ",
+         suggestion(ignored_[0], labelling.classes));
+  }
+  return labelling;
+}
+
+void Source::align_with(const SplitCatalog& begun) {
+  const std::vector<std::string> ids = as_utf8(info_.ids, info_.count);
+  if (info_.count == begun.count && ids == begun.ids) return;
+  if (ids.empty() != begun.ids.empty() || (ids.empty() && info_.count < begun.count)) {
+    throw BadInput(
+        place_, ": the data has changed since the run began: it had ", begun.count, " samples and has ", info_.count,
+        ", and without ids they cannot be matched. Put it back, or train into a new folder; to leave samples "
+        "out, use sluice curate");
+  }
+  if (ids.empty()) {
+    for (int64_t position = begun.count; position < info_.count; ++position) added_.push_back(text(position));
+    return;
+  }
+  std::unordered_map<std::string_view, int64_t> indices;
+  for (int64_t index = 0; index < begun.count; ++index) indices.emplace(begun.ids[index], index);
+  positions_.assign(begun.count, -1);
+  for (int64_t position = 0; position < info_.count; ++position) {
+    if (const auto known = indices.find(ids[position]); known != indices.end()) {
+      positions_[known->second] = position;
+    } else {
+      added_.push_back(ids[position]);
+    }
+  }
 }
 
 void Source::fit(const SplitCatalog& training) {
   if (table_.fit == nullptr) return;
-  std::vector<int64_t> indices(training.size());
-  for (int64_t place = 0; place < training.size(); ++place) indices[place] = training.member(place);
-  within(place_, [&] { instance_.check(table_.fit(instance_.self(), indices.data(), std::ssize(indices))); });
+  std::vector<int64_t> positions;
+  for (const int64_t index : members_of(training)) {
+    if (position_of(index) >= 0) positions.push_back(position_of(index));
+  }
+  within(place_, [&] { instance_.check(table_.fit(instance_.self(), positions.data(), std::ssize(positions))); });
   refresh_info();
 }
 
-void Source::follow(const Catalog& training, bool same_plugin) {
-  if (!same_plugin) fit(describe());
+bool Source::take_state(const std::string& fitted) {
+  if (table_.fit == nullptr) return true;
   within(place_, [&] {
-    if (same_plugin && table_.fit != nullptr) instance_.load(training.fitted);
+    instance_.load(fitted);
     refresh_info();
-    if (info_.task != training.task && info_.task != SLUICE_UNLABELLED) {
-      throw BadInput("this is ", task_name(info_.task), " data, but the training set is ", task_name(training.task),
-                     " data");
-    }
-    std::map<std::string, int64_t> numbers;
-    for (const std::string& name : training.classes) numbers.emplace(name, std::ssize(numbers));
-    std::ranges::transform(class_names(), class_map_.begin(),
-                           [&](const std::string& name) { return numbers.contains(name) ? numbers[name] : -1; });
-    const auto require_known = [&](int64_t sample, int64_t own) {
-      if (own < 0 || own >= info_.class_count || class_map_[own] >= 0) return;
-      throw BadInput("sample ", info_.ids != nullptr ? info_.ids[sample] : text(sample), " has the label \"",
-                     info_.class_names[own], "\", which is out of range: the training set has no such class; ",
-                     suggestion(info_.class_names[own], training.classes));
-    };
-    for (int64_t sample = 0; sample < info_.count; ++sample) {
-      if (info_.labels != nullptr) require_known(sample, info_.labels[sample]);
-      if (info_.instance_offsets == nullptr) continue;
-      for (int64_t i = info_.instance_offsets[sample]; i < info_.instance_offsets[sample + 1]; ++i)
-        require_known(sample, info_.instance_classes[i]);
-    }
   });
+  return instance_.has_state();
+}
+
+void Source::match(const Labelling& training) {
+  if (task_ != nullptr && info_.task != training.task_code) {
+    throw BadInput(place_, ": this is ", task_->name(), " data, but the training set is ", training.task().name(),
+                   " data");
+  }
+  std::map<std::string, int64_t> numbers;
+  for (int64_t number = 0; number < training.class_count(); ++number) numbers.emplace(training.classes[number], number);
+  labels_.run_class_count = training.class_count();
+  labels_.numbers.clear();
+  for (const std::string& name : labels_.own_classes) {
+    const int64_t own = std::ssize(labels_.numbers);
+    if (is_ignored(name)) {
+      labels_.numbers.push_back(SLUICE_NO_LABEL);
+    } else if (own < training.class_count() && training.classes[own] == name) {
+      labels_.numbers.push_back(own);  // which keeps two classes of one name apart
+    } else {
+      labels_.numbers.push_back(numbers.contains(name) ? numbers[name] : LabelMap::unknown);
+    }
+  }
+  for (const std::string& label : ignored_) {
+    if (lower_case(label) == "nan") labels_.ignored_values.push_back(NAN);
+    if (const auto value = parse_number(label)) labels_.ignored_values.push_back(static_cast<float>(*value));
+  }
+  if (std::ranges::count(labels_.numbers, LabelMap::unknown) > 0) deal_with_unknown_classes(training);
+}
+
+void Source::deal_with_unknown_classes(const Labelling& training) {
+  std::set<std::string> found;
+  const auto look_at = [&](int64_t position, int64_t own) {
+    if (own < 0 || own >= info_.class_count || labels_.numbers[own] != LabelMap::unknown) return;
+    const std::string& name = labels_.own_classes[own];
+    found.insert(text('"', name, '"'));
+    if (predicting_) return;
+    throw BadInput(place_, ": sample ", info_.ids != nullptr ? info_.ids[position] : text(position),
+                   " has the label \"", name, "\", which is out of range: the training set has no such class; ",
+                   suggestion(name, training.classes),
+                   " (if it stands for no label, start the run with it in ignore_label)");
+  };
+  const int64_t count = positions_.empty() ? info_.count - std::ssize(added_) : std::ssize(positions_);
+  for (int64_t index = 0; index < count; ++index) {
+    const int64_t position = position_of(index);
+    if (position < 0 || is_declared_unlabelled(position)) continue;
+    if (info_.labels != nullptr) look_at(position, info_.labels[position]);
+    if (info_.instance_offsets == nullptr) continue;
+    for (int64_t i = info_.instance_offsets[position]; i < info_.instance_offsets[position + 1]; ++i)
+      look_at(position, info_.instance_classes[i]);
+  }
+  if (found.empty()) return;
+  warn(place_, ": the training set has no class ", listed({found.begin(), found.end()}),
+       ", so that counts as no label here");
+  std::ranges::replace(labels_.numbers, LabelMap::unknown, int64_t{SLUICE_NO_LABEL});
+}
+
+std::vector<int64_t> Source::unlabelled_in(const SplitCatalog& split) const {
+  std::vector<int64_t> unlabelled;
+  for (int64_t place = 0; is_labelled() && place < split.size(); ++place) {
+    const int64_t position = position_of(split.member(place));
+    if (position < 0) continue;
+    const int64_t own = info_.labels != nullptr ? info_.labels[position] : -1;
+    const bool is_ignored_class = own >= 0 && own < info_.class_count && labels_.numbers[own] == SLUICE_NO_LABEL;
+    if (is_ignored_class || is_declared_unlabelled(position)) unlabelled.push_back(split.member(place));
+  }
+  return unlabelled;
+}
+
+int64_t Source::require_position(int64_t index) const {
+  if (position_of(index) < 0) throw BadInput("it has gone from the dataset");
+  return position_of(index);
+}
+
+sluice_identity Source::identify(int64_t index) const {
+  auto identity = sized<sluice_identity>();
+  instance_.check(table_.identify(instance_.self(), require_position(index), &identity));
+  return identity;
 }
 
 Fields Source::show(int64_t index) const {
@@ -108,28 +216,13 @@ Fields Source::show(int64_t index) const {
   const auto add = [](void* list, const char* name, const char* value) {
     static_cast<Fields*>(list)->emplace_back(name, value);
   };
-  if (table_.show != nullptr) instance_.check(table_.show(instance_.self(), index, add, &fields));
+  if (table_.show != nullptr) instance_.check(table_.show(instance_.self(), require_position(index), add, &fields));
   return fields;
 }
 
-int64_t Source::matched_class(int64_t own) const {
-  if (own < 0 || own >= info_.class_count)
-    throw BadInput("its label ", own, " is out of range: there are ", info_.class_count, " classes");
-  if (class_map_[own] < 0) throw BadInput("its class \"", info_.class_names[own], "\" is not in the training set");
-  return class_map_[own];
-}
-
-const int64_t* Source::matched_classes(const sluice_sample& sample, const int64_t* own, int64_t count) const {
-  auto* matched = allocate<int64_t>(sample, count);
-  const bool may_ignore = sample.target.rank > 0 || sample.masks.dtype != 0;
-  for (int64_t i = 0; i < count; ++i)
-    matched[i] = may_ignore && own[i] == int64_t{SLUICE_NO_LABEL} ? own[i] : matched_class(own[i]);
-  return matched;
-}
-
-void Source::skip_to(int64_t index) const {
-  if (index < stream_position_) stream_position_ = 0;
-  for (Arena arena; stream_position_ < index;) {
+void Source::skip_to(int64_t position) const {
+  if (position < stream_position_) stream_position_ = 0;
+  for (Arena arena; stream_position_ < position;) {
     sluice_sample passed = arena.fresh_sample(stream_position_++);
     if (const sluice_status status = table_.read(instance_.self(), &passed); status != SLUICE_BAD_INPUT)
       instance_.check(status);
@@ -137,25 +230,51 @@ void Source::skip_to(int64_t index) const {
   ++stream_position_;
 }
 
-void Source::read(sluice_sample& sample) const {
+void Source::read_raw(sluice_sample& sample) const {
+  const int64_t index = sample.index;
+  sample.index = require_position(index);
   if (is_stream()) skip_to(sample.index);
   const sluice_status status = table_.read(instance_.self(), &sample);
-  status == SLUICE_BAD_INPUT ? check(status) : instance_.check(status);
-  const bool needs_target = info_.task == SLUICE_CLASSIFICATION || info_.task == SLUICE_REGRESSION;
-  const sluice_dtype expected = info_.task == SLUICE_REGRESSION ? SLUICE_FLOAT32 : SLUICE_INT64;
-  if (sample.input.data == nullptr ||
-      (needs_target && (sample.target.data == nullptr || sample.target.dtype != expected))) {
+  if (status == SLUICE_BAD_INPUT) check(status);  // the caller names the sample, which says more than the plugin's name
+  instance_.check(status);
+  sample.index = index;
+  const sluice_dtype expected = task_ != nullptr ? task_->target_dtype() : 0;
+  const bool lacks_target = expected != 0 && (sample.target.data == nullptr || sample.target.dtype != expected);
+  if (sample.input.data == nullptr || lacks_target) {
     throw Error(instance_.label(), ": read must set an input",
-                needs_target ? text(" and a target of ", dtype_name(expected)) : "");
+                expected != 0 ? text(" and a target of ", dtype_name(expected)) : "");
   }
-  if (info_.task == SLUICE_CLASSIFICATION) {
-    sample.target.data = matched_classes(sample, static_cast<const int64_t*>(sample.target.data),
-                                         element_count(shape_of(sample.target)));
-  } else if (info_.task == SLUICE_REGRESSION && sample.target.rank == 0) {
-    sample.target = make_array(static_cast<const float*>(sample.target.data), {1});
-  } else if (sample.masks.dtype != 0) {
-    sample.instance_classes = matched_classes(sample, sample.instance_classes, sample.masks.shape[0]);
+}
+
+bool Source::read(sluice_sample& sample) const {
+  read_raw(sample);
+  if (task_ != nullptr && !is_declared_unlabelled(position_of(sample.index)) && task_->admit(sample, labels_))
+    return true;
+  sample.target = {};
+  sample.masks = {};
+  return false;
+}
+
+std::unique_ptr<Source> reopen(const PluginChoice& choice, const PluginChoice& training_choice, const sluice_run& run,
+                               const Catalog& catalog, const std::string& split) {
+  auto source = std::make_unique<Source>(choice, run);
+  if (catalog.dataset_of(split) == "val") {
+    follow(*source, choice.plugin == training_choice.plugin, catalog);
+    source->align_with(catalog.splits.at(split));
+  } else {
+    source->align_with(catalog.train());
+    if (!source->take_state(catalog.fitted)) source->fit(catalog.train());
   }
+  source->match(catalog.labels);
+  return source;
+}
+
+std::unique_ptr<Source> open_beside(const PluginChoice& choice, const PluginChoice& training_choice,
+                                    const sluice_run& run, const Catalog& catalog) {
+  auto source = std::make_unique<Source>(choice, run);
+  follow(*source, choice.plugin == training_choice.plugin, catalog);
+  source->match(catalog.labels);
+  return source;
 }
 
 }  // namespace sluice

@@ -1,51 +1,84 @@
-// A dataset plugin, with its classes matched to the training set's.
+// A dataset plugin, with its classes and its samples matched to the run's.
 #pragma once
 
-#include <sluice/data.hpp>
-
-#include "config/config.hpp"
 #include "data/catalog.hpp"
-#include "loading/instance.hpp"
+#include "plugins/instance.hpp"
+#include "tasks/task.hpp"
 
 namespace sluice {
 
+/// Indices are the run's. They are the plugin's own positions unless samples have come or gone since the run began.
 class Source {
  public:
-  /// `key` is the dataset's place in the config, such as "data.val".
-  Source(const Config& config, const Json& entry, const std::string& key, const sluice_run& run);
+  Source(const PluginChoice& choice, const sluice_run& run);
 
   const Instance& instance() const { return instance_; }
   const std::string& place() const { return place_; }
   const sluice_dataset_info& info() const { return info_; }
   bool is_stream() const { return (info_.flags & SLUICE_DATASET_STREAM) != 0; }
-  std::vector<std::string> class_names() const;
+  bool is_labelled() const { return task_ != nullptr; }
+  /// Its samples and instances as they are now, by its own positions.
   SplitCatalog describe() const;
-  /// Shows when the data has changed: of every class label, or of some of a regression's. Call it after fit or follow.
-  uint64_t labels_hash() const;
+  /// Its task, and its classes but for those that `ignore_label` names.
+  Labelling own_labelling() const;
 
+  // Setting up, in this order: align if the run has begun, then fit or take_state, then match.
+
+  /// Finds a run's samples again by their ids.
+  void align_with(const SplitCatalog& begun);
   void fit(const SplitCatalog& training);
-  /// Takes over the training set's classes and, if it is of the same plugin, what that has learnt.
-  void follow(const Catalog& training, bool same_plugin);
+  /// Takes over what the training set, of the same plugin, has learnt. False if the plugin cannot save that.
+  bool take_state(const std::string& fitted);
+  /// Refuses a class that `training` lacks, except when predicting, where such a sample counts as having no label.
+  void match(const Labelling& training);
 
-  /// Fills in the sample at sample.index, with the training set's class numbers.
-  void read(sluice_sample& sample) const;
+  /// -1 if the sample has gone.
+  int64_t position_of(int64_t index) const { return positions_.empty() ? index : positions_[index]; }
+  /// The ids of samples that have come since the run began.
+  const std::vector<std::string>& added() const { return added_; }
+  /// The members of `split` that are known to have no label.
+  std::vector<int64_t> unlabelled_in(const SplitCatalog& split) const;
+  /// Whether only reading a sample shows that `ignore_label` applies to it.
+  bool hides_unlabelled() const { return !ignored_.empty() && info_.labels == nullptr; }
 
+  /// Fills in the sample at sample.index, with the run's class numbers. False if it has no label, and so no target.
+  bool read(sluice_sample& sample) const;
+  /// The same, exactly as the plugin gives it.
+  void read_raw(sluice_sample& sample) const;
+  bool can_identify() const { return table_.identify != nullptr; }
+  sluice_identity identify(int64_t index) const;
   /// The sample as text, if the dataset offers that.
   Fields show(int64_t index) const;
 
  private:
   void refresh_info();
-  /// Reads a stream up to `index`, from its start if that lies behind.
-  void skip_to(int64_t index) const;
-  int64_t matched_class(int64_t own) const;
-  const int64_t* matched_classes(const sluice_sample& sample, const int64_t* own, int64_t count) const;
+  int64_t require_position(int64_t index) const;
+  bool is_declared_unlabelled(int64_t position) const {
+    return info_.unlabelled != nullptr && info_.unlabelled[position] != 0;
+  }
+  bool is_ignored(const std::string& name) const;
+  void deal_with_unknown_classes(const Labelling& training);
+  /// Reads a stream up to `position`, from its start if that lies behind.
+  void skip_to(int64_t position) const;
 
   std::string place_;
+  bool predicting_;
+  std::vector<std::string> ignored_;  ///< `ignore_label`, unless the plugin applies that itself
   Instance instance_;
   sluice_dataset table_;
   sluice_dataset_info info_{};
-  std::vector<int64_t> class_map_;  ///< -1 for a class that training lacks
+  const Task* task_ = nullptr;
+  LabelMap labels_;
+  std::vector<int64_t> positions_;
+  std::vector<std::string> added_;
   mutable int64_t stream_position_ = 0;
 };
+
+/// Opens the dataset behind one of a run's splits again, with the run's classes, indices and learnt state.
+std::unique_ptr<Source> reopen(const PluginChoice& choice, const PluginChoice& training_choice, const sluice_run& run,
+                               const Catalog& catalog, const std::string& split);
+/// Opens another dataset, for the model that is trained on `catalog`.
+std::unique_ptr<Source> open_beside(const PluginChoice& choice, const PluginChoice& training_choice,
+                                    const sluice_run& run, const Catalog& catalog);
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 namespace sluice {
 namespace {
@@ -15,6 +16,16 @@ void sync_folder_of(const fs::path& file) {
   if (folder < 0) return;
   fsync(folder);  // not every file system can; the file's own sync has been checked
   close(folder);
+}
+
+/// Another command, such as curate, may be writing just now. The file's name holds its process number.
+bool has_live_writer(const fs::directory_entry& temporary) {
+  const std::string number = temporary.path().stem().extension();
+  pid_t writer = 0;
+  if (!number.empty()) std::from_chars(number.data() + 1, number.data() + number.size(), writer);
+  std::error_code gone;
+  const bool is_recent = fs::file_time_type::clock::now() - temporary.last_write_time(gone) < std::chrono::minutes(1);
+  return writer > 0 && writer != getpid() && is_recent && kill(writer, 0) == 0;
 }
 
 }  // namespace
@@ -76,10 +87,12 @@ void make_folder(const fs::path& folder) {
   if (error) throw Error(folder, ": the folder cannot be made (", error.message(), "); choose a writable place");
 }
 
-bool is_temporary(const fs::path& path) { return path.extension() == temporary_extension; }
-
 void remove_temporaries(const fs::path& folder) {
-  for (const fs::path& file : files_in(folder, temporary_extension)) unlink(file.c_str());
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.is_directory(ignored) && !entry.is_symlink(ignored)) remove_temporaries(entry.path());
+    if (entry.path().extension() == temporary_extension && !has_live_writer(entry)) fs::remove(entry, ignored);
+  }
 }
 
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view extension) {
@@ -94,11 +107,6 @@ std::vector<fs::path> files_in(const fs::path& folder, std::string_view extensio
     throw Error(folder, ": cannot be listed (", error.message(), ")");
   std::ranges::sort(files);
   return files;
-}
-
-std::string padded(int64_t number, size_t digits) {
-  const std::string plain = text(number);
-  return std::string(digits - std::min(digits, plain.size()), '0') + plain;
 }
 
 }  // namespace sluice

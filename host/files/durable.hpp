@@ -36,12 +36,9 @@ class PendingFile {
 
 void write_file(const fs::path& path, std::string_view bytes);
 void make_folder(const fs::path& folder);
-bool is_temporary(const fs::path& path);
-/// Removes what a killed writer left unsealed in `folder`.
+/// Removes what killed writers left unsealed in `folder` and below it.
 void remove_temporaries(const fs::path& folder);
 /// Sorted by name, without temporaries. Empty if the folder does not exist.
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view extension);
-/// `number` with leading zeros, so that names sort.
-std::string padded(int64_t number, size_t digits);
 
 }  // namespace sluice

@@ -77,33 +77,17 @@ void require_format(const fs::path& file, int64_t found, int64_t known) {
   }
 }
 
-Json read_stored_json(const fs::path& file) {
+void refuse_damaged(const fs::path& file) {
+  throw BadInput(file, ": is damaged, or was not written by Sluice; restore it from a copy");
+}
+
+Json read_stored_json(const fs::path& file, int64_t known_format) {
   Json value = Json::parse(read_file(file), nullptr, false);
-  if (!value.is_object() || !value.contains("format") || !value["format"].is_number_integer()) {
-    throw BadInput(file, ": is damaged, or was not written by Sluice; restore it from a copy");
-  }
-  require_format(file, value["format"]);
+  if (!value.is_object() || !value.contains("format") || !value["format"].is_number_integer()) refuse_damaged(file);
+  require_format(file, value["format"], known_format);
   return value;
 }
 
 void write_json(const fs::path& file, const Json& value, int indent) { write_file(file, dump(value, indent) + '\n'); }
-
-std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string hex;
-  for (const char byte : bytes)
-    hex += {digits[static_cast<uint8_t>(byte) / 16], digits[static_cast<uint8_t>(byte) % 16]};
-  return hex;
-}
-
-std::string from_hex(std::string_view hex) {
-  std::string bytes;
-  for (size_t at = 0; at + 1 < hex.size(); at += 2) {
-    uint8_t byte = 0;
-    std::from_chars(&hex[at], &hex[at] + 2, byte, 16);
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
-}
 
 }  // namespace sluice

@@ -18,10 +18,18 @@ std::string dump(const Json& value, int indent = -1);
 /// Refuses a stored file whose format is newer than `known`.
 void require_format(const fs::path& file, int64_t found, int64_t known = 1);
 /// Reads a file that Sluice wrote, and checks its "format".
-Json read_stored_json(const fs::path& file);
+Json read_stored_json(const fs::path& file, int64_t known_format = 1);
+[[noreturn]] void refuse_damaged(const fs::path& file);
 void write_json(const fs::path& file, const Json& value, int indent = 2);
 
-std::string to_hex(std::string_view bytes);
-std::string from_hex(std::string_view hex);
+/// Runs `take`, which takes values out of a stored file's JSON, and words its failure for the user.
+template <class Take>
+decltype(auto) from_stored(const fs::path& file, const Take& take) {
+  try {
+    return take();
+  } catch (const nlohmann::json::exception&) {
+    refuse_damaged(file);
+  }
+}
 
 }  // namespace sluice

@@ -4,6 +4,7 @@
 
 #include <sluice/functions.hpp>
 
+#include "files/digest.hpp"
 #include "files/json.hpp"
 
 namespace sluice {
@@ -11,10 +12,10 @@ namespace {
 
 constexpr std::array<std::string_view, 12> dtype_names{"",    "F32", "F64", "F16", "BF16", "I8",
                                                        "I16", "I32", "I64", "U8",  "BOOL", "C64"};
-constexpr size_t word = sizeof(uint64_t);
+constexpr size_t word_bytes = sizeof(uint64_t);
 constexpr size_t max_header_bytes = size_t{100} << 20U;
 
-std::string_view bytes_of_word(const uint64_t& value) { return {reinterpret_cast<const char*>(&value), word}; }
+std::string_view bytes_of_word(const uint64_t& value) { return {reinterpret_cast<const char*>(&value), word_bytes}; }
 
 Tensor read_tensor(const nlohmann::json& entry, std::string_view data) {
   const auto* const known = std::ranges::find(dtype_names, entry.at("dtype").get<std::string>());
@@ -35,10 +36,6 @@ Tensor read_tensor(const nlohmann::json& entry, std::string_view data) {
 
 }  // namespace
 
-uint64_t hash_of(std::string_view bytes, uint64_t seed) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
-}
-
 void write_safetensors(const fs::path& path, const TensorFile& contents, bool checksummed) {
   nlohmann::json header = {{"__metadata__", contents.metadata}};
   size_t offset = 0;
@@ -51,9 +48,9 @@ void write_safetensors(const fs::path& path, const TensorFile& contents, bool ch
   std::ranges::stable_sort(ordered, std::greater(),
                            [](const auto& entry) { return bytes_per_element(entry.second.dtype()); });
   for (const auto& [name, tensor] : ordered) list(name, tensor.dtype(), tensor.shape());
-  if (checksummed) list("checksum", SLUICE_UINT8, {word});
+  if (checksummed) list("checksum", SLUICE_UINT8, {word_bytes});
   std::string header_text = header.dump();
-  header_text.resize((header_text.size() + word - 1) / word * word, ' ');
+  header_text.resize((header_text.size() + word_bytes - 1) / word_bytes * word_bytes, ' ');
 
   PendingFile file(path);
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), XXH3_freeState);
@@ -74,15 +71,16 @@ void write_safetensors(const fs::path& path, const TensorFile& contents, bool ch
 TensorFile read_safetensors(const fs::path& path, bool checksummed) {
   const std::string bytes = read_file(path);
   const std::string_view all = bytes;
-  if (checksummed && (all.size() < word || !all.ends_with(bytes_of_word(hash_of(all.substr(0, all.size() - word)))))) {
+  if (checksummed &&
+      (all.size() < word_bytes || !all.ends_with(bytes_of_word(hash_of(all.substr(0, all.size() - word_bytes)))))) {
     throw BadInput(path, ": is damaged: its checksum does not match");
   }
   uint64_t header_size = UINT64_MAX;
-  if (all.size() >= word) std::memcpy(&header_size, all.data(), word);
+  if (all.size() >= word_bytes) std::memcpy(&header_size, all.data(), word_bytes);
   nlohmann::json header;
-  if (header_size <= max_header_bytes && header_size <= all.size() - word) {
+  if (header_size <= max_header_bytes && header_size <= all.size() - word_bytes) {
     const auto shallow = [](int depth, auto /*event*/, auto& /*value*/) { return depth < 4; };
-    header = nlohmann::json::parse(all.substr(word, header_size), shallow, false);
+    header = nlohmann::json::parse(all.substr(word_bytes, header_size), shallow, false);
   }
   if (!header.is_object()) {
     throw BadInput(path,
@@ -93,7 +91,7 @@ TensorFile read_safetensors(const fs::path& path, bool checksummed) {
     within(text(path, ": \"", entry.key(), '"'), [&] {
       try {
         if (entry.key() != "__metadata__") {
-          contents.tensors[entry.key()] = read_tensor(entry.value(), all.substr(word + header_size));
+          contents.tensors[entry.key()] = read_tensor(entry.value(), all.substr(word_bytes + header_size));
         } else if (!entry.value().is_null()) {
           entry.value().get_to(contents.metadata);
         }

@@ -8,8 +8,10 @@
 
 namespace sluice {
 
+using NamedTensors = std::map<std::string, Tensor>;
+
 struct TensorFile {
-  std::map<std::string, Tensor> tensors;
+  NamedTensors tensors;
   std::map<std::string, std::string> metadata;
 };
 
@@ -17,7 +19,5 @@ struct TensorFile {
 void write_safetensors(const fs::path& path, const TensorFile& contents, bool checksummed = false);
 /// The tensors are on the CPU.
 TensorFile read_safetensors(const fs::path& path, bool checksummed = false);
-
-uint64_t hash_of(std::string_view bytes, uint64_t seed = 0);
 
 }  // namespace sluice

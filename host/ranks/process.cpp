@@ -9,11 +9,11 @@
 #include <csignal>
 #include <thread>
 
-#include "files/run_folder.hpp"
+#include "files/scratch.hpp"
+#include "ranks/interrupt.hpp"
 #include "ranks/placement.hpp"
 #include "terminal/messages.hpp"
 #include "terminal/progress.hpp"
-#include "training/interrupt.hpp"
 
 namespace sluice {
 namespace {

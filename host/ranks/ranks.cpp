@@ -1,6 +1,7 @@
 #include "ranks/ranks.hpp"
 
 #include <sluice/functions.hpp>
+#include <sluice/plugin.hpp>
 
 namespace sluice {
 
@@ -20,6 +21,11 @@ void Ranks::sum(std::vector<double>& values) {
   values = to_vector<double>(shared);
 }
 
+void Ranks::wait_for_all() {
+  std::vector<double> nothing(1);
+  sum(nothing);
+}
+
 std::string Ranks::broadcast(std::string bytes, int from) {
   if (!group_) return bytes;
   std::vector size{rank_ == from ? static_cast<double>(bytes.size()) : 0.0};
@@ -36,6 +42,12 @@ std::vector<std::string> Ranks::gather(const std::string& bytes) {
   std::vector<std::string> all(count_);
   for (int from = 0; from < count_; ++from) all[from] = broadcast(bytes, from);
   return all;
+}
+
+std::vector<float> Ranks::gather_values(const std::vector<Tensor>& parts) {
+  std::string all;
+  for (const std::string& own : gather(parts.empty() ? "" : to_bytes(to_vector<float>(cat(parts))))) all += own;
+  return from_bytes<float>(all);
 }
 
 void Ranks::broadcast(const std::vector<Tensor>& tensors) {

@@ -19,8 +19,11 @@ class Ranks {
 
   // Every rank must make the same calls in the same order.
   void sum(std::vector<double>& values);
+  void wait_for_all();
   std::string broadcast(std::string bytes, int from = 0);
   std::vector<std::string> gather(const std::string& bytes);
+  /// The elements of every rank's tensors, one after another.
+  std::vector<float> gather_values(const std::vector<Tensor>& parts);
   /// Gives every rank the leader's values.
   void broadcast(const std::vector<Tensor>& tensors);
   /// Runs `work` on the leader only. Every rank gets its answer, or its error.

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "terminal/messages.hpp"
+
 namespace sluice {
 namespace {
 
@@ -19,10 +21,9 @@ struct Mean {
 
 /// Calls `visit` with the epoch, the step and then the named columns of each row.
 template <size_t N>
-void each_row(const StoreReader& store, const std::string& table, const std::array<const char*, N>& names,
-              const auto& visit) {
+void each_row(const Rows& store, const std::string& table, const std::array<const char*, N>& names, const auto& visit) {
   const std::vector<std::string> wanted(names.begin(), names.end());
-  if (!has_columns(store, table, wanted)) return;
+  if (!store.has_columns(table, wanted)) return;
   const auto visit_all = [&](const Table& rows) {
     const auto [epoch, step] = std::pair(rows.at("epoch").values<int64_t>(), rows.at("step").values<int64_t>());
     std::array<const Column*, N> columns{};
@@ -30,7 +31,7 @@ void each_row(const StoreReader& store, const std::string& table, const std::arr
     for (int64_t i = 0; i < rows.rows; ++i)
       std::apply([&](auto... column) { visit(epoch[i], step[i], column->number(i)...); }, columns);
   };
-  store.scan(table, visit_all, wanted);
+  store.scan(table, wanted, visit_all);
 }
 
 Json as_curve(const std::map<int64_t, std::pair<int64_t, Mean>>& stretches) {
@@ -41,16 +42,9 @@ Json as_curve(const std::map<int64_t, std::pair<int64_t, Mean>>& stretches) {
 
 }  // namespace
 
-Json rounded(double value) {
-  if (!std::isfinite(value)) return nullptr;
-  std::array<char, 32> digits{};
-  std::from_chars(
-      digits.data(),
-      std::to_chars(digits.data(), digits.data() + digits.size(), value, std::chars_format::scientific, 3).ptr, value);
-  return value;
-}
+Json rounded(double value) { return std::isfinite(value) ? Json::parse(significant(value, 4)) : Json(); }
 
-Json loss_curve(const StoreReader& store) {
+Json loss_curve(const Rows& store) {
   constexpr int64_t points = 200;
   const int64_t width = (store.layout("metrics/train").rows / points) + 1;
   std::map<int64_t, std::pair<int64_t, Mean>> stretches;
@@ -61,7 +55,7 @@ Json loss_curve(const StoreReader& store) {
   return as_curve(stretches);
 }
 
-Json accuracy_curve(const StoreReader& store) {
+Json accuracy_curve(const Rows& store) {
   std::map<int64_t, std::pair<int64_t, Mean>> epochs;
   each_row(store, "samples/train", std::array{"label", "prediction"},
            [&](int64_t epoch, int64_t step, double label, double prediction) {
@@ -72,9 +66,9 @@ Json accuracy_curve(const StoreReader& store) {
   return as_curve(epochs);
 }
 
-Json confusion_matrix(const StoreReader& store, const Catalog& catalog) {
+Json confusion_matrix(const Rows& store, const Labelling& labelling) {
   constexpr size_t most_classes = 20;
-  const std::string split = has_columns(store, "samples/val", {"label", "prediction"}) ? "val" : "train";
+  const std::string split = store.has_columns("samples/val", {"label", "prediction"}) ? "val" : "train";
   int64_t latest = -1;
   std::map<std::pair<int64_t, int64_t>, int64_t> counts;
   each_row(store, "samples/" + split, std::array{"label", "prediction"},
@@ -85,8 +79,8 @@ Json confusion_matrix(const StoreReader& store, const Catalog& catalog) {
            });
   if (counts.empty()) return nullptr;
 
-  std::vector<int64_t> mistakes(catalog.classes.size());
-  std::vector<int64_t> totals(catalog.classes.size());
+  std::vector<int64_t> mistakes(labelling.classes.size());
+  std::vector<int64_t> totals(labelling.classes.size());
   for (const auto& [pair, count] : counts) {
     totals.at(pair.first) += count;
     if (pair.first != pair.second) mistakes.at(pair.first) += count;
@@ -104,20 +98,26 @@ Json confusion_matrix(const StoreReader& store, const Catalog& catalog) {
   return {{"split", split}, {"classes", shown}, {"rows", rows}};
 }
 
-Json data_map(const std::vector<Suspect>& suspects, const SampleHistories& histories) {
+Json data_map(const Ranking& ranking) {
   constexpr size_t most_points = 30000;
+  const Ranking::NumberOf* variability = ranking.column("variability");
+  const Ranking::NumberOf* confidence = ranking.column("confidence");
   Json points = Json::array();
-  for (size_t i = 0; !histories.classes.empty() && i < suspects.size();
-       i += ((suspects.size() - 1) / most_points) + 1) {
-    const ClassHistory& history = histories.classes[suspects[i].index];
-    if (history.empty()) continue;
-    points.push_back({std::lround(1000 * history.variability()), std::lround(1000 * history.confidence()),
-                      history.label(), suspects[i].flagged ? 1 : 0});
+  if (variability == nullptr || confidence == nullptr) return points;
+  const size_t stride = (ranking.suspects.size() + most_points - 1) / most_points;
+  for (size_t i = 0; i < ranking.suspects.size(); i += stride) {
+    const Suspect& suspect = ranking.suspects[i];
+    if (std::isnan((*confidence)(suspect))) continue;
+    points.push_back({std::lround(1000 * (*variability)(suspect)), std::lround(1000 * (*confidence)(suspect)),
+                      suspect.label, suspect.flagged ? 1 : 0});
   }
   return points;
 }
 
-Json trails(const StoreReader& store, const std::vector<Suspect>& suspects, const char* column, int64_t epochs) {
+Json trails(const Rows& store, const std::vector<Suspect>& suspects, const std::string& column) {
+  int64_t epochs = 1;
+  store.scan("metrics/train", {"epoch"},
+             [&](const Table& rows) { epochs = rows.at("epoch").values<int64_t>()[rows.rows - 1] + 1; });
   const int64_t points = std::min<int64_t>(epochs, 40);
   std::map<std::pair<int64_t, int64_t>, std::vector<Mean>> found;
   for (const Suspect& suspect : suspects) found[{suspect.index, suspect.instance.value_or(0)}].resize(points);
@@ -132,7 +132,7 @@ Json trails(const StoreReader& store, const std::vector<Suspect>& suspects, cons
     }
   };
   if (!suspects.empty())
-    store.scan(instances ? "instances/train" : "samples/train", add, {"index", "instance", column});
+    store.scan(instances ? "instances/train" : "samples/train", {"index", "instance", column}, add);
 
   Json all = Json::array();
   for (const Suspect& suspect : suspects) {

@@ -2,7 +2,8 @@
 
 #include <turbojpeg.h>
 
-#include <boost/beast/core/detail/base64.hpp>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <sluice/functions.hpp>
 
 namespace sluice {
@@ -59,7 +60,6 @@ Tensor with_mask_drawn(const Tensor& picture, const Tensor& mask, int64_t label)
 }
 
 std::string jpeg_url(const Tensor& picture) {
-  namespace base64 = boost::beast::detail::base64;
   const Tensor pixels =
       contiguous(to(call<"aten::permute">(call<"aten::round">(picture), Shape{0, 2, 3, 1}), SLUICE_UINT8));
   const bool grey = pixels.size(3) == 1;
@@ -73,9 +73,10 @@ std::string jpeg_url(const Tensor& picture) {
                                   static_cast<int>(pixels.size(1)), grey ? TJPF_GRAY : TJPF_RGB, &bytes, &size);
   const std::unique_ptr<void, decltype(&tj3Free)> owned(bytes, tj3Free);
   if (status != 0) throw Error("a picture cannot be encoded (", tj3GetErrorStr(encoder.get()), ')');
-  std::string encoded(base64::encoded_size(size), '\0');
-  base64::encode(encoded.data(), bytes, size);
-  return "data:image/jpeg;base64," + encoded;
+  namespace bits = boost::archive::iterators;
+  using Base64 = bits::base64_from_binary<bits::transform_width<const unsigned char*, 6, 8>>;
+  return text("data:image/jpeg;base64,", std::string(Base64(bytes), Base64(bytes + size)),
+              std::string((3 - (size % 3)) % 3, '='));
 }
 
 }  // namespace
@@ -91,7 +92,7 @@ std::string picture_url(const sluice_sample& sample, std::optional<int64_t> inst
   std::vector<std::pair<Tensor, int64_t>> masks;
   for (int64_t i = 0; sample.masks.dtype != 0 && i < sample.masks.shape[0]; ++i) {
     const auto* pixels = static_cast<const uint8_t*>(sample.masks.data) + (i * planes.size(1) * planes.size(2));
-    if (!instance || *instance == sample.instance_ids[i])
+    if (sample.instance_classes[i] != SLUICE_NO_LABEL && (!instance || *instance == sample.instance_ids[i]))
       masks.emplace_back(planes_of(make_array(pixels, {planes.size(1), planes.size(2)})), sample.instance_classes[i]);
   }
   const Window window =

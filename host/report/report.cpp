@@ -1,8 +1,10 @@
 #include "report/report.hpp"
 
-#include "curation/log.hpp"
+#include <boost/algorithm/string/replace.hpp>
+
+#include "analysis/suspects.hpp"
 #include "report/charts.hpp"
-#include "report/exhibits.hpp"
+#include "report/previews.hpp"
 
 namespace sluice {
 namespace {
@@ -39,98 +41,100 @@ std::vector<Suspect> shortlist(const std::vector<Suspect>& ranked) {
 
 class Report {
  public:
-  Report(const RunFolder& folder, const std::vector<fs::path>& plugin_folders)
-      : folder_(folder), catalog_(Catalog::read(folder)), store_(folder), curation_(EditLog(folder).all(catalog_)) {
-    if (guard([&] { exhibits_.emplace(folder, catalog_, plugin_folders); }) != SLUICE_OK) {
+  Report(const RunReader& run, const std::vector<fs::path>& plugin_folders)
+      : run_(run), labelling_(run.catalog().labels) {
+    if (guard([&] { previews_.emplace(run, plugin_folders); }) != SLUICE_OK) {
       notes_.push_back(text("The samples cannot be shown: ", host->error()));
+    } else if (!previews_->changes().empty()) {
+      notes_.push_back(text("The training set has changed since the run: ", previews_->changes(), '.'));
     }
   }
 
   Json data() {
-    const Json config = Json::parse(read_file(folder_.config()));
-    Json all{{"name", fs::canonical(folder_.path).filename()},
-             {"model", config.at("model").at("plugin")},
-             {"classes", catalog_.classes},
-             {"summary", fs::exists(folder_.summary()) ? read_stored_json(folder_.summary()) : Json::object()},
-             {"loss", loss_curve(store_)},
-             {"accuracy", has_one_class_each(catalog_) ? accuracy_curve(store_) : Json::array()},
-             {"confusion", has_one_class_each(catalog_) ? confusion_matrix(store_, catalog_) : Json()},
-             {"samples", catalog_.train().size()},
+    const Task& task = labelling_.task();
+    const bool has_one_class_each = task.label_entry(labelling_) == LabelEntry::one_class;
+    const Json config = run_.attempts().back().config;
+    Json all{{"name", fs::canonical(run_.folder().path).filename()},
+             {"model", config.value(Json::json_pointer("/model/plugin"), "")},
+             {"classes", labelling_.classes},
+             {"label_entry",
+              std::array{"impossible", "one_class", "number"}.at(static_cast<size_t>(task.label_entry(labelling_)))},
+             {"summary", run_.summary()},
+             {"loss", loss_curve(run_.rows())},
+             {"accuracy", has_one_class_each ? accuracy_curve(run_.rows()) : Json::array()},
+             {"confusion", has_one_class_each ? confusion_matrix(run_.rows(), labelling_) : Json()},
+             {"samples", run_.catalog().train().size()},
              {"lists", Json::array()}};
-    const SampleHistories histories = read_sample_histories(store_, catalog_);
-    const std::vector<Suspect> samples = with_discards_marked(rank_samples(histories, catalog_), curation_);
-    all["map"] = data_map(samples, histories);
-    const bool has_instances = has_columns(store_, "instances/train", {"label", "loss", "iou"});
-    const size_t budget = has_instances ? most_bytes / 2 : most_bytes;
-    if (has_instances)
-      all["lists"].push_back(list("instances",
-                                  with_discards_marked(rank_instances(read_instance_histories(store_)), curation_),
-                                  "loss", budget));
-    all["lists"].push_back(list("samples", samples, histories.classes.empty() ? "loss" : "confidence", budget));
-    if (histories.classes.empty() && (has_one_class_each(catalog_) || all["lists"].back()["suspects"].empty())) {
-      notes_.push_back(text("To find wrong labels, record the signal \"",
-                            has_one_class_each(catalog_) ? "classification" : "loss", "\"."));
+    size_t budget = most_bytes;
+    if (const Ranking instances = task.has_instances() ? find_suspects(run_, {.of_instances = true}) : Ranking();
+        !instances.suspects.empty()) {
+      budget /= 2;
+      all["lists"].push_back(list("instances", instances, budget));
     }
+    const Ranking samples = find_suspects(run_, {});
+    all["map"] = data_map(samples);
+    all["lists"].push_back(list("samples", samples, budget));
+    if (!samples.missing_signal.empty())
+      notes_.push_back(text("To find wrong labels, record the signal \"", samples.missing_signal, "\"."));
     for (const std::string& note : notes_) warn(note);
     all["notes"] = notes_;
     return all;
   }
 
  private:
-  int64_t epochs() const {
-    int64_t count = 1;
-    store_.scan("metrics/train",
-                [&](const Table& rows) { count = rows.at("epoch").values<int64_t>()[rows.rows - 1] + 1; }, {"epoch"});
-    return count;
+  Json card_of(const Suspect& suspect, const Ranking& ranking) const {
+    const SplitCatalog& split = run_.catalog().train();
+    Json card{{"sample", split.id(suspect.index)}, {"label", suspect.label},
+              {"suggested", suspect.suggested},    {"score", rounded(ranking.shown_score(suspect))},
+              {"flagged", suspect.flagged},        {"discarded", suspect.discarded}};
+    if (suspect.instance) card["instance"] = split.instance_name(*suspect.instance);
+    if (previews_ && guard([&] { card.update(previews_->show(suspect)); }) != SLUICE_OK)
+      card["fields"].push_back(Json::array({"not shown", host->error()}));
+    // What was recorded has the user's edits in it, and so goes before what the data says.
+    const auto add_number = [&](const char* key, const Ranking::Cell& cell) {
+      const double* number = std::get_if<double>(&cell);
+      if (number != nullptr && !std::isnan(*number)) card[key] = text(static_cast<float>(*number));
+    };
+    add_number("value", ranking.label(suspect));
+    add_number("predicted", ranking.suggestion(suspect));
+    return card;
   }
 
-  Json list(const char* kind, const std::vector<Suspect>& ranked, const char* trail, size_t budget) const {
-    const std::vector<Suspect> chosen = shortlist(ranked);
-    const Json history = trails(store_, chosen, trail, epochs());
+  Json list(const char* kind, const Ranking& ranking, size_t budget) const {
+    const std::vector<Suspect> chosen = shortlist(ranking.suspects);
+    const Json histories = trails(run_.rows(), chosen, ranking.trail);
     Json cards = Json::array();
-    for (size_t bytes = 0; cards.size() < chosen.size() && bytes < budget; bytes += dump(cards.back()).size()) {
-      const Suspect& suspect = chosen[cards.size()];
-      Json card{{"sample", catalog_.train().id(suspect.index)},
-                {"label", suspect.label},
-                {"suggested", suspect.suggested},
-                {"score", rounded(suspect.score)},
-                {"flagged", suspect.flagged},
-                {"history", history[cards.size()]},
-                {"discarded", suspect.discarded}};
-      if (suspect.instance) card["instance"] = catalog_.train().instance_name(*suspect.instance);
-      if (exhibits_ && guard([&] { card.update(exhibits_->show(suspect)); }) != SLUICE_OK)
-        card["fields"].push_back(Json::array({"unreadable", host->error()}));
-      cards.push_back(std::move(card));
+    size_t bytes = 0;
+    for (size_t i = 0; i < chosen.size() && bytes < budget; ++i) {
+      cards.push_back(card_of(chosen[i], ranking));
+      cards.back()["history"] = histories[i];
+      bytes += dump(cards.back()).size();
     }
     return {{"kind", kind},
-            {"trail", trail},
-            {"total", ranked.size()},
-            {"flagged", std::ranges::count(ranked, true, &Suspect::flagged)},
+            {"trail", ranking.trail},
+            {"score", ranking.shown_score_meaning},
+            {"total", ranking.suspects.size()},
+            {"flagged", std::ranges::count(ranking.suspects, true, &Suspect::flagged)},
             {"suspects", cards}};
   }
 
-  RunFolder folder_;
-  Catalog catalog_;
-  StoreReader store_;
-  Curation curation_;
-  std::optional<Exhibits> exhibits_;
+  const RunReader& run_;
+  const Labelling& labelling_;
+  std::optional<Previews> previews_;
   std::vector<std::string> notes_;
 };
 
 /// JSON in which no user's text can end the script element that holds it.
-std::string inert(const Json& data) {
-  std::string safe;
-  for (const char c : dump(data)) c == '<' ? safe += "\\u003c" : safe += c;
-  return safe;
-}
+std::string inert(const Json& data) { return boost::algorithm::replace_all_copy(dump(data), "<", "\\u003c"); }
 
 }  // namespace
 
 void write_report(const fs::path& run, const std::vector<fs::path>& plugin_folders) {
-  const RunFolder folder = RunFolder::existing(run);
+  const RunReader reader(run);
+  const RunFolder& folder = reader.folder();
   write_file(folder.report(),
              text(page, "<style>", style, "</style>\n<script id=\"data\" type=\"application/json\">",
-                  inert(Report(folder, plugin_folders).data()), "</script>\n<script>", script, "</script>\n"));
+                  inert(Report(reader, plugin_folders).data()), "</script>\n<script>", script, "</script>\n"));
   info("wrote ", folder.report());
 }
 

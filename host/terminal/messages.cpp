@@ -1,5 +1,6 @@
 #include "terminal/messages.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,6 +47,12 @@ void print_line(std::string_view line) {
   write_over_bar(safe + '\n', false);
 }
 
+void print(std::string_view data) {
+  if (std::fwrite(data.data(), 1, data.size(), stdout) != data.size() || std::fflush(stdout) != 0) {
+    throw Error("the output cannot be written (", last_system_error(), ")");
+  }
+}
+
 void draw_bar(std::string_view bar) { write_over_bar(std::string(bar), true); }
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 void silence_notes() { silenced = true; }
@@ -55,9 +62,19 @@ void log_message(int32_t level, const char* message) {
 }
 
 std::string fixed(double number, int decimals) {
-  std::array<char, 400> digits{};
-  const auto format = std::abs(number) < 1e9 ? std::chars_format::fixed : std::chars_format::scientific;
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number, format, decimals).ptr};
+  return std::abs(number) < 1e9 ? fmt::format("{:.{}f}", number, decimals) : fmt::format("{:.{}e}", number, decimals);
+}
+
+std::string significant(double number, int digits) { return fmt::format("{:.{}g}", number, digits); }
+
+std::string padded(int64_t number, int digits) { return fmt::format("{:0{}}", number, digits); }
+
+std::string counted(int64_t count, std::string_view noun) { return text(count, ' ', noun, count == 1 ? "" : "s"); }
+
+std::string listed(const std::vector<std::string>& names, size_t most) {
+  if (names.size() <= most) return joined(names);
+  return text(joined({names.begin(), names.begin() + static_cast<ptrdiff_t>(most)}), " and ", names.size() - most,
+              " more");
 }
 
 std::string duration_text(double seconds) {
@@ -83,22 +100,24 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 std::string closest(std::string_view word, const std::vector<std::string>& candidates) {
   constexpr size_t longest = 200;
   std::string best;
-  size_t least = std::max<size_t>(1, word.size() / 3) + 1;
+  // Any one character is one edit from any other, and a number is no slip for its neighbour.
+  const bool is_number = word.find_first_not_of("-.0123456789") == std::string_view::npos;
+  const size_t allowed = word.size() < 2 || is_number ? 0 : std::max<size_t>(1, word.size() / 3);
+  size_t least = allowed + 1;
   for (const std::string& candidate : candidates) {
     if (word.size() > longest || candidate.size() > longest) continue;
     const size_t edits = distance(lower_case(word), lower_case(candidate));
-    if (edits < least) std::tie(best, least) = std::pair(candidate, edits);
+    if (edits >= least) continue;
+    best = candidate;
+    least = edits;
   }
   return best;
 }
 
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
-  constexpr ptrdiff_t listed = 30;
   if (const std::string best = closest(word, candidates); !best.empty()) return text("did you mean \"", best, "\"?");
   if (candidates.empty()) return "remove it";
-  return text(
-      "use one of: ", joined({candidates.begin(), candidates.begin() + std::min(std::ssize(candidates), listed)}),
-      std::ssize(candidates) > listed ? ", ..." : "");
+  return "use one of: " + listed(candidates, 30);
 }
 
 std::string shell_quoted(std::string_view word) {

@@ -1,4 +1,4 @@
-// Lines on standard error, and the wording that they share.
+// Data on standard output, lines on standard error, and the wording that they share.
 #pragma once
 
 #include <sluice/host.hpp>
@@ -6,6 +6,8 @@
 
 namespace sluice {
 
+/// Writes data to standard output.
+void print(std::string_view data);
 /// Writes a whole line, over any progress bar. Control characters from users' text are shown escaped.
 void print_line(std::string_view line);
 /// Draws `bar` on the terminal's last line, until the next print_line.
@@ -16,6 +18,13 @@ void silence_notes();
 void log_message(int32_t level, const char* message);
 
 std::string fixed(double number, int decimals);
+std::string significant(double number, int digits);
+/// With leading zeros, so that names sort.
+std::string padded(int64_t number, int digits);
+/// Such as "1 sample" or "2 samples".
+std::string counted(int64_t count, std::string_view noun);
+/// The first few, and how many more there are.
+std::string listed(const std::vector<std::string>& names, size_t most = 5);
 std::string duration_text(double seconds);
 std::string bytes_text(double bytes);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator = ", ");

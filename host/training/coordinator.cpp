@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "training/interrupt.hpp"
+#include "ranks/interrupt.hpp"
 
 namespace sluice {
 namespace {
@@ -11,60 +11,79 @@ constexpr double meeting_seconds = 0.25;
 
 }  // namespace
 
-Coordinator::Coordinator(const Config& config, const RunFolder& folder, Ranks& ranks, const Position& start)
-    : ranks_(ranks),
+Coordinator::Coordinator(const CheckpointSettings& checkpoints, const RunFolder& folder, Ranks& ranks,
+                         int64_t first_step)
+    : checkpoints_(checkpoints),
+      ranks_(ranks),
       log_(folder),
-      edit_steps_(Json::parse(ranks.on_leader([&] { return dump(log_.steps()); })).get<EditLog::Steps>()),
-      every_steps_(config["checkpoint"]["every_steps"].is_null() ? INT64_MAX
-                                                                 : config["checkpoint"]["every_steps"].get<int64_t>()),
-      every_seconds_(config["checkpoint"]["every_seconds"]),
-      checkpoint_step_(start.step),
-      next_meeting_(start.step),
-      last_meeting_(start.step) {}
+      edit_moments_(log_.moments()),
+      checkpoint_step_(first_step),
+      next_meeting_(first_step),
+      last_meeting_(first_step) {
+  ranks.wait_for_all();  // to have read the moments before the leader adds one
+}
 
 void Coordinator::checkpoint_taken(int64_t step) {
   checkpoint_step_ = step;
   checkpoint_time_ = Clock::now();
 }
 
-/// New edits wait until a resumed run has replayed those that an earlier attempt took up at later steps.
-int64_t Coordinator::poll_edits(const Position& position) {
-  const bool replaying = !edit_steps_.empty() && edit_steps_.rbegin()->first > position.step;
-  if (replaying || (polled_at_ && seconds_since(*polled_at_) < meeting_seconds / 2)) return 0;
-  polled_at_ = Clock::now();
-  const int64_t entries = log_.count();
-  if (entries <= (edit_steps_.empty() ? 0 : edit_steps_.rbegin()->second)) return 0;
-  edit_steps_[position.step] = entries;
-  log_.record(edit_steps_);
+int64_t Coordinator::entries_at(Moment moment) const {
+  const auto later = edit_moments_.upper_bound(moment);
+  return later == edit_moments_.begin() ? 0 : std::prev(later)->second;
+}
+
+int64_t Coordinator::take_up_edits(Moment moment) {
+  // New edits wait until a resumed run has replayed those that an earlier attempt took up later on.
+  if (edit_moments_.upper_bound(moment) != edit_moments_.end()) return 0;
+  const int64_t known = entries_at(moment);
+  const int64_t entries = log_.count(known);
+  if (entries == known) return 0;
+  edit_moments_[moment] = entries;
+  log_.record(edit_moments_);
   return entries;
 }
 
-Coordinator::Decision Coordinator::before_step(const Position& position) {
-  Decision decision{.met = position.step >= next_meeting_, .checkpoint = position.step % every_steps_ == 0};
-  if (decision.met) {
-    enum Note : uint8_t { interrupted, terminated, time_is_up, new_edits, steps_to_next, note_count };
-    std::vector<double> notes(note_count);
-    notes[interrupted] = interrupting_signal() == SIGINT ? 1 : 0;
-    notes[terminated] = interrupting_signal() == SIGTERM ? 1 : 0;
-    if (ranks_.leads()) {
-      notes[time_is_up] = seconds_since(checkpoint_time_) >= every_seconds_ ? 1 : 0;
-      notes[new_edits] = static_cast<double>(poll_edits(position));
-      const auto steps = static_cast<double>(position.step - last_meeting_);
-      notes[steps_to_next] =
-          ranks_.count() == 1 ? 0 : std::clamp(steps * meeting_seconds / seconds_since(met_at_), 1.0, 1 + (4 * steps));
+void Coordinator::meet(int64_t step, Decision& decision) {
+  enum Note : uint8_t { interrupted, terminated, time_is_up, new_edits, steps_to_next, note_count };
+  std::vector<double> notes(note_count);
+  notes[interrupted] = interrupting_signal() == SIGINT ? 1 : 0;
+  notes[terminated] = interrupting_signal() == SIGTERM ? 1 : 0;
+  if (ranks_.leads()) {
+    notes[time_is_up] = seconds_since(checkpoint_time_) >= checkpoints_.every_seconds ? 1 : 0;
+    if (!polled_at_ || seconds_since(*polled_at_) >= meeting_seconds / 2) {
+      polled_at_ = Clock::now();
+      notes[new_edits] = static_cast<double>(take_up_edits({step}));
     }
-    ranks_.sum(notes);
-    decision.stop_signal = notes[interrupted] > 0 ? SIGINT : notes[terminated] > 0 ? SIGTERM : 0;
-    decision.checkpoint |= notes[time_is_up] > 0;
-    if (notes[new_edits] > 0) edit_steps_[position.step] = static_cast<int64_t>(notes[new_edits]);
-    last_meeting_ = position.step;
-    next_meeting_ = position.step + static_cast<int64_t>(notes[steps_to_next]);
-    met_at_ = Clock::now();
+    const auto steps = static_cast<double>(step - last_meeting_);
+    if (ranks_.count() > 1)
+      notes[steps_to_next] = std::clamp(steps * meeting_seconds / seconds_since(met_at_), 1.0, 1 + (4 * steps));
   }
-  decision.checkpoint &= position.step > checkpoint_step_;
-  const auto later = edit_steps_.upper_bound(position.step);
-  decision.edit_entries = later == edit_steps_.begin() ? 0 : std::prev(later)->second;
+  ranks_.sum(notes);
+  if (notes[terminated] > 0) decision.stop_signal = SIGTERM;
+  if (notes[interrupted] > 0) decision.stop_signal = SIGINT;
+  decision.checkpoint |= notes[time_is_up] > 0;
+  if (notes[new_edits] > 0) edit_moments_[{step}] = static_cast<int64_t>(notes[new_edits]);
+  last_meeting_ = step;
+  next_meeting_ = step + static_cast<int64_t>(notes[steps_to_next]);
+  met_at_ = Clock::now();
+}
+
+Coordinator::Decision Coordinator::before_step(int64_t step) {
+  Decision decision{.met = step >= next_meeting_,
+                    .checkpoint = checkpoints_.every_steps && step % *checkpoints_.every_steps == 0};
+  if (decision.met) meet(step, decision);
+  decision.checkpoint &= step > checkpoint_step_;
+  decision.edit_entries = entries_at({step});
   return decision;
+}
+
+int64_t Coordinator::before_validation(int64_t step) {
+  const Moment moment{.step = step, .is_after_validation = false};
+  std::vector<double> new_edits{ranks_.leads() ? static_cast<double>(take_up_edits(moment)) : 0};
+  ranks_.sum(new_edits);
+  if (new_edits[0] > 0) edit_moments_[moment] = static_cast<int64_t>(new_edits[0]);
+  return entries_at(moment);
 }
 
 }  // namespace sluice

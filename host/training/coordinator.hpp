@@ -1,9 +1,9 @@
 // Decisions that depend on the clock or on the outside world, made so that all ranks act at the same step.
 #pragma once
 
-#include "curation/log.hpp"
+#include "config/settings.hpp"
 #include "ranks/ranks.hpp"
-#include "training/position.hpp"
+#include "run/edit_log.hpp"
 
 namespace sluice {
 
@@ -16,20 +16,24 @@ class Coordinator {
     int64_t edit_entries = 0;  ///< how many entries of the edit log are in effect from this step
   };
 
-  Coordinator(const Config& config, const RunFolder& folder, Ranks& ranks, const Position& start);
+  Coordinator(const CheckpointSettings& checkpoints, const RunFolder& folder, Ranks& ranks, int64_t first_step);
 
   /// Call between steps. Several ranks meet only about four times a second; between meetings this costs nothing.
-  Decision before_step(const Position& position);
+  Decision before_step(int64_t step);
+  /// Returns how many entries of the edit log are in effect for the validation at `step`.
+  int64_t before_validation(int64_t step);
   void checkpoint_taken(int64_t step);
 
  private:
-  int64_t poll_edits(const Position& position);
+  void meet(int64_t step, Decision& decision);
+  /// Returns the number of entries if there are new ones, else 0. [leader]
+  int64_t take_up_edits(Moment moment);
+  int64_t entries_at(Moment moment) const;
 
+  CheckpointSettings checkpoints_;
   Ranks& ranks_;
   EditLog log_;
-  EditLog::Steps edit_steps_;
-  int64_t every_steps_;
-  double every_seconds_;
+  EditLog::Moments edit_moments_;
   int64_t checkpoint_step_;
   Clock::time_point checkpoint_time_ = Clock::now();
   int64_t next_meeting_;

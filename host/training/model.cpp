@@ -2,19 +2,20 @@
 
 #include <sluice/functions.hpp>
 
+#include "config/keys.hpp"
 #include "libtorch/backend.hpp"
-#include "training/hooks.hpp"
+#include "training/listeners.hpp"
 
 namespace sluice {
 namespace {
 
 struct PassState {
   Outputs outputs;
-  Hooks* hooks;
+  Listeners* listeners;
 
   void output(const char* name, sluice_tensor* tensor) { outputs.set(name, tensor); }
   void layer(const char* name, sluice_tensor* activation) const {
-    hooks->emit(SLUICE_EVENT_LAYER, [&](sluice_event& event) {
+    listeners->emit(SLUICE_EVENT_LAYER, [&](sluice_event& event) {
       event.name = name;
       event.tensor = activation;
     });
@@ -23,32 +24,29 @@ struct PassState {
 
 }  // namespace
 
-void Outputs::set(const char* name, sluice_tensor* tensor) {
-  if (tensor == nullptr || find(name) != nullptr) throw Error("the output \"", name, "\" is empty, or was given twice");
-  named_.emplace_back(name, Tensor::borrow(tensor));
-}
-
-sluice_tensor* Outputs::find(std::string_view name) const {
-  for (const auto& [known, tensor] : named_) {
-    if (known == name) return tensor.get();
-  }
-  return nullptr;
-}
-
-HostedModel::HostedModel(const Config& config, const sluice_run& run) try
+HostedModel::HostedModel(const PluginChoice& choice, const sluice_run& run) try
     : device_(run.device),
-      options_(dump(config["model"])),
-      instance_(config.plugin(config["model"]), config["model"], {.run = &run, .model = &builder_}),
+      options_(choice.options_json),
+      instance_(choice, {.run = &run, .model = &builder_}),
       table_(instance_.table<sluice_model>(&sluice_model::forward)) {
   if (table_.loss == nullptr) table_.loss = "custom";
   for (const Parameter& p : parameters_) {
-    pointers_.push_back(
-        &described_.emplace_back(sized<sluice_parameter>(p.name.c_str(), p.layer.c_str(), p.role, p.tensor.get())));
+    described_.push_back({.size = sizeof(sluice_parameter),
+                          .name = p.name.c_str(),
+                          .layer = p.layer.c_str(),
+                          .role = p.role,
+                          .tensor = p.tensor.get()});
+    pointers_.push_back(&described_.back());
   }
-  view_ = sized<sluice_model_view>(instance_.plugin().name, options_.c_str(), &table_, instance_.self(),
-                                   std::ssize(pointers_), pointers_.data());
+  view_ = {.size = sizeof view_,
+           .plugin = instance_.plugin().name,
+           .options_json = options_.c_str(),
+           .table = &table_,
+           .self = instance_.self(),
+           .parameter_count = std::ssize(pointers_),
+           .parameters = pointers_.data()};
 } catch (...) {
-  within(config.origin.place("model"), [] { throw; });
+  within(choice.place, [] { throw; });
 }
 
 void HostedModel::declare(const char* name, int32_t role, sluice_tensor* initial, sluice_tensor** declared) {
@@ -86,11 +84,16 @@ void HostedModel::call_plugin(const sluice_pass* pass) const {
   backend::set_random_state(device_, random);
 }
 
-Outputs HostedModel::forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Hooks* hooks) const {
-  PassState state{{}, hooks};
-  const bool watched = hooks != nullptr && hooks->is_due(SLUICE_EVENT_LAYER);
-  const auto pass = sized<sluice_pass>(&state, training ? uint32_t{SLUICE_PASS_TRAINING} : 0U, &batch,
-                                       callback<&PassState::output>, watched ? callback<&PassState::layer> : nullptr);
+Outputs HostedModel::forward(const sluice_forward_seam& seam, const Batch& batch, bool training,
+                             Listeners* listeners) const {
+  PassState state{{}, listeners};
+  const bool watched = listeners != nullptr && listeners->is_due(SLUICE_EVENT_LAYER);
+  const sluice_pass pass{.size = sizeof pass,
+                         .self = &state,
+                         .flags = training ? uint32_t{SLUICE_PASS_TRAINING} : 0U,
+                         .batch = &batch,
+                         .output = callback<&PassState::output>,
+                         .layer = watched ? callback<&PassState::layer> : nullptr};
   instance_.check(seam.forward(seam.self, &pass));
   if (batch.slots[SLUICE_TARGETS] == nullptr) return std::move(state.outputs);
   const Tensor loss = state.outputs["loss"];

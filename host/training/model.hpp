@@ -2,25 +2,15 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <sluice/batch.hpp>
 
-#include "config/config.hpp"
-#include "loading/instance.hpp"
+#include "plugins/instance.hpp"
+#include "tasks/outputs.hpp"
 
 namespace sluice {
 
-class Hooks;
-
-class Outputs {
- public:
-  void set(const char* name, sluice_tensor* tensor);
-  /// Borrowed; null if there is none.
-  sluice_tensor* find(std::string_view name) const;
-  Tensor operator[](std::string_view name) const { return Tensor::borrow(find(name)); }
-
- private:
-  std::vector<std::pair<std::string, Tensor>> named_;
-};
+class Listeners;
 
 struct Parameter {
   std::string name;
@@ -32,7 +22,7 @@ struct Parameter {
 
 class HostedModel {
  public:
-  HostedModel(const Config& config, const sluice_run& run);
+  HostedModel(const PluginChoice& choice, const sluice_run& run);
   HostedModel(const HostedModel&) = delete;
   HostedModel& operator=(const HostedModel&) = delete;
   ~HostedModel() = default;
@@ -46,7 +36,7 @@ class HostedModel {
   sluice_forward_seam plain_forward() { return sized<sluice_forward_seam>(this, callback<&HostedModel::call_plugin>); }
 
   /// Runs a pass through `seam`, and checks that a labelled batch got a loss for each sample.
-  Outputs forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Hooks* hooks) const;
+  Outputs forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Listeners* listeners) const;
 
  private:
   void declare(const char* name, int32_t role, sluice_tensor* initial, sluice_tensor** declared);

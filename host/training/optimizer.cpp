@@ -1,6 +1,6 @@
 #include "training/optimizer.hpp"
 
-#include <numbers>
+#include <algorithm>
 #include <sluice/autograd.hpp>
 #include <sluice/functions.hpp>
 
@@ -9,39 +9,32 @@
 
 namespace sluice {
 
-Schedule::Schedule(const Config& config)
-    : peak_(config["optimizer"]["lr"]),
-      warmup_(config["schedule"]["warmup_steps"]),
-      drop_every_(config["schedule"].value("every_epochs", 1)),
-      gamma_(config["schedule"].value("gamma", 1.0)) {
-  if (config["schedule"]["name"] == "cosine") cosine_floor_ = config["schedule"]["min_lr"].get<double>();
-}
-
-double Schedule::rate(int64_t step, int64_t steps, int64_t epoch) const {
-  const int64_t drops = epoch / drop_every_;
-  const double peak = peak_ * std::pow(gamma_, drops);
-  if (step < warmup_) return peak * static_cast<double>(step + 1) / static_cast<double>(warmup_);
-  if (!cosine_floor_) return peak;
-  const double done = static_cast<double>(step - warmup_) / static_cast<double>(std::max(steps, step + 1) - warmup_);
-  return *cosine_floor_ + ((peak - *cosine_floor_) * (1 + std::cos(std::numbers::pi * done)) / 2);
-}
-
-Optimizer::Optimizer(const Config& config, const HostedModel& model, const sluice_optimizer_seam& seam)
-    : seam_(seam), settings_(sized<sluice_update>(this)) {
-  const Json& options = config["optimizer"];
-  const std::array<double, 2> betas = options.value("betas", std::array{0.0, 0.0});
-  settings_.weight_decay = options["weight_decay"];
-  settings_.momentum = options.value("momentum", 0.0);
-  settings_.nesterov = options.value("nesterov", false) ? 1 : 0;
-  settings_.beta1 = betas[0];
-  settings_.beta2 = betas[1];
-  settings_.eps = options.value("eps", 0.0);
-  settings_.state = callback<&Optimizer::get_state>;
-  if (!config["clip_norm"].is_null()) clip_norm_ = config["clip_norm"].get<double>();
+Optimizer::Optimizer(const Settings& settings, const HostedModel& model, const sluice_optimizer_seam& seam)
+    : seam_(seam),
+      settings_{.size = sizeof settings_,
+                .self = this,
+                .weight_decay = settings.optimizer.weight_decay,
+                .momentum = settings.optimizer.momentum,
+                .beta1 = settings.optimizer.betas[0],
+                .beta2 = settings.optimizer.betas[1],
+                .eps = settings.optimizer.eps,
+                .nesterov = settings.optimizer.nesterov ? 1 : 0,
+                .state = callback<&Optimizer::get_state>},
+      clip_norm_(settings.optimizer.clip_norm) {
   for (const Parameter& parameter : model.parameters()) {
     if (parameter.role == SLUICE_TRAINABLE) entries_.push_back({&parameter, 0, {}});
   }
-  if (entries_.empty()) throw BadInput(config.origin.place("model"), ": it has no trainable parameters; unfreeze some");
+  if (entries_.empty()) throw BadInput(settings.model.place, ": it has no trainable parameters; unfreeze some");
+}
+
+void Optimizer::scale_gradients(double factor) const {
+  for (const Entry& entry : entries_) {
+    if (const Tensor so_far = gradient(entry.parameter->tensor)) call<"aten::mul_.Tensor">(so_far, factor);
+  }
+}
+
+void Optimizer::clear_gradients() const {
+  for (const Entry& entry : entries_) backend::clear_gradient(entry.parameter->tensor);
 }
 
 const Tensor& Optimizer::Entry::state_named(std::string_view name) {

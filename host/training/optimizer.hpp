@@ -1,27 +1,21 @@
-// The update of the weights: the schedule, clipping, and the state that the optimizer seam works on.
+// The update of the weights: clipping, and the state that the optimizer seam works on.
 #pragma once
 
+#include "config/settings.hpp"
 #include "training/model.hpp"
 
 namespace sluice {
 
-class Schedule {
- public:
-  explicit Schedule(const Config& config);
-  /// The rate for update number `step`, from 0, of `steps` in all.
-  double rate(int64_t step, int64_t steps, int64_t epoch) const;
-
- private:
-  double peak_;
-  int64_t warmup_;
-  std::optional<double> cosine_floor_;
-  int64_t drop_every_;
-  double gamma_;
-};
-
 class Optimizer {
  public:
-  Optimizer(const Config& config, const HostedModel& model, const sluice_optimizer_seam& seam);
+  Optimizer(const Settings& settings, const HostedModel& model, const sluice_optimizer_seam& seam);
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+  ~Optimizer() = default;
+
+  /// Multiplies the gradients so far.
+  void scale_gradients(double factor) const;
+  void clear_gradients() const;
 
   /// Clips, updates the parameters that have a gradient, and clears the gradients.
   void step(double lr);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "libtorch/backend.hpp"
+#include "tasks/figures.hpp"
 #include "terminal/progress.hpp"
-#include "training/hooks.hpp"
+#include "training/listeners.hpp"
 
 namespace sluice {
 
@@ -22,7 +23,7 @@ enum class Phase : uint8_t {
 
 class Phases {
  public:
-  explicit Phases(Hooks& hooks) : hooks_(hooks) {}
+  explicit Phases(Listeners& listeners) : listeners_(listeners) {}
 
   template <class Work>
   void time(Phase phase, const Work& work) {
@@ -33,17 +34,16 @@ class Phases {
     const int64_t end = now();
     backend::pop_range();
     nanoseconds_[static_cast<size_t>(phase)] += end - begin;
-    hooks_.emit(SLUICE_EVENT_PHASE, [&](sluice_event& event) {
+    listeners_.emit(SLUICE_EVENT_PHASE, [&](sluice_event& event) {
       event.name = name;
       event.begin_ns = begin;
       event.end_ns = end;
     });
   }
 
-  double seconds(Phase phase) const { return static_cast<double>(nanoseconds_[static_cast<size_t>(phase)]) * 1e-9; }
-  Json seconds() const {
-    Json all;
-    for (size_t i = 0; i < names.size(); ++i) all[names[i]] = seconds(static_cast<Phase>(i));
+  Figures seconds() const {
+    Figures all;
+    for (size_t i = 0; i < names.size(); ++i) all.emplace_back(names[i], static_cast<double>(nanoseconds_[i]) * 1e-9);
     return all;
   }
 
@@ -52,7 +52,7 @@ class Phases {
                                     "readback", "flush",   "validation", "checkpoint", "merge"};
   static int64_t now() { return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count(); }
 
-  Hooks& hooks_;
+  Listeners& listeners_;
   std::array<int64_t, names.size()> nanoseconds_{};
 };
 

@@ -1,48 +1,72 @@
 #include "training/session.hpp"
 
 #include "libtorch/backend.hpp"
-#include "seams/defaults.hpp"
-#include "training/machine.hpp"
+#include "plugins/defaults.hpp"
+#include "ranks/machine.hpp"
 
 namespace sluice {
+namespace {
 
-sluice_run start_run(const Config& config, const Placement& placement, bool predicting) {
-  auto run = sized<sluice_run>(config["seed"].get<uint64_t>());
-  run.data_rules = SLUICE_DATA_RULES;
-  run.predicting = predicting ? 1 : 0;
-  run.device = within(config.origin.place("device"),
-                      [&] { return backend::find_device(config["device"], placement.local_rank); });
-  run.rank = placement.rank;
-  run.rank_count = placement.rank_count;
-  run.batch_size = config["data"]["batch_size"];
-  run.optimizer = config["optimizer"]["name"].get_ref<const std::string&>().c_str();
-
-  // One budget: the ranks share the cores, and loading gets what computing leaves. An accelerator needs only one.
+/// One budget: the ranks share the cores, and loading gets what computing leaves. An accelerator needs only one.
+void share_out_threads(const Config& config, const Placement& placement, sluice_run& run) {
   const int cores = usable_cores();
   int budget = run.device == cpu ? cores : 1;
-  const char* variable = std::getenv("OMP_NUM_THREADS");
-  if (int asked = 0;
+  int asked = 0;
+  if (const char* variable = std::getenv("OMP_NUM_THREADS");
       variable != nullptr && std::from_chars(variable, variable + std::strlen(variable), asked).ec == std::errc()) {
     budget = std::min(budget, asked * placement.local_count);
   }
-  if (!config["threads"].is_null()) budget = config["threads"];
+  budget = config.settings.threads.value_or(budget);
   if (budget > cores)
     warn(config.origin.place("threads"), ": ", budget, " threads on ", cores, " usable cores will be slow");
   run.compute_threads = std::max(1, budget / placement.local_count);
   run.spare_threads = std::max(0, (cores / placement.local_count) - run.compute_threads);
+}
+
+}  // namespace
+
+sluice_run start_run(const Config& config, const Placement& placement, int32_t data_rules, bool predicting) {
+  const Settings& settings = config.settings;
+  sluice_run run{.size = sizeof run,
+                 .seed = settings.seed,
+                 .device = within(config.origin.place("device"),
+                                  [&] { return backend::find_device(settings.device, placement.local_rank); }),
+                 .rank = placement.rank,
+                 .rank_count = placement.rank_count,
+                 .predicting = predicting ? 1 : 0,
+                 .batch_size = settings.data.batch_size,
+                 .optimizer = settings.optimizer.name.c_str(),
+                 .data_rules = data_rules};
+  share_out_threads(config, placement, run);
   backend::start_compute(run.device, run.compute_threads);
   backend::seed(run.seed);
   return run;
 }
 
-Session::Session(Config resolved, const Placement& placement)
-    : config(std::move(resolved)), run(start_run(config, placement)), data(config, run) {
+Session::Session(Config resolved, const Placement& placement, std::optional<Catalog> begun)
+    : config(std::move(resolved)),
+      has_begun(begun.has_value()),
+      run(start_run(config, placement, begun ? begun->data_rules : SLUICE_DATA_RULES)),
+      data(settings.data, run, std::move(begun)) {
   // Ranks start from the same weights, but must not drop out the same units.
   if (run.rank > 0) backend::seed(Random(run.seed).fork(dropping_out).fork(run.rank).next());
+  // One that has given way must not be stored as if it had been named.
+  for (const OptimizationReport& report : seams.reports()) {
+    const auto is_this = [&](const Instance& kept) { return report.name == kept.plugin().name; };
+    if (std::ranges::none_of(seams.instances(), is_this)) config.remove_optimization(report.name);
+  }
 }
 
-Session::Session(Config resolved, Catalog trained, const Json& dataset)
-    : config(std::move(resolved)), run(start_run(config, {}, true)), data(config, run, std::move(trained), dataset) {}
+Session::Session(Config resolved, PredictionData prediction)
+    : config(std::move(resolved)),
+      run(start_run(config, {}, prediction.trained.data_rules, true)),
+      data(settings.data, run, std::move(prediction)) {}
+
+std::unique_ptr<Loader> Session::load(const Split& split, const std::vector<int64_t>& order, int64_t cursor,
+                                      int64_t epoch, const Curation& curation) const {
+  Plan plan(order, cursor, split.is_predicted() ? curation.discarded : left_out_of(*split.catalog, curation), run);
+  return std::make_unique<Loader>(data, split, std::move(plan), epoch, curation, seams, run.device);
+}
 
 const sluice_run& Session::with_data() {
   run.data = &data.view();
@@ -60,7 +84,7 @@ std::map<std::string, const Instance*> Session::instances() const {
   std::map<std::string, const Instance*> all = data.instances();
   all["model"] = &model.instance();
   for (const Instance& instance : seams.instances()) all[instance.plugin().name] = &instance;
-  for (const Instance* instance : hooks.instances()) all[instance->plugin().name] = instance;
+  for (const Instance* instance : listeners.instances()) all[instance->plugin().name] = instance;
   return all;
 }
 

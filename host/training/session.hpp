@@ -1,33 +1,36 @@
 // Everything that a config describes, created and wired together. It writes nothing.
 #pragma once
 
+#include "config/config.hpp"
 #include "data/loader.hpp"
 #include "ranks/placement.hpp"
-#include "training/hooks.hpp"
+#include "training/listeners.hpp"
 
 namespace sluice {
 
-/// Resolves the device, shares out the thread budget and seeds LibTorch.
-sluice_run start_run(const Config& config, const Placement& placement, bool predicting = false);
+/// Resolves the device, shares out the thread budget and seeds LibTorch. The result borrows from `config`.
+sluice_run start_run(const Config& config, const Placement& placement, int32_t data_rules, bool predicting = false);
 
+/// Each member is made from those before it.
 struct Session {
-  Session(Config resolved, const Placement& placement);
-  /// For prediction: `dataset` becomes the split "predict" of a model that was trained on `trained`.
-  Session(Config resolved, Catalog trained, const Json& dataset);
+  /// For training; with `begun`, to go on with a run.
+  Session(Config resolved, const Placement& placement, std::optional<Catalog> begun = {});
+  Session(Config resolved, PredictionData prediction);
 
-  Loader load(const Split& split, const std::vector<int64_t>& order, int64_t cursor, int64_t epoch,
-              const Curation& curation) const {
-    return {data, split, Plan(order, cursor, curation, run), epoch, curation, seams, run.device};
-  }
+  /// A pass over `order` from `cursor` on, with the user's edits.
+  std::unique_ptr<Loader> load(const Split& split, const std::vector<int64_t>& order, int64_t cursor, int64_t epoch,
+                               const Curation& curation) const;
   /// Every plugin instance, by its key in a checkpoint.
   std::map<std::string, const Instance*> instances() const;
 
   Config config;
+  const Settings& settings = config.settings;
+  bool has_begun = false;
   sluice_run run;
   Data data;
-  HostedModel model{config, with_data()};
-  Seams seams{config, with_model(), defaults()};
-  Hooks hooks{config, run};
+  HostedModel model{settings.model, with_data()};
+  Seams seams{settings.optimizations, with_model(), defaults()};
+  Listeners listeners{settings, run};
 
  private:
   const sluice_run& with_data();

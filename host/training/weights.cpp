@@ -1,5 +1,6 @@
 #include "training/weights.hpp"
 
+#include <algorithm>
 #include <sluice/functions.hpp>
 
 #include "terminal/messages.hpp"
@@ -28,10 +29,6 @@ std::map<std::string, Tensor> state_dict(const HostedModel& model) {
     for (const std::string& name : names_of(parameter)) weights[name] = snapshot;
   }
   return weights;
-}
-
-void write_weights(const fs::path& file, const std::map<std::string, Tensor>& weights) {
-  write_safetensors(file, {weights, {{"format", "pt"}}});
 }
 
 void assign(const Tensor& tensor, const Tensor& stored, const std::string& name) {

@@ -8,7 +8,6 @@ namespace sluice {
 
 /// A copy on the CPU of what PyTorch's state_dict() would hold.
 std::map<std::string, Tensor> state_dict(const HostedModel& model);
-void write_weights(const fs::path& file, const std::map<std::string, Tensor>& weights);
 
 /// Every name must match, apart from those under a layer in `skip`.
 void load_weights(const HostedModel& model, const fs::path& file, const std::vector<std::string>& skip = {});

@@ -2,14 +2,15 @@
 #include <fstream>
 
 #include "config/config.hpp"
-#include "curation/edits.hpp"
 #include "datasets/coco/annotations.hpp"
 #include "datasets/coco/masks.hpp"
 #include "datasets/csv/sheet.hpp"
 #include "datasets/hdf5/lzf.hpp"
 #include "datasets/idx/idx_file.hpp"
 #include "files/safetensors.hpp"
-#include "loading/host_table.hpp"
+#include "files/scratch.hpp"
+#include "plugins/host_table.hpp"
+#include "run/edits.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
@@ -31,7 +32,7 @@ void draw_coco(std::string_view bytes) {
 }
 
 void read_edits(std::string_view bytes) {
-  Catalog catalog{SLUICE_CLASSIFICATION, {"a", "=b"}};
+  Catalog catalog{.labels = {SLUICE_CLASSIFICATION, {"a", "=b"}}};
   catalog.splits["train"] = {.count = 2, .ids = {"1", "x/y.png"}, .instance_offsets = {0, 1, 1}, .instance_ids = {7}};
   read_edits_file(as_file(bytes), catalog);
 }

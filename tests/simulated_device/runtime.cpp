@@ -140,7 +140,7 @@ struct Runtime final : c10::impl::DeviceGuardImplInterface {
   }
 };
 
-struct Hooks final : at::PrivateUse1HooksInterface {
+struct Listeners final : at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
   bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override { return true; }
@@ -155,7 +155,7 @@ struct Hooks final : at::PrivateUse1HooksInterface {
   c10::register_privateuse1_backend("simulated");
   c10::impl::DeviceGuardImplRegistrar(the_device.type(), new Runtime);  // NOLINT(bugprone-unused-raii)
   c10::SetAllocator(the_device.type(), &device_memory());
-  at::RegisterPrivateUse1HooksInterface(new Hooks);
+  at::RegisterPrivateUse1HooksInterface(new Listeners);
   return true;
 }();
 

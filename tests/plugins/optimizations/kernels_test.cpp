@@ -232,7 +232,7 @@ TEST(kernels, one_pass_adam_matches_aten) {
     config.update(
         {{"optimizer", {{"name", optimizer}, {"lr", 0.01}, {"weight_decay", 0.1}}}, {"optimizations", optimizations}});
     const Session session(config_of(config), Placement());
-    Optimizer updater(session.config, session.model, session.seams.optimizer);
+    Optimizer updater(session.settings, session.model, session.seams.optimizer);
     const std::vector<Tensor> weights = session.model.tensors_with({SLUICE_TRAINABLE});
     Random random(1);
     for (int step = 0; step < 8; ++step) {

@@ -1,0 +1,66 @@
+#include "config/changes.hpp"
+
+namespace sluice {
+namespace {
+
+/// A key that the stored config lacks came with a later Sluice, or with another choice in its section.
+bool is_unchanged(const Json& before, const Json& after) {
+  if (before.is_array() && after.is_array())
+    return std::equal(before.begin(), before.end(), after.begin(), after.end(), is_unchanged);
+  if (!before.is_object() || !after.is_object()) return before == after;
+  for (const auto& item : after.items()) {
+    if (before.contains(item.key()) && !is_unchanged(before[item.key()], item.value())) return false;
+  }
+  return true;
+}
+
+void collect_changes(const Json& before, const Json& after, const std::string& path, Json& changes) {
+  if (is_unchanged(before, after)) return;
+  if (!before.is_object() || !after.is_object()) {
+    changes.push_back({{"key", path}, {"from", before}, {"to", after}});
+    return;
+  }
+  for (const auto& item : after.items()) {
+    if (before.contains(item.key()))
+      collect_changes(before[item.key()], item.value(), child_of(path, item.key()), changes);
+  }
+}
+
+/// These shaped what has been learnt and recorded so far, so a new value could not take effect.
+bool is_fixed(const std::string& key) {
+  return std::ranges::any_of(std::array{"seed", "model", "data.train", "data.val", "data.shuffle", "data.transforms",
+                                        "optimizer.name", "weights", "edits", "monitor", "maximize"},
+                             [&](const char* fixed) { return key == fixed || key.starts_with(text(fixed, '.')); });
+}
+
+/// A model's or a dataset's files may move. What they hold is checked against the checkpoint and the fingerprint.
+bool names_a_plugins_file(const Settings& settings, const std::string& key) {
+  const std::map<std::string, const PluginChoice*> owners{
+      {"model", &settings.model},
+      {"data.train", &settings.data.train},
+      {"data.val", settings.data.val ? &*settings.data.val : nullptr}};
+  const auto owner = owners.find(parent_of(key));
+  if (owner == owners.end() || owner->second == nullptr) return false;
+  const Option* option = owner->second->plugin->find_option(last_key_of(key));
+  return option != nullptr && option->type == SLUICE_VALUE_PATH;
+}
+
+}  // namespace
+
+Json changed_settings(const Json& before, const Config& after) {
+  Json changes = Json::array();
+  collect_changes(before, after.resolved, "", changes);
+  for (const Json& change : changes) {
+    if (!is_fixed(change["key"]) || names_a_plugins_file(after.settings, change["key"])) continue;
+    throw BadInput(after.origin.place(change["key"]), ": cannot change on resume, from ", shown(change["from"]), " to ",
+                   shown(change["to"]), "; put it back, or train into a new folder");
+  }
+  return changes;
+}
+
+Pace pace_of(const Json& stored, int64_t ranks) {
+  return {stored.at("epochs"),
+          stored.at("data").at("batch_size").get<int64_t>() * stored.at("accumulate").get<int64_t>() * ranks};
+}
+
+}  // namespace sluice

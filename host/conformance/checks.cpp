@@ -1,0 +1,140 @@
+#include "conformance/checks.hpp"
+
+#include "analysis/comparison.hpp"
+#include "config/overrides.hpp"
+#include "conformance/probes.hpp"
+#include "run/reader.hpp"
+#include "training/train.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t steps = 10;
+
+}  // namespace
+
+std::vector<Checks::Check> Checks::all() {
+  return {{"load", &Checks::load, true},       {"create", &Checks::create, true},
+          {"train", &Checks::train, true},     {"handles", &Checks::leaks, false},
+          {"state", &Checks::state, false},    {"gradients", &Checks::gradients, false},
+          {"results", &Checks::results, false}};
+}
+
+Json Checks::job_for(int32_t task) const {
+  // A large eps keeps Adam from blowing up rounding errors in gradients that are nearly zero.
+  Json job{{"model", probe_model().name},
+           {"data", {{"train", {{"plugin", probe_dataset().name}, {"task", task}}}, {"val", 0.2}, {"batch_size", 8}}},
+           {"optimizer", {{"lr", 0.01}, {"eps", 0.001}}}};
+  if (!request_.config.empty()) job = parse_json(read_text_file(request_.config), request_.config);
+  job.update({{"epochs", steps}, {"max_steps", steps}, {"early_stopping", nullptr}, {"plugin_path", Json::array()}});
+  if (plugin_->kind == SLUICE_KIND_DATASET) job["data"]["val"] = nullptr;
+
+  const PluginKey& key = *std::ranges::find(plugin_keys(), plugin_->kind, &PluginKey::kind);
+  const std::string path = key.is_list ? child_of(key.path, plugin_->name) : key.path;
+  Origin unused;
+  if (request_.config.empty() && !key.is_list) apply_set(job, path + "=null", unused);
+  apply_set(job, text(path, ".plugin=", plugin_->name), unused);
+  for (const std::string& setting : request_.settings) apply_set(job, child_of(path, setting), unused);
+  return job;
+}
+
+Config Checks::resolve(const Json& job) const {
+  const bool made_up = request_.config.empty();
+  const Origin origin{made_up ? "the trial run" : request_.config,
+                      made_up ? fs::current_path() : fs::absolute(request_.config).parent_path(),
+                      {}};
+  return resolve_config(job, origin, {}, {}, {plugin_, &probe_model(), &probe_dataset()});
+}
+
+RunFolder Checks::run(Config config, const char* name) const {
+  const Destination destination{.folder = folder(name), .resume = true};
+  const std::unique_ptr<Session> session = open_session(std::move(config), Placement(), destination);
+  Ranks alone(Placement(), session->run.device);
+  sluice::train(*session, alone, destination);
+  return folder(name);
+}
+
+std::string Checks::load() {
+  backend::count_handles();
+  plugin_ = &load_plugin(request_.library);
+  return "ok";
+}
+
+std::string Checks::create() {
+  for (const Option& option : plugin_->declared_options) {
+    const bool given = std::ranges::any_of(request_.settings,
+                                           [&](const std::string& s) { return s.starts_with(text(option.name, '=')); });
+    if (option.fallback == nullptr && !given && request_.config.empty()) {
+      return text("skipped, with all that follows: give it --set ", option.name, "=... or --config");
+    }
+  }
+  std::exception_ptr first_refusal;
+  for (const int32_t task : {SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION}) {
+    try {
+      job_ = job_for(task);
+      const Session session(resolve(job_), Placement());
+      return "ok";
+    } catch (const BadInput&) {  // it may be meant for another task
+      if (!first_refusal) first_refusal = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_refusal);
+}
+
+std::string Checks::train() {
+  run(resolve(job_), "whole");
+  return "ok";
+}
+
+std::string Checks::leaks() {
+  // The first run has already made whatever the plugin keeps for the life of the process.
+  const int64_t before = backend::live_handles();
+  run(resolve(job_), "again");
+  const int64_t leaked = backend::live_handles() - before;
+  if (leaked > 0)
+    throw Error("it leaked ", leaked, " tensor handles in ", steps, " steps; release each one that you own");
+  if (leaked < 0) throw Error("it released ", -leaked, " tensor handles that it had only borrowed");
+  return "ok";
+}
+
+std::string Checks::state() {
+  if (!compare_runs(folder("whole"), folder("again")).identical) {
+    throw Error(
+        "two runs with one seed differ, so no run with it can be resumed exactly; use only the seeds that the host "
+        "gives");
+  }
+  Json first_part = job_;
+  first_part["max_steps"] = (steps / 2) + 1;
+  run(resolve(first_part), "resumed");
+  if (!compare_runs(folder("whole"), run(resolve(job_), "resumed")).identical) {
+    throw Error("its state does not survive save and load: a resumed run differs from an unbroken one");
+  }
+  return "ok";
+}
+
+std::string Checks::gradients() {
+  if (plugin_->kind != SLUICE_KIND_MODEL) return "skipped: only for models";
+  Session session(resolve(job_), Placement());
+  require_true_gradients(session);
+  return "ok";
+}
+
+std::string Checks::results() {
+  constexpr double rounding = 1e-4;
+  if (plugin_->kind != SLUICE_KIND_OPTIMIZATION) return "skipped: only for optimizations";
+  const std::string status = RunReader(folder("whole").path).summary()["optimizations"][plugin_->name];
+  if (status != "active") return text("skipped: it is ", status);
+  Config without = resolve(job_);
+  without.remove_optimization(plugin_->name);
+  const Comparison same = compare_runs(run(without, "without"), folder("whole"));
+  const bool holds = plugin_->accuracy == SLUICE_IDENTICAL
+                         ? same.identical
+                         : same.weight_difference <= (plugin_->accuracy == SLUICE_APPROXIMATE ? HUGE_VAL : rounding);
+  if (holds) return "ok";
+  throw Error("it declares its results to be ", accuracy_name(plugin_->accuracy), ", but ",
+              same.weight_difference == 0
+                  ? text("the recorded rows differ")
+                  : text("the weights differ by ", static_cast<float>(same.weight_difference), " of their norm"));
+}
+
+}  // namespace sluice

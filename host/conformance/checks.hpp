@@ -1,0 +1,45 @@
+// The checks that sluice validate makes. Each returns "ok" or "skipped: why", or throws.
+#pragma once
+
+#include "config/config.hpp"
+#include "conformance/validate.hpp"
+#include "run/folder.hpp"
+
+namespace sluice {
+
+class Checks {
+ public:
+  struct Check {
+    const char* name;
+    std::string (Checks::*run)();
+    bool is_needed_by_the_rest;
+  };
+
+  explicit Checks(const ValidateRequest& request) : request_(request) {}
+  static std::vector<Check> all();
+
+ private:
+  std::string load();
+  std::string create();
+  std::string train();
+  std::string leaks();
+  std::string state();
+  std::string gradients();
+  std::string results();
+
+  /// A run with the plugin in it, on made-up data for `task` unless the user gave a config.
+  Json job_for(int32_t task) const;
+  Config resolve(const Json& job) const;
+  RunFolder run(Config config, const char* name) const;
+  RunFolder folder(const char* name) const { return {request_.child_folder / name}; }
+
+  const ValidateRequest& request_;
+  const Plugin* plugin_ = nullptr;
+  Json job_;
+};
+
+struct Session;
+/// Throws unless backward agrees with central differences, for each parameter, on the session's first batch.
+void require_true_gradients(Session& session);
+
+}  // namespace sluice

@@ -1,0 +1,96 @@
+#include <sluice/autograd.hpp>
+#include <sluice/functions.hpp>
+
+#include "conformance/checks.hpp"
+#include "libtorch/backend.hpp"
+#include "training/session.hpp"
+
+namespace sluice {
+namespace {
+
+double number(const Tensor& x) { return to_vector<double>(x)[0]; }
+
+/// The model's summed loss on one batch, with the same random numbers each time.
+class Objective {
+ public:
+  explicit Objective(Session& session) : session_(session), random_(backend::random_state(session.run.device)) {
+    const Split& split = session.data.split("train");
+    const Curation untouched;
+    batch_ = session.load(split, members_of(*split.catalog), 0, 0, untouched)->next();
+  }
+
+  Tensor losses() const {
+    backend::set_random_state(session_.run.device, random_);
+    return session_.model.forward(session_.model.plain_forward(), batch_, true, nullptr)["loss"];
+  }
+
+  void take_gradients() const {
+    const GradMode with_gradients(true);
+    const Tensor loss = losses();
+    backend::backward(loss, call<"aten::ones_like">(loss));
+  }
+
+  void use_precision(sluice_dtype from, sluice_dtype dtype) {
+    for (const Parameter& parameter : session_.model.parameters()) {
+      backend::clear_gradient(parameter.tensor);
+      if (parameter.tensor.dtype() == from) call_all<"aten::set_data">(parameter.tensor, to(parameter.tensor, dtype));
+    }
+    for (const int slot : {SLUICE_INPUTS, SLUICE_TARGETS}) {
+      if (batch_[slot].dtype() == from) set_slot(batch_, slot, to(batch_[slot], dtype));
+    }
+  }
+
+  double slope(const Tensor& parameter, const Tensor& direction, double distance) const {
+    const Tensor start = clone(parameter);
+    const auto loss_at = [&](double offset) {
+      copy(parameter, start + (direction * offset));
+      return number(sum(to(losses(), SLUICE_FLOAT64)));
+    };
+    const double rise = loss_at(distance) - loss_at(-distance);
+    copy(parameter, start);
+    return rise / (2 * distance);
+  }
+
+ private:
+  Session& session_;
+  std::vector<Tensor> random_;
+  Batch batch_;
+};
+
+}  // namespace
+
+void require_true_gradients(Session& session) {
+  Objective objective(session);
+  // Doubles give a sharp test. A model that computes only in float32 gets a blunter one.
+  objective.use_precision(SLUICE_FLOAT32, SLUICE_FLOAT64);
+  const bool is_sharp = guard([&] { objective.take_gradients(); }) == SLUICE_OK;
+  if (!is_sharp) {
+    objective.use_precision(SLUICE_FLOAT64, SLUICE_FLOAT32);
+    objective.take_gradients();
+  }
+  const double tolerance = is_sharp ? 1e-3 : 5e-2;
+  for (const Parameter& parameter : session.model.parameters()) {
+    if (parameter.role != SLUICE_TRAINABLE) continue;
+    const Tensor claimed =
+        gradient(parameter.tensor) ? gradient(parameter.tensor) : call<"aten::zeros_like">(parameter.tensor);
+    // Along the gradient an error of scale shows best; along a random line, a missing part.
+    for (const Tensor& line : {claimed, call<"aten::randn_like">(claimed)}) {
+      if (number(norm(line)) == 0) continue;
+      const Tensor direction = line / norm(line);
+      const double expected = number(sum(claimed * direction));
+      double measured = 0;
+      // A kink such as ReLU's may spoil one distance, but hardly all.
+      const bool agrees = std::ranges::any_of(
+          is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 1e-1}, [&](double distance) {
+            measured = objective.slope(parameter.tensor, direction, distance);
+            return std::abs(measured - expected) <= tolerance * (std::abs(measured) + std::abs(expected) + 0.01);
+          });
+      if (agrees) continue;
+      throw Error("the gradient of \"", parameter.name,
+                  "\" disagrees with finite differences: along one line backward gives ", static_cast<float>(expected),
+                  ", but the loss changes by ", static_cast<float>(measured));
+    }
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,90 @@
+#include "conformance/probes.hpp"
+
+#include <algorithm>
+#include <sluice/data.hpp>
+#include <sluice/layers.hpp>
+#include <sluice/losses.hpp>
+
+namespace sluice {
+namespace {
+
+struct ProbeDataset : Dataset {
+  static constexpr int64_t side = 8;
+
+  explicit ProbeDataset(const Context& context) {
+    task = static_cast<int32_t>(context.integer("task"));
+    count = 38;
+    if (task != SLUICE_REGRESSION) classes = {"a", "b", "c"};
+  }
+
+  void read(sluice_sample& sample) const {
+    Random random(sample.index);
+    for (uint8_t& byte : std::span(allocate<uint8_t>(sample, sample.input, {3, side, side}), 3 * side * side))
+      byte = static_cast<uint8_t>(random.next());
+    auto* label = allocate<int64_t>(sample, 1);
+    *label = random.below(3);
+    if (task == SLUICE_CLASSIFICATION) sample.target = make_array(label, {});
+    if (task == SLUICE_REGRESSION) *allocate<float>(sample, sample.target, {1}) = static_cast<float>(random.uniform());
+    if (task != SLUICE_SEGMENTATION) return;
+    for (uint8_t& inside : std::span(allocate<uint8_t>(sample, sample.masks, {1, side, side}), side * side))
+      inside = static_cast<uint8_t>(random.below(2));
+    sample.instance_ids = sample.instance_classes = label;
+  }
+};
+
+class ProbeModel : public Model {
+ public:
+  explicit ProbeModel(const Context& context) {
+    const sluice_data_view& data = *context.run().data;
+    Shape shape = input_shape(context.run());
+    per_pixel_ = data.task != SLUICE_REGRESSION && data.target.rank > 0;
+    if (shape.size() == 3 && shape[1] > 1 && shape[2] > 1) {
+      conv_.emplace(context, "conv", shape[0], per_pixel_ ? data.class_count : 4, 3);
+      if (!per_pixel_) norm_.emplace(context, "norm", 4);
+      shape = {4, shape[1] / 2, shape[2] / 2};
+    }
+    if (per_pixel_ && !conv_) throw BadInput("this data needs a model of its own; give a run with --config");
+    if (!per_pixel_) layers_.emplace(context, element_count(shape), Shape{8}, head_.emplace(context.run()).width());
+    loss_name = data.task == SLUICE_REGRESSION ? "squared_error" : "cross_entropy";
+    is_static = true;
+  }
+
+  void forward(const Pass& pass) const {
+    Tensor x = to(pass.inputs(), SLUICE_FLOAT32);
+    if (conv_) x = (*conv_)(pass, x);
+    if (norm_) x = max_pool2d(relu((*norm_)(pass, x)), 2);
+    if (head_ && layers_) {
+      (*head_)(pass, (*layers_)(pass, x));
+      return;
+    }
+    pass.output("logits", x);
+    pass.output("loss", cross_entropy(x, pass.targets()));
+  }
+
+ private:
+  bool per_pixel_;
+  std::optional<Conv2d> conv_;
+  std::optional<BatchNorm> norm_;
+  std::optional<Head> head_;
+  std::optional<Perceptron> layers_;
+};
+
+template <class Class>
+Plugin built_in(const Description& about) {
+  return {*detail::describe<Class>(host, about), {}, about.options};
+}
+
+}  // namespace
+
+const Plugin& probe_dataset() {
+  static const Plugin plugin =
+      built_in<ProbeDataset>({.name = "probe_dataset", .options = {{"task", SLUICE_VALUE_INT}}});
+  return plugin;
+}
+
+const Plugin& probe_model() {
+  static const Plugin plugin = built_in<ProbeModel>({.name = "probe_model"});
+  return plugin;
+}
+
+}  // namespace sluice

@@ -1,0 +1,58 @@
+#include "conformance/validate.hpp"
+
+#include <fstream>
+
+#include "conformance/checks.hpp"
+#include "files/scratch.hpp"
+#include "ranks/process.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+/// Writes each check's name before it runs and its outcome after, so the last line shows where a crash struck.
+int run_checks(const ValidateRequest& request) {
+  silence_notes();
+  std::ofstream report(request.child_folder / "report");
+  Checks checks(request);
+  bool failed = false;
+  for (const Checks::Check& check : checks.all()) {
+    report << check.name << ": " << std::flush;
+    std::string outcome;
+    if (guard([&] { outcome = (checks.*check.run)(); }) != SLUICE_OK) outcome = text("FAILED: ", host->error());
+    report << outcome << '\n' << std::flush;
+    failed |= outcome.starts_with("FAILED");
+    if (check.is_needed_by_the_rest && outcome != "ok") break;
+  }
+  report << "exit: " << std::flush;
+  return failed ? 1 : 0;
+}
+
+std::string describe_bad_end(int status, double timeout) {
+  if (status < 0) return text("it hangs: no end after ", timeout, " seconds (see --timeout)");
+  if (status > 128) return text("it crashed (", strsignal(status - 128), ')');
+  return text("it ended the process, with status ", status);
+}
+
+}  // namespace
+
+int validate(const ValidateRequest& request) {
+  if (!request.child_folder.empty()) return run_checks(request);
+  if (!fs::is_regular_file(request.library))
+    throw BadInput(request.library, ": is not a file; name the plugin's .so file");
+  const ScratchFolder scratch;
+  std::vector<std::string> arguments{"validate", fs::absolute(request.library), "--child", scratch.path()};
+  for (const std::string& setting : request.settings) arguments.push_back("--set=" + setting);
+  if (!request.config.empty()) arguments.push_back(text("--config=", request.config));
+  const int status = run_self(arguments, scratch.path() / "log", request.timeout);
+
+  std::string report = fs::exists(scratch.path() / "report") ? read_file(scratch.path() / "report") : "start: ";
+  const bool ended_well = report.ends_with("exit: ") && (status == 0 || status == 1);
+  report += ended_well ? "ok" : "FAILED: " + describe_bad_end(status, request.timeout);
+  print(report + '\n');
+  if (const std::string log = read_file(scratch.path() / "log"); !ended_well && !log.empty())
+    print_line(log.substr(log.size() - std::min<size_t>(log.size(), 4000)));
+  return ended_well ? status : 1;
+}
+
+}  // namespace sluice

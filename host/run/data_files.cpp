@@ -1,0 +1,137 @@
+#include "run/data_files.hpp"
+
+#include <boost/algorithm/hex.hpp>
+#include <boost/describe/class.hpp>
+#include <boost/json/src.hpp>
+#include <sluice/functions.hpp>
+
+#include "files/json.hpp"
+#include "files/safetensors.hpp"
+
+namespace sluice {
+namespace {
+
+// data.json holds every sample's id, so it is parsed straight into these, several times as fast as through a document.
+// What was added after the first release is optional.
+struct StoredType {
+  int32_t dtype = 0;
+  std::vector<int64_t> shape;
+};
+BOOST_DESCRIBE_STRUCT(StoredType, (), (dtype, shape))
+
+struct StoredSplit {
+  int64_t count = 0;
+  std::vector<std::string> ids;
+  std::vector<int64_t> members;
+  std::vector<int64_t> instance_offsets;
+  std::vector<int64_t> instance_ids;
+  std::vector<std::string> instance_names;
+  std::optional<std::vector<int64_t>> unlabelled;
+  uint64_t labels_hash = 0;
+};
+BOOST_DESCRIBE_STRUCT(StoredSplit, (),
+                      (count, ids, members, instance_offsets, instance_ids, instance_names, unlabelled, labels_hash))
+
+struct StoredCatalog {
+  int64_t format = 1;
+  int32_t task = 0;
+  std::vector<std::string> classes;
+  StoredType input;
+  StoredType target;
+  std::string fitted;  ///< in hexadecimal
+  std::map<std::string, StoredSplit> splits;
+  std::optional<int32_t> data_rules;
+};
+BOOST_DESCRIBE_STRUCT(StoredCatalog, (), (format, task, classes, input, target, fitted, splits, data_rules))
+
+constexpr int64_t fingerprint_format = 1;
+
+/// Plain structs, as rows of 32-bit words.
+template <class Struct>
+Tensor as_words(const std::vector<Struct>& rows) {
+  return Tensor::copy_of(rows.data(), {std::ssize(rows), sizeof(Struct) / sizeof(int32_t)}, SLUICE_INT32);
+}
+
+template <class Struct>
+std::vector<Struct> from_words(const Tensor& words) {
+  return from_bytes<Struct>({static_cast<const char*>(words.data()), words.bytes()});
+}
+
+}  // namespace
+
+void write_catalog(const fs::path& file, const Catalog& catalog) {
+  StoredCatalog stored{.task = catalog.labels.task_code,
+                       .classes = catalog.labels.classes,
+                       .input = {catalog.input.dtype, catalog.input.shape},
+                       .target = {catalog.labels.target.dtype, catalog.labels.target.shape},
+                       .fitted = boost::algorithm::hex_lower(catalog.fitted),
+                       .data_rules = catalog.data_rules};
+  for (const auto& [name, s] : catalog.splits) {
+    stored.splits[name] = {s.count,          s.ids,        s.members,    s.instance_offsets, s.instance_ids,
+                           s.instance_names, s.unlabelled, s.labels_hash};
+  }
+  write_file(file, boost::json::serialize(stored) + '\n');
+}
+
+Catalog read_catalog(const fs::path& file) {
+  StoredCatalog stored;
+  boost::system::error_code error;
+  boost::json::parse_into(stored, read_file(file), error);
+  require_format(file, stored.format);
+  const bool is_hex = stored.fitted.size() % 2 == 0 &&
+                      std::ranges::all_of(stored.fitted, [](uint8_t c) { return std::isxdigit(c) != 0; });
+  if (error || !is_hex || !stored.splits.contains("train")) refuse_damaged(file);
+  Catalog catalog{.labels = {stored.task, std::move(stored.classes), {stored.target.dtype, stored.target.shape}},
+                  .input = {stored.input.dtype, stored.input.shape},
+                  .fitted = boost::algorithm::unhex(stored.fitted),
+                  .data_rules = stored.data_rules.value_or(0)};
+  for (auto& [name, s] : stored.splits) {
+    catalog.splits[name] = {s.count,
+                            std::move(s.ids),
+                            std::move(s.members),
+                            std::move(s.instance_offsets),
+                            std::move(s.instance_ids),
+                            std::move(s.instance_names),
+                            s.unlabelled.value_or(std::vector<int64_t>()),
+                            s.labels_hash};
+  }
+  return catalog;
+}
+
+void write_fingerprints(const fs::path& file, const Fingerprints& fingerprints) {
+  TensorFile stored{.metadata = {{"sluice_fingerprint", text(fingerprint_format)}}};
+  for (const auto& [dataset, own] : fingerprints) {
+    std::vector<int64_t> changes;
+    for (const auto& [index, step] : own.changed_at) changes.insert(changes.end(), {index, step});
+    stored.metadata[dataset + "/accepted_additions"] = text(own.accepted_additions);
+    stored.tensors[dataset + "/samples"] = as_words(own.samples);
+    stored.tensors[dataset + "/files"] = as_words(own.files);
+    stored.tensors[dataset + "/unreadable"] =
+        Tensor::copy_of(std::vector(own.unreadable.begin(), own.unreadable.end()));
+    stored.tensors[dataset + "/changed_at"] = Tensor::copy_of(changes);
+  }
+  write_safetensors(file, stored, true);
+}
+
+Fingerprints read_fingerprints(const fs::path& file) {
+  if (!fs::exists(file)) return {};
+  TensorFile stored;
+  if (guard([&] { stored = read_safetensors(file, true); }) != SLUICE_OK)
+    throw BadInput(host->error(), "; restore it from a copy, or delete it and resume with --accept-changed-data");
+  require_format(file, std::stoll(stored.metadata.at("sluice_fingerprint")), fingerprint_format);
+  Fingerprints fingerprints;
+  for (const std::string dataset : {"train", "val"}) {
+    if (!stored.tensors.contains(dataset + "/samples")) continue;
+    Fingerprint& own = fingerprints[dataset];
+    own.accepted_additions = std::stoull(stored.metadata.at(dataset + "/accepted_additions"));
+    own.samples = from_words<Fingerprint::Sample>(stored.tensors.at(dataset + "/samples"));
+    own.files = from_words<Fingerprint::File>(stored.tensors.at(dataset + "/files"));
+    for (const int64_t index : to_vector<int64_t>(stored.tensors.at(dataset + "/unreadable")))
+      own.unreadable.insert(index);
+    const std::vector<int64_t> changes = to_vector<int64_t>(stored.tensors.at(dataset + "/changed_at"));
+    for (size_t i = 0; i + 1 < changes.size(); i += 2) own.changed_at[changes[i]] = changes[i + 1];
+  }
+  return fingerprints;
+}
+
+}  // namespace sluice

@@ -1,0 +1,110 @@
+#include "run/edit_log.hpp"
+
+#include "files/csv_writer.hpp"
+#include "files/json.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+/// An entry has format 2 if an edit in it names a split, which 1.0 would take for the training set.
+constexpr int64_t newest_format = 2;
+
+/// The editor reads cells as CSV has them, where an apostrophe may be there only to defuse a formula.
+Edit as_cells(Edit exact) {
+  exact.sample = defused(exact.sample);
+  if (exact.value.starts_with('\'')) exact.value = defused(exact.value);
+  return exact;
+}
+
+/// INT64_MAX for an entry that no run has taken up.
+int64_t first_step_with(int64_t entry, const EditLog::Moments& moments) {
+  for (const auto& [moment, entries] : moments) {
+    if (entries >= entry) return moment.step;
+  }
+  return INT64_MAX;
+}
+
+}  // namespace
+
+fs::path EditLog::file(int64_t entry) const { return folder_ / (padded(entry, 6) + ".json"); }
+
+int64_t EditLog::count(int64_t known) const {
+  while (fs::exists(file(known + 1))) ++known;
+  return known;
+}
+
+int64_t EditLog::append(const std::vector<Edit>& edits) const {
+  Json stored{{"format", 1}, {"edits", Json::array()}};
+  for (const Edit& edit : edits) {
+    stored["edits"].push_back(
+        {{"sample", edit.sample}, {"action", edit.action}, {"value", edit.value}, {"instance", edit.instance}});
+    if (edit.split.empty()) continue;
+    stored["edits"].back()["split"] = edit.split;
+    stored["format"] = newest_format;
+  }
+  make_folder(folder_);
+  for (int64_t entry = count() + 1;; ++entry) {
+    PendingFile pending(file(entry));
+    pending.write(dump(stored) + '\n');
+    if (pending.seal_if_new()) return entry;
+  }
+}
+
+std::vector<Edit> EditLog::read(int64_t entry) const {
+  const Json stored = read_stored_json(file(entry), newest_format);
+  std::vector<Edit> edits;
+  from_stored(file(entry), [&] {
+    for (const Json& edit : stored.at("edits"))
+      edits.push_back(
+          {edit.at("sample"), edit.at("action"), edit.at("value"), edit.at("instance"), edit.value("split", "")});
+  });
+  return edits;
+}
+
+void EditLog::apply(int64_t from, int64_t to, const Catalog& catalog, Curations& curations) const {
+  if (from >= to) return;
+  const Moments applied = moments();
+  Editor editor(catalog);
+  for (int64_t entry = from + 1; entry <= to; ++entry) {
+    const std::vector<Edit> edits = read(entry);
+    const int64_t step = first_step_with(entry, applied);
+    within(file(entry).string(), [&] {
+      for (const Edit& edit : edits) editor.apply(as_cells(edit), curations, step);
+    });
+  }
+}
+
+EditLog::Moments EditLog::moments() const {
+  Moments moments;
+  const fs::path file = folder_ / "applied.json";
+  if (!fs::exists(file)) return moments;
+  const Json stored = read_stored_json(file);
+  from_stored(file, [&] {
+    for (const Json& change : stored.at("applied"))
+      moments[{change.at("step"), !change.value("before_validation", false)}] = change.at("entries");
+  });
+  return moments;
+}
+
+void EditLog::record(const Moments& moments) const {
+  Json applied = Json::array();
+  for (const auto& [moment, entries] : moments) {
+    applied.push_back({{"step", moment.step}, {"entries", entries}});
+    if (!moment.is_after_validation) applied.back()["before_validation"] = true;
+  }
+  write_json(folder_ / "applied.json", {{"format", 1}, {"applied", applied}});
+}
+
+std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog) {
+  if (!fs::is_directory(source)) return read_edits_file(source, catalog);
+  const EditLog log(RunFolder::existing(source));
+  Curations trial;
+  const int64_t entries = log.count();
+  log.apply(0, entries, catalog, trial);
+  std::vector<Edit> edits;
+  for (int64_t entry = 1; entry <= entries; ++entry) std::ranges::move(log.read(entry), std::back_inserter(edits));
+  return edits;
+}
+
+}  // namespace sluice

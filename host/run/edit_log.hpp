@@ -1,0 +1,43 @@
+// The run's log of edits, and the steps at which they took effect.
+#pragma once
+
+#include "run/edits.hpp"
+#include "run/folder.hpp"
+
+namespace sluice {
+
+/// A point between two updates. An epoch's validation and the next epoch's first step have the same step number.
+struct Moment {
+  int64_t step = 0;
+  bool is_after_validation = true;
+  auto operator<=>(const Moment& other) const = default;
+};
+
+/// Entries are numbered files, from 1, that never change. Anyone may append one; only the run's writer records moments.
+class EditLog {
+ public:
+  /// To the number of entries in effect from that moment on.
+  using Moments = std::map<Moment, int64_t>;
+
+  explicit EditLog(const RunFolder& folder) : folder_(folder.edits()) {}
+
+  /// `known` entries are taken to exist.
+  int64_t count(int64_t known = 0) const;
+  /// Returns the new entry's number.
+  int64_t append(const std::vector<Edit>& edits) const;
+  std::vector<Edit> read(int64_t entry) const;
+  /// Applies the entries after `from`, up to `to`.
+  void apply(int64_t from, int64_t to, const Catalog& catalog, Curations& curations) const;
+
+  Moments moments() const;
+  void record(const Moments& moments) const;
+
+ private:
+  fs::path file(int64_t entry) const;
+  fs::path folder_;
+};
+
+/// The edits in a CSV file or in another run's log, checked against `catalog`.
+std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog);
+
+}  // namespace sluice

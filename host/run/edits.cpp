@@ -1,0 +1,131 @@
+#include "run/edits.hpp"
+
+#include <sluice/csv.hpp>
+
+#include "tasks/task.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr size_t max_file_bytes = size_t{256} << 20U;
+
+int64_t find_instance(const SplitCatalog& split, int64_t sample, const std::string& id) {
+  if (split.instance_offsets.empty()) throw BadInput("this dataset lists no instances; leave the instance empty");
+  std::vector<std::string> own;
+  for (int64_t i = split.instance_offsets[sample]; i < split.instance_offsets[sample + 1]; ++i)
+    own.push_back(split.instance_name(split.instance_ids[i]));
+  const std::optional<int64_t> place = NameFinder(own).find(id);
+  if (!place) throw BadInput("unknown instance \"", id, "\"; this sample has ", own);
+  return split.instance_ids[split.instance_offsets[sample] + *place];
+}
+
+/// Returns whether that changes its target.
+bool restore(Curation& curation, int64_t sample) {
+  curation.discarded.erase(sample);
+  curation.weights.erase(sample);
+  auto& instances = curation.discarded_instances;
+  const size_t before = instances.size() + curation.labels.size();
+  instances.erase(instances.lower_bound({sample, INT64_MIN}), instances.upper_bound({sample, INT64_MAX}));
+  curation.labels.erase(sample);
+  return instances.size() + curation.labels.size() != before;
+}
+
+double parse_weight(const std::string& typed) {
+  const double weight = require_number(typed, "the weight");
+  if (weight < 0) throw BadInput("the weight ", typed, " is negative; use 0 or more");
+  return weight;
+}
+
+}  // namespace
+
+Editor::Editor(const Catalog& catalog) : catalog_(catalog) {
+  for (const auto& [name, split] : catalog.splits) ids_.emplace(name, split.ids);
+}
+
+std::optional<int64_t> Editor::find_in(const std::string& dataset, const std::string& id) {
+  const SplitCatalog& listed = catalog_.splits.at(dataset);
+  const int64_t index = (listed.ids.empty() ? parse_integer(id) : ids_.at(dataset).find(id)).value_or(-1);
+  return index >= 0 && index < listed.count ? std::optional(index) : std::nullopt;
+}
+
+Editor::Place Editor::find_sample(const Edit& edit) {
+  const std::string asked = lower_case(edit.split);
+  if (!asked.empty() && !catalog_.splits.contains(asked))
+    throw BadInput("this run has no split \"", edit.split, "\"; use train",
+                   catalog_.splits.contains("val") ? " or val" : "");
+  const std::string dataset = catalog_.dataset_of(asked);
+  if (const std::optional<int64_t> index = find_in(dataset, edit.sample))
+    return {dataset == "train" && catalog_.train().holds(*index) ? "train" : "val", *index};
+  // A position past the training set's end is more likely a slip than a validation sample.
+  if (asked.empty() && catalog_.has_own_validation_set() && !catalog_.splits.at("val").ids.empty()) {
+    if (const std::optional<int64_t> index = find_in("val", edit.sample)) return {"val", *index};
+  }
+  const SplitCatalog& listed = catalog_.splits.at(dataset);
+  throw BadInput("unknown sample \"", edit.sample, "\"; use ids as sluice suspects prints them, such as ",
+                 listed.id(listed.member(0)), " (in a spreadsheet, keep that column as text)");
+}
+
+Edit Editor::apply(const Edit& edit, Curations& curations, int64_t step) {
+  const std::vector<std::string> actions{"discard", "restore", "relabel", "weight"};
+  const auto [split, sample] = find_sample(edit);
+  const SplitCatalog& listed = catalog_.splits.at(split);
+  const Task& task = catalog_.labels.task();
+  Curation& curation = curations[split];
+  Edit exact{.sample = listed.id(sample),
+             .action = lower_case(edit.action),
+             .split = catalog_.dataset_of(split) == "val" ? "val" : ""};
+  if (std::ranges::count(actions, exact.action) == 0)
+    throw BadInput("unknown action \"", edit.action, "\"; ", suggestion(edit.action, actions));
+
+  const bool takes_value = exact.action == "relabel" || exact.action == "weight";
+  const bool value_is_instance = task.has_instances() && !takes_value && edit.instance.empty();
+  bool changes_target = false;
+  if (const std::string& instance = value_is_instance ? edit.value : edit.instance; !instance.empty()) {
+    if (takes_value) throw BadInput("a single instance can only be discarded or restored; leave the instance empty");
+    const std::pair key(sample, find_instance(listed, sample, instance));
+    exact.instance = listed.instance_name(key.second);
+    changes_target = exact.action == "discard" ? curation.discarded_instances.insert(key).second
+                                               : curation.discarded_instances.erase(key) > 0;
+  } else if (exact.action == "discard") {
+    curation.discarded.insert(sample);
+  } else if (exact.action == "restore") {
+    changes_target = restore(curation, sample);
+  } else if (exact.action == "relabel") {
+    const Label label = task.parse_label(edit.value, catalog_.labels);
+    changes_target = curation.labels[sample].target != label.target;
+    curation.labels[sample] = label;
+    exact.value = label.name;
+  } else {
+    const double weight = parse_weight(edit.value);
+    curation.weights[sample] = static_cast<float>(weight);
+    exact.value = text(weight);
+  }
+  if (changes_target) curation.changed_at[sample] = step;
+  return exact;
+}
+
+std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog) {
+  const std::string contents = read_text_file(file, max_file_bytes);
+  CsvReader reader(contents, file, "action");
+  if (reader.find("sample") < 0 || reader.find("action") < 0) {
+    throw BadInput(reader.place(), ": the header must have the columns sample, action and value, but has ",
+                   reader.header());
+  }
+  const std::array columns{reader.find("sample"), reader.find("action"), reader.find("value"), reader.find("instance"),
+                           reader.find("split")};
+  Editor editor(catalog);
+  Curations trial;
+  std::vector<Edit> edits;
+  for (std::vector<std::string_view> cells; reader.next(cells);) {
+    const auto cell = [&](int i) {
+      return std::string(columns[i] >= 0 && columns[i] < std::ssize(cells) ? cells[columns[i]] : "");
+    };
+    const Edit typed{.sample = cell(0), .action = cell(1), .value = cell(2), .instance = cell(3), .split = cell(4)};
+    if (typed.action.empty() && typed.value.empty()) continue;  // a suspect that was left alone
+    edits.push_back(within(reader.place(), [&] { return editor.apply(typed, trial); }));
+  }
+  return edits;
+}
+
+}  // namespace sluice

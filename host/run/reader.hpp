@@ -1,0 +1,35 @@
+// Reads a run folder, whether it is live, killed or finished. It needs no trainer, model, data or config file.
+#pragma once
+
+#include "run/attempts.hpp"
+#include "run/data_files.hpp"
+#include "run/edit_log.hpp"
+#include "run/stored_rows.hpp"
+
+namespace sluice {
+
+/// Each part is read when it is first asked for, and then stays as it was.
+class RunReader {
+ public:
+  /// Refuses a folder that holds no run.
+  explicit RunReader(const fs::path& path) : folder_(RunFolder::existing(path)) {}
+
+  const RunFolder& folder() const { return folder_; }
+  const Catalog& catalog() const;
+  const StoredRows& rows() const;
+  /// The sum of every edit, whether or not the run has taken it up.
+  const Curation& curation(const std::string& split) const;
+
+  std::vector<Attempt> attempts() const { return read_attempts(folder_.attempts()); }
+  Fingerprints fingerprints() const { return read_fingerprints(folder_.fingerprint()); }
+  /// Empty if the run has written none.
+  Json summary() const { return fs::exists(folder_.summary()) ? read_stored_json(folder_.summary()) : Json::object(); }
+
+ private:
+  RunFolder folder_;
+  mutable std::optional<Catalog> catalog_;
+  mutable std::optional<StoredRows> rows_;
+  mutable std::optional<Curations> curations_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,71 @@
+// Collects what signals record, until it is flushed.
+#pragma once
+
+#include <sluice/batch.hpp>
+
+#include "tables/table.hpp"
+
+namespace sluice {
+
+class RowBuffer {
+ public:
+  explicit RowBuffer(const sluice_enqueue_seam& seam) : seam_(seam) {}
+
+  /// Later calls of record() are about this batch, which must stay alive. It gets rows once something is recorded.
+  void begin_batch(const char* split, int64_t epoch, int64_t step, const Batch& batch);
+  /// `per` is SLUICE_PER_SAMPLE or SLUICE_PER_INSTANCE.
+  void record(int32_t per, std::string_view name, const sluice_array& values);
+  void record(int32_t per, std::string_view name, Tensor values);
+  void add_metrics(const char* split, int64_t epoch, int64_t step,
+                   const std::vector<std::pair<std::string, double>>& metrics);
+
+  /// Whether any table has `rows` waiting, or memory calls for a flush.
+  bool is_full(int64_t rows) const { return most_rows_ >= rows || bytes_ >= max_bytes; }
+  /// Hands over the waiting rows, reading back any that are still on the device.
+  Tables take();
+  /// All rows so far, taken or not.
+  RowCounts counts() const;
+
+ private:
+  static constexpr size_t max_bytes = size_t{64} << 20U;
+
+  /// Rows whose values are in a tensor that cannot be read yet.
+  struct Held {
+    Table* table;
+    size_t column;
+    int64_t row;
+    Tensor values;
+  };
+  /// The current batch's rows in one table.
+  struct Span {
+    Table* table = nullptr;
+    int64_t count = 0;
+    bool open = false;
+  };
+
+  Span& open(int32_t per);
+  /// The column, padded up to the table's last `count` rows.
+  Column& column_for(Table& table, int64_t count, std::string_view name, sluice_dtype dtype,
+                     std::span<const int64_t> row_shape);
+  Column& signal_column(int32_t per, std::string_view name, sluice_dtype dtype, std::span<const int64_t> shape);
+  void add_rows(Table& table, int64_t count, int64_t epoch, int64_t step);
+  void read_back();
+
+  sluice_enqueue_seam seam_;
+  Tables tables_;
+  RowCounts taken_;
+  std::vector<Held> held_;
+  int64_t most_rows_ = 0;
+  size_t bytes_ = 0;
+
+  std::string split_;
+  int64_t epoch_ = 0;
+  int64_t step_ = 0;
+  const Batch* batch_ = nullptr;
+  std::array<Span, 2> spans_;
+};
+
+/// Refuses a name that HDF5 or CSV would mangle, or that the host uses itself.
+void require_column_name(std::string_view name);
+
+}  // namespace sluice

@@ -1,0 +1,48 @@
+#include "run/segments.hpp"
+
+#include <algorithm>
+
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+std::string SegmentName::file() const {
+  return text(padded(attempt, 4), '-', padded(rank, 4), '-', padded(first_flush, 8), '-', padded(last_flush, 8), ".h5");
+}
+
+std::optional<SegmentName> SegmentName::parse(const fs::path& file) {
+  const std::string whole = file.filename();
+  SegmentName name;
+  const char* at = whole.data();
+  const char* const end = at + whole.size();
+  for (int64_t* field : {&name.attempt, &name.rank, &name.first_flush, &name.last_flush}) {
+    at = std::min(end, std::from_chars(at, end, *field).ptr + 1);
+  }
+  return name.file() == whole ? std::optional(name) : std::nullopt;
+}
+
+void add_layout(TableLayout& layout, const Segments& segments, const std::string& table) {
+  for (const TableFile& file : segments) {
+    if (!file.tables().contains(table)) continue;
+    layout.rows += file.tables().at(table).rows;
+    add_columns(layout.columns, file.tables().at(table).columns);
+  }
+}
+
+Table SegmentCursor::next(const std::vector<ColumnType>& columns, int64_t most) {
+  constexpr size_t chunk_bytes = size_t{2} << 20U;
+  size_t row_bytes = 1;
+  for (const ColumnType& column : columns) row_bytes += column.row_bytes();
+  Table chunk(columns);
+  for (; file_ < segments_->size(); ++file_, row_ = 0) {
+    const TableFile& file = (*segments_)[file_];
+    const int64_t left = file.tables().contains(table_) ? file.tables().at(table_).rows - row_ : 0;
+    if (left == 0) continue;
+    file.read(table_, row_, std::min({left, most, static_cast<int64_t>(chunk_bytes / row_bytes) + 1}), chunk);
+    row_ += chunk.rows;
+    break;
+  }
+  return chunk;
+}
+
+}  // namespace sluice

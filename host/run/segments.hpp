@@ -1,0 +1,41 @@
+// Segments: sealed files of rows.
+#pragma once
+
+#include <optional>
+
+#include "tables/table_file.hpp"
+
+namespace sluice {
+
+/// A segment's file name says which flushes it holds, of which rank and attempt.
+struct SegmentName {
+  int64_t attempt = 0;
+  int64_t rank = 0;
+  int64_t first_flush = 0;
+  int64_t last_flush = 0;
+
+  std::string file() const;
+  static std::optional<SegmentName> parse(const fs::path& file);
+};
+
+/// What one rank wrote in one attempt, in order.
+using Segments = std::vector<TableFile>;
+
+/// Adds the segments' rows and columns of `table` to `layout`.
+void add_layout(TableLayout& layout, const Segments& segments, const std::string& table);
+
+/// Reads one table of some segments from front to back.
+class SegmentCursor {
+ public:
+  SegmentCursor(const Segments& segments, std::string table) : segments_(&segments), table_(std::move(table)) {}
+  /// A few megabytes of rows at most, and no more than `most`. Empty at the end.
+  Table next(const std::vector<ColumnType>& columns, int64_t most = INT64_MAX);
+
+ private:
+  const Segments* segments_;
+  std::string table_;
+  size_t file_ = 0;
+  int64_t row_ = 0;
+};
+
+}  // namespace sluice

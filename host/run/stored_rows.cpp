@@ -1,0 +1,226 @@
+#include "run/stored_rows.hpp"
+
+#include <sys/resource.h>
+
+#include <set>
+
+#include "run/attempts.hpp"
+
+namespace sluice {
+namespace {
+
+/// One rank's segments, with a chunk of their rows at hand.
+struct RankReader {
+  SegmentCursor cursor;
+  Table chunk;
+  int64_t row = 0;
+
+  std::pair<int64_t, int64_t> key(int64_t at) const {
+    return {chunk.columns[0].values<int64_t>()[at], chunk.columns[1].values<int64_t>()[at]};
+  }
+};
+
+/// Interleaves ranks step by step. The first two columns must be the epoch and the step.
+void scan_interleaved(std::vector<RankReader> readers, const std::vector<ColumnType>& columns, int64_t wanted,
+                      const std::function<void(const Table&)>& visit) {
+  constexpr size_t chunk_bytes = size_t{2} << 20U;
+  Table merged(columns);
+  while (wanted > 0) {
+    RankReader* first = nullptr;
+    for (RankReader& reader : readers) {
+      if (reader.row == reader.chunk.rows) {
+        reader.chunk = reader.cursor.next(columns);
+        reader.row = 0;
+      }
+      if (reader.chunk.rows > 0 && (first == nullptr || reader.key(reader.row) < first->key(first->row)))
+        first = &reader;
+    }
+    if (first == nullptr) throw Error("the segments ended early");
+    int64_t count = 1;
+    while (count < std::min(wanted, first->chunk.rows - first->row) &&
+           first->key(first->row + count) == first->key(first->row))
+      ++count;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      merged.columns[i].append(first->chunk.columns[i].bytes.data() + (first->row * columns[i].row_bytes()), count);
+    }
+    merged.rows += count;
+    first->row += count;
+    wanted -= count;
+    if (wanted == 0 || merged.bytes() > chunk_bytes) visit(std::exchange(merged, Table(columns)));
+  }
+}
+
+/// A segment that has absorbed others comes before them.
+std::vector<SegmentName> list_segments(const RunFolder& folder, std::string_view extension) {
+  std::vector<SegmentName> names;
+  for (const fs::path& file : files_in(folder.segments(), extension)) {
+    if (const auto name = SegmentName::parse(extension == ".h5" ? file : file.stem())) names.push_back(*name);
+  }
+  std::ranges::sort(names, {},
+                    [](const SegmentName& n) { return std::tuple(n.attempt, n.rank, n.first_flush, -n.last_flush); });
+  return names;
+}
+
+void allow_many_open_files() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+StoredRows::StoredRows(const RunFolder& folder, bool as_writer) : folder_(folder.path) {
+  allow_many_open_files();
+  // A live run may replace a segment between our listing it and opening it.
+  for (int tries = 1;; ++tries) {
+    const std::vector<fs::path> before = files_in(folder.segments(), ".h5");
+    try {
+      for (const std::string& damage : open(folder, as_writer))
+        warn(damage, "; its rows and that rank's later ones are left out");
+      return;
+    } catch (const Error&) {
+      if (tries == 1000 || before == files_in(folder.segments(), ".h5")) throw;
+    }
+  }
+}
+
+std::vector<std::string> StoredRows::open(const RunFolder& folder, bool as_writer) {
+  attempts_.clear();
+  unusable_.clear();
+  // The order matters: segments are removed only after signals.h5 holds them, and written only after their attempt is.
+  const std::vector<SegmentName> names = list_segments(folder, ".h5");
+  std::set<std::pair<int64_t, int64_t>> broken_ranks;
+  for (const SegmentName& name : list_segments(folder, ".damaged")) broken_ranks.emplace(name.attempt, name.rank);
+  int64_t merged_up_to = 0;
+  if (fs::exists(folder.signals())) {
+    TableFile merged(folder.signals(), !as_writer);
+    merged_up_to = merged.attempt();
+    attempts_[merged_up_to].ranks.emplace_back().push_back(std::move(merged));
+  }
+  std::vector<std::string> damage;
+  SegmentName previous;
+  for (const SegmentName& name : names) {
+    if (name.attempt <= merged_up_to) continue;
+    const fs::path file = folder.segments() / name.file();
+    const bool same_rank = name.attempt == previous.attempt && name.rank == previous.rank;
+    if (same_rank && name.last_flush <= previous.last_flush) continue;  // absorbed, but not yet removed
+    if (name.first_flush != (same_rank ? previous.last_flush + 1 : 0)) {
+      if (!broken_ranks.contains({name.attempt, name.rank}))
+        throw Error(folder.segments(), ": the segment before ", name.file(), " is missing; restore it from a copy");
+      unusable_.push_back(file);
+      continue;
+    }
+    try {
+      TableFile segment(file, !as_writer);
+      std::vector<Segments>& ranks = attempts_[name.attempt].ranks;
+      if (!same_rank) ranks.emplace_back();
+      ranks.back().push_back(std::move(segment));
+      previous = name;
+    } catch (const DamagedFile& error) {
+      damage.emplace_back(error.what());
+      unusable_.push_back(file);
+      broken_ranks.emplace(name.attempt, name.rank);
+    }
+  }
+  has_lost_files_ = !broken_ranks.empty() || fs::exists(set_aside_name(folder.signals()));
+  for (const Attempt& attempt : read_attempts(folder.attempts())) {
+    if (attempt.number > merged_up_to) attempts_[attempt.number].kept = attempt.kept_rows;
+  }
+  return damage;
+}
+
+std::vector<std::string> StoredRows::table_names() const {
+  std::set<std::string> names;
+  for (const auto& [number, attempt] : attempts_) {
+    for (const Segments& segments : attempt.ranks) {
+      for (const TableFile& file : segments) {
+        for (const auto& entry : file.tables()) names.insert(entry.first);
+      }
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+std::vector<int64_t> StoredRows::valid_rows(const std::string& table) const {
+  // An attempt needs no more of the earlier rows than every later one has kept.
+  std::vector<int64_t> needed;
+  for (const auto& [number, attempt] : attempts_)
+    needed.push_back(attempt.kept.contains(table) ? attempt.kept.at(table) : 0);
+  for (int64_t i = std::ssize(needed) - 2; i >= 0; --i) needed[i] = std::min(needed[i], needed[i + 1]);
+
+  std::vector<int64_t> valid;
+  for (const auto& [number, attempt] : attempts_) {
+    int64_t left = needed[valid.size()];
+    for (int64_t& earlier : valid) {
+      earlier = std::min(earlier, left);
+      left -= earlier;
+    }
+    if (left > 0 && !has_lost_files_) {
+      throw Error(folder_, ": ", left, " committed rows of ", table,
+                  " are missing; put back signals.h5 and the segments folder");
+    }
+    TableLayout own;
+    for (const Segments& segments : attempt.ranks) add_layout(own, segments, table);
+    valid.push_back(left > 0 ? 0 : own.rows);
+  }
+  return valid;
+}
+
+TableLayout StoredRows::layout(const std::string& table) const {
+  const std::vector<int64_t> valid = valid_rows(table);
+  TableLayout all;
+  auto rows = valid.begin();
+  for (const auto& [number, attempt] : attempts_) {
+    const int64_t total = all.rows + *rows;
+    for (const Segments& segments : attempt.ranks) {
+      if (*rows > 0) add_layout(all, segments, table);
+    }
+    all.rows = total;
+    ++rows;
+  }
+  return all;
+}
+
+void StoredRows::scan(const std::string& table, const std::vector<std::string>& only, const Visit& visit) const {
+  std::vector<ColumnType> columns{{"epoch", SLUICE_INT64, {}}, {"step", SLUICE_INT64, {}}};
+  for (const ColumnType& column : layout(table).columns) {
+    const bool wanted = only.empty() || std::ranges::count(only, column.name) > 0;
+    if (wanted && column.name != "epoch" && column.name != "step") columns.push_back(column);
+  }
+  const std::vector<int64_t> valid = valid_rows(table);
+  auto rows = valid.begin();
+  for (const auto& [number, attempt] : attempts_) {
+    std::vector<RankReader> readers;
+    readers.reserve(attempt.ranks.size());
+    for (const Segments& segments : attempt.ranks) readers.push_back({SegmentCursor(segments, table), {}});
+    int64_t wanted = *rows++;
+    if (readers.size() > 1) {
+      scan_interleaved(std::move(readers), columns, wanted, visit);
+      continue;
+    }
+    while (wanted > 0) {
+      const Table chunk = readers[0].cursor.next(columns, wanted);
+      wanted -= chunk.rows;
+      visit(chunk);
+    }
+  }
+}
+
+int64_t merge_segments(const RunFolder& folder, int64_t attempt) {
+  const StoredRows reader(folder, true);
+  TableFileWriter writer(folder.signals(), attempt);
+  for (const std::string& table : reader.table_names()) {
+    const TableLayout layout = reader.layout(table);
+    if (layout.rows == 0) continue;
+    writer.begin_table(table, layout);
+    reader.scan(table, {}, [&](const Table& chunk) { writer.append(chunk); });
+  }
+  const int64_t bytes = writer.seal();
+  std::error_code ignored;  // readers pass over segments that signals.h5 holds
+  for (const fs::path& segment : files_in(folder.segments(), ".h5")) fs::remove(segment, ignored);
+  fs::remove(folder.segments(), ignored);  // unless it holds what was set aside
+  return bytes;
+}
+
+}  // namespace sluice

@@ -1,0 +1,113 @@
+#include "run/summary.hpp"
+
+#include "files/csv_writer.hpp"
+#include "run/edit_log.hpp"
+
+namespace sluice {
+namespace {
+
+int64_t list_skipped(const RunFolder& folder, const Skipped& skipped) {
+  CsvWriter csv;
+  csv.row("split", "sample", "reason");
+  int64_t count = 0;
+  for (const auto& [split, samples] : skipped) {
+    for (const auto& [sample, reason] : samples) csv.row(split, sample, reason);
+    count += std::ssize(samples);
+  }
+  if (count > 0) write_file(folder.skipped(), csv.take());
+  return count;
+}
+
+Json as_json(const Cost& cost) {
+  return {{"steps", cost.steps},
+          {"training_seconds", cost.training_seconds},
+          {"first_step_seconds", cost.first_step_seconds},
+          {"seconds", sluice::as_json(cost.seconds)},
+          {"flushes", cost.flushes},
+          {"bytes_written", cost.bytes_written},
+          {"collectives", cost.collectives},
+          {"peak_host_bytes", cost.peak_host_bytes},
+          {"peak_device_bytes", cost.peak_device_bytes}};
+}
+
+Json changes_of(const std::vector<Attempt>& attempts) {
+  Json all = Json::array();
+  for (const Attempt& attempt : attempts) {
+    for (Json change : attempt.changes) {
+      change["step"] = attempt.step;
+      all.push_back(change);
+    }
+  }
+  return all;
+}
+
+void add_figures(Json& stored, const Summary& summary) {
+  for (const auto& [name, value] : summary.latest.figures) {
+    const size_t dot = name.find('.');
+    stored[name.substr(0, dot)][name.substr(dot + 1)] = value;
+  }
+  for (size_t c = 0; c < summary.latest.by_class.size(); ++c) {
+    stored["val_by_class"].push_back({{"class", summary.classes.at(c)}});
+    stored["val_by_class"].back().update(sluice::as_json(summary.latest.by_class[c]));
+  }
+  const Position& at = summary.position;
+  if (at.best_epoch < 0) return;
+  stored["best"] = sluice::as_json(at.history.at(at.best_epoch));
+  stored["best_among"] = {{"first_epoch", at.first_contender}, {"last_epoch", at.contenders_end - 1}};
+}
+
+}  // namespace
+
+Json as_json(const OptimizationReport& calls) {
+  return {{"taken", calls.taken}, {"passed_on", calls.total_passed_on()}, {"reasons", calls.passed_on}};
+}
+
+void write_summary(const RunFolder& folder, const Summary& summary, const std::vector<Attempt>& attempts) {
+  const Position& at = summary.position;
+  Json stored{{"format", 1}, {"status", summary.status}, {"steps", at.step}, {"epochs", at.epoch}};
+  add_figures(stored, summary);
+  stored["optimizations"] = Json::object();
+  stored["optimization_calls"] = Json::object();
+  for (const OptimizationReport& report : summary.optimizations) {
+    stored["optimizations"][report.name] = summary.cost.steps > 0 ? report.status_in_use() : report.status_at_start();
+    if (report.is_bound() && report.counts_calls) stored["optimization_calls"][report.name] = as_json(report);
+  }
+  stored["device"] = summary.device;
+  stored["ranks"] = summary.ranks;
+  stored["threads_per_rank"] = summary.threads_per_rank;
+  stored["skipped"] = list_skipped(folder, summary.skipped);
+  stored["unlabelled"] = summary.unlabelled;
+  stored["changes"] = changes_of(attempts);
+  stored["edits"] = Json::array();
+  for (const auto& [moment, entries] : EditLog(folder).moments())
+    stored["edits"].push_back({{"step", moment.step}, {"entries", entries}});
+  stored["cost"] = as_json(summary.cost);
+  stored["history"] = Json::array();
+  for (const EpochRecord& record : at.history) stored["history"].push_back(as_json(record));
+  write_json(folder.summary(), stored);
+}
+
+Cost cost_in(const Json& summary) {
+  const Json& cost = summary.at("cost");
+  return {.steps = cost.at("steps"),
+          .training_seconds = cost.at("training_seconds"),
+          .first_step_seconds = cost.at("first_step_seconds"),
+          .flushes = cost.at("flushes"),
+          .bytes_written = cost.at("bytes_written"),
+          .collectives = cost.at("collectives"),
+          .peak_host_bytes = cost.at("peak_host_bytes"),
+          .peak_device_bytes = cost.at("peak_device_bytes")};
+}
+
+std::vector<OptimizationReport> calls_in(const Json& summary) {
+  std::vector<OptimizationReport> all;
+  const Json calls = summary.value("optimization_calls", Json::object());
+  for (const auto& item : calls.items())
+    all.push_back({.name = item.key(),
+                   .counts_calls = true,
+                   .taken = item.value().at("taken"),
+                   .passed_on = item.value().at("reasons")});
+  return all;
+}
+
+}  // namespace sluice

@@ -1,0 +1,48 @@
+// summary.json and skipped.csv.
+#pragma once
+
+#include "data/omissions.hpp"
+#include "plugins/optimization_report.hpp"
+#include "run/attempts.hpp"
+#include "run/folder.hpp"
+#include "run/position.hpp"
+
+namespace sluice {
+
+/// What the last attempt took.
+struct Cost {
+  int64_t steps = 0;
+  double training_seconds = 0;
+  double first_step_seconds = 0;
+  Figures seconds;  ///< by phase
+  int64_t flushes = 0;
+  int64_t bytes_written = 0;
+  int64_t collectives = 0;
+  int64_t peak_host_bytes = 0;
+  int64_t peak_device_bytes = 0;
+};
+
+struct Summary {
+  std::string status;
+  Position position;
+  /// Of the last epoch, or of the part of one with which the run ended; named as in EpochRecord.
+  Measured latest;
+  std::vector<std::string> classes;
+  std::vector<OptimizationReport> optimizations;
+  std::string device = "cpu";
+  int ranks = 1;
+  int threads_per_rank = 1;
+  Skipped skipped;
+  std::map<std::string, int64_t> unlabelled;  ///< by split
+  Cost cost;
+};
+
+/// Adds the changes of settings, and the steps at which edits took effect.
+void write_summary(const RunFolder& folder, const Summary& summary, const std::vector<Attempt>& attempts);
+
+Cost cost_in(const Json& summary);
+/// Those that counted their calls.
+std::vector<OptimizationReport> calls_in(const Json& summary);
+Json as_json(const OptimizationReport& calls);
+
+}  // namespace sluice

@@ -1,0 +1,250 @@
+#include "tables/table_file.hpp"
+
+#include <highfive/highfive.hpp>
+
+#include "files/json.hpp"
+
+namespace sluice {
+namespace {
+
+namespace h5 = HighFive;
+
+constexpr int64_t format_version = 1;
+
+/// An HDF5 property that HighFive has no class for.
+struct Property {
+  herr_t (*set)(hid_t);
+  void apply(hid_t list) const {
+    if (set(list) < 0) throw Error("HDF5 refuses a setting; use a build of it with its usual filters");
+  }
+};
+// Sealed files never change, so locks could only let a reader get in the run's way.
+constexpr Property no_locks{[](hid_t list) { return H5Pset_file_locking(list, false, true); }};
+// So that the same rows give the same bytes.
+constexpr Property no_time_stamps{[](hid_t list) { return H5Pset_obj_track_times(list, false); }};
+constexpr Property checksums{H5Pset_fletcher32};
+
+template <class List, class... Properties>
+List list_of(const Properties&... properties) {
+  List list;
+  (list.add(properties), ...);
+  return list;
+}
+
+h5::FileAccessProps file_access() {
+  H5dont_atexit();  // its exit handler crashes on a file whose write has failed
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  // From 1.10 on, the index of a column's chunks has checksums too.
+  return list_of<h5::FileAccessProps>(no_locks, h5::FileVersionBounds(H5F_LIBVER_V110, H5F_LIBVER_V110));
+}
+
+/// The system's words for why HDF5's last call failed, or "" if it was not the system that refused.
+std::string system_refusal() {
+  int number = 0;
+  const auto find_errno = [](unsigned /*depth*/, const H5E_error2_t* error, void* found) -> herr_t {
+    constexpr std::string_view mark = "errno = ";
+    const char* at = error->desc != nullptr ? std::strstr(error->desc, mark.data()) : nullptr;  // NOLINT(*-data-usage)
+    if (at != nullptr) std::from_chars(at + mark.size(), at + std::strlen(at), *static_cast<int*>(found));
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, find_errno, &number);
+  return number != 0 ? std::generic_category().message(number) : "";
+}
+
+/// Notes the system's part in a failure as it happens, since HighFive keeps only HDF5's own words.
+class FailureWatch {
+ public:
+  FailureWatch() { H5Eset_auto2(H5E_DEFAULT, note, this); }
+  FailureWatch(const FailureWatch&) = delete;
+  FailureWatch& operator=(const FailureWatch&) = delete;
+  ~FailureWatch() { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); }
+  const std::string& system_reason() const { return reason_; }
+
+ private:
+  static herr_t note(hid_t /*stack*/, void* self) {
+    std::string& reason = static_cast<FailureWatch*>(self)->reason_;
+    if (reason.empty()) reason = system_refusal();
+    return 0;
+  }
+  std::string reason_;
+};
+
+template <class Work>
+void reading(const fs::path& path, const char* damage, const Work& work) {
+  const FailureWatch watch;
+  try {
+    work();
+  } catch (const h5::Exception&) {
+    if (watch.system_reason().empty()) throw DamagedFile(path, damage);
+    throw Error(path, ": cannot be read (", watch.system_reason(), ')');
+  }
+}
+
+h5::DataType type_of(sluice_dtype dtype) {
+  return with_type(dtype, []<class T>(T) { return h5::create_datatype<T>(); });
+}
+
+sluice_dtype dtype_of_column(const h5::DataSet& column) {
+  for (const sluice_dtype dtype :
+       {SLUICE_FLOAT32, SLUICE_FLOAT64, SLUICE_INT8, SLUICE_INT16, SLUICE_INT32, SLUICE_INT64, SLUICE_UINT8}) {
+    if (column.getDataType() == type_of(dtype)) return dtype;
+  }
+  throw h5::DataTypeException("a type that Sluice does not write");
+}
+
+std::vector<size_t> extents(int64_t rows, const ColumnType& type) {
+  std::vector<size_t> all{static_cast<size_t>(rows)};
+  all.insert(all.end(), type.row_shape.begin(), type.row_shape.end());
+  return all;
+}
+
+h5::Selection select_rows(const h5::DataSet& column, int64_t first, int64_t count, const ColumnType& type) {
+  std::vector<size_t> start(1 + type.row_shape.size());
+  start[0] = first;
+  return column.select(start, extents(count, type));
+}
+
+/// Chunks with checksums. Fletcher's sum of zeros is zero, so a chunk that is wiped together with its sum would pass;
+/// deflate's frame catches that, even at level 0. Only wide rows, such as masks, are worth compressing.
+h5::DataSetCreateProps storage_for(int64_t rows, const ColumnType& type) {
+  constexpr size_t chunk_bytes = size_t{1} << 18U;
+  constexpr size_t compressed_from_row_bytes = 256;
+  const auto most_rows = static_cast<int64_t>(std::clamp<size_t>(chunk_bytes / type.row_bytes(), 1, 16384));
+  const int64_t chunks = (rows + most_rows - 1) / most_rows;
+  const std::vector<size_t> chunk = extents((rows + chunks - 1) / chunks, type);
+  return list_of<h5::DataSetCreateProps>(no_time_stamps, h5::Chunking(std::vector<hsize_t>(chunk.begin(), chunk.end())),
+                                         h5::Deflate(type.row_bytes() >= compressed_from_row_bytes ? 1 : 0), checksums);
+}
+
+TableLayout read_layout(const h5::Group& table) {
+  TableLayout layout;
+  for (const std::string& name : table.listObjectNames(h5::IndexType::CRT_ORDER)) {
+    const h5::DataSet column = table.getDataSet(name);
+    const std::vector<size_t> size = column.getDimensions();
+    if (size.empty()) throw h5::DataSpaceException("a column without rows");
+    layout.rows = static_cast<int64_t>(size[0]);
+    layout.columns.push_back({name, dtype_of_column(column), Shape(size.begin() + 1, size.end())});
+  }
+  return layout;
+}
+
+}  // namespace
+
+struct TableFileWriter::Open {
+  h5::File file;
+  std::vector<h5::DataSet> columns;
+};
+
+template <class Work>
+void TableFileWriter::writing(const Work& work) {
+  const FailureWatch watch;
+  try {
+    work();
+  } catch (const h5::Exception& error) {
+    pending_.fail(watch.system_reason().empty() ? error.what() : watch.system_reason());
+  }
+  // HighFive closes in destructors, which cannot throw.
+  if (!watch.system_reason().empty()) pending_.fail(watch.system_reason());
+}
+
+TableFileWriter::TableFileWriter(const fs::path& path, int64_t attempt) : pending_(path) {
+  const h5::FileAccessProps access = file_access();
+  writing([&] {
+    open_ = std::make_unique<Open>(
+        h5::File(pending_.temporary(), h5::File::Truncate, list_of<h5::FileCreateProps>(no_time_stamps), access));
+    open_->file.createAttribute("sluice_format", format_version);
+    open_->file.createAttribute("attempt", attempt);
+  });
+}
+
+TableFileWriter::~TableFileWriter() = default;
+
+void TableFileWriter::end_table() {
+  if (written_ != layout_.rows) throw Error("a table got ", written_, " of its ", layout_.rows, " rows");
+  open_->columns.clear();
+}
+
+void TableFileWriter::begin_table(const std::string& name, const TableLayout& layout) {
+  writing([&] {
+    end_table();
+    layout_ = layout;
+    written_ = 0;
+    const auto in_order = list_of<h5::GroupCreateProps>(
+        no_time_stamps, h5::LinkCreationOrder(h5::CreationOrder::Tracked | h5::CreationOrder::Indexed));
+    const std::string kind = name.substr(0, name.find('/'));
+    if (!open_->file.exist(kind)) open_->file.createGroup(kind, in_order);
+    h5::Group group = open_->file.createGroup(name, in_order);
+    for (const ColumnType& type : layout.columns) {
+      open_->columns.push_back(group.createDataSet(type.name, h5::DataSpace(extents(layout.rows, type)),
+                                                   type_of(type.dtype), storage_for(layout.rows, type)));
+    }
+  });
+}
+
+void TableFileWriter::append(const Table& rows) {
+  if (rows.rows == 0) return;
+  writing([&] {
+    for (size_t i = 0; i < layout_.columns.size(); ++i) {
+      Column absent{layout_.columns[i], {}};
+      const Column* column = rows.find(absent.name);
+      if (column == nullptr) {
+        absent.pad_to(rows.rows);
+        column = &absent;
+      }
+      select_rows(open_->columns[i], written_, rows.rows, *column)
+          .write_raw(column->bytes.data(), type_of(column->dtype));
+    }
+    written_ += rows.rows;
+  });
+}
+
+int64_t TableFileWriter::seal() {
+  writing([&] {
+    end_table();
+    open_.reset();
+  });
+  const auto bytes = static_cast<int64_t>(fs::file_size(pending_.temporary()));
+  pending_.seal();
+  return bytes;
+}
+
+struct TableFile::Open {
+  Open(const fs::path& path, const h5::FileAccessProps& access) : file(path, h5::File::ReadOnly, access) {}
+  h5::File file;
+};
+
+TableFile::TableFile(fs::path path, bool keep_open) : path_(std::move(path)) {
+  const h5::FileAccessProps access = file_access();
+  reading(path_, "it is cut short, or its contents cannot be listed", [&] {
+    const auto open = std::make_shared<Open>(path_, access);
+    const h5::File& file = open->file;
+    require_format(path_, file.getAttribute("sluice_format").read<int64_t>(), format_version);
+    attempt_ = file.getAttribute("attempt").read<int64_t>();
+    for (const std::string& kind : file.listObjectNames()) {
+      if (kind != "samples" && kind != "instances" && kind != "metrics") continue;
+      for (const std::string& split : file.getGroup(kind).listObjectNames())
+        tables_[text(kind, '/', split)] = read_layout(file.getGroup(text(kind, '/', split)));
+    }
+    if (keep_open) kept_ = open;
+  });
+}
+
+void TableFile::read(const std::string& table, int64_t first, int64_t count, Table& into) const {
+  const h5::FileAccessProps access = file_access();
+  reading(path_, "a checksum does not match", [&] {
+    const h5::Group group = (kept_ ? kept_ : std::make_shared<Open>(path_, access))->file.getGroup(table);
+    const std::vector<ColumnType>& present = tables_.at(table).columns;
+    for (Column& column : into.columns) {
+      if (std::ranges::find(present, column.name, &ColumnType::name) == present.end()) {
+        column.pad_to(into.rows + count);
+        continue;
+      }
+      column.bytes.resize((into.rows + count) * column.row_bytes());
+      select_rows(group.getDataSet(column.name), first, count, column)
+          .read_raw(column.bytes.data() + (into.rows * column.row_bytes()), type_of(column.dtype));
+    }
+    into.rows += count;
+  });
+}
+
+}  // namespace sluice

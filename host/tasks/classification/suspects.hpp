@@ -1,0 +1,13 @@
+// Ranking samples by how likely their class is wrong.
+#pragma once
+
+#include "tasks/ranking.hpp"
+
+namespace sluice {
+
+/// Without the signal `classification`, it goes by loss.
+Ranking rank_labels(const Evidence& evidence, const RankingRequest& request);
+/// The usual scores, which are further columns of that ranking.
+std::vector<std::string> class_score_names();
+
+}  // namespace sluice

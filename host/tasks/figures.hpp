@@ -1,0 +1,43 @@
+// What is measured over a whole validation pass.
+#pragma once
+
+#include <optional>
+
+#include "tasks/outputs.hpp"
+
+namespace sluice {
+
+class Ranks;
+
+/// Named numbers, in the order in which they are shown.
+using Figures = std::vector<std::pair<std::string, double>>;
+
+inline std::optional<double> find_figure(const Figures& figures, std::string_view name) {
+  for (const auto& [known, value] : figures) {
+    if (known == name) return value;
+  }
+  return std::nullopt;
+}
+
+struct Measured {
+  Figures figures;
+  /// For each class, if the task has any.
+  std::vector<Figures> by_class;
+};
+
+struct FigureName {
+  const char* name;
+  bool is_better_when_higher;
+};
+
+/// Adds batches up without waiting for the device.
+class Meter {
+ public:
+  virtual ~Meter() = default;
+  /// `answers` are the output that Task::answers_in has picked.
+  virtual void add(const Tensor& answers, const Tensor& targets) = 0;
+  /// Over all ranks, each of which must call it. Empty if nothing was added.
+  virtual Measured finish(Ranks& ranks) = 0;
+};
+
+}  // namespace sluice

@@ -1,0 +1,36 @@
+// What a run's labels are like.
+#pragma once
+
+#include <algorithm>
+#include <sluice/data.hpp>
+
+namespace sluice {
+
+class Task;
+
+struct ArrayType {
+  int32_t dtype = 0;
+  std::vector<int64_t> shape;
+
+  static ArrayType of(const sluice_array& array) { return {array.dtype, {array.shape, array.shape + array.rank}}; }
+  bool describes(const sluice_array& array) const {
+    return array.dtype == dtype && std::ranges::equal(shape_of(array), shape);
+  }
+  bool operator==(const ArrayType& other) const = default;
+};
+
+struct Labelling {
+  int32_t task_code = SLUICE_UNLABELLED;
+  std::vector<std::string> classes;
+  ArrayType target;  ///< one sample's, as the model gets it
+
+  const Task& task() const;
+  int64_t class_count() const { return std::ssize(classes); }
+  /// "" for a missing value, and the number itself for a model's output beyond the classes.
+  std::string class_name(int64_t index) const {
+    if (index < 0) return "";
+    return index < class_count() ? classes[index] : text(index);
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,66 @@
+#include "tasks/loss_ranking.hpp"
+
+namespace sluice {
+namespace {
+
+double median(std::vector<double> values) {
+  std::ranges::nth_element(values, values.begin() + (std::ssize(values) / 2));
+  return values[values.size() / 2];
+}
+
+}  // namespace
+
+void LossHistory::add(int64_t epoch, double loss) {
+  if (std::isnan(loss)) return;
+  sum_ += static_cast<double>(epoch + 1) * loss;
+  weight_ += static_cast<double>(epoch + 1);
+}
+
+UsualLoss::UsualLoss(std::span<const Suspect> suspects) {
+  std::vector<double> roots;
+  for (const Suspect& suspect : suspects) {
+    if (!std::isnan(suspect.score)) roots.push_back(root(suspect.score));
+  }
+  if (roots.empty()) return;
+  middle_ = median(roots);
+  for (double& value : roots) value = std::abs(value - middle_);
+  deviation_ = std::max(1.4826 * median(roots), 1e-12);
+}
+
+std::vector<LossHistory> read_loss_histories(const Evidence& evidence) {
+  std::vector<LossHistory> histories(evidence.count);
+  if (!evidence.rows.has_columns("samples/train", {"loss"})) return histories;
+  evidence.rows.scan("samples/train", {"index", "loss"}, [&](const Table& rows) {
+    const auto* index = rows.at("index").values<int64_t>();
+    const auto* epoch = rows.at("epoch").values<int64_t>();
+    const auto* step = rows.at("step").values<int64_t>();
+    const Column& loss = rows.at("loss");
+    for (int64_t i = 0; i < rows.rows; ++i) {
+      if (evidence.is_current(index[i], step[i])) histories.at(index[i]).add(epoch[i], loss.number(i));
+    }
+  });
+  return histories;
+}
+
+void require_loss_score(const RankingRequest& request) {
+  if (!request.score.empty() && request.score != "loss")
+    throw BadInput("--score ", request.score, " needs one class for each sample; leave it out to rank by loss");
+}
+
+Ranking rank_by_loss(const Evidence& evidence, const RankingRequest& request) {
+  require_loss_score(request);
+  const std::vector<LossHistory> histories = read_loss_histories(evidence);
+  Ranking ranking;
+  if (!evidence.rows.has_columns("samples/train", {"loss"})) ranking.missing_signal = "loss";
+  for (const int64_t index : evidence.candidates)
+    ranking.suspects.push_back({.index = index, .score = histories[index].mean()});
+  const UsualLoss usual(ranking.suspects);
+  for (Suspect& suspect : ranking.suspects) suspect.flagged = usual.excess(suspect.score) > UsualLoss::flagged_from;
+  ranking.sort_by_score();
+  ranking.show_classes(evidence.labelling);
+  ranking.shown_score = [usual](const Suspect& suspect) { return usual.excess(suspect.score); };
+  ranking.shown_score_meaning = UsualLoss::excess_meaning;
+  return ranking;
+}
+
+}  // namespace sluice

@@ -1,0 +1,44 @@
+// Ranking by loss, which any task can.
+#pragma once
+
+#include "tasks/ranking.hpp"
+
+namespace sluice {
+
+/// A mean in which later epochs count more, since the first ones say little about the sample.
+class LossHistory {
+ public:
+  void add(int64_t epoch, double loss);
+  /// NaN without any rows.
+  double mean() const { return sum_ / weight_; }
+
+ private:
+  double sum_ = 0;
+  double weight_ = 0;
+};
+
+/// The usual losses of some suspects. It works on their roots, which for a squared error are the residuals.
+class UsualLoss {
+ public:
+  static constexpr double flagged_from = 4;
+  static constexpr const char* excess_meaning = "deviations above the usual loss";
+
+  explicit UsualLoss(std::span<const Suspect> suspects);
+  /// In robust standard deviations.
+  double excess(double loss) const { return (root(loss) - middle_) / deviation_; }
+
+ private:
+  static double root(double loss) { return std::sqrt(std::max(loss, 0.0)); }
+
+  double middle_ = 0;
+  double deviation_ = 1;
+};
+
+/// By position in the dataset.
+std::vector<LossHistory> read_loss_histories(const Evidence& evidence);
+/// Flags the samples whose loss stands out. It shows no labels.
+Ranking rank_by_loss(const Evidence& evidence, const RankingRequest& request);
+/// Refuses any --score but the loss.
+void require_loss_score(const RankingRequest& request);
+
+}  // namespace sluice

@@ -1,0 +1,71 @@
+// Training samples and instances, ranked by how suspect their history makes them.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <variant>
+
+#include "tables/rows.hpp"
+#include "tasks/labelling.hpp"
+
+namespace sluice {
+
+/// What a ranking is made from.
+struct Evidence {
+  const Rows& rows;
+  const Labelling& labelling;
+  int64_t count;                    ///< of the whole dataset
+  std::vector<int64_t> candidates;  ///< the samples to rank
+  /// For samples whose label or input has changed, the first step with the present one.
+  std::unordered_map<int64_t, int64_t> changed_at;
+
+  /// A changed sample's history starts over.
+  bool is_current(int64_t index, int64_t step) const {
+    const auto change = changed_at.find(index);
+    return change == changed_at.end() || step >= change->second;
+  }
+};
+
+struct RankingRequest {
+  bool of_instances = false;
+  /// Changes the order but not the flags; "" is the task's own method.
+  std::string score;
+};
+
+struct Suspect {
+  int64_t index;
+  std::optional<int64_t> instance;
+  int32_t label = -1;      ///< a class, or -1
+  int32_t suggested = -1;  ///< likewise
+  double score = NAN;      ///< NaN if nothing was recorded
+  bool flagged = false;
+  bool discarded = false;
+};
+
+struct Ranking {
+  /// Text, or a number that is NaN where it is missing.
+  using Cell = std::variant<std::string, double>;
+  using CellOf = std::function<Cell(const Suspect&)>;
+  using NumberOf = std::function<double(const Suspect&)>;
+
+  /// Most suspect first.
+  std::vector<Suspect> suspects;
+  /// The signal that this ranking needs and that the run has not recorded, or "".
+  std::string missing_signal;
+  CellOf label;
+  CellOf suggestion;
+  /// Further scores, by name.
+  std::vector<std::pair<std::string, NumberOf>> columns;
+
+  // For the report.
+  std::string trail = "loss";  ///< the recorded column whose course it draws
+  NumberOf shown_score = &Suspect::score;
+  std::string shown_score_meaning;
+
+  /// Null if there is none of that name.
+  const NumberOf* column(std::string_view name) const;
+  void show_classes(const Labelling& labelling);
+  void sort_by_score();
+};
+
+}  // namespace sluice

@@ -1,0 +1,73 @@
+#include "tasks/segmentation/segmentation.hpp"
+
+#include "tasks/class_counts.hpp"
+#include "tasks/loss_ranking.hpp"
+#include "tasks/segmentation/instance_ranking.hpp"
+#include "tasks/segmentation/mask_collator.hpp"
+
+namespace sluice {
+namespace {
+
+class Segmentation : public Task {
+ public:
+  const char* name() const override { return "segmentation"; }
+
+  sluice_dtype target_dtype() const override { return 0; }
+
+  bool admit(sluice_sample& sample, const LabelMap& labels) const override {
+    if (sample.masks.dtype != 0)
+      sample.instance_classes = labels.numbers_of_parts(sample, sample.instance_classes, sample.masks.shape[0]);
+    return true;
+  }
+
+  ArrayType target_type(const sluice_sample& sample) const override {
+    if (sample.input.rank != 3) throw BadInput("instances need images of [channels, height, width]");
+    return {SLUICE_INT64, {sample.input.shape[1], sample.input.shape[2]}};
+  }
+
+  void require_fit(const sluice_sample& sample, const Labelling& labelling) const override {
+    Task::require_fit(sample, labelling);
+    const sluice_array& masks = sample.masks;
+    if (masks.dtype == 0) return;
+    if (masks.dtype != SLUICE_UINT8 || masks.rank != 3 ||
+        !std::ranges::equal(shape_of(masks).subspan(1), labelling.target.shape))
+      throw BadInput("its masks have the shape ", shape_of(masks), ", but its image is ", labelling.target.shape);
+  }
+
+  std::unique_ptr<Collator> make_collator(const Labelling& labelling, int64_t capacity) const override {
+    return std::make_unique<MaskCollator>(labelling.target, capacity);
+  }
+
+  bool has_partial_labels(const Labelling& /*labelling*/) const override { return true; }
+  int64_t reserved_classes() const override { return 1; }
+
+  Tensor answers_in(const Outputs& outputs) const override { return outputs["logits"]; }
+
+  std::vector<FigureName> figure_names(const Labelling& labelling) const override {
+    return ClassMeter::names(labelling);
+  }
+
+  std::unique_ptr<Meter> make_meter(const Labelling& labelling, Device device) const override {
+    return std::make_unique<ClassMeter>(labelling, device);
+  }
+
+  std::vector<Answer> predict(const Outputs& outputs, const Labelling& labelling,
+                              bool with_probabilities) const override {
+    return predict_classes(outputs, labelling, with_probabilities);
+  }
+
+  bool has_instances() const override { return true; }
+
+  Ranking rank(const Evidence& evidence, const RankingRequest& request) const override {
+    return request.of_instances ? rank_instances(evidence, request) : rank_by_loss(evidence, request);
+  }
+};
+
+}  // namespace
+
+const Task& segmentation_task() {
+  static const Segmentation task;
+  return task;
+}
+
+}  // namespace sluice

@@ -1,0 +1,79 @@
+// All that differs between kinds of label. Each task has a folder here, and a line in the list in task.cpp.
+#pragma once
+
+#include <memory>
+
+#include "tasks/collator.hpp"
+#include "tasks/figures.hpp"
+#include "tasks/label_map.hpp"
+#include "tasks/ranking.hpp"
+
+namespace sluice {
+
+/// A column of `sluice predict`, with one row for each sample of a batch.
+struct Answer {
+  std::string name;
+  Tensor values;
+  /// Makes a row's cell, where that is not just its values.
+  std::function<std::string(const Column&, int64_t row)> spell;
+};
+
+/// How the report lets a person choose a new label.
+enum class LabelEntry : uint8_t { impossible, one_class, number };
+
+class Task {
+ public:
+  virtual ~Task() = default;
+  virtual const char* name() const = 0;
+
+  // Targets.
+
+  /// The type of target that a dataset must give with each sample, or 0 if it need not give one.
+  virtual sluice_dtype target_dtype() const = 0;
+  /// Turns the labels of a sample that has just been read into the run's. False if it has no label. [worker]
+  virtual bool admit(sluice_sample& sample, const LabelMap& labels) const = 0;
+  /// What the model gets as a target, going by a transformed sample.
+  virtual ArrayType target_type(const sluice_sample& sample) const { return ArrayType::of(sample.target); }
+  /// Refuses a transformed sample that cannot share a batch with the others. [worker]
+  virtual void require_fit(const sluice_sample& sample, const Labelling& labelling) const;
+  virtual std::unique_ptr<Collator> make_collator(const Labelling& labelling, int64_t capacity) const;
+  /// Whether a sample may turn out to have no label only once it has been read and transformed.
+  virtual bool has_partial_labels(const Labelling& /*labelling*/) const { return false; }
+  /// Classes below this number are the task's own, such as a background, and cannot be ignored.
+  virtual int64_t reserved_classes() const { return 0; }
+
+  // Figures and predictions.
+
+  /// The output that figures are measured on. Empty if the model has none.
+  virtual Tensor answers_in(const Outputs& outputs) const = 0;
+  /// Those that its meter gives.
+  virtual std::vector<FigureName> figure_names(const Labelling& labelling) const = 0;
+  virtual std::unique_ptr<Meter> make_meter(const Labelling& labelling, Device device) const = 0;
+  virtual std::vector<Answer> predict(const Outputs& outputs, const Labelling& labelling,
+                                      bool with_probabilities) const = 0;
+
+  // Edits.
+
+  /// Reads a label as a person has typed it. Refuses it if a sample has more than can be typed.
+  virtual Label parse_label(const std::string& typed, const Labelling& labelling) const;
+  virtual bool has_instances() const { return false; }
+
+  // Suspects.
+
+  virtual Ranking rank(const Evidence& evidence, const RankingRequest& request) const = 0;
+  /// Besides "loss".
+  virtual std::vector<std::string> score_names() const { return {}; }
+  virtual LabelEntry label_entry(const Labelling& /*labelling*/) const { return LabelEntry::impossible; }
+  /// A sample's label for the report, where no signal need have recorded it; else "".
+  virtual std::string shown_label(const sluice_sample& /*sample*/) const { return ""; }
+};
+
+/// Null for SLUICE_UNLABELLED, and for a code that this host does not know.
+const Task* find_task(int32_t code);
+/// What `suspects --score` takes, over all tasks.
+std::vector<std::string> all_score_names();
+
+/// The output named `usual`, or else the one named `other`. Refuses a model that has neither.
+Tensor require_answers(const Outputs& outputs, const char* usual, const char* other);
+
+}  // namespace sluice

@@ -1,0 +1,116 @@
+#include "training/attempt.hpp"
+
+#include "config/changes.hpp"
+#include "run/reader.hpp"
+#include "terminal/messages.hpp"
+#include "training/weights.hpp"
+
+namespace sluice {
+namespace {
+
+void require_room_to_go_on(const Config& config, const Position& at) {
+  const Settings& settings = config.settings;
+  if (settings.epochs < at.epoch + (at.cursor > 0 ? 1 : 0))
+    throw BadInput(config.origin.place("epochs"), ": the run is already past ", settings.epochs, " epochs; raise it");
+  if (settings.max_steps && *settings.max_steps < at.step)
+    throw BadInput(config.origin.place("max_steps"), ": the run is already at step ", at.step, "; raise or remove it");
+}
+
+void describe_changes(const Session& session, const Attempt& last, const std::string& changed_data, Attempt& attempt) {
+  attempt.changes = changed_settings(last.config, session.config);
+  if (last.ranks != attempt.ranks)
+    attempt.changes.push_back({{"key", "ranks"}, {"from", last.ranks}, {"to", attempt.ranks}});
+  for (const Json& change : attempt.changes)
+    info(change["key"].get<std::string>(), " changes at step ", attempt.step, " to ", shown(change["to"]));
+  if (!changed_data.empty()) attempt.changes.push_back({{"key", "data"}, {"from", nullptr}, {"to", changed_data}});
+}
+
+/// The checkpoints of 1.0 do not say how many steps the schedule was spread over, but the last attempt's config does.
+void recall_plan(const Session& session, const RunFolder& folder, TrainingState& state) {
+  Position& at = state.position;
+  if (at.plan.steps > 0 || at.step == 0) return;
+  const Attempt last = read_attempts(folder.attempts()).back();
+  const Pace pace = pace_of(last.config, last.ranks);
+  at.plan.epochs = pace.epochs;
+  at.plan.steps =
+      at.epoch_first_step + ((pace.epochs - at.epoch) * steps_per_epoch(session, state, pace.samples_per_step));
+}
+
+}  // namespace
+
+std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination) {
+  if (!destination.resume || !destination.folder.holds_run())
+    return std::make_unique<Session>(std::move(config), placement);
+  changed_settings(read_attempts(destination.folder.attempts()).back().config, config);
+  return std::make_unique<Session>(std::move(config), placement, read_catalog(destination.folder.catalog()));
+}
+
+void load_initial_weights(const Session& session) {
+  const std::optional<InitialWeights>& weights = session.settings.weights;
+  if (weights)
+    within(session.config.origin.place("weights"), [&] { load_weights(session.model, weights->path, weights->skip); });
+}
+
+std::vector<Edit> initial_edits(const Session& session) {
+  return session.settings.edits ? import_edits(*session.settings.edits, session.data.catalog()) : std::vector<Edit>();
+}
+
+int64_t steps_per_epoch(const Session& session, TrainingState& state, int64_t samples_per_step) {
+  const SplitCatalog& split = session.data.catalog().train();
+  const int64_t samples = split.size() - std::ssize(left_out_of(split, state.curations["train"]));
+  return (samples + samples_per_step - 1) / samples_per_step;
+}
+
+void begin_attempt(const Session& session, Ranks& ranks, const Destination& destination, RunWriter& run,
+                   DataWatch& watch, TrainingState& state) {
+  const RunFolder& folder = run.folder();
+  std::vector<Edit> first_edits;
+  if (!session.has_begun) {  // bad input is refused before anything is made
+    load_initial_weights(session);
+    first_edits = initial_edits(session);
+  }
+
+  // Only the leader fills these in.
+  std::vector<Attempt> earlier;
+  std::string changed_data;
+  ResumePoint point;
+  const std::string checkpoint = ranks.on_leader([&] {
+    earlier = run.claim(destination.resume);
+    if (earlier.empty() == session.has_begun)
+      throw BadInput(folder.path, ": another process has changed it just now; run the command again");
+    if (session.has_begun) {
+      changed_data = watch.compare(destination.accept_changed_data);
+      point = run.recover();
+    }
+    return point.checkpoint.filename();
+  });
+
+  Position& at = state.position;
+  if (checkpoint.empty()) {
+    if (ranks.leads() && session.has_begun) load_initial_weights(session);
+    ranks.broadcast(session.model.tensors_with({SLUICE_TRAINABLE, SLUICE_FROZEN, SLUICE_BUFFER, SLUICE_TRANSIENT}));
+  } else {
+    restore_checkpoint(session, state, folder.checkpoints() / checkpoint);
+    at.rows = Json::parse(ranks.broadcast(dump(point.kept_rows)));
+    require_room_to_go_on(session.config, at);
+    info("resuming from step ", at.step);
+    EditLog(folder).apply(0, at.edit_entries, session.data.catalog(), state.curations);
+    recall_plan(session, folder, state);
+    ranks.wait_for_all();  // to have read what the leader is about to change
+  }
+
+  const std::string number = ranks.on_leader([&] {
+    Attempt attempt{.step = at.step, .ranks = ranks.count(), .kept_rows = at.rows, .config = session.config.resolved};
+    if (session.has_begun) {
+      describe_changes(session, earlier.back(), changed_data, attempt);
+      watch.store(at.step);
+    } else {
+      run.set_up(session.data.catalog(), first_edits);
+      watch.take_fingerprints();
+    }
+    return text(run.begin(std::move(attempt)));
+  });
+  run.open_rows(std::stoll(number), ranks.rank(), session.seams.flush);
+}
+
+}  // namespace sluice

@@ -1,0 +1,30 @@
+// Starting a run, or going on with one.
+#pragma once
+
+#include "training/checkpoint.hpp"
+#include "training/data_watch.hpp"
+
+namespace sluice {
+
+struct Destination {
+  RunFolder folder;
+  bool resume = false;
+  bool accept_changed_data = false;
+};
+
+/// A session for a new run or, if the folder holds one to resume, for that. Refuses a setting that cannot change.
+std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination);
+
+/// What the config's "weights" and "edits" give a run at its start.
+void load_initial_weights(const Session& session);
+std::vector<Edit> initial_edits(const Session& session);
+
+/// Claims the folder, brings `state` to the newest point that the run can go on from, and records the new attempt.
+/// Every rank calls it, and can then write rows.
+void begin_attempt(const Session& session, Ranks& ranks, const Destination& destination, RunWriter& run,
+                   DataWatch& watch, TrainingState& state);
+
+/// How many steps an epoch takes with the edits in `state`.
+int64_t steps_per_epoch(const Session& session, TrainingState& state, int64_t samples_per_step);
+
+}  // namespace sluice

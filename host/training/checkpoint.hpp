@@ -1,0 +1,27 @@
+// A run's state in and out of checkpoints.
+#pragma once
+
+#include "ranks/ranks.hpp"
+#include "run/writer.hpp"
+#include "training/optimizer.hpp"
+#include "training/session.hpp"
+
+namespace sluice {
+
+/// What training changes, besides the model's weights and the plugins' own state.
+struct TrainingState {
+  explicit TrainingState(const Session& session)
+      : optimizer(session.settings, session.model, session.seams.optimizer) {}
+
+  Optimizer optimizer;
+  Position position;
+  NamedTensors best_weights;
+  /// Follows from the position and the edit log.
+  Curations curations;
+};
+
+/// All ranks call it; the leader writes.
+void save_checkpoint(const Session& session, const TrainingState& state, Ranks& ranks, const RunWriter& run);
+void restore_checkpoint(const Session& session, TrainingState& state, const fs::path& file);
+
+}  // namespace sluice

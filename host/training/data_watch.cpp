@@ -1,0 +1,118 @@
+#include "training/data_watch.hpp"
+
+#include "data/first_release.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+/// So that checking takes at most a fiftieth of a run's time.
+constexpr int rest_after_check = 50;
+
+}  // namespace
+
+std::vector<std::string> DataWatch::datasets() const {
+  if (session_.data.catalog().has_own_validation_set()) return {"train", "val"};
+  return {"train"};
+}
+
+void DataWatch::take_fingerprints() {
+  for (const std::string& dataset : datasets()) {
+    const Split& split = session_.data.split(dataset);
+    fingerprints_[dataset] = take_fingerprint(*split.source, split.catalog->count);
+  }
+  run_.write_fingerprints(fingerprints_);
+}
+
+std::string DataWatch::compare(bool accepted) {
+  const Catalog& catalog = session_.data.catalog();
+  fingerprints_ = read_fingerprints(run_.folder().fingerprint());
+  const bool is_from_first_release = fingerprints_.empty() && catalog.data_rules == 0;
+  std::vector<std::string> described;
+  for (const std::string& dataset : datasets()) {
+    const Split& split = session_.data.split(dataset);
+    DataChanges& changes = changes_[dataset] = find_changes(*split.source, catalog, dataset, fingerprints_);
+    if (is_from_first_release && dataset == "train" && changes.gone.empty() && changes.somewhere.empty() &&
+        !fits_as_it_did(session_.settings.data.train, session_.run, catalog)) {
+      changes.somewhere = "its values";
+    }
+    if (changes.unverified > 0) {
+      warn(split.source->place(), ": its files seem to have been copied. Those of ",
+           counted(changes.unverified, "sample"),
+           " have the right sizes, but were too many or too large to compare in full");
+    }
+    const std::string what = changes.describe(*split.catalog);
+    if (what.empty()) continue;
+    const std::string opening = text(split.source->place(), ": the data has changed since the run began (", what, ')');
+    if (!changes.gone.empty() && !session_.settings.data.skip_unreadable)
+      throw BadInput(opening, "; put it back, or set data.unreadable to \"skip\" to go on without what has gone");
+    if (changes.any_differs() && !accepted) {
+      throw BadInput(opening,
+                     "; put it back, train into a new folder, or add --accept-changed-data to go on with it as it is. "
+                     "To correct labels, use sluice curate");
+    }
+    if (changes.added.size() > fingerprints_[dataset].accepted_additions && !accepted)
+      throw BadInput(
+          opening,
+          "; train into a new folder to use the new samples, or add --accept-changed-data to go on without them");
+    warn(opening,
+         changes.added.empty() ? "" : "; a run keeps the samples that it began with, so the new ones are left out");
+    described.push_back(what);
+  }
+  return joined(described, "; ");
+}
+
+void DataWatch::store(int64_t step) {
+  bool has_changed = false;
+  for (const auto& [dataset, changes] : changes_) {
+    Fingerprint& fingerprint = fingerprints_[dataset];
+    for (const auto* samples : {&changes.relabelled, &changes.altered, &changes.repaired}) {
+      for (const int64_t index : *samples) fingerprint.changed_at[index] = step;
+    }
+    fingerprint.accepted_additions = changes.added.size();
+    has_changed |= changes.any_differs() || !changes.repaired.empty();
+  }
+  if (has_changed) run_.write_catalog(session_.data.catalog());
+  run_.write_fingerprints(fingerprints_);
+}
+
+bool DataWatch::note_unreadable() {
+  bool has_news = false;
+  for (const auto& [split, indices] : session_.data.omissions().unreadable()) {
+    std::set<int64_t>& known = fingerprints_[session_.data.catalog().dataset_of(split)].unreadable;
+    for (const int64_t index : indices) has_news |= known.insert(index).second;
+  }
+  return has_news;
+}
+
+void DataWatch::store_unreadable() {
+  if (note_unreadable()) run_.write_fingerprints(fingerprints_);
+}
+
+void DataWatch::check_files(Ranks& ranks, bool is_last) {
+  std::vector<std::string> with_files = datasets();
+  std::erase_if(with_files, [&](const std::string& dataset) {
+    return !reads_files(*session_.data.split(dataset).source, session_.data.split(dataset).catalog->count);
+  });
+  if (with_files.empty()) return;
+  ranks.on_leader([&] {
+    const Clock::time_point started = Clock::now();
+    if (started < next_check_ && !is_last) return "";
+    store_unreadable();
+    for (const std::string& dataset : with_files) {
+      const Split& split = session_.data.split(dataset);
+      Fingerprint now = fingerprints_[dataset];
+      const DataChanges changes = update_fingerprint(now, *split.source);
+      if (changes.any_differs()) {
+        throw Error(split.source->place(), ": the data has changed during the run (", changes.describe(*split.catalog),
+                    "). Put it back and go on with --resume, or add --accept-changed-data too");
+      }
+      fingerprints_[dataset] = std::move(now);
+      if (!changes.repaired.empty()) run_.write_fingerprints(fingerprints_);
+    }
+    next_check_ = Clock::now() + (rest_after_check * (Clock::now() - started));
+    return "";
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,100 @@
+#include "training/listeners.hpp"
+
+#include <sluice/autograd.hpp>
+#include <sluice/data.hpp>
+
+namespace sluice {
+namespace {
+
+/// The events that "every" thins out, and in which a signal may record.
+constexpr uint32_t step_events = SLUICE_EVENT_LAYER | SLUICE_EVENT_BATCH | SLUICE_EVENT_GRADIENTS;
+
+}  // namespace
+
+struct Listeners::Call {
+  const Listeners& listeners;
+  const sluice_event& event;
+
+  void record_metric(const char* name, const Tensor& number) const {
+    require_column_name(name);
+    if (number.numel() != 1)
+      throw Error("the metric \"", name, "\" must be one number, but has the shape ", number.shape());
+    if (listeners.metrics_) listeners.metrics_(name, number);
+  }
+  RowBuffer& rows() const {
+    if (event.type != SLUICE_EVENT_BATCH) throw Error("samples and instances can be recorded only in the batch event");
+    return *listeners.rows_;
+  }
+  void record(int32_t per, const char* name, sluice_tensor* values) const {
+    if (per == SLUICE_PER_STEP) {
+      record_metric(name, Tensor::borrow(values));
+    } else {
+      rows().record(per, name, Tensor::borrow(values));
+    }
+  }
+  void record_array(int32_t per, const char* name, const sluice_array* values) const {
+    if (per != SLUICE_PER_STEP) {
+      rows().record(per, name, *values);
+      return;
+    }
+    record_metric(name, Tensor::copy_of(values->data, {values->shape, values->shape + values->rank}, values->dtype));
+  }
+  static sluice_tensor* output(void* self, const char* name) {
+    const Outputs* outputs = static_cast<const Call*>(self)->listeners.outputs_;
+    return outputs != nullptr ? outputs->find(name) : nullptr;
+  }
+};
+
+Listeners::Listener::Listener(const PluginChoice& choice, const sluice_run& run)
+    : instance(choice, {.run = &run}),
+      table(instance.table<sluice_listener>(&sluice_listener::notify)),
+      every(choice.plugin->kind == SLUICE_KIND_SIGNAL ? choice.option<int64_t>("every") : 1) {}
+
+Listeners::Listeners(const Settings& settings, const sluice_run& run) {
+  for (const auto* choices : {&settings.signals, &settings.loggers}) {
+    for (const PluginChoice& choice : *choices) within(choice.place, [&] { listeners_.emplace_back(choice, run); });
+  }
+}
+
+void Listeners::enter(const char* split, int64_t epoch, int64_t step) {
+  place_.split = split;
+  place_.training = std::string_view(split) == "train" ? 1 : 0;
+  place_.epoch = epoch;
+  place_.step = step;
+  due_ = 0;
+  for (Listener& listener : listeners_) {
+    const bool rests = place_.training != 0 && step % listener.every != 0;
+    listener.due = listener.table.events & (rests ? ~step_events : ~0U);
+    due_ |= listener.due;
+  }
+}
+
+void Listeners::emit_batch(const Batch& batch, const Outputs& outputs) {
+  outputs_ = &outputs;
+  rows_->begin_batch(place_.split, place_.epoch, place_.step, batch);
+  emit(SLUICE_EVENT_BATCH, [&](sluice_event& event) { event.batch = &batch; });
+  outputs_ = nullptr;
+}
+
+void Listeners::notify(sluice_event& event) {
+  const GradMode no_gradients(false);
+  Call call{*this, event};
+  event.self = &call;
+  event.output = Call::output;
+  for (const Listener& listener : listeners_) {
+    if ((listener.due & event.type) == 0) continue;
+    const bool records = listener.instance.plugin().kind == SLUICE_KIND_SIGNAL && (event.type & step_events) != 0;
+    event.record = records ? callback<&Call::record> : nullptr;
+    event.record_array = records ? callback<&Call::record_array> : nullptr;
+    const sluice_status status = listener.table.notify(listener.instance.self(), &event);
+    if (status != SLUICE_OK) within(text("at step ", event.step), [&] { listener.instance.check(status); });
+  }
+}
+
+std::vector<const Instance*> Listeners::instances() const {
+  std::vector<const Instance*> all;
+  for (const Listener& listener : listeners_) all.push_back(&listener.instance);
+  return all;
+}
+
+}  // namespace sluice

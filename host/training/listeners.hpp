@@ -1,0 +1,67 @@
+// Events, and the signals and loggers that hear of them.
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "config/settings.hpp"
+#include "run/row_buffer.hpp"
+#include "training/model.hpp"
+
+namespace sluice {
+
+class Listeners {
+ public:
+  Listeners(const Settings& settings, const sluice_run& run);
+  Listeners(const Listeners&) = delete;
+  Listeners& operator=(const Listeners&) = delete;
+  ~Listeners() = default;
+
+  /// Takes a number that a signal records for a step, or for a batch of a validation pass.
+  using MetricSink = std::function<void(const char* name, const Tensor& number)>;
+  void send_rows_to(RowBuffer& rows) { rows_ = &rows; }
+  /// Returns the sink that was there.
+  MetricSink send_metrics_to(MetricSink sink) { return std::exchange(metrics_, std::move(sink)); }
+  /// Says where the run is, and so which listeners are due.
+  void enter(const char* split, int64_t epoch, int64_t step);
+  bool is_due(uint32_t type) const { return (due_ & type) != 0; }
+
+  /// Calls `fill(event)` and tells the listeners, but only if one is due.
+  template <class Fill>
+  void emit(uint32_t type, const Fill& fill) {
+    if (!is_due(type)) [[likely]]
+      return;
+    sluice_event event = place_;
+    event.type = type;
+    fill(event);
+    notify(event);
+  }
+  void emit(uint32_t type) {
+    emit(type, [](sluice_event& /*event*/) {});
+  }
+  void emit_batch(const Batch& batch, const Outputs& outputs);
+
+  std::vector<const Instance*> instances() const;
+
+ private:
+  struct Listener {
+    Listener(const PluginChoice& choice, const sluice_run& run);
+    Instance instance;
+    sluice_listener table;
+    int64_t every;
+    uint32_t due = 0;
+  };
+  /// What an event's functions work on.
+  struct Call;
+
+  void notify(sluice_event& event);
+
+  uint32_t due_ = 0;
+  sluice_event place_ = sized<sluice_event>();
+  std::list<Listener> listeners_;
+  RowBuffer* rows_ = nullptr;
+  MetricSink metrics_;
+  const Outputs* outputs_ = nullptr;
+};
+
+}  // namespace sluice

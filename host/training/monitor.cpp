@@ -1,0 +1,70 @@
+#include "training/monitor.hpp"
+
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+Monitor::Monitor(const Config& config, const Labelling& labelling)
+    : settings_(config.settings.monitor), place_(config.origin.place("monitor")) {
+  std::map<std::string, bool> is_better_when_higher{{"train.loss", false}, {"val.loss", false}};
+  for (const FigureName& figure : labelling.task().figure_names(labelling))
+    is_better_when_higher[text("val.", figure.name)] = figure.is_better_when_higher;
+  if (const auto known = is_better_when_higher.find(settings_.figure); known != is_better_when_higher.end()) {
+    settings_.maximize = settings_.maximize.value_or(known->second);
+    return;
+  }
+  const bool may_be_a_signals =
+      settings_.maximize && settings_.figure.starts_with("val.") && !config.settings.signals.empty();
+  if (may_be_a_signals || !settings_.keeps_best) return;
+  std::vector<std::string> names;
+  for (const auto& [name, higher] : is_better_when_higher) names.push_back(name);
+  throw BadInput(place_, ": this run does not measure ", settings_.figure, "; ", suggestion(settings_.figure, names),
+                 " (for a figure that a signal records, set maximize too)");
+}
+
+double Monitor::cost(const EpochRecord& epoch) const {
+  const double value = find_figure(epoch.figures, settings_.figure).value_or(NAN);
+  if (std::isnan(value)) return INFINITY;
+  return *settings_.maximize ? -value : value;
+}
+
+void Monitor::count_patience(const EpochRecord& epoch) {
+  const bool has_improved = cost(epoch) < last_improvement_ - settings_.min_delta;
+  if (has_improved) last_improvement_ = cost(epoch);
+  waited_ = has_improved ? 0 : waited_ + 1;
+}
+
+bool Monitor::catch_up(Position& at) {
+  if (!settings_.keeps_best) return false;
+  bool is_new_best = false;
+  if (at.contenders_end < at.epoch) {
+    const bool has_last_weights = at.step == at.epoch_first_step && std::isfinite(cost(at.history.back()));
+    at.first_contender = has_last_weights ? at.epoch - 1 : at.epoch;
+    at.contenders_end = at.epoch;
+    is_new_best = has_last_weights && (at.best_epoch < 0 || cost(at.history.back()) < cost(at.history[at.best_epoch]));
+    if (at.first_contender > 0) {
+      warn("the weights of earlier epochs were not kept, so the best is chosen from epoch ", at.first_contender + 1,
+           " on", at.best_epoch >= 0 ? text(", and from epoch ", at.best_epoch + 1) : "");
+    }
+    if (is_new_best) at.best_epoch = at.epoch - 1;
+  }
+  for (const EpochRecord& epoch : std::span(at.history).subspan(at.first_contender)) count_patience(epoch);
+  return is_new_best;
+}
+
+bool Monitor::judge(Position& at) {
+  if (!settings_.keeps_best) return false;
+  const EpochRecord& epoch = at.history.back();
+  if (!std::isfinite(cost(epoch)) && at.best_epoch < 0) {
+    throw BadInput(place_, ": ", settings_.figure, " has no value after epoch ", epoch.epoch + 1,
+                   ", so no epoch can be the best; switch keep_best and early_stopping off, or monitor another figure "
+                   "in a new run");
+  }
+  count_patience(epoch);
+  at.contenders_end = epoch.epoch + 1;
+  if (at.best_epoch >= 0 && cost(epoch) >= cost(at.history[at.best_epoch])) return false;
+  at.best_epoch = epoch.epoch;
+  return true;
+}
+
+}  // namespace sluice

@@ -1,0 +1,15 @@
+// The learning rate of each step.
+#pragma once
+
+#include "config/settings.hpp"
+#include "run/position.hpp"
+
+namespace sluice {
+
+/// Takes note that the run now has `steps` in all. The schedule goes on from where it was, and is spread over the steps
+/// that are left. Only another number of epochs moves it, by stretching it.
+void replan(const Settings& settings, Position& at, int64_t steps);
+
+double learning_rate(const Settings& settings, const Position& at);
+
+}  // namespace sluice

@@ -1,0 +1,61 @@
+// Each step's losses and metrics, on their way through the readback seam.
+#pragma once
+
+#include <deque>
+#include <sluice/tensor.hpp>
+
+#include "data/catalog.hpp"
+#include "tasks/figures.hpp"
+
+namespace sluice {
+
+class NonFiniteLoss : public Error {
+ public:
+  using Error::Error;
+};
+
+class StepMetrics {
+ public:
+  struct Step {
+    int64_t epoch = 0;
+    int64_t step = 0;
+    double loss_sum = 0;
+    double samples = 0;
+    Figures others;
+  };
+
+  StepMetrics(const sluice_readback_seam& seam, Device device, const SplitCatalog& training);
+  StepMetrics(const StepMetrics&) = delete;
+  StepMetrics& operator=(const StepMetrics&) = delete;
+  ~StepMetrics() = default;
+
+  void add_losses(const Tensor& losses, const Tensor& indices);
+  /// A name that is added again in the same step keeps its last value.
+  void add(const std::string& name, const Tensor& number);
+  /// May deliver this or earlier steps, and so throw NonFiniteLoss.
+  void end_step(int64_t epoch, int64_t step, double lr);
+  void drain();
+  /// The steps that have been read back since the last call.
+  std::vector<Step> take() { return std::exchange(arrived_, {}); }
+
+ private:
+  struct Pending {
+    Step step;
+    std::vector<Tensor> indices;
+  };
+  void deliver(const float* values, int64_t count);
+  std::string describe_non_finite(const Pending& pending, const float* losses) const;
+
+  sluice_readback_seam seam_;
+  sluice_readback_sink sink_ = sized<sluice_readback_sink>(this, callback<&StepMetrics::deliver>);
+  Device device_;
+  const SplitCatalog& training_;
+  std::vector<Tensor> losses_;
+  std::vector<Tensor> indices_;
+  std::vector<std::pair<std::string, Tensor>> numbers_;
+  std::deque<Pending> pending_;
+  std::vector<Step> arrived_;
+  std::string non_finite_;
+};
+
+}  // namespace sluice
