@@ -16,6 +16,8 @@ dependencies:
   - libboost-devel=1.91
   - nlohmann_json=3.12
   - cli11
+  - fmt
+  - highfive>=3
   - zlib
   - xxhash
   - fast_float

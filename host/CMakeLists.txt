@@ -1,6 +1,3 @@
-find_package(fmt 10 REQUIRED)
-find_path(SLUICE_HIGHFIVE_INCLUDE highfive/highfive.hpp REQUIRED)
-
 file(GLOB libtorch_sources CONFIGURE_DEPENDS libtorch/*.cpp)
 add_library(sluice_libtorch STATIC ${libtorch_sources})
 target_link_libraries(sluice_libtorch PUBLIC Sluice::sdk PRIVATE Sluice::libtorch OpenMP::OpenMP_CXX

@@ -22,6 +22,8 @@ requirements:
     - nlohmann_json >=3.12
     - cli11
     - fast_float
+    - fmt
+    - highfive >=3
     - libjpeg-turbo
     - libpng
     - libtiff

@@ -172,6 +172,11 @@ typedef struct sluice_plugin {
   const char* fingerprint; /* NULL, except in the native tier (native.h) */
   /* [main] */
   sluice_status (*create)(const sluice_context* context, sluice_instance* instance);
+  /* Since 1.1, optional, for a model: how its data should be prepared, as JSON that is borrowed until the next call:
+   *   {"dataset": {"size": [224, 224]}, "transforms": [{"plugin": "normalize", "mean": [0.5], "std": [0.5]}]}
+   * A dataset that declares such an option gets it, unless the config sets it. A transform is added after the config's
+   * own, unless one of those is of the same plugin. The context has only options: its `run` is NULL. [main] */
+  sluice_status (*suggest)(const sluice_context* context, const char** json);
 } sluice_plugin;
 
 /* The one symbol that a plugin library exports. Called once, and the library is never unloaded. [main] */

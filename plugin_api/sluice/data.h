@@ -22,12 +22,26 @@ enum {
   SLUICE_UNLABELLED = 0,
   SLUICE_CLASSIFICATION = 1, /* the target is INT64: one class, or one for each position */
   SLUICE_REGRESSION = 2,     /* the target is FLOAT32 [values] */
-  SLUICE_SEGMENTATION = 3    /* samples have instances, from which the host paints the target; class 0 is background */
+  SLUICE_SEGMENTATION = 3,   /* samples have instances, from which the host paints the target; class 0 is background */
+  SLUICE_MULTI_LABEL = 4     /* since 1.1; the target is FLOAT32 [classes], 1 for each class that applies and else 0 */
 };
 
 /* Since 1.1. The class of whatever has no label, which counts in no loss, figure or ranking: a position in a target, or
  * an instance, whose mask then marks unknown ground such as a crop's padding. It is PyTorch's ignore_index. */
 enum { SLUICE_NO_LABEL = -100 };
+
+/* Since 1.1. A sample may have several inputs, such as a text's tokens and their mask. */
+#define SLUICE_MAX_INPUTS 7
+
+/* Since 1.1. One of a dataset's inputs. */
+typedef struct sluice_input {
+  const char* name; /* as the model's forward function calls it */
+  /* Not 0 if the first dimension differs from sample to sample. Each batch is then as long as its longest sample, and
+   * shorter ones are filled up at the end with `padding`. */
+  int32_t varies;
+  int32_t reserved;
+  double padding;
+} sluice_input;
 
 /* One sample on its way to a batch. Its arrays point into the dataset's own memory or at what `allocate` returned.
  * Never write through them: allocate, fill, and point the array there. */
@@ -42,6 +56,9 @@ typedef struct sluice_sample {
   sluice_array masks;              /* UINT8 [instances, height, width], 0 or 1 */
   const int64_t* instance_ids;     /* the dataset's own, one per mask */
   const int64_t* instance_classes; /* one per mask */
+  /* Since 1.1: the inputs after the first, in the order of sluice_dataset_info.inputs. They reach the model as they
+   * are, so UINT8 stays UINT8. */
+  sluice_array more_inputs[SLUICE_MAX_INPUTS - 1];
 } sluice_sample;
 
 enum {
@@ -68,6 +85,9 @@ typedef struct sluice_dataset_info {
   /* Since 1.1, optional: not 0 for each sample that has no label. The host leaves it out of training and validation,
    * and ignores its entry in `labels` and the values of its target, which must still have the usual type and shape. */
   const uint8_t* unlabelled;
+  /* Since 1.1, optional: 1 to SLUICE_MAX_INPUTS named inputs. Without them there is one, of a fixed shape. */
+  const sluice_input* inputs;
+  int64_t input_count;
 } sluice_dataset_info;
 
 /* Since 1.1. What tells one sample from a changed one. The host zeroes it and sets `size`; each part is optional. */
@@ -118,10 +138,14 @@ enum {
   SLUICE_MASKS = 3,            /* UINT8 [instances, height, width]; the instance slots are NULL if there are none */
   SLUICE_INSTANCE_CLASSES = 4, /* INT64 [instances] */
   SLUICE_INSTANCE_SAMPLES = 5, /* INT64 [instances]: each one's row in this batch */
+  SLUICE_MORE_INPUTS = 6,      /* since 1.1; slots 6 to 11 hold the inputs after the first, each [samples, ...] */
   SLUICE_DEVICE_SLOTS = 12,
   SLUICE_INDICES = 12,          /* INT64 [samples]: positions in the dataset */
   SLUICE_INSTANCE_IDS = 13,     /* INT64 [instances] */
   SLUICE_INSTANCE_INDICES = 14, /* INT64 [instances]: the position of each one's sample in the dataset */
+  /* Since 1.1. INT64 [samples]: each one's length before padding, in the first input that varies; NULL if none does. */
+  SLUICE_LENGTHS = 15,
+  SLUICE_HOST_SLOT = 19, /* since 1.1; the host's own, to be passed along with the rest */
   SLUICE_BATCH_SLOTS = 20
 };
 

@@ -15,13 +15,16 @@ enum {
   SLUICE_EVENT_GRADIENTS = 1 << 3, /* after backward, before clipping and the update */
   SLUICE_EVENT_METRIC = 1 << 4,    /* on rank 0, once it is read back: name, value, and the step where it arose */
   SLUICE_EVENT_PHASE = 1 << 5,     /* a part of the step has ended: name, begin_ns, end_ns */
-  SLUICE_EVENT_STOP = 1 << 6       /* the run has finished or was interrupted */
+  SLUICE_EVENT_STOP = 1 << 6,      /* the run has finished or was interrupted */
+  SLUICE_EVENT_PASS_END = 1 << 7   /* since 1.1; a validation pass has ended, on every rank: gather */
 };
 
 enum {
   SLUICE_PER_SAMPLE = 0,   /* in BATCH: [samples, ...] */
   SLUICE_PER_INSTANCE = 1, /* in BATCH: [instances, ...] */
-  SLUICE_PER_STEP = 2      /* in LAYER, BATCH or GRADIENTS of a training step: one number for the metrics table */
+  /* One number for the metrics table, in LAYER, BATCH or GRADIENTS. In validation the batches' numbers are averaged
+   * over the pass, by their samples. In PASS_END it is a figure of the whole pass. */
+  SLUICE_PER_STEP = 2
 };
 
 /* Everything in it is borrowed for the length of notify. Fields that the event's type does not list are zero. */
@@ -47,6 +50,9 @@ typedef struct sluice_event {
   sluice_status (*record)(void* self, int32_t per, const char* name, sluice_tensor* values);
   /* The same from host memory, which is copied at once. [main] */
   sluice_status (*record_array)(void* self, int32_t per, const char* name, const sluice_array* values);
+  /* Since 1.1. The bytes that each rank gives, one rank's after another's, borrowed until the next call. Every rank
+   * must make the same calls. [main] */
+  sluice_status (*gather)(void* self, const void* bytes, size_t count, const void** all, size_t* all_count);
 } sluice_event;
 
 typedef struct sluice_listener {

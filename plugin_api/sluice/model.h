@@ -36,7 +36,8 @@ typedef struct sluice_pass {
   uint32_t flags;
   const sluice_batch* batch;
   /* Hands over a result. "loss" is [samples], unreduced, and required when the batch has targets. By convention
-   * "logits" is [samples, classes, ...] and "prediction" holds a regression's values. [main] */
+   * "logits" is [samples, classes, ...], also for several labels, and "prediction" holds a regression's values. [main]
+   */
   sluice_status (*output)(void* self, const char* name, sluice_tensor* tensor);
   /* Shows a layer's activation to signals. NULL when none is listening. [main] */
   sluice_status (*layer)(void* self, const char* name, sluice_tensor* activation);
@@ -45,7 +46,13 @@ typedef struct sluice_pass {
 enum {
   /* For given shapes and flags, forward always makes the same operator calls. It reads only inputs, targets, declared
    * tensors and constants, and touches them through operators alone. Such a pass can be recorded and replayed. */
-  SLUICE_MODEL_STATIC = 1
+  SLUICE_MODEL_STATIC = 1,
+  /* Since 1.1. It reads every input that the data has, at any length. Data with several inputs, or with one that
+   * varies, is refused for a model without this flag. */
+  SLUICE_MODEL_NAMED_INPUTS = 2,
+  /* Since 1.1. As STATIC, except that it also reads the slots from SLUICE_MORE_INPUTS on. Such a model must leave
+   * STATIC out, or an optimization built for 1.0 would take those inputs for constants. */
+  SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS = 4
 };
 
 typedef struct sluice_model {

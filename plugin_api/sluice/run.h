@@ -16,6 +16,11 @@ typedef struct sluice_data_view {
   sluice_array target; /* likewise */
   int64_t class_count;
   const char* const* class_names;
+  /* Since 1.1: the dataset's named inputs, or none, and the type and shape of each. The first of those is `input`
+   * again. A dimension that varies is given as the first training sample has it. */
+  const sluice_input* inputs;
+  const sluice_array* input_types;
+  int64_t input_count;
 } sluice_data_view;
 
 typedef struct sluice_parameter {

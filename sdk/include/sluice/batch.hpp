@@ -13,6 +13,11 @@ inline void set_slot(sluice_batch& batch, int index, Tensor tensor) {
   Tensor::take(std::exchange(batch.slots[index], tensor.release()));
 }
 
+/// The slot of a batch's input number `index`.
+inline int input_slot(int64_t index) {
+  return index == 0 ? SLUICE_INPUTS : static_cast<int>(SLUICE_MORE_INPUTS + index - 1);
+}
+
 /// A batch that releases its tensors.
 struct Batch : sluice_batch {
   Batch() : sluice_batch{} {}

@@ -66,6 +66,18 @@ class Random {
   uint64_t state_;
 };
 
+/// A sample's input number `index`, in the order of Dataset::inputs.
+inline sluice_array& input_of(sluice_sample& sample, int64_t index) {
+  return index == 0 ? sample.input : sample.more_inputs[index - 1];
+}
+
+/// See sluice_input.
+struct Input {
+  std::string name;
+  bool varies = false;
+  double padding = 0;
+};
+
 /// Names and values.
 using Fields = std::vector<std::pair<std::string, std::string>>;
 
@@ -95,6 +107,7 @@ struct Dataset {
   std::vector<int64_t> instance_classes;
   std::vector<std::string> instance_names;
   std::vector<uint8_t> unlabelled;  ///< optional: 1 for each sample that has no label
+  std::vector<Input> inputs;        ///< optional: names for a sample's inputs, which `input_of` then reaches
 
   template <class Plugin>
   static Table make_table(const Dataset& /*dataset*/) {
@@ -155,9 +168,15 @@ struct Dataset {
     info.instance_classes = instance_classes.data();
     info.instance_names = instance_names.empty() ? nullptr : names_.data() + classes.size() + ids.size();
     info.unlabelled = unlabelled.empty() ? nullptr : unlabelled.data();
+    inputs_.clear();
+    for (const Input& input : inputs)
+      inputs_.push_back({.name = input.name.c_str(), .varies = input.varies ? 1 : 0, .padding = input.padding});
+    info.inputs = inputs_.data();
+    info.input_count = std::ssize(inputs_);
   }
 
   std::vector<const char*> names_;
+  std::vector<sluice_input> inputs_;
 };
 
 /// Write `void apply(sluice_sample&, Random&, bool training) const`, which runs on several threads at once.

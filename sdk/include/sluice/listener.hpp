@@ -1,5 +1,5 @@
-// Writing a signal or a logger. Define any of on_start, on_layer, on_batch, on_gradients, on_metric, on_phase and
-// on_stop, each taking `const Event&`; the plugin is subscribed to exactly those.
+// Writing a signal or a logger. Define any of on_start, on_layer, on_batch, on_gradients, on_metric, on_phase,
+// on_pass_end and on_stop, each taking `const Event&`; the plugin is subscribed to exactly those.
 #pragma once
 
 #include "batch.hpp"
@@ -24,6 +24,17 @@ struct Event : sluice_event {
   void per_sample(const char* column, const auto& values) const { store(SLUICE_PER_SAMPLE, column, values); }
   void per_instance(const char* column, const auto& values) const { store(SLUICE_PER_INSTANCE, column, values); }
   void per_step(const std::string& metric, const auto& number) const { store(SLUICE_PER_STEP, metric.c_str(), number); }
+  void per_step(const std::string& metric, double number) const { per_step(metric, make_array(&number, {})); }
+
+  /// In on_pass_end: every rank's values, one rank's after another's.
+  template <class T>
+  std::vector<T> gathered(const std::vector<T>& own) const {
+    if (gather == nullptr) throw Error("nothing can be gathered here");
+    const void* all = nullptr;
+    size_t bytes = 0;
+    check(gather(self, own.data(), own.size() * sizeof(T), &all, &bytes));
+    return from_bytes<T>({static_cast<const char*>(all), bytes});
+  }
 
  private:
   void store(int32_t per, const char* column, const Tensor& values) const {
@@ -51,6 +62,7 @@ struct Listener {
     if constexpr (requires { &Plugin::on_gradients; }) visit(SLUICE_EVENT_GRADIENTS, &Plugin::on_gradients);
     if constexpr (requires { &Plugin::on_metric; }) visit(SLUICE_EVENT_METRIC, &Plugin::on_metric);
     if constexpr (requires { &Plugin::on_phase; }) visit(SLUICE_EVENT_PHASE, &Plugin::on_phase);
+    if constexpr (requires { &Plugin::on_pass_end; }) visit(SLUICE_EVENT_PASS_END, &Plugin::on_pass_end);
     if constexpr (requires { &Plugin::on_stop; }) visit(SLUICE_EVENT_STOP, &Plugin::on_stop);
   }
 

@@ -42,29 +42,35 @@ inline Tensor binary_cross_entropy(const Tensor& logits, const Tensor& targets) 
   return mean_over_labelled(losses, targets);
 }
 
-/// The end of a model with one answer per sample: cross-entropy for classes, squared error for a regression.
+/// The end of a model with one answer per sample: cross-entropy for a class, binary cross-entropy for several labels,
+/// and squared error for a regression.
 class Head {
  public:
   explicit Head(const sluice_run& run)
-      : regression_(run.data->task == SLUICE_REGRESSION),
-        width_(regression_ ? run.data->target.shape[0] : run.data->class_count) {
-    if (!regression_ && run.data->target.rank != 0) {
+      : task_(run.data->task), width_(task_ == SLUICE_REGRESSION ? run.data->target.shape[0] : run.data->class_count) {
+    if (task_ != SLUICE_REGRESSION && task_ != SLUICE_MULTI_LABEL && run.data->target.rank != 0) {
       throw BadInput(
           "this model gives one answer per sample, but the data has one per pixel; use a model such as unet");
     }
   }
   int64_t width() const { return width_; }
-  const char* loss_name() const { return regression_ ? "squared_error" : "cross_entropy"; }
+  const char* loss_name() const {
+    if (task_ == SLUICE_MULTI_LABEL) return "binary_cross_entropy";
+    return task_ == SLUICE_REGRESSION ? "squared_error" : "cross_entropy";
+  }
 
   void operator()(const Pass& pass, const Tensor& answers) const {
-    pass.output(regression_ ? "prediction" : "logits", answers);
-    if (const Tensor targets = pass.targets()) {
-      pass.output("loss", regression_ ? squared_error(answers, targets) : cross_entropy(answers, targets));
-    }
+    pass.output(task_ == SLUICE_REGRESSION ? "prediction" : "logits", answers);
+    if (const Tensor targets = pass.targets()) pass.output("loss", loss(answers, targets));
   }
 
  private:
-  bool regression_;
+  Tensor loss(const Tensor& answers, const Tensor& targets) const {
+    if (task_ == SLUICE_MULTI_LABEL) return binary_cross_entropy(answers, targets);
+    return task_ == SLUICE_REGRESSION ? squared_error(answers, targets) : cross_entropy(answers, targets);
+  }
+
+  int32_t task_;
   int64_t width_;
 };
 

@@ -1,4 +1,5 @@
-// Writing a model: declare parameters in the constructor, compute in `void forward(const Pass&)`.
+// Writing a model: declare parameters in the constructor, compute in `void forward(const Pass&)`. Optionally
+// write `static std::string suggest(const Context&)`; see sluice_plugin.suggest.
 #pragma once
 
 #include "batch.hpp"
@@ -20,11 +21,23 @@ inline Shape input_shape(const sluice_run& run) {
   return {run.data->input.shape, run.data->input.shape + run.data->input.rank};
 }
 
+/// The number of the data's input with this name, for Pass::input. Refuses data that has none.
+inline int64_t find_input(const sluice_run& run, std::string_view name) {
+  std::vector<std::string_view> names;
+  for (int64_t index = 0; index < run.data->input_count; ++index) {
+    if (names.emplace_back(run.data->inputs[index].name) == name) return index;
+  }
+  throw BadInput("it needs an input named \"", name, "\", but the data has ",
+                 names.empty() ? "one without a name" : text(names), "; choose another dataset or model");
+}
+
 class Pass {
  public:
   explicit Pass(const sluice_pass& raw) : raw_(&raw) {}
   bool training() const { return (raw_->flags & SLUICE_PASS_TRAINING) != 0; }
   Tensor inputs() const { return slot(*raw_->batch, SLUICE_INPUTS); }
+  /// One of several inputs; see find_input.
+  Tensor input(int64_t index) const { return slot(*raw_->batch, input_slot(index)); }
   /// Empty when predicting without labels.
   Tensor targets() const { return slot(*raw_->batch, SLUICE_TARGETS); }
   void output(const char* name, const Tensor& tensor) const { check(raw_->output(raw_->self, name, tensor.get())); }
@@ -45,13 +58,18 @@ struct Model {
   const char* loss_name = "custom";
   /// See SLUICE_MODEL_STATIC.
   bool is_static = false;
+  /// See SLUICE_MODEL_NAMED_INPUTS.
+  bool takes_named_inputs = false;
 
   template <class Plugin>
   static Table make_table(const Model& model) {
     const auto forward = [](void* self, const sluice_pass* pass) {
       return guard([&] { static_cast<Plugin*>(self)->forward(Pass(*pass)); });
     };
-    return sized<Table>(model.is_static ? uint32_t{SLUICE_MODEL_STATIC} : 0U, model.loss_name, +forward);
+    uint32_t flags = model.takes_named_inputs ? SLUICE_MODEL_NAMED_INPUTS : 0;
+    if (model.is_static)
+      flags |= model.takes_named_inputs ? SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS : SLUICE_MODEL_STATIC;
+    return {.size = sizeof(Table), .flags = flags, .loss = model.loss_name, .forward = forward};
   }
 };
 

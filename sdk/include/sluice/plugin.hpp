@@ -138,6 +138,15 @@ const sluice_plugin* describe(const sluice_host* given, const Description& about
   plugin = {sizeof(sluice_plugin), SLUICE_ABI_MAJOR, SLUICE_ABI_MINOR, Plugin::kind,
             about.accuracy,        about.name,       about.help,       options.data(),
             options.size(),        fingerprint,      create<Plugin>};
+  if constexpr (requires { &Plugin::suggest; }) {
+    plugin.suggest = [](const sluice_context* context, const char** json) {
+      static std::string suggested;
+      return guard([&] {
+        suggested = Plugin::suggest(Context(*context));
+        *json = suggested.c_str();
+      });
+    };
+  }
   return &plugin;
 }
 
