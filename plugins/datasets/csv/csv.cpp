@@ -115,17 +115,18 @@ class Csv : public Dataset {
   }
 
   Identity identify(int64_t row) {
-    row_bytes_.clear();
+    char* out = row_bytes_.data();
     for (const csv::Input& input : inputs_) {
-      const double& value = input.column->values[row];
+      const double value = input.column->values[row];
       if (!input.column->is_text) {
-        row_bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+        std::memcpy(out, &value, sizeof value);
+        out += sizeof value;
         continue;
       }
-      if (!std::isnan(value)) row_bytes_ += input.column->words[static_cast<size_t>(value)];
-      row_bytes_ += '\0';
+      if (!std::isnan(value)) out = std::ranges::copy(input.column->words[static_cast<size_t>(value)], out).out;
+      *out++ = '\0';
     }
-    Identity identity{.target = class_identity(*this, row), .input = std::as_bytes(std::span(row_bytes_))};
+    Identity identity{.target = class_identity(*this, row), .input = std::as_bytes(std::span(row_bytes_.data(), out))};
     if (task == SLUICE_REGRESSION && !lacks_label(row)) identity.target = std::as_bytes(amounts_.subspan(row, 1));
     return identity;
   }
@@ -193,7 +194,10 @@ class Csv : public Dataset {
   template <class FindClasses>
   void bind(const FindClasses& find_classes) {
     for (const csv::Feature& feature : features_) {
-      inputs_.emplace_back(feature, sheet_);
+      const csv::Input& input = inputs_.emplace_back(feature, sheet_);
+      size_t longest = sizeof(double);
+      for (const std::string& word : input.column->words) longest = std::max(longest, word.size() + 1);
+      row_bytes_.resize(row_bytes_.size() + longest);
       width_ += feature.width();
     }
     if (width_ == 0)
@@ -289,7 +293,7 @@ class Csv : public Dataset {
   std::vector<csv::Input> inputs_;
   int64_t width_ = 0;
   std::span<const double> amounts_;  ///< a regression's labels
-  std::string row_bytes_;
+  std::vector<char> row_bytes_;      ///< room for the identity of the longest row
   std::optional<std::vector<csv::Column>> ignored_columns_;
 };
 

@@ -1,21 +1,19 @@
 #include "features.hpp"
 
-#include <numeric>
-
 #include "spelling.hpp"
 
 namespace csv {
 
 Feature learn(const Column& column, std::span<const int64_t> rows) {
   Feature feature{.name = column.name, .is_text = column.is_text};
-  std::vector<double> present;
-  present.reserve(rows.size());
-  for (const int64_t row : rows) {
-    if (!std::isnan(column.values[row])) present.push_back(column.values[row]);
-  }
+  const auto for_each_present = [&](const auto& visit) {
+    for (const int64_t row : rows) {
+      if (!std::isnan(column.values[row])) visit(column.values[row]);
+    }
+  };
   if (column.is_text) {
     std::vector<bool> used(column.words.size());
-    for (const double code : present) used[static_cast<size_t>(code)] = true;
+    for_each_present([&](double code) { used[static_cast<size_t>(code)] = true; });
     for (size_t code = 0; code < used.size(); ++code) {
       if (used[code]) feature.categories.push_back(column.words[code]);
     }
@@ -34,11 +32,17 @@ Feature learn(const Column& column, std::span<const int64_t> rows) {
     std::ranges::sort(feature.categories);
     return feature;
   }
-  const double count = std::max(1.0, static_cast<double>(present.size()));
-  feature.has_blanks = present.size() < rows.size();
-  feature.mean = std::accumulate(present.begin(), present.end(), 0.0) / count;
+  size_t present = 0;
+  double sum = 0;
+  for_each_present([&](double value) {
+    ++present;
+    sum += value;
+  });
+  const double count = std::max(1.0, static_cast<double>(present));
+  feature.has_blanks = present < rows.size();
+  feature.mean = sum / count;
   double squares = 0;
-  for (const double value : present) squares += (value - feature.mean) * (value - feature.mean);
+  for_each_present([&](double value) { squares += (value - feature.mean) * (value - feature.mean); });
   if (!std::isfinite(squares))
     throw sluice::BadInput("the column \"", column.name, "\" holds numbers too large to scale; correct them");
   if (std::sqrt(squares / count) > std::abs(feature.mean) * 1e-12) feature.deviation = std::sqrt(squares / count);
