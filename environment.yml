@@ -35,7 +35,6 @@ dependencies:
   - pandas
   - pillow
   - pycocotools
-  - safetensors
   - jsonschema
   - pytest
   - pytest-xdist
