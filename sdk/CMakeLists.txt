@@ -28,3 +28,8 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/installed/SluiceConfig.cmake DESTINATI
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sluice)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/templates ${PROJECT_BINARY_DIR}/lib/sluice/templates SYMBOLIC)
 install(DIRECTORY templates DESTINATION lib/sluice)
+
+# Plugins run the Python package from here, so that it need not be installed and is always of their own version.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sluice/python)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/python/sluice ${PROJECT_BINARY_DIR}/lib/sluice/python/sluice SYMBOLIC)
+install(DIRECTORY python/sluice DESTINATION lib/sluice/python PATTERN __pycache__ EXCLUDE)

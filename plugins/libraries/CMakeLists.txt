@@ -32,3 +32,10 @@ foreach(set IN LISTS instruction_sets)
   target_compile_definitions(sluice_kernels_${set} PRIVATE ROUTINES=${set}_routines)
   target_sources(sluice_kernels PRIVATE $<TARGET_OBJECTS:sluice_kernels_${set}>)
 endforeach()
+
+# Only a Python in CMAKE_PREFIX_PATH or the install prefix is the build's own. Any other is looked for at run time.
+find_program(SLUICE_PYTHON python3 HINTS ${CMAKE_INSTALL_PREFIX}/bin NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH
+             DOC "The Python that fetches models and tokenizes text")
+add_library(sluice_python INTERFACE)
+target_compile_definitions(sluice_python INTERFACE "SLUICE_BUILD_PYTHON=\"$<$<BOOL:${SLUICE_PYTHON}>:${SLUICE_PYTHON}>\"")
+target_link_libraries(sluice_python INTERFACE Sluice::sdk nlohmann_json::nlohmann_json PkgConfig::xxhash ${CMAKE_DL_LIBS})

@@ -6,12 +6,22 @@ import os
 from typing import TYPE_CHECKING
 
 from sluice.errors import ExportError
-from sluice.reading import read
 
 if TYPE_CHECKING:
     import torch
 
+    from sluice.reading import read
+
 __all__ = ["ExportError", "export", "read"]
+
+
+def __getattr__(name: str) -> object:
+    """Import `read` on first use, since the modules that plugins run need neither h5py nor pandas."""
+    if name != "read":
+        raise AttributeError(f"module 'sluice' has no attribute {name!r}")
+    from sluice.reading import read
+
+    return read
 
 
 def export(module: torch.nn.Module, example_inputs: tuple[torch.Tensor, ...], path: str | os.PathLike[str]) -> None:
