@@ -15,8 +15,9 @@ bool is_unchanged(const Json& before, const Json& after) {
 }
 
 void collect_changes(const Json& before, const Json& after, const std::string& path, Json& changes) {
-  if (is_unchanged(before, after)) return;
-  if (!before.is_object() || !after.is_object()) {
+  const bool has_users_keys = path == "loss.class_weights";
+  if (before == after || (!has_users_keys && !after.is_object() && is_unchanged(before, after))) return;
+  if (has_users_keys || !before.is_object() || !after.is_object()) {
     changes.push_back({{"key", path}, {"from", before}, {"to", after}});
     return;
   }
@@ -28,9 +29,10 @@ void collect_changes(const Json& before, const Json& after, const std::string& p
 
 /// These shaped what has been learnt and recorded so far, so a new value could not take effect.
 bool is_fixed(const std::string& key) {
-  return std::ranges::any_of(std::array{"seed", "model", "data.train", "data.val", "data.shuffle", "data.transforms",
-                                        "optimizer.name", "weights", "edits", "monitor", "maximize"},
-                             [&](const char* fixed) { return key == fixed || key.starts_with(text(fixed, '.')); });
+  return std::ranges::any_of(
+      std::array{"seed", "model", "data.train", "data.val", "data.shuffle", "data.transforms", "optimizer.name",
+                 "weights", "edits", "monitor", "maximize", "loss.standardize"},
+      [&](const char* fixed) { return key == fixed || key.starts_with(text(fixed, '.')); });
 }
 
 /// A model's or a dataset's files may move. What they hold is checked against the checkpoint and the fingerprint.
@@ -49,7 +51,10 @@ bool names_a_plugins_file(const Settings& settings, const std::string& key) {
 
 Json changed_settings(const Json& before, const Config& after) {
   Json changes = Json::array();
-  collect_changes(before, after.resolved, "", changes);
+  Json completed = before;  // 1.0 had no such section, and so had its defaults
+  if (!completed.contains("loss"))
+    completed["loss"] = {{"label_smoothing", 0}, {"class_weights", nullptr}, {"standardize", false}};
+  collect_changes(completed, after.resolved, "", changes);
   for (const Json& change : changes) {
     if (!is_fixed(change["key"]) || names_a_plugins_file(after.settings, change["key"])) continue;
     throw BadInput(after.origin.place(change["key"]), ": cannot change on resume, from ", shown(change["from"]), " to ",

@@ -1,6 +1,7 @@
 #include "config/config.hpp"
 
 #include "config/overrides.hpp"
+#include "config/suggestions.hpp"
 #include "config/typed.hpp"
 
 namespace sluice {
@@ -34,12 +35,16 @@ class Resolver {
     for (const PluginKey& key : plugin_keys()) values[pointer_to(key.path)] = resolve_plugins(key);
     complete_optimizer(values["optimizer"]);
     complete_schedule(values["schedule"]);
+    check_class_weights(values["loss"]["class_weights"]);
     const bool monitors = values["keep_best"] == true || !values["early_stopping"].is_null();
     if (monitors && !values["monitor"].get<std::string>().starts_with("train.") && values["data"]["val"].is_null()) {
       refuse("monitor", R"(needs validation data; add data.val, or set it to "train.loss")");
     }
     return values;
   }
+
+  /// Only the model, which may have a say in the rest.
+  Json resolve_model() const { return resolve_plugins(plugin_keys().front()); }
 
  private:
   [[noreturn]] void refuse(const std::string& key, const std::string& problem) const {
@@ -127,11 +132,24 @@ class Resolver {
     if (sgd && optimizer["nesterov"] == true && optimizer["momentum"] == 0) {
       refuse("optimizer.nesterov", "needs momentum; set optimizer.momentum, such as to 0.9");
     }
+    Json& groups = optimizer["groups"];
+    if (!groups.is_array())
+      refuse("optimizer.groups", R"(expected a list, such as [{"match": "classifier.*", "lr": 0.001}])");
+    for (size_t i = 0; i < groups.size(); ++i)
+      groups[i] = resolve_options(groups[i], group_options(), text("optimizer.groups.", i), origin_);
+  }
+
+  void check_class_weights(const Json& weights) const {
+    if (weights.is_null() || weights == "balanced") return;
+    const auto is_weight = [](const Json& value) { return value.is_number() && value >= 0 && value <= 1e30; };
+    if (weights.is_structured() && std::all_of(weights.begin(), weights.end(), is_weight)) return;
+    refuse("loss.class_weights",
+           text(R"(expected "balanced", or numbers of 0 or more as in [1, 5] or {"fraud": 5}, not )", shown(weights)));
   }
 
   void complete_schedule(Json& schedule) const {
     const bool stepped = schedule["name"] == "step";
-    complete(schedule, "schedule", "min_lr", schedule["name"] == "cosine", 0.0);
+    complete(schedule, "schedule", "min_lr", schedule["name"] == "cosine" || schedule["name"] == "linear", 0.0);
     complete(schedule, "schedule", "gamma", stepped, 0.1);
     complete(schedule, "schedule", "every_epochs", stepped, nullptr);
     if (stepped && schedule["every_epochs"].is_null())
@@ -157,10 +175,11 @@ std::vector<fs::path> plugin_folders_in(Json given, Origin origin, const std::ve
   return folders;
 }
 
-}  // namespace
+/// A stored config has had the model's suggestions already, and asking again might need the network.
+enum class Suggestions : uint8_t { ask_the_model, are_included };
 
-Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides,
-                      std::vector<fs::path> plugin_folders, const std::vector<const Plugin*>& added) {
+Config resolve(Json given, Origin origin, const std::vector<Override>& overrides, std::vector<fs::path> plugin_folders,
+               const std::vector<const Plugin*>& added, Suggestions suggestions) {
   if (!given.is_object()) throw BadInput(origin.file, R"(: expected an object, such as {"model": ..., "data": ...})");
   std::ranges::copy(plugin_folders_in(given, origin, overrides), std::back_inserter(plugin_folders));
   Registry registry(std::move(plugin_folders));
@@ -175,9 +194,21 @@ Config resolve_config(Json given, Origin origin, const std::vector<Override>& ov
       switch_optimizations(given, change, registry, implied);
     }
   }
+  if (suggestions == Suggestions::ask_the_model) {
+    const Json model = Resolver(given, origin, registry).resolve_model();
+    add_suggestions(given, typed_choice(model, "model", origin, registry), registry);
+  }
   Json resolved = Resolver(given, origin, registry).resolve();
   resolved["plugin_path"] = registry.folders();
   return {typed_settings(resolved, origin, registry, implied), origin, resolved};
+}
+
+}  // namespace
+
+Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides,
+                      std::vector<fs::path> plugin_folders, const std::vector<const Plugin*>& added) {
+  return resolve(std::move(given), std::move(origin), overrides, std::move(plugin_folders), added,
+                 Suggestions::ask_the_model);
 }
 
 void Config::remove_optimization(std::string_view name) {
@@ -206,7 +237,8 @@ Config load_stored_config(const fs::path& file, const std::vector<Override>& ove
     std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(),
                   [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
   }
-  return resolve_config(stored, {file, fs::absolute(file).parent_path(), {}}, overrides, plugin_folders);
+  return resolve(stored, {file, fs::absolute(file).parent_path(), {}}, overrides, plugin_folders, {},
+                 Suggestions::are_included);
 }
 
 Config load_config(const ConfigSource& source) {

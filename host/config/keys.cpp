@@ -41,12 +41,19 @@ const std::vector<Section>& sections() {
         {"momentum", real, "null", "For sgd; 0 by default", 0, 1},
         {"nesterov", flag, "null", "For sgd with momentum; false by default"},
         {"betas", SLUICE_VALUE_FLOATS, "null", "For adam and adamw; [0.9, 0.999] by default", 0, 0.9999999999},
-        {"eps", real, "null", "For adam and adamw; 1e-8 by default", 0, 1e30}}},
+        {"eps", real, "null", "For adam and adamw; 1e-8 by default", 0, 1e30},
+        {"groups", own_form, "[]", "Parameters with a rate or a decay of their own"}}},
+      {"loss",
+       {{"label_smoothing", real, "0", "The part of each label that is spread over all classes", 0, 1},
+        {"class_weights", own_form, "null",
+         R"("balanced", a weight for each class in order, or weights by class name)"},
+        {"standardize", flag, "false",
+         "Train a regression on labels of mean 0 and deviation 1, and show it in its own units"}}},
       {"schedule",
        {{"name", string, R"("constant")", "How the learning rate moves after the warm-up", 0, 0,
-         "constant|cosine|step"},
+         "constant|cosine|linear|step"},
         {"warmup_steps", integer, "0", "Updates over which the rate rises in a line to lr", 0, many},
-        {"min_lr", real, "null", "For cosine: where it ends; 0 by default", 0, 1e30},
+        {"min_lr", real, "null", "For cosine and linear: where it ends; 0 by default", 0, 1e30},
         {"every_epochs", integer, "null", "For step: epochs between drops", 1, many},
         {"gamma", real, "null", "For step: the factor of each drop; 0.1 by default", 0, 1e30}}},
       {"early_stopping",
@@ -97,7 +104,17 @@ std::vector<Option> options_of(const Plugin& plugin) {
 const std::vector<Option>& fraction_options() {
   static const std::vector<Option> options{
       {"fraction", real, nullptr, "The part of the training set to hold out", 1e-9, 1 - 1e-9},
-      {"seed", integer, "null", "Chooses the part; the run's seed by default", 0, 0x1p63}};
+      {"seed", integer, "null", "Chooses the part; the run's seed by default", 0, 0x1p63},
+      {"stratified", flag, "false", "Hold out the same part of each class"},
+      {"group", string, "null", "A column; samples with one value in it all stay on one side"}};
+  return options;
+}
+
+const std::vector<Option>& group_options() {
+  static const std::vector<Option> options{
+      {"match", string, nullptr, R"(A layer's name, or a pattern of parameters' names such as "*.bias")"},
+      {"lr", real, "null", "Its learning rate; optimizer.lr by default", 0, 1e30},
+      {"weight_decay", real, "null", "Its decay; optimizer.weight_decay by default", 0, 1e30}};
   return options;
 }
 

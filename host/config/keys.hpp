@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// The type of a key that has a form of its own, which the resolver checks.
+inline constexpr int32_t own_form = -1;
+
 struct Section {
   std::string path;  ///< "" for the top level
   std::vector<Option> options;
@@ -31,6 +34,8 @@ const std::vector<PluginKey>& plugin_keys();
 std::vector<Option> options_of(const Plugin& plugin);
 /// What `data.val` takes when it is a part of the training set.
 const std::vector<Option>& fraction_options();
+/// What each of `optimizer.groups` takes.
+const std::vector<Option>& group_options();
 
 std::string parent_of(const std::string& path);
 std::string last_key_of(const std::string& path);

@@ -50,6 +50,12 @@ Json checked_element(const Json& value, const Option& option, const std::string&
   std::string word = value.is_string() ? value.get<std::string>() : dump(value);
   if (word.find('\0') != std::string::npos) throw BadInput("holds a zero character; remove it");
   if (type == SLUICE_VALUE_PATH) return origin.locate(key, word).string();
+  if (std::set<std::string>{"name", "tokenizer"}.contains(option.name) && option.choices == nullptr &&
+      !word.empty()) {  // TEMPORARY
+    const bool looks_like_path =
+        word.starts_with("./") || word.starts_with("../") || word.starts_with('/') || word.starts_with("~/");
+    if (looks_like_path || fs::is_directory(origin.locate(key, word))) return origin.locate(key, word).string();
+  }
   const std::vector<std::string> choices = choices_of(option);
   if (!choices.empty() && std::ranges::count(choices, word) == 0) {
     throw BadInput(shown(value), " is not a choice here; ", suggestion(word, choices));
@@ -69,6 +75,7 @@ Json checked_labels(const Json& value, const Option& option) {
 
 Json checked(const Json& value, const Option& option, const std::string& key, const Origin& origin) {
   if (value.is_null() && option.fallback != nullptr && std::string_view(option.fallback) == "null") return value;
+  if (option.type == own_form) return value;
   if (option.type == SLUICE_VALUE_LABELS) return checked_labels(value, option);
   if (element_type(option.type) == option.type) return checked_element(value, option, key, origin);
   if (!value.is_array()) refuse_type(value, option);

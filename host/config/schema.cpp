@@ -16,6 +16,19 @@ Json object_schema(const std::vector<Option>& options) {
   return schema;
 }
 
+/// For the keys whose type is own_form.
+void describe_own_forms(Json& properties) {
+  Json& groups = properties["optimizer"]["anyOf"][0]["properties"]["groups"];
+  groups.update({{"type", "array"}, {"items", object_schema(group_options())}});
+  const Json weight{{"type", "number"}, {"minimum", 0}};
+  Json& weights = properties["loss"]["properties"]["class_weights"];
+  weights.erase("type");
+  weights.update(any_of({{{"const", "balanced"}},
+                         {{"type", "array"}, {"items", weight}},
+                         {{"type", "object"}, {"additionalProperties", weight}},
+                         of_type("null")}));
+}
+
 Json kind_schema(const Registry& registry, int32_t kind) {
   Json forms = Json::array();
   for (const Plugin* plugin : registry.all(kind)) {
@@ -80,6 +93,7 @@ Json config_schema(const Registry& registry) {
     if (section.optional) object = any_of({object, of_type("null")});
     (section.path.empty() ? schema : schema["properties"][section.path]).update(object);
   }
+  describe_own_forms(schema["properties"]);
   schema["properties"]["$schema"] = of_type("string");
   schema["required"].push_back("data");
   for (int32_t kind = 1; kind <= std::ssize(kind_names()); ++kind)

@@ -12,6 +12,8 @@ struct DataSettings {
   struct HoldOut {
     double fraction;
     uint64_t seed;
+    bool stratified;
+    std::optional<std::string> group;
     std::string place;
   };
 
@@ -27,6 +29,13 @@ struct DataSettings {
 
 /// What does not apply to `name` is 0.
 struct OptimizerSettings {
+  struct Group {
+    std::string match;
+    double lr;
+    double weight_decay;
+    std::string place;
+  };
+
   std::string name;
   double lr;
   double weight_decay;
@@ -35,10 +44,24 @@ struct OptimizerSettings {
   std::array<double, 2> betas;
   double eps;
   std::optional<double> clip_norm;
+  std::vector<Group> groups;
+};
+
+struct LossSettings {
+  struct Balanced {};
+
+  double label_smoothing = 0;
+  std::variant<std::monostate, Balanced, std::vector<double>, std::map<std::string, double>> class_weights;
+  bool standardize = false;
+  std::string place;
+
+  bool has_class_weights() const { return !std::holds_alternative<std::monostate>(class_weights); }
+  bool is_plain() const { return label_smoothing == 0 && !has_class_weights() && !standardize; }
+  bool needs_label_sums() const { return standardize || std::holds_alternative<Balanced>(class_weights); }
 };
 
 struct ScheduleSettings {
-  enum class Curve : uint8_t { constant, cosine, step };
+  enum class Curve : uint8_t { constant, cosine, linear, step };
   Curve curve;
   int64_t warmup_steps;
   double min_lr;
@@ -82,6 +105,7 @@ struct Settings {
   std::optional<fs::path> edits;
   DataSettings data;
   OptimizerSettings optimizer;
+  LossSettings loss;
   ScheduleSettings schedule;
   MonitorSettings monitor;
   std::vector<PluginChoice> signals;

@@ -56,26 +56,46 @@ DataSettings data_settings(const Json& data, uint64_t seed, const Chooser& choos
   } else if (!val.is_null()) {
     settings.hold_out = {.fraction = val["fraction"],
                          .seed = unless_null<uint64_t>(val["seed"]).value_or(seed),
+                         .stratified = val["stratified"],
+                         .group = unless_null<std::string>(val["group"]),
                          .place = choose.origin.place("data.val")};
   }
   return settings;
 }
 
-OptimizerSettings optimizer_settings(const Json& optimizer, const Json& clip_norm) {
-  return {.name = optimizer["name"],
-          .lr = optimizer["lr"],
-          .weight_decay = optimizer["weight_decay"],
-          .momentum = optimizer.value("momentum", 0.0),
-          .nesterov = optimizer.value("nesterov", false),
-          .betas = optimizer.value("betas", std::array{0.0, 0.0}),
-          .eps = optimizer.value("eps", 0.0),
-          .clip_norm = unless_null<double>(clip_norm)};
+OptimizerSettings optimizer_settings(const Json& optimizer, const Json& clip_norm, const Origin& origin) {
+  OptimizerSettings settings{.name = optimizer["name"],
+                             .lr = optimizer["lr"],
+                             .weight_decay = optimizer["weight_decay"],
+                             .momentum = optimizer.value("momentum", 0.0),
+                             .nesterov = optimizer.value("nesterov", false),
+                             .betas = optimizer.value("betas", std::array{0.0, 0.0}),
+                             .eps = optimizer.value("eps", 0.0),
+                             .clip_norm = unless_null<double>(clip_norm)};
+  for (const Json& group : optimizer["groups"]) {
+    settings.groups.push_back(
+        {.match = group["match"],
+         .lr = unless_null<double>(group["lr"]).value_or(settings.lr),
+         .weight_decay = unless_null<double>(group["weight_decay"]).value_or(settings.weight_decay),
+         .place = origin.place(text("optimizer.groups.", settings.groups.size()))});
+  }
+  return settings;
+}
+
+LossSettings loss_settings(const Json& loss, const Origin& origin) {
+  LossSettings settings{
+      .label_smoothing = loss["label_smoothing"], .standardize = loss["standardize"], .place = origin.place("loss")};
+  const Json& weights = loss["class_weights"];
+  if (weights.is_string()) settings.class_weights = LossSettings::Balanced();
+  if (weights.is_array()) settings.class_weights = weights.get<std::vector<double>>();
+  if (weights.is_object()) settings.class_weights = weights.get<std::map<std::string, double>>();
+  return settings;
 }
 
 ScheduleSettings schedule_settings(const Json& schedule) {
   using enum ScheduleSettings::Curve;
   static const std::map<std::string, ScheduleSettings::Curve> curves{
-      {"constant", constant}, {"cosine", cosine}, {"step", step}};
+      {"constant", constant}, {"cosine", cosine}, {"linear", linear}, {"step", step}};
   return {.curve = curves.at(schedule["name"]),
           .warmup_steps = schedule["warmup_steps"],
           .min_lr = schedule.value("min_lr", 0.0),
@@ -97,6 +117,10 @@ MonitorSettings monitor_settings(const Json& config) {
 
 }  // namespace
 
+PluginChoice typed_choice(const Json& entry, const std::string& key, const Origin& origin, const Registry& registry) {
+  return Chooser{origin, registry}.one(entry, key);
+}
+
 Settings typed_settings(const Json& resolved, const Origin& origin, const Registry& registry,
                         const std::set<std::string>& implied) {
   const Chooser choose{origin, registry};
@@ -111,7 +135,8 @@ Settings typed_settings(const Json& resolved, const Origin& origin, const Regist
       .model = choose.one(resolved["model"], "model"),
       .edits = unless_null<std::string>(resolved["edits"]),
       .data = data_settings(resolved["data"], resolved["seed"], choose),
-      .optimizer = optimizer_settings(resolved["optimizer"], resolved["clip_norm"]),
+      .optimizer = optimizer_settings(resolved["optimizer"], resolved["clip_norm"], origin),
+      .loss = loss_settings(resolved["loss"], origin),
       .schedule = schedule_settings(resolved["schedule"]),
       .monitor = monitor_settings(resolved),
       .signals = choose.all(resolved["signals"], "signals"),

@@ -11,4 +11,6 @@ namespace sluice {
 Settings typed_settings(const Json& resolved, const Origin& origin, const Registry& registry,
                         const std::set<std::string>& implied);
 
+PluginChoice typed_choice(const Json& entry, const std::string& key, const Origin& origin, const Registry& registry);
+
 }  // namespace sluice

@@ -11,9 +11,9 @@ namespace {
 double number(const Tensor& x) { return to_vector<double>(x)[0]; }
 
 /// The model's summed loss on one batch, with the same random numbers each time.
-class Objective {
+class SummedLoss {
  public:
-  explicit Objective(Session& session) : session_(session), random_(backend::random_state(session.run.device)) {
+  explicit SummedLoss(Session& session) : session_(session), random_(backend::random_state(session.run.device)) {
     const Split& split = session.data.split("train");
     const Curation untouched;
     batch_ = session.load(split, members_of(*split.catalog), 0, 0, untouched)->next();
@@ -60,13 +60,13 @@ class Objective {
 }  // namespace
 
 void require_true_gradients(Session& session) {
-  Objective objective(session);
+  SummedLoss summed(session);
   // Doubles give a sharp test. A model that computes only in float32 gets a blunter one.
-  objective.use_precision(SLUICE_FLOAT32, SLUICE_FLOAT64);
-  const bool is_sharp = guard([&] { objective.take_gradients(); }) == SLUICE_OK;
+  summed.use_precision(SLUICE_FLOAT32, SLUICE_FLOAT64);
+  const bool is_sharp = guard([&] { summed.take_gradients(); }) == SLUICE_OK;
   if (!is_sharp) {
-    objective.use_precision(SLUICE_FLOAT64, SLUICE_FLOAT32);
-    objective.take_gradients();
+    summed.use_precision(SLUICE_FLOAT64, SLUICE_FLOAT32);
+    summed.take_gradients();
   }
   const double tolerance = is_sharp ? 1e-3 : 5e-2;
   for (const Parameter& parameter : session.model.parameters()) {
@@ -82,7 +82,7 @@ void require_true_gradients(Session& session) {
       // A kink such as ReLU's may spoil one distance, but hardly all.
       const bool agrees = std::ranges::any_of(
           is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 1e-1}, [&](double distance) {
-            measured = objective.slope(parameter.tensor, direction, distance);
+            measured = summed.slope(parameter.tensor, direction, distance);
             return std::abs(measured - expected) <= tolerance * (std::abs(measured) + std::abs(expected) + 0.01);
           });
       if (agrees) continue;

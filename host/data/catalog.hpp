@@ -27,12 +27,27 @@ struct SplitCatalog {
   bool operator==(const SplitCatalog& other) const = default;
 };
 
+struct NamedInput {
+  std::string name;
+  bool varies = false;
+  double padding = 0;
+  ArrayType type;  ///< the first training sample's
+
+  /// Whether a sample's array can share a batch with that one.
+  bool admits(const sluice_array& array) const {
+    if (!varies || array.rank == 0 || type.shape.empty()) return !varies && type.describes(array);
+    return array.dtype == type.dtype &&
+           std::ranges::equal(shape_of(array).subspan(1), std::span(type.shape).subspan(1));
+  }
+};
+
 struct Catalog {
   Labelling labels;
   ArrayType input;     ///< after transforms, before bytes become floats
   std::string fitted;  ///< the training set's saved state, such as a table's scaling
   std::map<std::string, SplitCatalog> splits;
   int32_t data_rules = SLUICE_DATA_RULES;
+  std::vector<NamedInput> named_inputs;  ///< empty if the dataset names none; else the first is `input` again
 
   const SplitCatalog& train() const { return splits.at("train"); }
   bool has_own_validation_set() const { return splits.contains("val") && splits.at("val").members.empty(); }

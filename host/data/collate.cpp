@@ -1,5 +1,7 @@
 #include "data/collate.hpp"
 
+#include "data/inputs.hpp"
+
 namespace sluice {
 
 Batch collate(const Data& data, const Split& split, std::span<const int64_t> indices, int64_t epoch,
@@ -7,7 +9,7 @@ Batch collate(const Data& data, const Split& split, std::span<const int64_t> ind
   Batch batch;
   if (indices.empty()) return batch;
   const Labelling& labelling = data.catalog().labels;
-  Stack inputs(data.catalog().input, std::ssize(indices));
+  InputCollator inputs(data.catalog(), std::ssize(indices));
   const std::unique_ptr<Collator> targets = labelling.task().make_collator(labelling, std::ssize(indices));
   std::vector<int64_t> present;
   present.reserve(indices.size());
@@ -27,13 +29,13 @@ Batch collate(const Data& data, const Split& split, std::span<const int64_t> ind
       if (!split.is_predicted()) continue;
       targets->add_placeholder();
     }
-    inputs.add(sample->input.data);
+    inputs.add(*sample);
     if (!curation.weights.empty())
       weights.push_back(curation.weights.contains(index) ? curation.weights.at(index) : 1.0F);
     present.push_back(index);
   }
   if (present.empty()) return batch;
-  set_slot(batch, SLUICE_INPUTS, inputs.first(std::ssize(present)));
+  inputs.put_in(batch, std::ssize(present));
   set_slot(batch, SLUICE_INDICES, Tensor::copy_of(present));
   if (split.has_targets()) targets->put_in(batch, std::ssize(present));
   if (!weights.empty()) set_slot(batch, SLUICE_WEIGHTS, Tensor::copy_of(weights));

@@ -1,29 +1,13 @@
 #include "data/data.hpp"
 
+#include "data/collate.hpp"
+#include "data/hold_out.hpp"
 #include "data/markers.hpp"
 #include "data/plan.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
-
-/// Moves a part of the training set into a new split, "val".
-void hold_out(Catalog& catalog, const DataSettings::HoldOut& part) {
-  SplitCatalog& train = catalog.splits["train"];
-  const int64_t count = std::llround(part.fraction * static_cast<double>(train.count));
-  if (count < 1 || count >= train.count) {
-    throw BadInput(part.place, ": ", part.fraction, " of ", train.count,
-                   " samples leaves one side empty; change the fraction");
-  }
-  std::vector<int64_t> order = members_of(train);
-  shuffle(order, Random(part.seed).fork(holding_out));
-  SplitCatalog& val = catalog.splits["val"];
-  val = train;
-  val.members.assign(order.begin(), order.begin() + count);
-  train.members.assign(order.begin() + count, order.end());
-  std::ranges::sort(val.members);
-  std::ranges::sort(train.members);
-}
 
 /// Adds the instances that samples have gained. Those that have gone stay listed, since rows and edits name them.
 void add_new_instances(SplitCatalog& begun, const Source& source) {
@@ -49,6 +33,17 @@ void add_new_instances(SplitCatalog& begun, const Source& source) {
   }
   begun.instance_offsets = std::move(offsets);
   begun.instance_ids = std::move(ids);
+}
+
+void require_same_inputs(const Source& source, const Catalog& catalog) {
+  std::vector<std::string> own;
+  std::vector<std::string> trained;
+  for (const sluice_input& input : std::span(source.info().inputs, source.info().input_count))
+    own.emplace_back(input.name);
+  for (const NamedInput& input : catalog.named_inputs) trained.push_back(input.name);
+  if (own == trained) return;
+  throw BadInput(source.place(), ": it has the named inputs ", own, ", but the training set has ", trained,
+                 "; give it the training set's options");
 }
 
 void require_labels(const Source& source) {
@@ -81,6 +76,7 @@ Data::Data(const DataSettings& settings, const sluice_run& run, PredictionData p
     catalog_.splits["predict"] = source->describe();
     add_split("predict", source);
   }
+  require_same_inputs(*split("predict").source, catalog_);
   make_view();
 }
 
@@ -92,7 +88,7 @@ void Data::create_transforms(const sluice_run& run) {
 void Data::open_new_run(const sluice_run& run) {
   const auto training = std::make_shared<Source>(settings_.train, run);
   catalog_.splits["train"] = training->describe();
-  if (settings_.hold_out) hold_out(catalog_, *settings_.hold_out);
+  if (settings_.hold_out) hold_out(catalog_, *settings_.hold_out, *training);
   training->fit(catalog_.train());
   require_labels(*training);
   catalog_.labels = training->own_labelling();
@@ -108,10 +104,19 @@ void Data::open_new_run(const sluice_run& run) {
   }
 
   Arena arena;
-  const Sample first = first_labelled_sample(split("train"), arena);
+  Sample first = first_labelled_sample(split("train"), arena);
   catalog_.labels.target = within(training->place(), [&] { return catalog_.labels.task().target_type(first); });
   catalog_.input = ArrayType::of(first.input);
-  for (const auto& [name, each] : splits_) require_usable(each);
+  for (const sluice_input& input : std::span(training->info().inputs, training->info().input_count)) {
+    const sluice_array& array = input_of(first, std::ssize(catalog_.named_inputs));
+    if (input.varies != 0 && array.rank == 0)
+      throw Error(training->place(), ": its input \"", input.name, "\" has no dimension that could vary");
+    catalog_.named_inputs.push_back({input.name, input.varies != 0, input.padding, ArrayType::of(array)});
+  }
+  for (const auto& [name, each] : splits_) {
+    require_same_inputs(*each.source, catalog_);
+    require_usable(each);
+  }
   warn_of_marker_classes(*training, catalog_.labels);
 }
 
@@ -122,6 +127,7 @@ void Data::open_begun_run(const sluice_run& run) {
   if (settings_.val) add_split("val", reopen(*settings_.val, settings_.train, run, catalog_, "val"));
   for (const auto& [name, each] : splits_) {
     require_labels(*each.source);
+    require_same_inputs(*each.source, catalog_);
     add_new_instances(catalog_.splits[name], *each.source);
   }
 }
@@ -161,12 +167,19 @@ void Data::require_usable(const Split& split) const {
 void Data::make_view() {
   for (const std::string& name : catalog_.labels.classes) class_names_.push_back(name.c_str());
   const sluice_dtype decoded = catalog_.input.dtype == SLUICE_UINT8 ? SLUICE_FLOAT32 : catalog_.input.dtype;
+  for (const NamedInput& input : catalog_.named_inputs) {
+    inputs_.push_back({.name = input.name.c_str(), .varies = input.varies ? 1 : 0, .padding = input.padding});
+    input_types_.push_back(make_array(nullptr, input_types_.empty() ? decoded : input.type.dtype, input.type.shape));
+  }
   view_ = {.size = sizeof view_,
            .task = catalog_.labels.task_code,
            .input = make_array(nullptr, decoded, catalog_.input.shape),
            .target = make_array(nullptr, catalog_.labels.target.dtype, catalog_.labels.target.shape),
            .class_count = std::ssize(class_names_),
-           .class_names = class_names_.data()};
+           .class_names = class_names_.data(),
+           .inputs = inputs_.data(),
+           .input_types = input_types_.data(),
+           .input_count = std::ssize(inputs_)};
 }
 
 std::map<std::string, const Instance*> Data::instances() const {
@@ -181,13 +194,47 @@ bool Data::may_omit_samples() const {
          catalog_.labels.task().has_partial_labels(catalog_.labels);
 }
 
-void Data::require_expected_shapes(const sluice_sample& sample) const {
+void Data::sum_labels() {
+  constexpr size_t batch_size = 64;
+  Labelling& labelling = catalog_.labels;
+  if (!labelling.sums.empty()) return;
+  const auto add = [&](const Tensor& targets) {
+    const std::vector<double> sums = labelling.task().sum_labels(targets, labelling);
+    labelling.sums.resize(sums.size());
+    std::ranges::transform(sums, labelling.sums, labelling.sums.begin(), std::plus());
+  };
+  const Split& training = split("train");
+  std::vector<int64_t> members = members_of(*training.catalog);
+  std::erase_if(members,
+                [&](int64_t index) { return std::ranges::binary_search(training.catalog->unlabelled, index); });
+  if (training.source->info().labels != nullptr) {
+    add(Tensor::copy_of(training.source->listed_classes(members)));
+    return;
+  }
+  Arena arena;
+  std::atomic<int64_t> unreadable = 0;
+  for (size_t first = 0; first < members.size(); first += batch_size) {
+    const std::span indices = std::span(members).subspan(first, std::min(batch_size, members.size() - first));
+    const Batch batch = collate(*this, training, indices, 0, Curation(), arena, unreadable);
+    if (batch.size() > 0) add(batch[SLUICE_TARGETS]);
+  }
+}
+
+void Data::require_expected_shapes(sluice_sample& sample) const {
   if (catalog_.input.dtype == 0) return;
-  if (!catalog_.input.describes(sample.input)) {
-    const bool is_image = sample.input.rank == 3 && sample.input.dtype == catalog_.input.dtype;
-    throw BadInput("it is ", dtype_name(sample.input.dtype), shape_of(sample.input),
-                   ", but the first training sample is ", dtype_name(catalog_.input.dtype), catalog_.input.shape,
-                   is_image ? "; in a new run, give images one \"size\", or add a resize transform" : "");
+  const auto refuse = [&](const std::string& what, const sluice_array& array, const ArrayType& expected) {
+    std::string advice;
+    if (array.rank == 3 && array.dtype != expected.dtype) advice = "; give the images the training set's \"depth\"";
+    if (array.rank == 3 && array.dtype == expected.dtype)
+      advice = "; give the images one \"size\", or add a resize transform";
+    throw BadInput(what, " is ", dtype_name(array.dtype), shape_of(array), ", but the first training sample is ",
+                   dtype_name(expected.dtype), expected.shape, advice);
+  };
+  if (catalog_.named_inputs.empty() && !catalog_.input.describes(sample.input))
+    refuse("it", sample.input, catalog_.input);
+  for (int64_t i = 0; i < std::ssize(catalog_.named_inputs); ++i) {
+    const NamedInput& input = catalog_.named_inputs[i];
+    if (!input.admits(input_of(sample, i))) refuse(text("its \"", input.name, '"'), input_of(sample, i), input.type);
   }
   catalog_.labels.task().require_fit(sample, catalog_.labels);
 }

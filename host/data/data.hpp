@@ -57,6 +57,9 @@ class Data {
 
   /// The transformed sample, valid until the arena's next. Empty if it is unreadable and the config says to skip.
   std::optional<Sample> read(const Split& split, int64_t index, int64_t epoch, Arena& arena) const;
+  Sample first_labelled_sample(const Split& split, Arena& arena) const;
+  /// Fills in the sums of the labelling, unless the run has stored them. It may have to read the whole training set.
+  void sum_labels();
 
  private:
   struct Transform {
@@ -69,9 +72,8 @@ class Data {
   void open_new_run(const sluice_run& run);
   void open_begun_run(const sluice_run& run);
   void add_split(const std::string& name, const std::shared_ptr<Source>& source);
-  Sample first_labelled_sample(const Split& split, Arena& arena) const;
   void require_usable(const Split& split) const;
-  void require_expected_shapes(const sluice_sample& sample) const;
+  void require_expected_shapes(sluice_sample& sample) const;
   void make_view();
 
   DataSettings settings_;
@@ -80,6 +82,8 @@ class Data {
   std::map<std::string, Split> splits_;
   std::list<Transform> transforms_;
   std::vector<const char*> class_names_;
+  std::vector<sluice_input> inputs_;
+  std::vector<sluice_array> input_types_;
   sluice_data_view view_{};
   mutable Omissions omissions_;
 };

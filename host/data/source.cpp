@@ -53,6 +53,9 @@ void Source::refresh_info() {
   task_ = find_task(info_.task);
   if ((task_ == nullptr && info_.task != SLUICE_UNLABELLED) || (info_.class_count > 0 && info_.class_names == nullptr))
     throw Error(instance_.label(), ": it must name its task and its classes");
+  if (info_.input_count < 0 || info_.input_count > SLUICE_MAX_INPUTS ||
+      (info_.input_count > 0 && info_.inputs == nullptr))
+    throw Error(instance_.label(), ": it may name up to ", SLUICE_MAX_INPUTS, " inputs");
   labels_.own_classes = as_utf8(info_.class_names, info_.class_count);
 }
 
@@ -182,7 +185,10 @@ void Source::deal_with_unknown_classes(const Labelling& training) {
     for (int64_t i = info_.instance_offsets[position]; i < info_.instance_offsets[position + 1]; ++i)
       look_at(position, info_.instance_classes[i]);
   }
-  if (found.empty()) return;
+  if (found.empty() && (!predicting_ || info_.labels != nullptr || info_.instance_offsets != nullptr)) return;
+  if (found.empty()) {  // the dataset does not list its labels, so any of its classes may occur
+    for (int64_t own = 0; own < info_.class_count; ++own) look_at(0, own);
+  }
   warn(place_, ": the training set has no class ", listed({found.begin(), found.end()}),
        ", so that counts as no label here");
   std::ranges::replace(labels_.numbers, LabelMap::unknown, int64_t{SLUICE_NO_LABEL});
@@ -198,6 +204,15 @@ std::vector<int64_t> Source::unlabelled_in(const SplitCatalog& split) const {
     if (is_ignored_class || is_declared_unlabelled(position)) unlabelled.push_back(split.member(place));
   }
   return unlabelled;
+}
+
+std::vector<int64_t> Source::listed_classes(const std::vector<int64_t>& indices) const {
+  std::vector<int64_t> classes;
+  for (const int64_t index : indices) {
+    const int64_t own = position_of(index) >= 0 ? info_.labels[position_of(index)] : -1;
+    classes.push_back(own >= 0 && own < info_.class_count ? labels_.numbers[own] : -1);
+  }
+  return classes;
 }
 
 int64_t Source::require_position(int64_t index) const {
@@ -239,8 +254,13 @@ void Source::read_raw(sluice_sample& sample) const {
   instance_.check(status);
   sample.index = index;
   const sluice_dtype expected = task_ != nullptr ? task_->target_dtype() : 0;
+  for (int64_t i = 1; i < info_.input_count; ++i) {
+    if (input_of(sample, i).dtype == 0)
+      throw Error(instance_.label(), ": read must set the input \"", info_.inputs[i].name, '"');
+  }
+  const bool lacks_input = sample.input.dtype == 0 || (sample.input.data == nullptr && bytes_of(sample.input) > 0);
   const bool lacks_target = expected != 0 && (sample.target.data == nullptr || sample.target.dtype != expected);
-  if (sample.input.data == nullptr || lacks_target) {
+  if (lacks_input || lacks_target) {
     throw Error(instance_.label(), ": read must set an input",
                 expected != 0 ? text(" and a target of ", dtype_name(expected)) : "");
   }

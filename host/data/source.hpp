@@ -38,6 +38,8 @@ class Source {
   const std::vector<std::string>& added() const { return added_; }
   /// The members of `split` that are known to have no label.
   std::vector<int64_t> unlabelled_in(const SplitCatalog& split) const;
+  /// The run's class for each of these samples, or -1 where it has none, from a dataset that lists its labels.
+  std::vector<int64_t> listed_classes(const std::vector<int64_t>& indices) const;
   /// Whether only reading a sample shows that `ignore_label` applies to it.
   bool hides_unlabelled() const { return !ignored_.empty() && info_.labels == nullptr; }
 

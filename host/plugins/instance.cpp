@@ -28,6 +28,14 @@ struct OptionServer {
 
 }  // namespace
 
+std::string ask_for_suggestions(const PluginChoice& choice) {
+  OptionServer options{choice};
+  const sluice_context context{.size = sizeof context, .self = &options, .option = callback<&OptionServer::get>};
+  const char* json = nullptr;
+  check(choice.plugin->suggest(&context, &json));
+  return json != nullptr ? json : "{}";
+}
+
 Instance::Instance(const PluginChoice& choice, sluice_context services)
     : plugin_(choice.plugin), label_(text(kind_name(plugin_->kind), " \"", plugin_->name, '"')) {
   OptionServer options{choice};

@@ -42,4 +42,7 @@ class Instance {
   sluice_instance raw_ = sized<sluice_instance>();
 };
 
+/// See sluice_plugin.suggest, which the plugin must have.
+std::string ask_for_suggestions(const PluginChoice& choice);
+
 }  // namespace sluice

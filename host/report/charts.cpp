@@ -131,7 +131,7 @@ Json trails(const Rows& store, const std::vector<Suspect>& suspects, const std::
       if (trail != found.end()) trail->second[std::min(epoch[i] * points / epochs, points - 1)].add(values.number(i));
     }
   };
-  if (!suspects.empty())
+  if (!suspects.empty() && !column.empty())
     store.scan(instances ? "instances/train" : "samples/train", {"index", "instance", column}, add);
 
   Json all = Json::array();

@@ -9,6 +9,16 @@
 #include "training/session.hpp"
 
 namespace sluice {
+namespace {
+
+std::string shortened_text(const std::string& whole, size_t most_bytes) {
+  if (whole.size() <= most_bytes) return whole;
+  while (most_bytes > 0 && (static_cast<uint8_t>(whole[most_bytes]) & 0xc0U) == 0x80)
+    --most_bytes;  // not within a character
+  return whole.substr(0, most_bytes) + "…";
+}
+
+}  // namespace
 
 Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders)
     : task_(run.catalog().labels.task()),
@@ -27,7 +37,6 @@ Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_fol
 
 Json Previews::show(const Suspect& suspect) const {
   constexpr size_t most_fields = 40;
-  constexpr size_t longest_text = 80;
   if (changed_.contains(suspect.index)) throw BadInput("it has changed since the run");
   Arena arena;
   sluice_sample sample = arena.fresh_sample(suspect.index);
@@ -38,17 +47,19 @@ Json Previews::show(const Suspect& suspect) const {
 
   Json shown = Json::object();
   if (const std::string label = has_label ? task_.shown_label(sample) : ""; !label.empty()) shown["value"] = label;
+  const bool varies = source_->info().input_count > 0 && source_->info().inputs[0].varies != 0;
   Fields fields = source_->show(suspect.index);
-  if (fields.empty() && is_picture(sample.input)) {
+  if (is_picture(sample.input) && source_->info().input_count <= 1 && !varies) {
     shown["picture"] = picture_url(sample, suspect.instance);
-    return shown;
+    if (fields.empty()) return shown;
   }
   if (fields.empty()) {
     for (const double value : values_of(sample.input)) fields.emplace_back(text(fields.size()), dump(rounded(value)));
   }
-  fields.resize(std::min(fields.size(), most_fields));
-  for (const auto& [name, value] : fields)
-    shown["fields"].push_back(Json::array({name.substr(0, longest_text), value.substr(0, longest_text)}));
+  for (const auto& [name, value] : std::span(fields).first(std::min(fields.size(), most_fields)))
+    shown["fields"].push_back(Json::array({shortened_text(name, 200), shortened_text(value, 1500)}));
+  if (fields.size() > most_fields)
+    shown["fields"].push_back(Json::array({"…", text("and ", fields.size() - most_fields, " more")}));
   return shown;
 }
 

@@ -11,7 +11,7 @@ class Previews {
   /// Opens the run's training set again, without its transforms. Throws if that has gone.
   Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders);
 
-  /// An object with "picture", a data URL, or else "fields"; and with "value" where the task shows a label so.
+  /// An object with "picture", a data URL, or "fields", or both; and with "value" where the task shows a label so.
   /// Throws for a sample that is not as the run saw it.
   Json show(const Suspect& suspect) const;
   /// How the training set has changed since the run, or "".

@@ -57,8 +57,8 @@ class Report {
     Json all{{"name", fs::canonical(run_.folder().path).filename()},
              {"model", config.value(Json::json_pointer("/model/plugin"), "")},
              {"classes", labelling_.classes},
-             {"label_entry",
-              std::array{"impossible", "one_class", "number"}.at(static_cast<size_t>(task.label_entry(labelling_)))},
+             {"label_entry", std::array{"impossible", "one_class", "number", "text"}.at(
+                                 static_cast<size_t>(task.label_entry(labelling_)))},
              {"summary", run_.summary()},
              {"loss", loss_curve(run_.rows())},
              {"accuracy", has_one_class_each ? accuracy_curve(run_.rows()) : Json::array()},
@@ -76,6 +76,8 @@ class Report {
     all["lists"].push_back(list("samples", samples, budget));
     if (!samples.missing_signal.empty())
       notes_.push_back(text("To find wrong labels, record the signal \"", samples.missing_signal, "\"."));
+    if (task.label_entry(labelling_) == LabelEntry::number && !run_.rows().has_columns("samples/train", {"prediction"}))
+      notes_.emplace_back("To see each sample's prediction, record the signal \"regression\".");
     for (const std::string& note : notes_) warn(note);
     all["notes"] = notes_;
     return all;
@@ -91,12 +93,15 @@ class Report {
     if (previews_ && guard([&] { card.update(previews_->show(suspect)); }) != SLUICE_OK)
       card["fields"].push_back(Json::array({"not shown", host->error()}));
     // What was recorded has the user's edits in it, and so goes before what the data says.
-    const auto add_number = [&](const char* key, const Ranking::Cell& cell) {
-      const double* number = std::get_if<double>(&cell);
-      if (number != nullptr && !std::isnan(*number)) card[key] = text(static_cast<float>(*number));
+    const auto add = [&](const char* key, const Ranking::Cell& cell) {
+      if (const double* number = std::get_if<double>(&cell)) {
+        if (!std::isnan(*number)) card[key] = text(static_cast<float>(*number));
+      } else if (labelling_.task().label_entry(labelling_) == LabelEntry::text && ranking.missing_signal.empty()) {
+        card[key] = std::get<std::string>(cell);
+      }
     };
-    add_number("value", ranking.label(suspect));
-    add_number("predicted", ranking.suggestion(suspect));
+    add("value", ranking.label(suspect));
+    add("predicted", ranking.suggestion(suspect));
     return card;
   }
 

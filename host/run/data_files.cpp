@@ -19,6 +19,14 @@ struct StoredType {
 };
 BOOST_DESCRIBE_STRUCT(StoredType, (), (dtype, shape))
 
+struct StoredInput {
+  std::string name;
+  bool varies = false;
+  double padding = 0;
+  StoredType type;
+};
+BOOST_DESCRIBE_STRUCT(StoredInput, (), (name, varies, padding, type))
+
 struct StoredSplit {
   int64_t count = 0;
   std::vector<std::string> ids;
@@ -41,8 +49,11 @@ struct StoredCatalog {
   std::string fitted;  ///< in hexadecimal
   std::map<std::string, StoredSplit> splits;
   std::optional<int32_t> data_rules;
+  std::optional<std::vector<StoredInput>> named_inputs;
+  std::optional<std::vector<double>> label_sums;
 };
-BOOST_DESCRIBE_STRUCT(StoredCatalog, (), (format, task, classes, input, target, fitted, splits, data_rules))
+BOOST_DESCRIBE_STRUCT(StoredCatalog, (),
+                      (format, task, classes, input, target, fitted, splits, data_rules, named_inputs, label_sums))
 
 constexpr int64_t fingerprint_format = 1;
 
@@ -65,7 +76,11 @@ void write_catalog(const fs::path& file, const Catalog& catalog) {
                        .input = {catalog.input.dtype, catalog.input.shape},
                        .target = {catalog.labels.target.dtype, catalog.labels.target.shape},
                        .fitted = boost::algorithm::hex_lower(catalog.fitted),
-                       .data_rules = catalog.data_rules};
+                       .data_rules = catalog.data_rules,
+                       .named_inputs = std::vector<StoredInput>(),
+                       .label_sums = catalog.labels.sums};
+  for (const NamedInput& input : catalog.named_inputs)
+    stored.named_inputs->push_back({input.name, input.varies, input.padding, {input.type.dtype, input.type.shape}});
   for (const auto& [name, s] : catalog.splits) {
     stored.splits[name] = {s.count,          s.ids,        s.members,    s.instance_offsets, s.instance_ids,
                            s.instance_names, s.unlabelled, s.labels_hash};
@@ -85,6 +100,9 @@ Catalog read_catalog(const fs::path& file) {
                   .input = {stored.input.dtype, stored.input.shape},
                   .fitted = boost::algorithm::unhex(stored.fitted),
                   .data_rules = stored.data_rules.value_or(0)};
+  catalog.labels.sums = stored.label_sums.value_or(std::vector<double>());
+  for (const StoredInput& input : stored.named_inputs.value_or(std::vector<StoredInput>()))
+    catalog.named_inputs.push_back({input.name, input.varies, input.padding, {input.type.dtype, input.type.shape}});
   for (auto& [name, s] : stored.splits) {
     catalog.splits[name] = {s.count,
                             std::move(s.ids),

@@ -14,8 +14,9 @@ void require_shared_folder(const RunFolder& folder, int64_t attempt) {
   }
 }
 
-void write_state_dict(const fs::path& file, const NamedTensors& weights) {
-  write_safetensors(file, {weights, {{"format", "pt"}}});
+void write_state_dict(const fs::path& file, TensorFile weights) {
+  weights.metadata["format"] = "pt";
+  write_safetensors(file, weights);
 }
 
 }  // namespace
@@ -73,10 +74,10 @@ void RunWriter::open_rows(int64_t attempt, int rank, const sluice_flush_seam& fl
 
 void RunWriter::merge_rows() { totals_.bytes += merge_segments(folder_, attempts_.back().number); }
 
-void RunWriter::write_weights(const NamedTensors& weights) const { write_state_dict(folder_.weights(), weights); }
+void RunWriter::write_weights(TensorFile weights) const { write_state_dict(folder_.weights(), std::move(weights)); }
 
-void RunWriter::write_best_weights(const NamedTensors& weights) const {
-  write_state_dict(folder_.best_weights(), weights);
+void RunWriter::write_best_weights(TensorFile weights) const {
+  write_state_dict(folder_.best_weights(), std::move(weights));
 }
 
 }  // namespace sluice

@@ -45,8 +45,8 @@ class RunWriter {
   void write_checkpoint(const Checkpoint& checkpoint, int64_t keep) const {
     sluice::write_checkpoint(folder_, checkpoint, keep);
   }
-  void write_weights(const NamedTensors& weights) const;
-  void write_best_weights(const NamedTensors& weights) const;
+  void write_weights(TensorFile weights) const;
+  void write_best_weights(TensorFile weights) const;
   void write_summary(const Summary& summary) const { sluice::write_summary(folder_, summary, attempts_); }
 
  private:

@@ -60,6 +60,11 @@ Measured ClassMeter::finish(Ranks& ranks) {
   return measured;
 }
 
+void add_probabilities(std::vector<Answer>& answers, const Tensor& probabilities, const Labelling& labelling) {
+  for (int64_t c = 0; c < probabilities.size(1); ++c)
+    answers.push_back({"probability." + labelling.class_name(c), call<"aten::select.int">(probabilities, 1, c)});
+}
+
 std::vector<Answer> predict_classes(const Outputs& outputs, const Labelling& labelling, bool with_probabilities) {
   const Tensor logits = require_answers(outputs, "logits", "prediction");
   if (!outputs["logits"]) return {{"prediction", logits.numel() == logits.size(0) ? flatten(logits) : logits}};
@@ -73,8 +78,7 @@ std::vector<Answer> predict_classes(const Outputs& outputs, const Labelling& lab
     return labelling.class_name(column.values<int64_t>()[row]);
   };
   std::vector<Answer> answers{{"prediction", best[1], as_name}, {"probability", best[0]}};
-  for (int64_t c = 0; with_probabilities && c < logits.size(1); ++c)
-    answers.push_back({"probability." + labelling.class_name(c), call<"aten::select.int">(probabilities, 1, c)});
+  if (with_probabilities) add_probabilities(answers, probabilities, labelling);
   return answers;
 }
 

@@ -34,6 +34,8 @@ class ClassMeter : public Meter {
   std::array<Tensor, 3> bins_;
 };
 
+/// Adds an answer for each class. `probabilities` is [samples, classes].
+void add_probabilities(std::vector<Answer>& answers, const Tensor& probabilities, const Labelling& labelling);
 std::vector<Answer> predict_classes(const Outputs& outputs, const Labelling& labelling, bool with_probabilities);
 
 }  // namespace sluice

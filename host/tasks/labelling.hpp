@@ -23,6 +23,8 @@ struct Labelling {
   int32_t task_code = SLUICE_UNLABELLED;
   std::vector<std::string> classes;
   ArrayType target;  ///< one sample's, as the model gets it
+  /// What Task::sum_labels gives over the training set, if a setting has needed that.
+  std::vector<double> sums;
 
   const Task& task() const;
   int64_t class_count() const { return std::ssize(classes); }

@@ -42,6 +42,13 @@ std::vector<LossHistory> read_loss_histories(const Evidence& evidence) {
   return histories;
 }
 
+void score_by_loss(Ranking& ranking, const Evidence& evidence) {
+  if (!evidence.rows.has_columns("samples/train", {"loss"})) ranking.missing_signal = "loss";
+  const std::vector<LossHistory> losses = read_loss_histories(evidence);
+  for (Suspect& suspect : ranking.suspects) suspect.score = losses[suspect.index].mean();
+  ranking.sort_by_score();
+}
+
 void require_loss_score(const RankingRequest& request) {
   if (!request.score.empty() && request.score != "loss")
     throw BadInput("--score ", request.score, " needs one class for each sample; leave it out to rank by loss");

@@ -38,6 +38,8 @@ class UsualLoss {
 std::vector<LossHistory> read_loss_histories(const Evidence& evidence);
 /// Flags the samples whose loss stands out. It shows no labels.
 Ranking rank_by_loss(const Evidence& evidence, const RankingRequest& request);
+/// Orders a ranking by loss instead, and leaves its flags.
+void score_by_loss(Ranking& ranking, const Evidence& evidence);
 /// Refuses any --score but the loss.
 void require_loss_score(const RankingRequest& request);
 

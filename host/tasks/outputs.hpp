@@ -8,6 +8,8 @@ namespace sluice {
 class Outputs {
  public:
   void set(const char* name, sluice_tensor* tensor);
+  /// Does nothing if there is none of that name.
+  void replace(std::string_view name, const Tensor& tensor);
   /// Borrowed; null if there is none.
   sluice_tensor* find(std::string_view name) const;
   Tensor operator[](std::string_view name) const { return Tensor::borrow(find(name)); }

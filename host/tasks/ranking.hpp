@@ -58,7 +58,7 @@ struct Ranking {
   std::vector<std::pair<std::string, NumberOf>> columns;
 
   // For the report.
-  std::string trail = "loss";  ///< the recorded column whose course it draws
+  std::string trail = "loss";  ///< the recorded column whose course it draws, or ""
   NumberOf shown_score = &Suspect::score;
   std::string shown_score_meaning;
 

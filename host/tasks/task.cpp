@@ -1,6 +1,7 @@
 #include "tasks/task.hpp"
 
 #include "tasks/classification/classification.hpp"
+#include "tasks/multi_label/multi_label.hpp"
 #include "tasks/regression/regression.hpp"
 #include "tasks/segmentation/segmentation.hpp"
 
@@ -12,6 +13,7 @@ const std::map<int32_t, const Task*>& tasks() {
       {SLUICE_CLASSIFICATION, &classification_task()},
       {SLUICE_REGRESSION, &regression_task()},
       {SLUICE_SEGMENTATION, &segmentation_task()},
+      {SLUICE_MULTI_LABEL, &multi_label_task()},
   };
   return all;
 }

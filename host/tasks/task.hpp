@@ -6,6 +6,7 @@
 #include "tasks/collator.hpp"
 #include "tasks/figures.hpp"
 #include "tasks/label_map.hpp"
+#include "tasks/objective.hpp"
 #include "tasks/ranking.hpp"
 
 namespace sluice {
@@ -19,7 +20,7 @@ struct Answer {
 };
 
 /// How the report lets a person choose a new label.
-enum class LabelEntry : uint8_t { impossible, one_class, number };
+enum class LabelEntry : uint8_t { impossible, one_class, number, text };
 
 class Task {
  public:
@@ -41,6 +42,13 @@ class Task {
   virtual bool has_partial_labels(const Labelling& /*labelling*/) const { return false; }
   /// Classes below this number are the task's own, such as a background, and cannot be ignored.
   virtual int64_t reserved_classes() const { return 0; }
+
+  // The loss.
+
+  /// Sums over a batch's targets on the CPU, such as each class's count, for settings that depend on the whole set.
+  virtual std::vector<double> sum_labels(const Tensor& targets, const Labelling& labelling) const = 0;
+  /// Only for settings that are not plain.
+  virtual std::unique_ptr<Objective> make_objective(const LossChoice& choice) const = 0;
 
   // Figures and predictions.
 

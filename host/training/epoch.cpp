@@ -161,7 +161,8 @@ void end_epoch(Loop& loop) {
   at.by_class = std::move(measured.by_class);
   if (loop.monitor.judge(at)) {
     loop.state.best_weights = state_dict(session.model);
-    if (loop.ranks.leads()) loop.run.write_best_weights(loop.state.best_weights);
+    if (loop.ranks.leads())
+      loop.run.write_best_weights({loop.state.best_weights, session.objective->notes_on_weights()});
   }
   info("epoch ", at.epoch + 1, '/', session.settings.epochs,
        describe_figures(measured.figures, session.data.catalog().labels));

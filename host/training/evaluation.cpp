@@ -142,12 +142,14 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
     const Batch batch = loader->next();
     if (batch.size() == 0) continue;
     signals.begin_batch(batch.size());
-    const Outputs outputs = session.model.forward(session.seams.forward, batch, false, &session.listeners);
+    const Outputs outputs = session.forward(batch, false).outputs;
     if (batch[SLUICE_TARGETS]) measure(batch, outputs);
     session.listeners.emit_batch(batch, outputs);
     after_batch(batch, outputs);
   }
   loader->require_enough_read(ranks);
+  signals.begin_batch(1);  // a figure of the whole pass is its own mean
+  session.listeners.emit_pass_end(ranks);
 
   Evaluation result{meter->finish(ranks)};
   Figures& figures = result.measured.figures;

@@ -6,7 +6,7 @@
 namespace sluice {
 namespace {
 
-/// The events that "every" thins out, and in which a signal may record.
+/// The events that "every" thins out.
 constexpr uint32_t step_events = SLUICE_EVENT_LAYER | SLUICE_EVENT_BATCH | SLUICE_EVENT_GRADIENTS;
 
 }  // namespace
@@ -14,7 +14,15 @@ constexpr uint32_t step_events = SLUICE_EVENT_LAYER | SLUICE_EVENT_BATCH | SLUIC
 struct Listeners::Call {
   const Listeners& listeners;
   const sluice_event& event;
+  std::string gathered;
 
+  void gather(const void* bytes, size_t count, const void** all, size_t* all_count) {
+    const std::string own(static_cast<const char*>(bytes), count);
+    gathered.clear();
+    for (const std::string& part : listeners.ranks_->gather(own)) gathered += part;
+    *all = gathered.data();
+    *all_count = gathered.size();
+  }
   void record_metric(const char* name, const Tensor& number) const {
     require_column_name(name);
     if (number.numel() != 1)
@@ -76,6 +84,11 @@ void Listeners::emit_batch(const Batch& batch, const Outputs& outputs) {
   outputs_ = nullptr;
 }
 
+void Listeners::emit_pass_end(Ranks& ranks) {
+  ranks_ = &ranks;
+  emit(SLUICE_EVENT_PASS_END, [](sluice_event& event) { event.gather = callback<&Call::gather>; });
+}
+
 void Listeners::notify(sluice_event& event) {
   const GradMode no_gradients(false);
   Call call{*this, event};
@@ -83,7 +96,8 @@ void Listeners::notify(sluice_event& event) {
   event.output = Call::output;
   for (const Listener& listener : listeners_) {
     if ((listener.due & event.type) == 0) continue;
-    const bool records = listener.instance.plugin().kind == SLUICE_KIND_SIGNAL && (event.type & step_events) != 0;
+    const bool records = listener.instance.plugin().kind == SLUICE_KIND_SIGNAL &&
+                         (event.type & (step_events | SLUICE_EVENT_PASS_END)) != 0;
     event.record = records ? callback<&Call::record> : nullptr;
     event.record_array = records ? callback<&Call::record_array> : nullptr;
     const sluice_status status = listener.table.notify(listener.instance.self(), &event);

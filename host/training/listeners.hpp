@@ -5,6 +5,7 @@
 #include <list>
 
 #include "config/settings.hpp"
+#include "ranks/ranks.hpp"
 #include "run/row_buffer.hpp"
 #include "training/model.hpp"
 
@@ -40,6 +41,7 @@ class Listeners {
     emit(type, [](sluice_event& /*event*/) {});
   }
   void emit_batch(const Batch& batch, const Outputs& outputs);
+  void emit_pass_end(Ranks& ranks);
 
   std::vector<const Instance*> instances() const;
 
@@ -62,6 +64,7 @@ class Listeners {
   RowBuffer* rows_ = nullptr;
   MetricSink metrics_;
   const Outputs* outputs_ = nullptr;
+  Ranks* ranks_ = nullptr;
 };
 
 }  // namespace sluice

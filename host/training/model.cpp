@@ -30,6 +30,13 @@ HostedModel::HostedModel(const PluginChoice& choice, const sluice_run& run) try
       instance_(choice, {.run = &run, .model = &builder_}),
       table_(instance_.table<sluice_model>(&sluice_model::forward)) {
   if (table_.loss == nullptr) table_.loss = "custom";
+  const bool has_plain_input =
+      run.data->input_count == 0 || (run.data->input_count == 1 && run.data->inputs[0].varies == 0);
+  if (!has_plain_input && (table_.flags & SLUICE_MODEL_NAMED_INPUTS) == 0) {
+    throw BadInput(instance_.label(),
+                   " takes one input of a fixed shape, but the data has named inputs or lengths that vary; "
+                   "choose a model that takes those");
+  }
   for (const Parameter& p : parameters_) {
     described_.push_back({.size = sizeof(sluice_parameter),
                           .name = p.name.c_str(),

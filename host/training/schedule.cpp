@@ -31,12 +31,13 @@ void replan(const Settings& settings, Position& at, int64_t steps) {
   plan.epochs = settings.epochs;
 }
 
-double learning_rate(const Settings& settings, const Position& at) {
-  const ScheduleSettings& schedule = settings.schedule;
+double learning_rate(const ScheduleSettings& schedule, const Position& at, double lr) {
   const int64_t drops = at.epoch / schedule.every_epochs;
-  const double peak = settings.optimizer.lr * std::pow(schedule.gamma, drops);
+  const double peak = lr * std::pow(schedule.gamma, drops);
   if (at.step < schedule.warmup_steps)
     return peak * static_cast<double>(at.step + 1) / static_cast<double>(schedule.warmup_steps);
+  if (schedule.curve == ScheduleSettings::Curve::linear)
+    return schedule.min_lr + ((peak - schedule.min_lr) * (1 - part_done(schedule, at)));
   if (schedule.curve != ScheduleSettings::Curve::cosine) return peak;
   return schedule.min_lr + ((peak - schedule.min_lr) * (1 + std::cos(std::numbers::pi * part_done(schedule, at))) / 2);
 }

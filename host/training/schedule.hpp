@@ -10,6 +10,7 @@ namespace sluice {
 /// that are left. Only another number of epochs moves it, by stretching it.
 void replan(const Settings& settings, Position& at, int64_t steps);
 
-double learning_rate(const Settings& settings, const Position& at);
+/// For parameters whose rate without a schedule would be `lr`.
+double learning_rate(const ScheduleSettings& schedule, const Position& at, double lr);
 
 }  // namespace sluice

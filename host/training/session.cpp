@@ -68,6 +68,28 @@ std::unique_ptr<Loader> Session::load(const Split& split, const std::vector<int6
   return std::make_unique<Loader>(data, split, std::move(plan), epoch, curation, seams, run.device);
 }
 
+Session::Pass Session::forward(const Batch& batch, bool training, bool watched) {
+  const Tensor targets = batch[SLUICE_TARGETS];
+  const Tensor changed_targets = targets ? objective->targets_for_model(targets) : Tensor();
+  Batch changed;
+  if (changed_targets) {
+    for (int slot = 0; slot < SLUICE_BATCH_SLOTS; ++slot) set_slot(changed, slot, batch[slot]);
+    set_slot(changed, SLUICE_TARGETS, changed_targets);
+  }
+  Pass pass{model.forward(seams.forward, changed_targets ? changed : batch, training, watched ? &listeners : nullptr)};
+  pass.to_minimize = objective->finish(pass.outputs, targets);
+  return pass;
+}
+
+std::unique_ptr<Objective> Session::make_objective() {
+  if (settings.loss.is_plain()) return std::make_unique<Objective>();
+  LossSettings loss = settings.loss;
+  if (run.predicting != 0) loss.class_weights = {};  // they shape only the update
+  if (loss.needs_label_sums()) data.sum_labels();
+  const Labelling& labelling = data.catalog().labels;
+  return labelling.task().make_objective({loss, labelling, model.view().table->loss, run.device});
+}
+
 const sluice_run& Session::with_data() {
   run.data = &data.view();
   return run;

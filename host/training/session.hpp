@@ -17,6 +17,13 @@ struct Session {
   Session(Config resolved, const Placement& placement, std::optional<Catalog> begun = {});
   Session(Config resolved, PredictionData prediction);
 
+  struct Pass {
+    Outputs outputs;  ///< as signals, figures and users see them
+    ToMinimize to_minimize;
+  };
+  /// Runs the model through the forward seam, and tells listeners of its layers if it is `watched`.
+  Pass forward(const Batch& batch, bool training, bool watched = true);
+
   /// A pass over `order` from `cursor` on, with the user's edits.
   std::unique_ptr<Loader> load(const Split& split, const std::vector<int64_t>& order, int64_t cursor, int64_t epoch,
                                const Curation& curation) const;
@@ -29,12 +36,14 @@ struct Session {
   sluice_run run;
   Data data;
   HostedModel model{settings.model, with_data()};
+  std::unique_ptr<Objective> objective = make_objective();
   Seams seams{settings.optimizations, with_model(), defaults()};
   Listeners listeners{settings, run};
 
  private:
   const sluice_run& with_data();
   const sluice_run& with_model();
+  std::unique_ptr<Objective> make_objective();
   SeamTables defaults();
 };
 

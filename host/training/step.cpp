@@ -2,58 +2,76 @@
 #include <sluice/autograd.hpp>
 #include <sluice/functions.hpp>
 
+#include "data/inputs.hpp"
 #include "training/loop.hpp"
 #include "training/schedule.hpp"
 
 namespace sluice {
 namespace {
 
-void learn_from(Loop& loop, const Batch& batch, double scale, bool averages) {
+/// Returns how much the batch counts in the update's mean, if that is not just its number of samples.
+Tensor learn_from(Loop& loop, const Batch& batch, double scale, bool averages) {
   Session& session = loop.session;
-  Outputs outputs;
+  Session::Pass pass;
   loop.phases.time(Phase::forward, [&] {
     const GradMode with_gradients(true);
-    outputs = session.model.forward(session.seams.forward, batch, true, &session.listeners);
+    pass = session.forward(batch, true);
   });
-  const Tensor loss = outputs["loss"];
+  const Tensor& losses = pass.to_minimize.losses;
   loop.phases.time(Phase::backward, [&] {
     Tensor& scales = loop.loss_scale.for_each_sample;
     if (!scales || loop.loss_scale.value != scale || scales.size(0) != batch.size()) {
       loop.loss_scale.value = scale;
-      scales = call<"aten::full_like">(loss, scale);
+      scales = call<"aten::full_like">(losses, scale);
     }
-    if (averages) loop.ranks.average_next_backward(loss);
-    backend::backward(loss, batch[SLUICE_WEIGHTS] ? scales * batch[SLUICE_WEIGHTS] : scales);
+    if (averages) loop.ranks.average_next_backward(losses);
+    backend::backward(losses, batch[SLUICE_WEIGHTS] ? scales * batch[SLUICE_WEIGHTS] : scales);
   });
   loop.phases.time(Phase::signals, [&] {
-    loop.recording.metrics().add_losses(loss, batch[SLUICE_INDICES]);
-    session.listeners.emit_batch(batch, outputs);
+    loop.recording.metrics().add_losses(pass.outputs["loss"], batch[SLUICE_INDICES]);
+    session.listeners.emit_batch(batch, pass.outputs);
   });
+  return pass.to_minimize.counts ? sum(pass.to_minimize.counts) : Tensor();
 }
 
-/// A rank without samples must still take part in averaging. It adds the gradient of a blank sample, times zero.
-void stand_in_for_missing_batch(const Loop& loop) {
-  const Session& session = loop.session;
+/// One made-up sample on the device. Zeros may mean nothing to a model with a mask, so named inputs are a real one's.
+Batch stand_in_batch(const Session& session) {
+  const Device device = session.run.device;
   const auto blank = [&](const sluice_array& type) {
-    return unsqueeze(zeros({type.shape, type.shape + type.rank}, type.dtype, session.run.device), 0);
+    return unsqueeze(zeros({type.shape, type.shape + type.rank}, type.dtype, device), 0);
   };
   Batch batch;
   set_slot(batch, SLUICE_INPUTS, blank(session.data.view().input));
   set_slot(batch, SLUICE_TARGETS, blank(session.data.view().target));
   set_slot(batch, SLUICE_INDICES, zeros({1}, SLUICE_INT64));
+  if (session.data.view().input_count == 0) return batch;
+  Arena arena;
+  Data::Sample sample = session.data.first_labelled_sample(session.data.split("train"), arena);
+  InputCollator inputs(session.data.catalog(), 1);
+  inputs.add(sample);
+  inputs.put_in(batch, 1);
+  for (int64_t i = 0; i < session.data.view().input_count; ++i)
+    set_slot(batch, input_slot(i), to(to(batch[input_slot(i)], session.data.view().input_types[i].dtype), device));
+  return batch;
+}
+
+/// A rank without samples must still take part in averaging. It adds the gradient of a blank sample, times zero.
+void stand_in_for_missing_batch(const Loop& loop) {
+  const Batch batch = stand_in_batch(loop.session);
   const GradMode with_gradients(true);
-  const Tensor loss = session.model.forward(session.seams.forward, batch, false, nullptr)["loss"];
+  const Tensor loss = loop.session.forward(batch, false, false).to_minimize.losses;
   loop.ranks.average_next_backward(loss);
   backend::backward(loss, call<"aten::zeros_like">(loss));
 }
 
-/// Makes the gradient the mean over the samples that were there, where that is fewer than were planned.
-void allow_for_omitted_samples(const Loop& loop, int64_t planned, int64_t own) {
-  std::vector<double> present{static_cast<double>(own)};
+/// Makes the gradient a mean over what the batches turned out to hold: fewer samples than were `planned`, or samples
+/// that count by their class's weight. `own` is this rank's part of that.
+void correct_mean(const Loop& loop, int64_t planned, double own) {
+  std::vector<double> present{own};
   loop.ranks.sum(present);
   if (present[0] == 0) {
     loop.state.optimizer.clear_gradients();
-  } else if (present[0] < static_cast<double>(planned)) {
+  } else if (present[0] != static_cast<double>(planned)) {
     loop.state.optimizer.scale_gradients(static_cast<double>(planned) / present[0]);
   }
 }
@@ -68,23 +86,26 @@ void step(Loop& loop, Loader& loader) {
   const int64_t samples = loader.plan().samples_in(loader.consumed(), batches);
   // The update follows the mean over all of its samples. The ranks' gradients are averaged, hence their number.
   const double scale = loop.ranks.count() / static_cast<double>(samples);
-  int64_t own_samples = 0;
+  double own_count = 0;
   for (int64_t i = 0; i < batches; ++i) {
     Batch batch;
     loop.phases.time(Phase::load, [&] { batch = loader.next(); });
-    own_samples += batch.size();
     const bool is_last = i + 1 == batches;
     if (batch.size() > 0) {
-      learn_from(loop, batch, scale, is_last);
+      const Tensor count = learn_from(loop, batch, scale, is_last);
+      own_count += count ? to_vector<double>(count)[0] : static_cast<double>(batch.size());
     } else if (is_last && loop.ranks.count() > 1) {
       stand_in_for_missing_batch(loop);
     }
   }
-  if (session.data.may_omit_samples()) allow_for_omitted_samples(loop, samples, own_samples);
+  if (session.data.may_omit_samples() || session.settings.loss.has_class_weights())
+    correct_mean(loop, samples, own_count);
   session.listeners.emit(SLUICE_EVENT_GRADIENTS);
-  const double lr = learning_rate(session.settings, at);
-  loop.phases.time(Phase::optimizer, [&] { loop.state.optimizer.step(lr); });
-  loop.phases.time(Phase::readback, [&] { loop.recording.metrics().end_step(at.epoch, at.step, lr); });
+  const auto scheduled = [&](double peak) { return learning_rate(session.settings.schedule, at, peak); };
+  loop.phases.time(Phase::optimizer, [&] { loop.state.optimizer.step(scheduled); });
+  loop.phases.time(Phase::readback, [&] {
+    loop.recording.metrics().end_step(at.epoch, at.step, scheduled(session.settings.optimizer.lr));
+  });
   loop.phases.time(Phase::flush, [&] { loop.recording.flush_if_due(); });
   at.cursor = loader.plan().cursor_after(loader.consumed());
   ++at.step;

@@ -87,8 +87,9 @@ void finish(Loop& loop) {
   for (const std::string& skipped : loop.ranks.gather(dump(session.data.omissions().skipped())))
     session.data.omissions().add(Json::parse(skipped));
   loop.ranks.on_leader([&] {
-    loop.run.write_weights(state_dict(session.model));
-    if (!loop.state.best_weights.empty()) loop.run.write_best_weights(loop.state.best_weights);
+    loop.run.write_weights({state_dict(session.model), session.objective->notes_on_weights()});
+    if (!loop.state.best_weights.empty())
+      loop.run.write_best_weights({loop.state.best_weights, session.objective->notes_on_weights()});
     loop.phases.time(Phase::merge, [&] { loop.run.merge_rows(); });
     write_summary(loop, "finished", latest);
     warn_of_what_was_idle(loop);

@@ -150,4 +150,21 @@ size_t best_cut(const std::vector<double>& chances) {
   return flagged;
 }
 
+void flag_by_log_odds(Ranking& ranking) {
+  ranking.sort_by_score();
+  std::vector<double> chances;
+  for (const Suspect& suspect : ranking.suspects) {
+    if (!std::isnan(suspect.score)) chances.push_back(1 / (1 + std::exp(-suspect.score)));
+  }
+  for (Suspect& suspect : std::span(ranking.suspects).first(best_cut(chances))) suspect.flagged = true;
+}
+
+void warn_if_too_few_rows(int32_t most_rows) {
+  constexpr int least_epochs = 3;
+  if (most_rows < least_epochs) {
+    warn("no sample has been recorded ", least_epochs,
+         " times yet, so the ranking and its flags are unreliable; train for longer");
+  }
+}
+
 }  // namespace sluice

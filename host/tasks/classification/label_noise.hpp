@@ -30,5 +30,9 @@ class LabelNoise {
 
 /// How many of the likeliest errors to flag, for the best expected F1. `chances` must be in descending order.
 size_t best_cut(const std::vector<double>& chances);
+/// Sorts suspects whose scores are log-odds, and flags them up to the best cut.
+void flag_by_log_odds(Ranking& ranking);
+/// `most_rows` is the longest history.
+void warn_if_too_few_rows(int32_t most_rows);
 
 }  // namespace sluice

@@ -20,11 +20,7 @@ constexpr std::array class_scores{
     Score{"el2n", &ClassHistory::el2n, 1}};
 
 Ranking rank_by_noise(const Evidence& evidence, const std::vector<ClassHistory>& histories) {
-  constexpr int least_epochs = 3;
-  if (std::ranges::max(histories, {}, &ClassHistory::rows).rows() < least_epochs) {
-    warn("no sample has been recorded ", least_epochs,
-         " times yet, so the ranking and its flags are unreliable; train for longer");
-  }
+  warn_if_too_few_rows(std::ranges::max(histories, {}, &ClassHistory::rows).rows());
   const LabelNoise noise(histories, evidence.labelling.class_count());
   Ranking ranking;
   ranking.suspects.reserve(evidence.candidates.size());
@@ -33,12 +29,7 @@ Ranking rank_by_noise(const Evidence& evidence, const std::vector<ClassHistory>&
     const auto [log_odds, suggested] = history.empty() ? LabelNoise::Verdict{NAN, -1} : noise.judge(history);
     ranking.suspects.push_back({.index = index, .label = history.label(), .suggested = suggested, .score = log_odds});
   }
-  ranking.sort_by_score();
-  std::vector<double> chances;
-  for (const Suspect& suspect : ranking.suspects) {
-    if (!std::isnan(suspect.score)) chances.push_back(1 / (1 + std::exp(-suspect.score)));
-  }
-  for (Suspect& suspect : std::span(ranking.suspects).first(best_cut(chances))) suspect.flagged = true;
+  flag_by_log_odds(ranking);
   return ranking;
 }
 
@@ -67,11 +58,7 @@ Ranking rank_labels(const Evidence& evidence, const RankingRequest& request) {
     if (request.score != score.name) continue;
     for (Suspect& suspect : ranking.suspects) suspect.score = score.direction * value(suspect);
   }
-  if (request.score == "loss") {
-    if (!evidence.rows.has_columns("samples/train", {"loss"})) ranking.missing_signal = "loss";
-    const std::vector<LossHistory> losses = read_loss_histories(evidence);
-    for (Suspect& suspect : ranking.suspects) suspect.score = losses[suspect.index].mean();
-  }
+  if (request.score == "loss") score_by_loss(ranking, evidence);
   if (!request.score.empty()) ranking.sort_by_score();
   return ranking;
 }

@@ -41,6 +41,14 @@ class Segmentation : public Task {
   bool has_partial_labels(const Labelling& /*labelling*/) const override { return true; }
   int64_t reserved_classes() const override { return 1; }
 
+  std::vector<double> sum_labels(const Tensor& targets, const Labelling& labelling) const override {
+    return count_classes(targets, labelling);
+  }
+
+  std::unique_ptr<Objective> make_objective(const LossChoice& choice) const override {
+    return make_class_objective(choice);
+  }
+
   Tensor answers_in(const Outputs& outputs) const override { return outputs["logits"]; }
 
   std::vector<FigureName> figure_names(const Labelling& labelling) const override {

@@ -16,6 +16,8 @@ class Classification : public Signal {
  public:
   explicit Classification(const Context& context) {
     const sluice_data_view& data = *context.run().data;
+    has_several_labels_ = data.task == SLUICE_MULTI_LABEL;
+    if (has_several_labels_) return;
     if (data.task != SLUICE_CLASSIFICATION || data.target.rank != 0 || data.class_count < 2) {
       throw BadInput("it needs one of two or more classes for each sample; remove it from this run");
     }
@@ -25,6 +27,11 @@ class Classification : public Signal {
     const Tensor labels = event.slot(SLUICE_TARGETS);
     if (!labels) return;
     const Tensor logits = to(event.model_output("logits"), SLUICE_FLOAT32);
+    if (has_several_labels_) {
+      event.per_sample("labels", to(labels, SLUICE_UINT8));
+      event.per_sample("probabilities", call<"aten::sigmoid">(reshape(logits, labels.shape())));
+      return;
+    }
     if (logits.rank() != 2 || logits.size(1) < 2)
       throw Error("the model's logits must be [samples, classes], not ", logits.shape());
     if (logits.on_cpu()) {
@@ -120,6 +127,7 @@ class Classification : public Signal {
     for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], blanked(reals[c], double{NAN}));
   }
 
+  bool has_several_labels_;
   std::vector<int32_t> classes_;
   std::vector<float> reals_;
 };

@@ -239,7 +239,7 @@ TEST(kernels, one_pass_adam_matches_aten) {
       for (const Tensor& weight : weights) {
         if (random.below(4) > 0) backend::backward(weight, random_tensor(random, weight.shape(), true));
       }
-      updater.step(0.01);
+      updater.step([](double) { return 0.01; });
     }
     if (!optimizations.empty()) {
       EXPECT_EQ(calls_taken(session), 8);

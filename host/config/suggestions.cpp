@@ -1,0 +1,39 @@
+#include "config/suggestions.hpp"
+
+#include "plugins/instance.hpp"
+
+namespace sluice {
+namespace {
+
+Json name_of(const Json& entry) { return entry.is_object() ? entry.value("plugin", Json()) : entry; }
+
+void suggest_options(Json& dataset, const Json& options, const Registry& registry) {
+  const Json name = name_of(dataset);
+  if (!name.is_string() || !registry.has(name)) return;
+  if (dataset.is_string()) dataset = Json{{"plugin", name}};
+  for (const auto& option : options.items()) {
+    if (registry.find(name).find_option(option.key()) != nullptr && !dataset.contains(option.key()))
+      dataset[option.key()] = option.value();
+  }
+}
+
+}  // namespace
+
+void add_suggestions(Json& given, const PluginChoice& model, const Registry& registry) {
+  if (model.plugin->suggest == nullptr || !given.contains("data") || !given["data"].is_object()) return;
+  const Json suggested = within(model.place, [&] { return parse_json(ask_for_suggestions(model), "its suggestions"); });
+  if (!suggested.is_object()) throw Error(model.place, ": its suggestions must be a JSON object");
+  Json& data = given["data"];
+  for (const char* split : {"train", "val"}) {
+    if (data.contains(split)) suggest_options(data[split], suggested.value("dataset", Json::object()), registry);
+  }
+  for (const Json& transform : suggested.value("transforms", Json::array())) {
+    Json& transforms = data["transforms"];
+    if (transforms.is_null()) transforms = Json::array();
+    const auto is_alike = [&](const Json& own) { return name_of(own) == name_of(transform); };
+    if (transforms.is_array() && std::none_of(transforms.begin(), transforms.end(), is_alike))
+      transforms.push_back(transform);
+  }
+}
+
+}  // namespace sluice

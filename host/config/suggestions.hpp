@@ -1,0 +1,12 @@
+#pragma once
+
+#include "files/json.hpp"
+#include "plugins/choice.hpp"
+#include "plugins/registry.hpp"
+
+namespace sluice {
+
+/// Adds what the model suggests for its data to a config that has not been checked yet, where that leaves room for it.
+void add_suggestions(Json& given, const PluginChoice& model, const Registry& registry);
+
+}  // namespace sluice

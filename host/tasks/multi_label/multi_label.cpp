@@ -1,0 +1,111 @@
+#include "tasks/multi_label/multi_label.hpp"
+
+#include <sluice/losses.hpp>
+
+#include "tasks/class_counts.hpp"
+#include "tasks/multi_label/label_sets.hpp"
+#include "tasks/multi_label/set_meter.hpp"
+#include "tasks/multi_label/suspects.hpp"
+
+namespace sluice {
+namespace {
+
+/// A class's weight is PyTorch's pos_weight. Smoothing moves each label towards a half.
+class SetObjective : public Objective {
+ public:
+  SetObjective(double smoothing, Tensor weights) : smoothing_(smoothing), weights_(std::move(weights)) {}
+
+  ToMinimize finish(Outputs& outputs, const Tensor& targets) const override {
+    if (!targets) return {};
+    const Tensor logits = reshape(to(outputs["logits"], SLUICE_FLOAT32), targets.shape());
+    const Tensor smoothed = (targets * (1 - smoothing_)) + (smoothing_ / 2);
+    if (smoothing_ > 0) outputs.replace("loss", binary_cross_entropy(logits, smoothed));
+    if (!weights_) return {outputs["loss"], {}};
+    return {mean(call<"aten::binary_cross_entropy_with_logits">(logits, smoothed, none, weights_, unreduced), 1), {}};
+  }
+
+ private:
+  double smoothing_;
+  Tensor weights_;
+};
+
+class MultiLabel : public Task {
+ public:
+  const char* name() const override { return "multi-label classification"; }
+
+  sluice_dtype target_dtype() const override { return SLUICE_FLOAT32; }
+
+  bool admit(sluice_sample& sample, const LabelMap& labels) const override {
+    const std::span own(static_cast<const float*>(sample.target.data), element_count(shape_of(sample.target)));
+    if (own.size() != labels.numbers.size())
+      throw BadInput("its target has ", own.size(), " values, but there are ", labels.numbers.size(), " classes");
+    auto* applies = allocate<float>(sample, sample.target, {labels.run_class_count});
+    std::fill_n(applies, labels.run_class_count, 0.0F);
+    for (int64_t c = 0; c < std::ssize(own); ++c) {
+      if (own[c] == 0) continue;
+      if (own[c] != 1) throw BadInput("its label for \"", labels.own_classes[c], "\" is ", own[c], ", not 0 or 1");
+      if (const int64_t number = labels.number_of(c); number != SLUICE_NO_LABEL) applies[number] = 1;
+    }
+    return true;
+  }
+
+  /// How often each class applies, and then the number of samples.
+  std::vector<double> sum_labels(const Tensor& targets, const Labelling& /*labelling*/) const override {
+    std::vector<double> sums = to_vector<double>(sum(to(targets, SLUICE_FLOAT64), 0));
+    sums.push_back(static_cast<double>(targets.size(0)));
+    return sums;
+  }
+
+  std::unique_ptr<Objective> make_objective(const LossChoice& choice) const override {
+    choice.refuse_if(choice.settings.standardize, "standardize");
+    choice.require_model_loss({"binary_cross_entropy"});
+    const std::vector<double>& sums = choice.labelling.sums;
+    const auto balanced = [&](int64_t c) {
+      return sums[c] > 0 && sums[c] < sums.back() ? (sums.back() - sums[c]) / sums[c] : 1;
+    };
+    return std::make_unique<SetObjective>(choice.settings.label_smoothing, choice.class_weights(balanced));
+  }
+
+  Tensor answers_in(const Outputs& outputs) const override { return outputs["logits"]; }
+
+  std::vector<FigureName> figure_names(const Labelling& /*labelling*/) const override {
+    return {{"accuracy", true}, {"f1", true}, {"micro_f1", true}, {"auc", true}};
+  }
+
+  std::unique_ptr<Meter> make_meter(const Labelling& labelling, Device /*device*/) const override {
+    return make_set_meter(labelling);
+  }
+
+  std::vector<Answer> predict(const Outputs& outputs, const Labelling& labelling,
+                              bool with_probabilities) const override {
+    const Tensor logits = to(require_answers(outputs, "logits", "prediction"), SLUICE_FLOAT32);
+    const Tensor probabilities = call<"aten::sigmoid">(reshape(logits, {logits.size(0), labelling.class_count()}));
+    const auto as_names = [&labelling](const Column& column, int64_t row) {
+      const float* own = column.values<float>() + (row * labelling.class_count());
+      return spell_label_set(labelling, [&](int64_t c) { return own[c] > 0.5F; });
+    };
+    std::vector<Answer> answers{{"prediction", probabilities, as_names}};
+    if (with_probabilities) add_probabilities(answers, probabilities, labelling);
+    return answers;
+  }
+
+  Label parse_label(const std::string& typed, const Labelling& labelling) const override {
+    const std::vector<float> applies = parse_label_set(typed, labelling);
+    return {spell_label_set(labelling, [&](int64_t c) { return applies[c] != 0; }), to_bytes(applies)};
+  }
+
+  Ranking rank(const Evidence& evidence, const RankingRequest& request) const override {
+    return rank_label_sets(evidence, request);
+  }
+
+  LabelEntry label_entry(const Labelling& /*labelling*/) const override { return LabelEntry::text; }
+};
+
+}  // namespace
+
+const Task& multi_label_task() {
+  static const MultiLabel task;
+  return task;
+}
+
+}  // namespace sluice

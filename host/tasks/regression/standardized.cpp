@@ -1,0 +1,71 @@
+#include "tasks/regression/standardized.hpp"
+
+#include <cmath>
+#include <sluice/autograd.hpp>
+#include <sluice/losses.hpp>
+
+namespace sluice {
+namespace {
+
+class Standardized : public Objective {
+ public:
+  Standardized(const Labelling& labelling, Device device) {
+    const std::vector<double>& sums = labelling.sums;
+    const int64_t width = element_count(labelling.target.shape);
+    std::vector<float> means;
+    std::vector<float> deviations;
+    for (int64_t i = 0; i < width; ++i) {
+      const double mean = sums.at(1 + i) / sums[0];
+      const double mean_square = sums.at(1 + width + i) / sums[0];
+      const double variance = mean_square - (mean * mean);
+      means.push_back(static_cast<float>(mean));
+      deviations.push_back(variance > 1e-15 * mean_square ? static_cast<float>(std::sqrt(variance)) : 1);
+    }
+    notes_ = {{"label_mean", text(means)}, {"label_deviation", text(deviations)}};
+    mean_ = to(reshape(Tensor::copy_of(means), labelling.target.shape), device);
+    deviation_ = to(reshape(Tensor::copy_of(deviations), labelling.target.shape), device);
+  }
+
+  Tensor targets_for_model(const Tensor& targets) const override { return (targets - mean_) / deviation_; }
+
+  ToMinimize finish(Outputs& outputs, const Tensor& targets) const override {
+    const ToMinimize standardized{outputs["loss"], {}};
+    const Tensor answers = outputs["prediction"];
+    if (!answers) throw BadInput("loss.standardize needs a model with an output named \"prediction\"; remove it");
+    const GradMode no_gradients(false);
+    Shape shape = mean_.shape();
+    shape.insert(shape.begin(), answers.size(0));
+    const Tensor prediction = (reshape(to(answers, SLUICE_FLOAT32), shape) * deviation_) + mean_;
+    outputs.replace("prediction", prediction);
+    if (targets) outputs.replace("loss", squared_error(prediction, targets));
+    return standardized;
+  }
+
+  std::map<std::string, std::string> notes_on_weights() const override { return notes_; }
+
+ private:
+  Tensor mean_;
+  Tensor deviation_;
+  std::map<std::string, std::string> notes_;
+};
+
+}  // namespace
+
+std::vector<double> sum_moments(const Tensor& targets) {
+  const Tensor values = flatten(to(targets, SLUICE_FLOAT64), 1);
+  std::vector<double> sums = to_vector<double>(cat({sum(values, 0), sum(values * values, 0)}));
+  sums.insert(sums.begin(), static_cast<double>(targets.size(0)));
+  return sums;
+}
+
+std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice) {
+  choice.refuse_if(choice.settings.label_smoothing > 0, "label_smoothing");
+  choice.refuse_if(choice.settings.has_class_weights(), "class_weights");
+  choice.require_model_loss({"squared_error"});
+  if (!std::ranges::all_of(choice.labelling.sums, [](double total) { return std::isfinite(total); }))
+    throw BadInput(choice.settings.place,
+                   ".standardize: some labels are not finite; name them in the dataset's ignore_label");
+  return std::make_unique<Standardized>(choice.labelling, choice.device);
+}
+
+}  // namespace sluice
