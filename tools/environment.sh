@@ -31,6 +31,10 @@ use_python_packages() {
   local stamp=$root/.env/base/.pip-made-from
   cmp -s "$root/tests/requirements.txt" "$stamp" || {
     python -m pip install --quiet --root-user-action=ignore --no-deps -r "$root/tests/requirements.txt"
+    # PyPI's torchvision has compiled operators only for a PyTorch with CUDA, and two of its lines assume them. That
+    # would stop `import timm`, and every model of transformers. Its own register_meta asks first.
+    sed -i -E 's/^@torch.library.register_fake\("torchvision::(q?nms)"\)/@register_meta("\1")/' \
+      "$root"/.env/base/lib/python3*/site-packages/torchvision/_meta_registrations.py
     cp "$root/tests/requirements.txt" "$stamp"
   }
   export PYTHONPATH=$root/sdk/python:$root/tests
