@@ -90,6 +90,8 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         "coco": ["annotations=c.json"],
         "pytorch": ["path=m.zip"],
         "resize": ["shorter=6"],
+        "random_resized_crop": ["size=[6,6]"],
+        "color_jitter": ["contrast=0.4", "hue=0.1"],
         "mixed_precision": ["emulate=true"],
     }
     path = BUILD / f"lib/sluice/plugins/{name}.so"
