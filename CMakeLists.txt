@@ -3,6 +3,7 @@ project(Sluice VERSION 1.0.0 LANGUAGES C CXX)
 
 option(SLUICE_TESTS "Build the tests and benchmarks" OFF)
 option(SLUICE_WERROR "Treat warnings as errors" OFF)
+option(SLUICE_GROWN_ABI "For tests: add a field to each struct of the ABI that may grow" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -30,6 +31,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Dependencies.cmake)
 add_subdirectory(sdk)
+if(SLUICE_GROWN_ABI)
+  include(tests/abi/GrownHeaders.cmake)
+endif()
 add_subdirectory(host)
 add_custom_target(product DEPENDS sluice)  # the program and its plugins, without the tests
 add_subdirectory(plugins)

@@ -31,15 +31,26 @@ check_gpu() {
   python3 -m benchmarks device
 }
 
+# Its ABI has grown, so the sanitizer also sees any access past the end of a 1.0 plugin's struct.
+build_address() {
+  build build-address "$root/.env/base" -DSLUICE_SANITIZE=address,undefined -DSLUICE_GROWN_ABI=ON -DSLUICE_WERROR=OFF \
+    -DCMAKE_CXX_FLAGS_RELEASE=-O0 -DCMAKE_C_FLAGS_RELEASE=-O0
+}
+
 check_sanitize() {
+  [[ ${1:-unit} =~ ^(unit|address|thread)$ ]] || fail "sanitize takes unit, address, thread or nothing, not $1"
   prepare_tests
   # LibTorch keeps much for the life of the process. Leaked handles are counted by `sluice validate` instead.
   export ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1
   export UBSAN_OPTIONS=print_stacktrace=1
   local wanted="product unit_tests test_plugins"
+  if [ "${1:-}" = unit ]; then
+    targets="product unit_tests simulated_device frozen_plugins layouts" build_address
+    run_unit_tests build-address
+    run_end_to_end_tests build-address tests/end_to_end/test_abi.py
+  fi
   if [ "${1:-address}" = address ]; then
-    targets=$wanted build build-address "$root/.env/base" -DSLUICE_SANITIZE=address,undefined -DSLUICE_WERROR=OFF \
-      "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
+    targets=$wanted build_address
     run_unit_tests build-address
     run_end_to_end_tests build-address -m "not (uninstrumented or soak or packaging)"
   fi

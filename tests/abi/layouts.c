@@ -8,6 +8,11 @@
                  #type "." #field)
 #define IS(name, value) _Static_assert((name) == (value), #name)
 
+#ifdef SLUICE_GROWN_ABI /* every struct that may grow must have, in this build */
+#undef GROWS
+#define GROWS(type, bytes) _Static_assert(offsetof(type, size) == 0 && offsetof(type, grown) >= (bytes), #type)
+#endif
+
 GROWS(sluice_backward, 32);
 AT(sluice_backward, self, 8, 8);
 AT(sluice_backward, apply, 16, 8);
@@ -357,3 +362,52 @@ IS(SLUICE_PASS_TRAINING, 1);
 IS(SLUICE_PASS_REHEARSAL, 2);
 IS(SLUICE_MODEL_STATIC, 1);
 IS(SLUICE_PINNED, 1);
+
+#if SLUICE_ABI_MINOR >= 1 /* what ABI 1.1 added */
+GROWS(sluice_plugin, 80);
+AT(sluice_plugin, suggest, 72, 8);
+FIXED(sluice_input, 24);
+AT(sluice_input, name, 0, 8);
+AT(sluice_input, varies, 8, 4);
+AT(sluice_input, reserved, 12, 4);
+AT(sluice_input, padding, 16, 8);
+GROWS(sluice_sample, 624);
+AT(sluice_sample, more_inputs, 240, 384);
+GROWS(sluice_dataset_info, 112);
+AT(sluice_dataset_info, unlabelled, 88, 8);
+AT(sluice_dataset_info, inputs, 96, 8);
+AT(sluice_dataset_info, input_count, 104, 8);
+GROWS(sluice_identity, 48);
+AT(sluice_identity, target, 8, 8);
+AT(sluice_identity, target_bytes, 16, 8);
+AT(sluice_identity, input, 24, 8);
+AT(sluice_identity, input_bytes, 32, 8);
+AT(sluice_identity, file, 40, 8);
+GROWS(sluice_dataset, 48);
+AT(sluice_dataset, identify, 40, 8);
+GROWS(sluice_event, 136);
+AT(sluice_event, gather, 128, 8);
+GROWS(sluice_seam_binder, 48);
+AT(sluice_seam_binder, counter, 40, 8);
+GROWS(sluice_data_view, 184);
+AT(sluice_data_view, inputs, 160, 8);
+AT(sluice_data_view, input_types, 168, 8);
+AT(sluice_data_view, input_count, 176, 8);
+GROWS(sluice_run, 88);
+AT(sluice_run, data_rules, 80, 4);
+IS(SLUICE_VALUE_LABELS, 13);
+IS(SLUICE_MULTI_LABEL, 4);
+IS(SLUICE_NO_LABEL, -100);
+IS(SLUICE_MAX_INPUTS, 7);
+IS(SLUICE_MORE_INPUTS, 6);
+IS(SLUICE_LENGTHS, 15);
+IS(SLUICE_HOST_SLOT, 19);
+IS(SLUICE_EVENT_PASS_END, 128);
+IS(SLUICE_MODEL_NAMED_INPUTS, 2);
+IS(SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS, 4);
+IS(SLUICE_ORDER_KERNEL, 0);
+IS(SLUICE_ORDER_PRECISION, 5);
+IS(SLUICE_ORDER_LAYOUT, 10);
+IS(SLUICE_ORDER_RECORDER, 1000);
+IS(SLUICE_ORDER_PINNING, 100);
+#endif

@@ -32,10 +32,11 @@ def needed_by(path):
 @pytest.mark.parametrize(
     ("fault", "says"),
     [
-        ("major", "was built for ABI 2.0"),
+        ("major", "was built for ABI 2."),
         ("minor", "use a newer Sluice"),
         ("fingerprint", "rebuild this plugin"),
         ("plugin_size", "wrong struct size"),
+        ("plugin_too_long", "wrong struct size"),
     ],
 )
 def test_a_plugin_for_another_host_is_refused(job, fault, says):
@@ -122,12 +123,6 @@ def test_validate_finds_each_kind_of_fault(name, fault, says):
 
 def test_without_its_fault_the_broken_plugin_passes():
     assert "FAILED" not in run("validate", library("broken")).stdout
-
-
-@pytest.mark.every_libtorch
-@pytest.mark.parametrize("kind", KINDS)
-def test_binaries_built_against_the_frozen_headers_pass_validation(kind):
-    assert "state: ok" in run("validate", PORTABLE / f"test_plugins/frozen_{kind}/frozen_{kind}.so").stdout
 
 
 @pytest.mark.every_libtorch

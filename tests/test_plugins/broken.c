@@ -55,7 +55,8 @@ const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {
   host = given;
   if (has("major")) ++plugin.abi_major;
   if (has("minor")) ++plugin.abi_minor;
-  if (has("plugin_size")) plugin.size -= sizeof(void*);
+  if (has("plugin_size")) plugin.size = offsetof(sluice_plugin, create);
+  if (has("plugin_too_long")) plugin.size += sizeof(void*);
   if (has("fingerprint")) plugin.fingerprint = "LibTorch 1.0.0";
   return &plugin;
 }
