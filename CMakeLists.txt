@@ -16,7 +16,6 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 # The ABI's structs are meant to be initialized in part: the rest is zero.
 add_compile_options(-fopenmp-simd -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
@@ -30,11 +29,25 @@ set(SLUICE_PLUGIN_DIR lib/sluice/plugins)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/Dependencies.cmake)
+
+# Binaries get their final RPATH at once. To rewrite it on installing, CMake would pad it with empty entries, and those
+# make the loader search the working folder. LibTorch's folder leads, since another may hold a second LibTorch.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_INSTALL_RPATH ${SLUICE_TORCH_ROOT}/lib ${CMAKE_BUILD_RPATH})
+foreach(prefix IN LISTS CMAKE_PREFIX_PATH)  # the link path leaves out libraries that lie inside the checkout
+  get_filename_component(libraries ${prefix}/lib ABSOLUTE)
+  if(IS_DIRECTORY ${libraries})
+    list(APPEND CMAKE_INSTALL_RPATH ${libraries})
+  endif()
+endforeach()
+
 add_subdirectory(sdk)
 if(SLUICE_GROWN_ABI)
   include(tests/abi/GrownHeaders.cmake)
 endif()
 add_subdirectory(host)
+set_property(TARGET sluice APPEND PROPERTY INSTALL_RPATH ${CMAKE_INSTALL_RPATH})
 add_custom_target(product DEPENDS sluice)  # the program and its plugins, without the tests
 add_subdirectory(plugins)
 if(SLUICE_TESTS)

@@ -7,7 +7,8 @@ function(sluice_bundle folder)
   sluice_add_plugin(${name}_plugin ${sources})
   target_include_directories(${name}_plugin PRIVATE ${PROJECT_SOURCE_DIR}/plugins/libraries)
   target_link_libraries(${name}_plugin PRIVATE ${ARGN})
-  set_target_properties(${name}_plugin PROPERTIES UNITY_BUILD ON OUTPUT_NAME ${name} INSTALL_RPATH $ORIGIN/../..
+  set_target_properties(${name}_plugin PROPERTIES UNITY_BUILD ON OUTPUT_NAME ${name}
+                                                  INSTALL_RPATH "$ORIGIN/../..;${CMAKE_INSTALL_RPATH}"
                                                   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SLUICE_PLUGIN_DIR})
   add_dependencies(product ${name}_plugin)
   install(TARGETS ${name}_plugin DESTINATION ${SLUICE_PLUGIN_DIR})

@@ -156,6 +156,15 @@ def installed(tmp_path_factory):
     return Path(shutil.move(place / "first", place / "moved"))
 
 
+def test_no_binary_looks_for_libraries_in_the_working_folder(installed):
+    for tree in (BUILD, installed):
+        for binary in (tree / "bin/sluice", *(tree / f"lib/sluice/plugins/{name}.so" for name in BUNDLED)):
+            (search_path,) = re.findall(r"\((?:RPATH|RUNPATH)\).*\[(.*)\]", run("-d", binary, program="readelf").stdout)
+            own, *others = search_path.split(":")
+            assert Path(own.replace("$ORIGIN", str(binary.parent))).resolve() == (tree / "lib").resolve(), binary
+            assert all(folder.startswith("/") for folder in others), f"{binary}: {search_path}"
+
+
 @pytest.mark.uninstrumented
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("language", ["c", "cpp", "torch"])
