@@ -39,3 +39,5 @@ find_program(SLUICE_PYTHON python3 HINTS ${CMAKE_INSTALL_PREFIX}/bin NO_SYSTEM_E
 add_library(sluice_python INTERFACE)
 target_compile_definitions(sluice_python INTERFACE "SLUICE_BUILD_PYTHON=\"$<$<BOOL:${SLUICE_PYTHON}>:${SLUICE_PYTHON}>\"")
 target_link_libraries(sluice_python INTERFACE Sluice::sdk nlohmann_json::nlohmann_json PkgConfig::xxhash ${CMAKE_DL_LIBS})
+
+add_subdirectory(tables)

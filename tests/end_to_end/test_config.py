@@ -108,7 +108,7 @@ def test_help_version_plugins_and_completion():
     assert run("-c", run("completion", "bash").stdout + complete, program="bash").stdout == "--resume\n"
 
 
-@pytest.mark.parametrize("name", ["coco", "csv", "hdf5", "image_folder"])
+@pytest.mark.parametrize("name", ["coco", "csv", "hdf5", "image_folder", "image_list"])
 def test_each_datasets_example_learns(tmp_path, name):
     run("train", ROOT / f"configs/{name}.json", "--out", tmp_path)
     history = json.loads((tmp_path / "summary.json").read_text())["history"]

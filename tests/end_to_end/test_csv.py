@@ -206,3 +206,10 @@ def test_only_a_change_to_what_is_learnt_from_counts_as_a_change(sheet):
     for changed in ("12.76,102,102,", "12.75,102,103,"):
         path.write_text(as_text(rows).replace("12.75,102,102,", changed))
         assert "changed" in done.train("--resume", "--set", "epochs=4", status=2).log
+
+
+@pytest.mark.parametrize("count", [12, 10001])
+def test_sentences_are_pointed_to_the_dataset_for_text(sheet, count):
+    rows = [["kind", "name", "review"], *(["ab"[i % 2], i, f"it broke after {i} days"] for i in range(count))]
+    made = sheet(as_text(rows))
+    assert '{"plugin": "text", "text": "review"}' in (made.refusal() if count > 10000 else made.train().log)

@@ -4,22 +4,22 @@
 #include "config/config.hpp"
 #include "datasets/coco/annotations.hpp"
 #include "datasets/coco/masks.hpp"
-#include "datasets/csv/sheet.hpp"
 #include "datasets/hdf5/lzf.hpp"
 #include "datasets/idx/idx_file.hpp"
 #include "files/safetensors.hpp"
 #include "files/scratch.hpp"
 #include "plugins/host_table.hpp"
 #include "run/edits.hpp"
+#include "tables/class_sets.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
 
-std::string as_file(std::string_view bytes) {
+std::string as_file(std::string_view bytes, const char* name = "input") {
   static const ScratchFolder scratch;
-  std::ofstream(scratch.path() / "input", std::ios::binary) << bytes;
-  return scratch.path() / "input";
+  std::ofstream(scratch.path() / name, std::ios::binary) << bytes;
+  return scratch.path() / name;
 }
 
 void draw_coco(std::string_view bytes) {
@@ -29,6 +29,12 @@ void draw_coco(std::string_view bytes) {
     for (const std::vector<double>& polygon : annotation.polygons) coco::draw_polygon(polygon, size, mask.data());
     coco::draw_runs(annotation.runs, size, mask.data());
   }
+}
+
+void read_table(const std::string& path) {
+  tables::Sheet sheet({.path = path, .label = "label", .known_column = "label"});
+  sheet.parse({});
+  if (!sheet.find("label").empty()) tables::ListedLabels(sheet, sheet.spelt_labels(), "|").by_name();
 }
 
 void read_edits(std::string_view bytes) {
@@ -47,10 +53,11 @@ void read_config(std::string_view bytes) {
 const std::map<std::string, void (*)(std::string_view)> parsers{
     {"coco", draw_coco},
     {"config", read_config},
-    {"csv", [](std::string_view bytes) { csv::Sheet({.path = as_file(bytes), .label = "label"}).parse({}); }},
+    {"csv", [](std::string_view bytes) { read_table(as_file(bytes)); }},
     {"edits", read_edits},
     {"exif", [](std::string_view bytes) { images::exif_orientation(images::jpeg_exif(bytes)); }},
     {"idx", [](std::string_view bytes) { idx::read(as_file(bytes)); }},
+    {"jsonl", [](std::string_view bytes) { read_table(as_file(bytes, "input.jsonl")); }},
     {"lzf",
      [](std::string_view bytes) {
        h5::unpack_lzf({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, 1 << 20);

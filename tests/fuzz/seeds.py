@@ -25,6 +25,7 @@ SEEDS = {
     "edits": 'sample,action,value,instance\n1,relabel,\'=b,\nx\\y.png,weight,"0,5",\n1.0,discard,,7\n1,restore,,\n',
     "exif": jpeg.getvalue(),
     "idx": idx_bytes(np.zeros((2, 2, 2))),
+    "jsonl": '{"x": 1.5, "label": ["a", 2]}\n{"y": {"z": null}, "label": "[\'b\', 3]"}\n{"label": "a|c"}\n',
     "lzf": b"\x02abc\x20\x02\xe0\x05\x01",
     "safetensors": save({"a": np.ones((2, 1), "float32")}, {"format": "pt"}),
 }

@@ -1,8 +1,47 @@
 #include "features.hpp"
 
-#include "spelling.hpp"
+#include "tables/spelling.hpp"
 
 namespace csv {
+namespace {
+
+/// Several words each, or as many bytes in a script without spaces, and too varied to be categories.
+bool look_like_sentences(const std::vector<std::string>& words, size_t rows) {
+  size_t spaces = 0;
+  size_t bytes = 0;
+  for (const std::string& word : words) {
+    spaces += std::ranges::count(word, ' ');
+    bytes += word.size();
+  }
+  const bool are_varied = words.size() > 100 || (words.size() > 4 && 2 * words.size() > rows);
+  return are_varied && (spaces >= 2 * words.size() || bytes >= 40 * words.size());
+}
+
+void check_categories(const Feature& feature, size_t rows) {
+  const std::vector<std::string>& categories = feature.categories;
+  const std::string column = sluice::text("the column \"", feature.name, '"');
+  const std::string use_text =
+      sluice::text(R"(use the dataset {"plugin": "text", "text": ")", feature.name, R"("} with a "pretrained" model)");
+  const std::string fix = R"(; name it as "id", or list it in "ignore", or if it holds text to read, )" + use_text;
+  if (categories.size() > tables::max_categories)
+    throw sluice::BadInput(column, " has more than the limit of ", tables::max_categories, " categories", fix);
+  if (look_like_sentences(categories, rows)) {
+    sluice::warn(column, " looks like free text, but each of its ", categories.size(),
+                 " different values is taken as a category, which tells nothing about a new one; to learn from its "
+                 "words, ",
+                 use_text, R"(; otherwise list it in "ignore")");
+  } else if (categories.size() == rows && rows > 20) {
+    sluice::warn(column, " differs in every row", fix);
+  }
+  const auto is_amount = [](const std::string& word) { return word.find_first_of("0123456789") == 0; };
+  if (categories.size() > 10 && std::ranges::all_of(categories, is_amount)) {
+    sluice::warn(column, " is taken as categories, such as \"", categories[0],
+                 "\"; if it holds amounts, write them without units");
+  }
+  tables::warn_of_lookalikes(feature.name, categories);
+}
+
+}  // namespace
 
 Feature learn(const Column& column, std::span<const int64_t> rows) {
   Feature feature{.name = column.name, .is_text = column.is_text};
@@ -17,18 +56,7 @@ Feature learn(const Column& column, std::span<const int64_t> rows) {
     for (size_t code = 0; code < used.size(); ++code) {
       if (used[code]) feature.categories.push_back(column.words[code]);
     }
-    const std::string fix = R"(; name it as "id", or list it in "ignore")";
-    if (feature.categories.size() > max_categories)
-      throw sluice::BadInput("the column \"", column.name, "\" has more than the limit of ", max_categories,
-                             " categories", fix);
-    if (feature.categories.size() == rows.size() && rows.size() > 20)
-      sluice::warn("the column \"", column.name, "\" differs in every row", fix);
-    const auto is_amount = [](const std::string& word) { return word.find_first_of("0123456789") == 0; };
-    if (feature.categories.size() > 10 && std::ranges::all_of(feature.categories, is_amount)) {
-      sluice::warn("the column \"", column.name, "\" is taken as categories, such as \"", feature.categories[0],
-                   "\"; if it holds amounts, write them without units");
-    }
-    warn_of_lookalikes(column.name, feature.categories);
+    check_categories(feature, rows.size());
     std::ranges::sort(feature.categories);
     return feature;
   }

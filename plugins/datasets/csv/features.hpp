@@ -3,11 +3,12 @@
 
 #include <span>
 
-#include "sheet.hpp"
+#include "tables/sheet.hpp"
 
 namespace csv {
 
-inline constexpr size_t max_categories = 10000;
+using tables::Column;
+using tables::Sheet;
 
 /// What the training rows have taught about one column.
 struct Feature {

@@ -1,6 +1,7 @@
 #include <sluice/data.hpp>
 
 #include "array.hpp"
+#include "class_flags.hpp"
 #include "labels/numbered_classes.hpp"
 #include "one_hot.hpp"
 #include "targets.hpp"
@@ -89,9 +90,11 @@ class Hdf5 : public Dataset {
       throw BadInput(array.place(), ": has ", array.rows(), " rows, but the inputs have ", count, "; they must match");
     const std::string asked = context.string("task");
     if (array.dtype() == 0) {
-      if (asked == "regression" || array.width() > 1)
+      if (asked == "regression" || asked == "multi_label" || array.width() > 1)
         throw BadInput(array.place(), ": holds text where numbers are needed; name another array");
       read_names(context, array);
+    } else if (asked == "multi_label") {
+      targets_ = h5::read_class_flags(*this, context, std::move(array), cache_bytes_);
     } else if (asked != "regression" && h5::read_one_hot(*this, context, array)) {
       return;
     } else if (asked != "regression" && h5::has_one_hot_positions(context, array)) {
@@ -102,13 +105,15 @@ class Hdf5 : public Dataset {
                        R"(; for a class at each position, set "task" to "classification")");
       }
       if (asked == "auto")
-        info(array.place(), ": holds real numbers, so this is a regression; set \"task\" if they are classes");
+        info(array.place(), ": holds real numbers, so this is a regression; set \"task\" if they are classes",
+             array.width() > 1 ? R"(, to "multi_label" if they are yes-or-no labels)" : "");
       task = SLUICE_REGRESSION;
       targets_ = h5::read_amounts(*this, context, std::move(array), cache_bytes_);
     } else if (array.width() > 1) {
       if (asked == "auto" && array.shape().size() == 2) {
-        info(array.place(), ": holds a class for each of ", array.width(),
-             R"( positions; set "task" to "regression" if these are amounts, or several yes-or-no labels)");
+        info(
+            array.place(), ": holds a class for each of ", array.width(),
+            R"( positions; set "task" to "regression" if these are amounts, or to "multi_label" if they are yes-or-no labels)");
       }
       targets_ = h5::read_class_maps(*this, context, std::move(array), cache_bytes_);
     } else {
@@ -181,7 +186,7 @@ SLUICE_PLUGIN(Hdf5, .name = "hdf5", .help = "Arrays in an HDF5 file, with one ro
                   {"one_hot", SLUICE_VALUE_BOOL, "null",
                    "Whether a row of labels marks one class with a 1; inferred by default"},
                   {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes real numbers as a regression", 0, 0,
-                   "auto|classification|regression"},
+                   "auto|classification|regression|multi_label"},
                   {"layout", SLUICE_VALUE_STRING, R"("auto")", "Where an image's channels are", 0, 0,
                    "auto|channels_first|channels_last"},
                   {"cache_mb", SLUICE_VALUE_INT, "256",

@@ -2,11 +2,10 @@
 
 #include <set>
 
-#include "features.hpp"
 #include "labels/sample_classes.hpp"
 #include "numbers.hpp"
 
-namespace csv {
+namespace tables {
 namespace {
 
 /// The ways in which one file writes its labels.
@@ -134,4 +133,4 @@ Classes classes_by_value(const Sheet& sheet) {
   return spellings.numbered();
 }
 
-}  // namespace csv
+}  // namespace tables

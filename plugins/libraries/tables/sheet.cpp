@@ -7,12 +7,10 @@
 #include "numbers.hpp"
 #include "spelling.hpp"
 
-namespace csv {
+namespace tables {
 
 using sluice::BadInput;
 using sluice::text;
-
-constexpr size_t max_file_bytes = size_t{8} << 30U;
 
 struct WordHash : std::hash<std::string_view> {
   using is_transparent = void;
@@ -61,49 +59,36 @@ struct Sheet::Tally {
 };
 
 Sheet::Sheet(Source source)
-    : source_(std::move(source)),
-      contents_(sluice::read_text_file(source_.path, max_file_bytes, source_.encoding)),
-      start_(contents_, source_.path, source_.label),
-      label_(start_.find(source_.label)) {
-  std::set<std::string> names;
-  for (const std::string& name : header()) {
-    if (!name.empty() && !names.insert(name).second)
-      throw BadInput(start_.place(), ": the column \"", name, "\" is there twice; rename one");
-  }
-}
+    : source_(std::move(source)), file_(source_), label_(source_.label.empty() ? -1 : position(source_.label)) {}
 
-std::string Sheet::find(const std::string& name) const {
-  return start_.find(name) < 0 ? "" : header()[start_.find(name)];
-}
+std::string Sheet::find(const std::string& name) const { return position(name) < 0 ? "" : header()[position(name)]; }
 
 std::string Sheet::require(const std::string& name) const {
-  if (start_.find(name) >= 0) return find(name);
+  if (position(name) < 0) throw BadInput(lacking(name));
+  return find(name);
+}
+
+std::string Sheet::lacking(const std::string& name) const {
   const std::vector shown(header().begin(), header().begin() + std::min<ptrdiff_t>(std::ssize(header()), 40));
-  throw BadInput(start_.place(), ": there is no column \"", name, "\"; the header has ", shown);
+  return text(file_.header_place(), ": there is no column \"", name, "\"; the ", file_.is_csv() ? "header" : "file",
+              " has ", shown);
 }
 
 std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings, int64_t most) {
   std::vector<Tally> tallies(readings.size());
-  const auto expected_rows = std::min(most, std::ranges::count(contents_, '\n'));
+  const auto expected_rows = std::min<size_t>(most, file_.expected_rows());
   lines_.clear();
   label_cells_.clear();
   ignored_rows_.clear();
   columns_.assign(readings.size(), {});
   for (size_t i = 0; i < readings.size(); ++i) {
     columns_[i] = {header()[i], readings[i] == Reading::text || readings[i] == Reading::label_text};
-    if (readings[i] != Reading::skip)
-      columns_[i].values.reserve(std::min<size_t>(expected_rows, contents_.size() / readings.size()));
+    if (readings[i] != Reading::skip) columns_[i].values.reserve(expected_rows);
   }
-  sluice::CsvReader reader = start_;
   last_row_start_.clear();
   bool keeps_label_cells = label_ >= 0 && readings[label_] == Reading::number;
-  for (std::vector<std::string_view> cells; rows() < most && reader.next(cells); lines_.push_back(reader.line())) {
-    if (cells.size() < readings.size()) {
-      throw BadInput(reader.place(), ": has ", cells.size(), " cells, but the header has ", readings.size(),
-                     "; complete the row, or remove it if it is a note");
-    }
+  file_.scan(most, [&](Cells& cells, int64_t line) {
     last_row_start_ = cells[0];
-    if (std::ranges::equal(cells, header())) throw BadInput(reader.place(), ": repeats the header; remove that line");
     if (label_ >= 0 && !source_.ignored.empty() && source_.ignored.has(cells[label_])) {
       ignored_rows_.push_back(rows());
       cells[label_] = "";
@@ -115,7 +100,8 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
                                   ? tallies[i].code(cells[i], readings[i] == Reading::label_text, column.words)
                                   : tallies[i].number(cells[i], decimal_, rows()));
     }
-    if (!keeps_label_cells) continue;
+    lines_.push_back(line);
+    if (!keeps_label_cells) return;
     const double label = columns_[label_].values.back();
     keeps_label_cells = std::isnan(label) || label == std::floor(label);
     if (keeps_label_cells) {
@@ -123,7 +109,7 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
     } else {
       label_cells_.clear();
     }
-  }
+  });
   return tallies;
 }
 
@@ -136,7 +122,7 @@ char Sheet::infer_decimal(const std::vector<Tally>& tallies) const {
   if (first(&Tally::needs_point) != nullptr) return '.';
   if (first(&Tally::needs_comma) != nullptr) return ',';
   const Sighting* unclear = first(&Tally::ambiguous);
-  if (unclear == nullptr || (start_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return '.';
+  if (unclear == nullptr || (file_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return '.';
   throw BadInput(place(unclear->row), ": \"", unclear->cell,
                  R"(" may have a decimal mark or a thousands separator; set "decimal" to "." or ",")");
 }
@@ -172,14 +158,35 @@ void Sheet::parse(const Readings& readings) {
   const bool has_commas = source_.decimal == 0 && infer_decimal(tallies) == ',';
   if (has_commas) decimal_ = ',';
   if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, INT64_MAX);
-  refuse_row_of_totals();
+  if (file_.is_csv()) refuse_row_of_totals();
   for (size_t i = 0; i < chosen.size(); ++i) columns_[i].misfits = tallies[i].words;
   if (rows() == 0) throw BadInput(source_.path, ": has a header but no rows; add the data");
 }
 
 void Sheet::forget_text() {
-  std::string().swap(contents_);  // assigning would keep the memory
-  std::string().swap(label_cells_);
+  file_.forget_rows();
+  std::string().swap(label_cells_);  // assigning would keep the memory
+}
+
+Cells Sheet::cells(int64_t row) {
+  if (!written_) {
+    const std::shared_ptr<const Records> read = file_.has_rows() ? file_.records() : TableFile(source_).records();
+    if (read->rows() != rows() || read->header != header())
+      throw sluice::Error(source_.path, ": changed while it was being read; try again");
+    written_ = read;
+  }
+  Cells found;
+  written_->read(row, found);
+  return found;
+}
+
+void Sheet::make_numbers(const std::string& name, std::span<const double> of_word) {
+  Column& changed = columns_.at(position(name));
+  for (double& value : changed.values) {
+    if (!std::isnan(value)) value = of_word[static_cast<size_t>(value)];
+  }
+  changed.is_text = false;
+  changed.words = std::vector<std::string>();
 }
 
 Column Sheet::spelt_labels() const {
@@ -194,9 +201,9 @@ Column Sheet::spelt_labels() const {
     at += cell.size() + 1;
   }
   if (!label_cells_.empty()) return spelt;
-  sluice::CsvReader reader = start_;
-  for (std::vector<std::string_view> cells; reader.next(cells);)
+  file_.scan(INT64_MAX, [&](const Cells& cells, int64_t /*line*/) {
     spelt.values.push_back(source_.ignored.has(cells[label_]) ? NAN : tally.code(cells[label_], true, spelt.words));
+  });
   return spelt;
 }
 
@@ -205,4 +212,4 @@ std::optional<double> Sheet::number(std::string_view cell) const {
   return plain ? plain : formatted_number(cell, decimal_);
 }
 
-}  // namespace csv
+}  // namespace tables

@@ -3,7 +3,7 @@
 
 #include "sheet.hpp"
 
-namespace csv {
+namespace tables {
 
 /// Refuses a column of numbers that has other cells. `fix` goes on from "correct it".
 void refuse_misfits(const Sheet& sheet, const Column& column, std::string_view fix);
@@ -12,4 +12,4 @@ void refuse_misfits(const Sheet& sheet, const Column& column, std::string_view f
 /// most cells are amounts, and gets a warning if fewer are.
 void check_for_amounts(const Sheet& sheet, const Column& column, std::string_view fix);
 
-}  // namespace csv
+}  // namespace tables

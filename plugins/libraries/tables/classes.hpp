@@ -3,7 +3,7 @@
 
 #include "sheet.hpp"
 
-namespace csv {
+namespace tables {
 
 /// Whole numbers are classes if they are few, or if they count up from 0 or 1 and repeat.
 bool looks_like_classes(const Column& numbers);
@@ -22,4 +22,4 @@ Classes matched_classes(const Sheet& sheet, const std::vector<std::string>& trai
 /// The classes under data rules 0, where a number is one class however it is spelt.
 Classes classes_by_value(const Sheet& sheet);
 
-}  // namespace csv
+}  // namespace tables

@@ -1,13 +1,13 @@
-// A CSV file as columns of numbers or of text.
+// A table as columns of numbers or of text.
 #pragma once
 
 #include <map>
 
-#include <sluice/csv.hpp>
+#include "table_file.hpp"
 
-#include "labels/no_label.hpp"
+namespace tables {
 
-namespace csv {
+inline constexpr size_t max_categories = 10000;
 
 /// How many cells there are of some kind, and the first of them.
 struct Sighting {
@@ -34,30 +34,29 @@ struct Column {
 enum class Reading : uint8_t { number, text, label_text, skip };
 using Readings = std::map<std::string, Reading>;
 
-struct Source {
-  std::string path;
-  /// The label column, which helps to find the header. It keeps words such as "none", which elsewhere mean a blank.
-  std::string label;
-  std::string encoding;  ///< or "" for the usual rule
-  char decimal = 0;      ///< '.', ',' or 0 to infer it
-  sluice::IgnoredLabels ignored;
-};
-
 class Sheet {
  public:
   explicit Sheet(Source source);
 
   const Source& source() const { return source_; }
-  const std::vector<std::string>& header() const { return start_.header(); }
+  const std::vector<std::string>& header() const { return file_.header(); }
+  int position(const std::string& name) const { return file_.find(name); }
+  bool has_lists(const std::string& name) const { return file_.has_lists(name); }
   /// The header's own spelling of `name`, or "".
   std::string find(const std::string& name) const;
   /// The same, but refuses a name that the header lacks.
   std::string require(const std::string& name) const;
+  /// Says that the header lacks `name`, and what it has.
+  std::string lacking(const std::string& name) const;
 
   /// Reads the rows. An ignored label reads as a blank, and has no say in its column's type.
   void parse(const Readings& readings);
   /// Frees the file's text; parse() and spelt_labels() cannot be called again.
   void forget_text();
+  /// A row as it is written. The first call after forget_text() reads the file again.
+  Cells cells(int64_t row);
+  /// Turns a column of text into one of numbers, with the value `of_word[i]` for its word i.
+  void make_numbers(const std::string& name, std::span<const double> of_word);
 
   /// The label column as text, even if it was read as numbers.
   Column spelt_labels() const;
@@ -66,9 +65,9 @@ class Sheet {
   std::optional<double> number(std::string_view cell) const;
 
   const std::vector<Column>& columns() const { return columns_; }
-  const Column& column(const std::string& name) const { return columns_.at(start_.find(name)); }
+  const Column& column(const std::string& name) const { return columns_.at(position(name)); }
   int64_t rows() const { return std::ssize(lines_); }
-  std::string place(int64_t row) const { return sluice::text(source_.path, ", line ", lines_[row]); }
+  std::string place(int64_t row) const { return file_.place(lines_[row]); }
 
  private:
   struct Tally;
@@ -78,9 +77,9 @@ class Sheet {
   void refuse_row_of_totals() const;
 
   Source source_;
-  std::string contents_;
-  sluice::CsvReader start_;
-  int label_;  ///< the label's column, or -1
+  TableFile file_;
+  std::shared_ptr<const Records> written_;  ///< once cells() has been called
+  int label_;                               ///< the label's column, or -1
   char decimal_ = '.';
   /// If the labels were read as numbers and all are whole, their cells, each ended by a zero byte. Others are seldom
   /// classes, so their spelling costs a second reading.
@@ -91,4 +90,4 @@ class Sheet {
   std::vector<int64_t> lines_;
 };
 
-}  // namespace csv
+}  // namespace tables

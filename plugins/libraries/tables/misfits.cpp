@@ -1,6 +1,6 @@
 #include "misfits.hpp"
 
-namespace csv {
+namespace tables {
 namespace {
 
 std::string describe(const Sheet& sheet, const Column& column, const Sighting& misfits, int64_t numbers) {
@@ -47,4 +47,4 @@ void check_for_amounts(const Sheet& sheet, const Column& column, std::string_vie
   sluice::warn(cause, ", so its numbers are taken as categories too", advice(misfits, fix));
 }
 
-}  // namespace csv
+}  // namespace tables

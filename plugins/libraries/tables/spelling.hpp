@@ -7,7 +7,7 @@
 #include <memory>
 #include <sluice/host.hpp>
 
-namespace csv {
+namespace tables {
 
 /// `word` is UTF-8, and `options` are utf8proc's.
 inline std::string mapped(std::string_view word, int options) {
@@ -37,4 +37,4 @@ inline void warn_of_lookalikes(const std::string& column, const std::vector<std:
   }
 }
 
-}  // namespace csv
+}  // namespace tables

@@ -8,7 +8,7 @@
 #include <optional>
 #include <sluice/text_file.hpp>
 
-namespace csv {
+namespace tables {
 
 inline bool is_blank(std::string_view cell) {
   constexpr std::array<std::string_view, 13> marks{"",     "na", "n/a", "nan", "null", "none", "#n/a",
@@ -57,4 +57,4 @@ inline std::optional<double> formatted_number(std::string_view cell, char decima
   return (negative ? -*value : *value) / scale;
 }
 
-}  // namespace csv
+}  // namespace tables

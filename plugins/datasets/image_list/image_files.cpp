@@ -1,0 +1,68 @@
+#include "image_files.hpp"
+
+#include <set>
+#include <sluice/text_file.hpp>
+
+#include "tables/spelling.hpp"
+
+namespace image_list {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// So that "1.xml" or "1.txt" beside "1.jpg" is no candidate.
+bool has_image_extension(const fs::path& file) {
+  static const std::set<std::string> extensions{".jpg", ".jpeg", ".jpe",  ".jfif", ".png",  ".apng", ".webp",
+                                                ".bmp", ".dib",  ".gif",  ".tif",  ".tiff", ".ppm",  ".pgm",
+                                                ".pnm", ".heic", ".heif", ".avif", ".jxl"};
+  return extensions.contains(sluice::lower_case(file.extension().string()));
+}
+
+}  // namespace
+
+std::vector<std::string> Finder::candidates(std::string name) {
+  std::error_code absent;
+  if (fs::is_regular_file(folder_ / name, absent)) return {name};
+  std::ranges::replace(name, '\\', '/');
+  if (fs::is_regular_file(folder_ / name, absent)) return {name};
+  const fs::path path = name;
+  const auto [begin, end] = index_of(path.parent_path()).equal_range(tables::composed(path.filename().string()));
+  std::vector<std::string> found;
+  for (auto entry = begin; entry != end; ++entry) found.push_back(path.parent_path() / entry->second);
+  std::ranges::sort(found);
+  return found;
+}
+
+const Finder::Index& Finder::index_of(const fs::path& subfolder) {
+  const auto [known, is_new] = indices_.try_emplace(subfolder);
+  Index& index = known->second;
+  if (!is_new) return index;
+  std::error_code absent;  // then its files are reported as missing
+  for (fs::directory_iterator next(folder_ / subfolder, absent); !absent && next != fs::directory_iterator();
+       next.increment(absent)) {
+    const fs::path name = next->path().filename();
+    std::error_code broken;
+    if (!has_image_extension(name) || !next->is_regular_file(broken)) continue;
+    index.emplace(tables::composed(name.stem().string()), name);
+    index.emplace(tables::composed(name.string()), name);
+  }
+  return index;
+}
+
+std::vector<std::string> images_within(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code failure;
+  for (fs::recursive_directory_iterator next(folder, failure); !failure && next != fs::recursive_directory_iterator();
+       next.increment(failure)) {
+    if (next->path().filename().string().starts_with('.')) {
+      next.disable_recursion_pending();
+    } else if (has_image_extension(next->path())) {
+      names.push_back(next->path().lexically_relative(folder));
+    }
+  }
+  if (failure) throw sluice::BadInput(folder, ": cannot be listed (", failure.message(), "); check its permissions");
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace image_list

@@ -1,0 +1,149 @@
+#include <nlohmann/json.hpp>
+
+#include "image_files.hpp"
+#include "images/reader.hpp"
+#include "tables/table_dataset.hpp"
+
+namespace {
+
+using namespace sluice;
+namespace fs = std::filesystem;
+
+bool is_folder(const fs::path& path) {
+  std::error_code absent;
+  return fs::is_directory(path, absent);
+}
+
+/// Prediction also takes a folder, as a table of its images.
+tables::Source source_of(const Context& context) {
+  tables::Source source = tables::source_of(context, context.string("file"));
+  if (!is_folder(source.path)) return source;
+  if (context.run().predicting == 0) {
+    throw BadInput(source.path, R"(: is a folder; name the table as "path" and the folder as "images", )",
+                   R"(or use "image_folder" if there is a subfolder for each class)");
+  }
+  auto records = std::make_shared<tables::Records>();
+  records->header = {context.string("file")};
+  for (const std::string& name : image_list::images_within(source.path))
+    records->add(std::vector{name}, records->rows() + 1);
+  if (records->rows() == 0) throw BadInput(source.path, ": has no images; name a folder of images, or a table");
+  source.records = std::move(records);
+  return source;
+}
+
+class ImageList : public tables::TableDataset {
+ public:
+  explicit ImageList(const Context& context)
+      : TableDataset(context, source_of(context)),
+        reader_(context),
+        column_(input_column("file", context.string("file"))),
+        named_folder_(context.has("images") ? context.string("images") : "") {
+    const fs::path table = sheet_.source().path;
+    folder_ = table.parent_path();
+    if (!named_folder_.empty()) folder_ = named_folder_;
+    if (sheet_.source().records) folder_ = table;
+    if (!is_folder(folder_))
+      throw BadInput(folder_, R"(: is not a folder; set "images" to the one that has the files)");
+    skip_other_columns();
+    read_rows(column_);
+  }
+
+  /// Looks beyond the training samples, since those held out must be read as the same type.
+  void fit(std::span<const int64_t> /*training*/) {
+    targets_.fit(readings_);
+    find_files();
+    report_missing_files();
+    reader_.fit(files_, [&](size_t row) { return folder_ / files_[row]; });
+  }
+
+  std::string save() const {
+    nlohmann::json learnt{{"format", 1}, {"images", named_folder_}, {"reader", reader_.save()}};
+    targets_.save(learnt);
+    return learnt.dump();
+  }
+
+  void load(std::string_view bytes) {
+    if (!files_.empty()) return;  // a checkpoint repeats what the run has stored
+    const nlohmann::json learnt = nlohmann::json::parse(bytes);
+    reader_.load(learnt.at("reader").get<std::string>());
+    follow_training(learnt);
+    find_files();
+    if (std::ssize(missing_) == count && named_folder_.empty() && run_.predicting != 0) look_in(learnt.at("images"));
+    report_missing_files();
+  }
+
+  void read(sluice_sample& sample) const {
+    if (std::ranges::binary_search(missing_, sample.index))
+      throw BadInput(sheet_.place(sample.index), ": its file is missing from ", folder_);
+    reader_.read(folder_ / files_[sample.index], sample);
+    targets_.read(sample);
+  }
+
+  Identity identify(int64_t row) {
+    identified_file_ = folder_ / files_[row];
+    return {.target = targets_.identify(row), .file = identified_file_.c_str()};
+  }
+
+  Fields show(int64_t row) { return fields_of(row, {column_}); }
+
+ private:
+  void find_files() {
+    image_list::Finder finder(folder_);
+    files_.clear();
+    missing_.clear();
+    for (int64_t row = 0; row < count; ++row) {
+      const std::string name(sheet_.cells(row)[sheet_.position(column_)]);
+      const std::vector<std::string> found = finder.candidates(name);
+      if (found.size() > 1) {
+        throw BadInput(sheet_.place(row), ": \"", name, "\" may be ", found[0], " or ", found[1], " in ", folder_,
+                       "; write its extension, or remove one of the files");
+      }
+      if (found.empty()) missing_.push_back(row);
+      files_.push_back(found.empty() ? name : found[0]);
+    }
+    sheet_.forget_text();
+  }
+
+  /// For a table to predict on whose files are not beside it.
+  void look_in(const std::string& training_folder) {
+    if (training_folder.empty()) return;
+    warn(sheet_.source().path, ": its files are not beside it, so they are looked for in ", training_folder,
+         ", as in training; if they are elsewhere, add --set images=FOLDER");
+    folder_ = training_folder;
+    find_files();
+  }
+
+  void report_missing_files() const {
+    constexpr size_t most_named = 100;
+    if (missing_.empty()) return;
+    if (std::ssize(missing_) == count) {
+      throw BadInput(sheet_.source().path, ": every file that \"", column_, "\" names is missing from ", folder_,
+                     ", such as \"", files_[0], "\"; ",
+                     run_.predicting != 0 ? "add --set images=FOLDER for" : R"(set "images" to)",
+                     R"( the folder that has them, or name another column as "file")");
+    }
+    std::string list;
+    for (const int64_t row : std::span(missing_).first(std::min(missing_.size(), most_named)))
+      list += text("\n  ", files_[row]);
+    if (missing_.size() > most_named) list += text("\n  and ", missing_.size() - most_named, " more");
+    warn(sheet_.source().path, ": ", missing_.size(), " of its ", count, " files ", missing_.size() == 1 ? "is" : "are",
+         " missing from ", folder_, "; put them there, or ",
+         run_.predicting != 0 ? "add --skip-unreadable" : R"(set data.unreadable to "skip")", " to do without:", list);
+  }
+
+  images::Reader reader_;
+  std::string column_;
+  std::string named_folder_;  ///< the option "images", or ""
+  fs::path folder_;
+  std::vector<std::string> files_;  ///< each row's, relative to the folder
+  std::vector<int64_t> missing_;
+  fs::path identified_file_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(ImageList, .name = "image_list", .help = "Images that a table lists by file name, with their labels",
+              .options = images::Reader::options(tables::with_table_options(
+                  {{"images", SLUICE_VALUE_PATH, "null", "The folder that has the files; by default the table's own"},
+                   {"file", SLUICE_VALUE_STRING, R"("file")",
+                    "The column of file names, with or without extensions"}})))

@@ -1,0 +1,156 @@
+#include <nlohmann/json.hpp>
+
+#include "tables/table_dataset.hpp"
+#include "tokens.hpp"
+
+namespace {
+
+using namespace sluice;
+
+std::vector<std::string> text_columns(const Context& context) {
+  std::vector<std::string> names = context.strings("text");
+  if (names.empty() || names.size() > 2) {
+    throw BadInput(R"("text" names )", names.size(),
+                   R"( columns; name one, or a pair such as ["question", "answer"], and join any others to those)");
+  }
+  return names;
+}
+
+class Text : public tables::TableDataset {
+ public:
+  explicit Text(const Context& context)
+      : TableDataset(context, tables::source_of(context, text_columns(context)[0])),
+        tokenizer_(context.has("tokenizer") ? context.string("tokenizer") : ""),
+        max_length_(context.has("max_length") ? context.integer("max_length") : 0) {
+    for (const std::string& name : text_columns(context)) columns_.push_back(input_column("text", name));
+    skip_other_columns();
+    read_rows(context.has("id") ? column_to_train_with(context.string("id")) : "");
+  }
+
+  void fit(std::span<const int64_t> /*training*/) {
+    targets_.fit(readings_);
+    tokenize();
+  }
+
+  std::string save() const {
+    nlohmann::json learnt{{"format", 1},
+                          {"tokenizer", tokenizer_},
+                          {"vocabulary", vocabulary_},
+                          {"max_length", max_length_},
+                          {"texts", columns_.size()}};
+    targets_.save(learnt);
+    return learnt.dump();
+  }
+
+  void load(std::string_view bytes) {
+    if (!inputs.empty()) return;  // a checkpoint repeats what the run has stored
+    const nlohmann::json learnt = nlohmann::json::parse(bytes);
+    if (learnt.at("texts") != columns_.size()) {
+      throw BadInput(R"("text" names )", columns_, ", but the training set has ",
+                     columns_.size() == 1 ? "a pair of texts" : "one text", " in a row; name as many columns");
+    }
+    if (tokenizer_.empty()) tokenizer_ = learnt.at("tokenizer");
+    if (max_length_ == 0) max_length_ = learnt.at("max_length");
+    vocabulary_ = learnt.at("vocabulary");
+    follow_training(learnt);
+    tokenize();
+  }
+
+  void read(sluice_sample& sample) const {
+    const std::span<const int32_t> tokens = tokens_.ids(sample.index);
+    for (int64_t i = 0; i < std::ssize(inputs); ++i) {
+      auto* out = allocate<int64_t>(sample, input_of(sample, i), {std::ssize(tokens)});
+      if (inputs[i].name == "input_ids") {
+        std::ranges::copy(tokens, out);
+      } else if (inputs[i].name == "token_type_ids") {
+        std::ranges::copy(tokens_.types(sample.index), out);
+      } else {
+        std::fill_n(out, tokens.size(), 1);
+      }
+    }
+    targets_.read(sample);
+  }
+
+  Identity identify(int64_t row) {
+    return {.target = targets_.identify(row), .input = std::as_bytes(tokens_.ids(row))};
+  }
+
+  Fields show(int64_t row) { return fields_of(row, columns_); }
+
+ private:
+  void tokenize() {
+    constexpr int64_t usual_limit = 512;
+    if (tokenizer_.empty()) {
+      throw BadInput(R"(the model brings no tokenizer; use the model "pretrained", or set "tokenizer" to the folder )",
+                     R"(or Hugging Face name of the one that the model was made for, such as "bert-base-uncased")");
+    }
+    const texts::Texts gathered = gather_texts();
+    const texts::Tokenizer tokenizer(tokenizer_);
+    if (!vocabulary_.empty() && vocabulary_ != tokenizer.vocabulary) {
+      throw BadInput("the tokenizer ", tokenizer_, " has other tokens than the one that the run was trained with; ",
+                     R"(set "tokenizer" to that one, or train into a new folder)");
+    }
+    vocabulary_ = tokenizer.vocabulary;
+    if (max_length_ == 0) max_length_ = tokenizer.limit > 0 ? tokenizer.limit : usual_limit;
+    tokens_ = texts::Tokens(tokenizer, gathered, max_length_);
+    inputs = tokenizer.inputs;
+    report_long_texts(tokenizer.limit);
+  }
+
+  texts::Texts gather_texts() {
+    texts::Texts gathered(std::ssize(columns_));
+    std::vector<tables::Sighting> empty(columns_.size());
+    for (int64_t row = 0; row < count; ++row) {
+      const tables::Cells cells = sheet_.cells(row);
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        const std::string_view cell = cells[sheet_.position(columns_[i])];
+        if (trimmed(cell).find_first_not_of(" \t\r\n") == std::string_view::npos) empty[i].note(row, "");
+        gathered.add(cell);
+      }
+    }
+    sheet_.forget_text();
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (empty[i].count == count && run_.predicting == 0) {
+        throw BadInput(sheet_.source().path, ": the column \"", columns_[i],
+                       R"(" is empty in every row; name another as "text")");
+      }
+      if (empty[i].count == 0) continue;
+      warn(sheet_.place(empty[i].row), ": the text in \"", columns_[i], "\" is empty (", empty[i].count, " of ", count,
+           " texts ", empty[i].count == 1 ? "is" : "are", "), and is used as it is; fill such rows in, or remove them");
+    }
+    return gathered;
+  }
+
+  void report_long_texts(int64_t limit) const {
+    const std::span<const int32_t> lengths = tokens_.full_lengths();
+    const int64_t longest = std::ranges::max(lengths);
+    if (limit > 0 && std::min(longest, max_length_) > limit) {
+      warn(sheet_.source().path, ": has texts of up to ", longest, " tokens, but the tokenizer's model was made for ",
+           limit, R"(; lower "max_length" to that, unless this model takes more)");
+    }
+    if (longest <= max_length_) return;
+    const auto is_cut = [&](int64_t length) { return length > max_length_; };
+    const int64_t cut = std::ranges::count_if(lengths, is_cut);
+    warn(sheet_.place(std::ranges::find_if(lengths, is_cut) - lengths.begin()),
+         ": the text is too long, and is truncated to ", max_length_, " tokens (", cut, " of ", count, " texts ",
+         cut == 1 ? "is" : "are", "; the longest has ", longest, "); to keep more, ",
+         limit == 0 || max_length_ < limit ? R"(train with a higher "max_length")" : "split such texts");
+  }
+
+  std::vector<std::string> columns_;
+  std::string tokenizer_;
+  int64_t max_length_;      ///< 0 until it is known
+  std::string vocabulary_;  ///< see Tokenizer
+  texts::Tokens tokens_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(Text, .name = "text", .help = "Texts in a table, as the tokens of the model's own tokenizer",
+              .options = tables::with_table_options(
+                  {{"text", SLUICE_VALUE_LABELS, R"(["text"])", "The column of texts, or a list of two for pairs"},
+                   tables::id_option,
+                   {"max_length", SLUICE_VALUE_INT, "null",
+                    "Texts are cut to this many tokens; by default to what the tokenizer's model takes", 1, 1 << 20},
+                   {"tokenizer", SLUICE_VALUE_STRING, "null",
+                    "A Hugging Face name, or a folder; by default that of a pretrained model"}}))

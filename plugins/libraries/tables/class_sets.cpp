@@ -1,0 +1,240 @@
+#include "class_sets.hpp"
+
+#include "json_lines.hpp"
+#include "numbers.hpp"
+
+namespace tables {
+namespace {
+
+/// Trimmed, and without empty ones.
+std::vector<std::string> pieces_of(std::string_view cell, std::string_view separator) {
+  std::vector<std::string> pieces;
+  while (!cell.empty()) {
+    const size_t end = std::min(separator.empty() ? cell.size() : cell.find(separator), cell.size());
+    if (const std::string_view piece = sluice::trimmed(cell.substr(0, end)); !piece.empty()) pieces.emplace_back(piece);
+    cell.remove_prefix(std::min(end + separator.size(), cell.size()));
+  }
+  return pieces;
+}
+
+bool is_in_brackets(std::string_view cell) { return cell.starts_with('[') && cell.ends_with(']'); }
+
+/// As Python and NumPy print a list: ['a', "b's"], ['a' 'b'] or [1, 2].
+std::vector<std::string> items_of_printed_list(std::string_view cell) {
+  std::vector<std::string> items;
+  cell = cell.substr(1, cell.size() - 2);
+  for (size_t at = 0; (at = cell.find_first_not_of(", \n", at)) != std::string_view::npos;) {
+    const bool is_quoted = cell[at] == '\'' || cell[at] == '"';
+    const size_t begin = is_quoted ? at + 1 : at;
+    const bool ends_at_space = cell.find(',') == std::string_view::npos && cell[at] >= '0' && cell[at] <= '9';
+    const char closer = ends_at_space ? ' ' : ',';
+    const size_t end = std::min(cell.find(is_quoted ? cell[at] : closer, begin), cell.size());
+    items.emplace_back(cell.substr(begin, end - begin));
+    at = end + 1;
+  }
+  return items;
+}
+
+std::vector<std::string> labels_in(const std::string& cell, const std::string& separator) {
+  // In "[a]|[b]" the brackets belong to the names.
+  if (!is_in_brackets(cell) || (!separator.empty() && cell.find(']' + separator + '[') != std::string::npos))
+    return pieces_of(cell, separator);
+  std::vector<std::string> items = items_of_list(cell);
+  if (items == std::vector{cell}) items = items_of_printed_list(cell);
+  std::vector<std::string> labels;
+  for (const std::string& item : items) {
+    for (std::string& piece : pieces_of(item, "")) labels.push_back(std::move(piece));
+  }
+  return labels;
+}
+
+std::optional<bool> flag_in(std::string_view word) {
+  static const std::set<std::string> yes{"true", "yes", "y", "x"};
+  static const std::set<std::string> no{"false", "no", "n"};
+  const std::optional<double> number = plain_number(word, word.find(',') == std::string_view::npos ? '.' : ',');
+  if (number == 1 || yes.contains(sluice::lower_case(word))) return true;
+  if (number == 0 || no.contains(sluice::lower_case(word))) return false;
+  return std::nullopt;
+}
+
+/// Numbers by their value, if all are.
+void sort_names(std::vector<std::string>& names) {
+  std::ranges::sort(names);
+  const auto value = [](const std::string& name) { return plain_number(name); };
+  if (std::ranges::all_of(names, [&](const std::string& name) { return value(name).has_value(); }))
+    std::ranges::stable_sort(names, {}, value);
+}
+
+enum class Flag : uint8_t { no, yes, no_label, other };
+
+std::vector<Flag> flags_of(const Column& column, const sluice::IgnoredLabels& ignored) {
+  std::vector<Flag> flags;
+  flags.reserve(column.words.size());
+  for (const std::string& word : column.words) {
+    const std::optional<bool> flag = flag_in(word);
+    if (ignored.has(word)) {
+      flags.push_back(Flag::no_label);
+    } else if (flag) {
+      flags.push_back(*flag ? Flag::yes : Flag::no);
+    } else {
+      flags.push_back(Flag::other);
+    }
+  }
+  return flags;
+}
+
+}  // namespace
+
+ListedLabels::ListedLabels(const Sheet& sheet, const Column& column, const std::string& separator)
+    : sheet_(sheet), column_(column) {
+  lists_.reserve(column.words.size());
+  sluice::within(sheet.source().path, [&] {
+    for (const std::string& word : column.words) lists_.push_back(labels_in(word, separator));
+  });
+}
+
+bool ListedLabels::has_several() const {
+  return std::ranges::any_of(lists_, [](const auto& list) { return list.size() > 1; });
+}
+
+size_t ListedLabels::flag_count() const {
+  const size_t count = lists_.empty() ? 0 : lists_[0].size();
+  const auto is_flag = [&](const std::string& label) {
+    return sheet_.source().ignored.has(label) || (flag_in(label) && label != "x" && label != "y");
+  };
+  const auto is_row = [&](const auto& list) { return list.size() == count && std::ranges::all_of(list, is_flag); };
+  return count > 1 && std::ranges::all_of(lists_, is_row) ? count : 0;
+}
+
+ClassSets ListedLabels::by_name() const {
+  std::map<std::string, int32_t> numbers;
+  for (const std::vector<std::string>& list : lists_) {
+    for (const std::string& label : list) {
+      if (!sheet_.source().ignored.has(label)) numbers.try_emplace(label);
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(numbers.size());
+  for (const auto& [name, number] : numbers) names.push_back(name);
+  sort_names(names);
+  for (size_t i = 0; i < names.size(); ++i) numbers[names[i]] = static_cast<int32_t>(i);
+
+  std::vector<Members> of_word;
+  of_word.reserve(lists_.size());
+  for (const std::vector<std::string>& list : lists_) {
+    std::set<int32_t> members;
+    for (const std::string& label : list) {
+      if (const auto found = numbers.find(label); found != numbers.end()) members.insert(found->second);
+    }
+    const bool is_all_ignored = members.empty() && !list.empty();
+    of_word.push_back(is_all_ignored ? Members() : std::vector(members.begin(), members.end()));
+  }
+  return spread(std::move(names), of_word);
+}
+
+ClassSets ListedLabels::by_position(size_t count) const {
+  std::vector<Members> of_word;
+  of_word.reserve(lists_.size());
+  for (const std::vector<std::string>& list : lists_) {
+    if (std::ranges::any_of(list, [&](const std::string& label) { return sheet_.source().ignored.has(label); })) {
+      of_word.emplace_back();
+      continue;
+    }
+    if (list.size() != count || !std::ranges::all_of(list, [](const auto& at) { return flag_in(at).has_value(); })) {
+      const auto row = std::ranges::find(column_.values, static_cast<double>(of_word.size())) - column_.values.begin();
+      throw sluice::BadInput(sheet_.place(row), ": \"", column_.name, "\" is not ", count,
+                             " zeros and ones, as it was in training; correct it");
+    }
+    std::vector<int32_t> members;
+    for (size_t i = 0; i < count; ++i) {
+      if (flag_in(list[i]) == true) members.push_back(static_cast<int32_t>(i));
+    }
+    of_word.emplace_back(std::move(members));
+  }
+  std::vector<std::string> names;
+  while (names.size() < count) names.push_back(sluice::text(names.size()));
+  return spread(std::move(names), of_word);
+}
+
+ClassSets ListedLabels::spread(std::vector<std::string> names, const std::vector<Members>& of_word) const {
+  const Members none = std::vector<int32_t>();
+  ClassSets sets;
+  sets.names = std::move(names);
+  for (int64_t row = 0; row < sheet_.rows(); ++row) {
+    const double code = column_.values[row];
+    const Members& members = std::isnan(code) ? none : of_word[static_cast<size_t>(code)];
+    if (!members) sets.rows_without_label.push_back(row);
+    sets.add_row(members ? *members : std::span<const int32_t>());
+  }
+  return sets;
+}
+
+ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& names, bool is_predicting) {
+  const sluice::IgnoredLabels& ignored = sheet.source().ignored;
+  std::vector<const Column*> columns;
+  std::vector<std::vector<Flag>> flags;
+  for (const std::string& name : names) {
+    columns.push_back(&sheet.column(name));
+    flags.push_back(flags_of(*columns.back(), ignored));
+  }
+  const Flag of_blank = ignored.has("") ? Flag::no_label : Flag::no;
+  const bool has_zeros = std::ranges::any_of(flags, [](const auto& all) { return std::ranges::count(all, Flag::no); });
+  ClassSets sets;
+  sets.names = names;
+  Sighting others;
+  Sighting blanks;
+  std::vector<int32_t> members;
+  for (int64_t row = 0; row < sheet.rows(); ++row) {
+    bool has_label = true;
+    members.clear();
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const double code = columns[i]->values[row];
+      const Flag flag = std::isnan(code) ? of_blank : flags[i][static_cast<size_t>(code)];
+      if (std::isnan(code) && flag == Flag::no) blanks.note(row, names[i]);
+      if (flag == Flag::other)
+        others.note(row, sluice::text('"', columns[i]->words[static_cast<size_t>(code)], "\" in \"", names[i], '"'));
+      if (flag == Flag::yes) members.push_back(static_cast<int32_t>(i));
+      has_label = has_label && (flag == Flag::yes || flag == Flag::no);
+    }
+    if (!has_label) sets.rows_without_label.push_back(row);
+    sets.add_row(members);
+  }
+  if (others.count > 0) {
+    const std::string cause = sluice::text(sheet.place(others.row), ": ", others.cell, " is neither 0 nor 1");
+    if (!is_predicting) {
+      throw sluice::BadInput(cause, R"(; correct it, name what means "no label" in "ignore_label", )",
+                             R"(or set "task" to "regression" if the columns hold amounts)");
+    }
+    sluice::warn(cause, "; such rows count as having no label");
+  }
+  if (blanks.count > 0 && has_zeros) {
+    sluice::warn(sheet.place(blanks.row), ": \"", blanks.cell, "\" is empty, which counts as 0 (", blanks.count,
+                 R"( in all); if it means "no label", set "ignore_label" to "")");
+  }
+  return sets;
+}
+
+void warn_of_joined_classes(const std::string& place, const std::vector<std::string>& classes) {
+  if (classes.size() > 1 && std::ranges::all_of(classes, [](const std::string& name) {
+        return name == "[]" || name.starts_with("['") || name.starts_with("[\"");
+      })) {
+    sluice::warn(place, ": each list, such as ", classes[0],
+                 R"(, counts as one class; if a sample has several labels, set "task" to "multi_label")");
+    return;
+  }
+  const std::set<std::string> known(classes.begin(), classes.end());
+  for (const char* separator : {"|", ";", ",", "+", "/", " "}) {
+    const auto is_joined = [&](const std::string& name) {
+      if (name.find(separator) == std::string::npos) return false;
+      const std::vector<std::string> pieces = pieces_of(name, separator);
+      return pieces.size() > 1 && std::ranges::all_of(pieces, [&](const auto& piece) { return known.contains(piece); });
+    };
+    if (const auto found = std::ranges::find_if(classes, is_joined); found != classes.end()) {
+      sluice::warn(place, ": \"", *found,
+                   R"(" counts as one class; if it is several labels, set "label_separator" to ")", separator, '"');
+      return;
+    }
+  }
+}
+
+}  // namespace tables

@@ -1,0 +1,109 @@
+#include "table_dataset.hpp"
+
+namespace tables {
+
+using namespace sluice;
+
+std::vector<Option> with_table_options(const std::vector<Option>& own) {
+  std::vector<Option> all{
+      {"path", SLUICE_VALUE_PATH, nullptr, "The CSV, JSON Lines or Parquet file"},
+      {"label", SLUICE_VALUE_STRING, R"("label")", R"(The column to predict; "labels" takes several)"}};
+  all.insert(all.end(), own.begin(), own.end());
+  all.insert(all.end(),
+             {{"labels", SLUICE_VALUE_STRINGS, "[]", R"(In place of "label": a column of 0 and 1 for each class)"},
+              {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes text and small whole numbers as classes", 0, 0,
+               "auto|classification|regression|multi_label"},
+              {"label_separator", SLUICE_VALUE_STRING, "null",
+               R"(What stands between a row's labels if it may have several, such as "|" or " ")"},
+              ignore_label_option,
+              {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"},
+              {"encoding", SLUICE_VALUE_STRING, "null",
+               "Any name that iconv knows; by default UTF-8, UTF-16 or else Windows-1252"}});
+  return all;
+}
+
+Source source_of(const Context& context, const std::string& known_column) {
+  const std::vector<std::string> labels = label_columns(context);
+  return {.path = context.string("path"),
+          .label = labels.size() == 1 ? labels[0] : "",
+          .known_column = known_column.empty() ? labels[0] : known_column,
+          .encoding = context.has("encoding") ? context.string("encoding") : "",
+          .decimal = context.has("decimal") ? context.string("decimal")[0] : '\0',
+          .ignored = IgnoredLabels(context.strings("ignore_label"))};
+}
+
+TableDataset::TableDataset(const Context& context, Source source)
+    : run_(context.run()), sheet_(std::move(source)), targets_(*this, context, sheet_) {}
+
+std::string TableDataset::column_to_train_with(const std::string& name) const {
+  return run_.predicting != 0 ? sheet_.find(name) : sheet_.require(name);
+}
+
+std::string TableDataset::input_column(const char* option, const std::string& name) const {
+  if (sheet_.find(name).empty()) throw BadInput(sheet_.lacking(name), "; name one of those as \"", option, '"');
+  std::string column = sheet_.find(name);
+  if (targets_.has_column(column)) throw BadInput(R"("label" and ")", option, "\" name the same column; change one");
+  if (sheet_.has_lists(column)) {
+    throw BadInput(sheet_.source().path, ": the column \"", column, "\" holds lists; name one of plain text as \"",
+                   option, '"');
+  }
+  return column;
+}
+
+void TableDataset::skip_other_columns() {
+  for (const std::string& name : sheet_.header()) {
+    if (!targets_.has_column(name)) readings_[name] = Reading::skip;
+  }
+}
+
+void TableDataset::read_rows(const std::string& id_column) {
+  if (targets_.has_column(id_column)) throw BadInput(R"("label" and "id" name the same column; choose another id)");
+  if (!id_column.empty()) readings_[id_column] = Reading::label_text;
+  targets_.choose(readings_);
+  parse();
+  count = sheet_.rows();
+  if (!id_column.empty()) read_ids(sheet_.column(id_column));
+}
+
+void TableDataset::follow_training(const nlohmann::json& learnt, bool must_parse) {
+  targets_.load(learnt);
+  if (targets_.choose(readings_) || must_parse) parse();
+  targets_.follow();
+}
+
+void TableDataset::parse() {
+  try {
+    sheet_.parse(readings_);
+  } catch (const std::bad_alloc&) {
+    throw Error(sheet_.source().path, ": ", out_of_memory);
+  }
+}
+
+void TableDataset::read_ids(const Column& column) {
+  for (int64_t row = 0; row < count; ++row) {
+    const double code = column.values[row];
+    if (code == static_cast<double>(row)) continue;  // words are numbered as they first appear
+    throw BadInput(
+        sheet_.place(row), ": the id ",
+        std::isnan(code) ? "is empty" : text('"', column.words[static_cast<size_t>(code)], "\" is used twice"),
+        "; give each row its own \"", column.name, '"');
+  }
+  ids = column.words;
+}
+
+Fields TableDataset::fields_of(int64_t row, const std::vector<std::string>& first) {
+  const Cells cells = sheet_.cells(row);
+  const std::vector<std::string>& header = sheet_.header();
+  Fields fields;
+  fields.reserve(header.size());
+  const auto add = [&](const std::string& name) { fields.emplace_back(name, cells[sheet_.position(name)]); };
+  std::ranges::for_each(first, add);
+  for (size_t i = 0; i < header.size(); ++i) {
+    if (!header[i].empty() && std::ranges::count(first, header[i]) == 0 && !targets_.has_column(header[i]))
+      fields.emplace_back(header[i], cells[i]);
+  }
+  std::ranges::for_each(targets_.columns(), add);
+  return fields;
+}
+
+}  // namespace tables

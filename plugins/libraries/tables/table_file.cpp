@@ -1,0 +1,77 @@
+#include "table_file.hpp"
+
+#include "json_lines.hpp"
+#include "prepared_file.hpp"
+
+namespace tables {
+namespace {
+
+constexpr size_t max_file_bytes = size_t{8} << 30U;
+
+/// Python turns the file into JSON Lines, once.
+Records read_parquet(const std::string& path) {
+  const std::string key = "1 " + sluice::python::fingerprint(path);
+  const std::string lines = prepared_file("parquet", key, [&](const std::filesystem::path& output) {
+    sluice::python::run("parquet", {{"path", path}, {"output", output}, {"max_bytes", max_file_bytes}});
+  });
+  return parse_json_lines(lines, path);
+}
+
+}  // namespace
+
+TableFile::TableFile(const Source& source) : path_(source.path), records_(source.records) {
+  const std::string extension = sluice::lower_case(std::filesystem::path(path_).extension().string());
+  if (records_) {
+    line_word_ = "entry";
+  } else if (extension == ".parquet" || extension == ".pq") {
+    line_word_ = "row";
+    records_ = std::make_shared<Records>(read_parquet(path_));
+  } else if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
+    const std::string lines = sluice::read_text_file(path_, max_file_bytes, source.encoding);
+    records_ = std::make_shared<Records>(parse_json_lines(lines, path_));
+  } else {
+    contents_ = sluice::read_text_file(path_, max_file_bytes, source.encoding);
+    header_ = csv_.emplace(contents_, path_, source.known_column).header();
+  }
+  if (records_) {
+    header_ = records_->header;
+    lists_ = records_->lists;
+  }
+  std::set<std::string> names;
+  for (const std::string& name : header_) {
+    if (!name.empty() && !names.insert(name).second)
+      throw sluice::BadInput(header_place(), ": the column \"", name, "\" is there twice; rename one");
+  }
+}
+
+int TableFile::find(std::string_view name) const {
+  auto found = std::ranges::find(header_, name);
+  if (found == header_.end()) found = std::ranges::find(header_, sluice::lower_case(name), sluice::lower_case);
+  return found == header_.end() ? -1 : static_cast<int>(found - header_.begin());
+}
+
+size_t TableFile::expected_rows() const {
+  if (records_) return records_->rows();
+  return std::min<size_t>(std::ranges::count(contents_, '\n'), contents_.size() / header_.size());
+}
+
+void TableFile::refuse_row(const sluice::CsvReader& reader, const Cells& cells) const {
+  if (cells.size() == header_.size()) throw sluice::BadInput(reader.place(), ": repeats the header; remove that line");
+  throw sluice::BadInput(reader.place(), ": has ", cells.size(), " cells, but the header has ", header_.size(),
+                         "; complete the row, or remove it if it is a note");
+}
+
+std::shared_ptr<const Records> TableFile::records() const {
+  if (records_) return records_;
+  auto records = std::make_shared<Records>();
+  records->header = header_;
+  scan(INT64_MAX, [&](const Cells& cells, int64_t line) { records->add(cells, line); });
+  return records;
+}
+
+void TableFile::forget_rows() {
+  std::string().swap(contents_);  // assigning would keep the memory
+  records_.reset();
+}
+
+}  // namespace tables

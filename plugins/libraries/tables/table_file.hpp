@@ -1,0 +1,78 @@
+// A CSV, JSON Lines or Parquet file as rows of cells.
+#pragma once
+
+#include <sluice/csv.hpp>
+
+#include "labels/no_label.hpp"
+#include "records.hpp"
+
+namespace tables {
+
+struct Source {
+  std::string path;
+  /// The label column, if there is just one. It keeps words such as "none", which elsewhere mean a blank.
+  std::string label;
+  /// A column by which to find the header among lines of titles.
+  std::string known_column;
+  std::string encoding;  ///< or "" for the usual rule
+  char decimal = 0;      ///< '.', ',' or 0 to infer it
+  sluice::IgnoredLabels ignored;
+  /// Rows to take in place of a file's.
+  std::shared_ptr<const Records> records;
+};
+
+class TableFile {
+ public:
+  /// The extension tells the format.
+  explicit TableFile(const Source& source);
+  TableFile(const TableFile&) = delete;
+  TableFile& operator=(const TableFile&) = delete;
+
+  const std::vector<std::string>& header() const { return header_; }
+  /// The place of the column called `name`, preferring the same case; -1 if there is none.
+  int find(std::string_view name) const;
+  bool has_lists(const std::string& column) const { return lists_.contains(column); }
+  bool is_csv() const { return csv_.has_value(); }
+  char separator() const { return csv_ ? csv_->separator() : ','; }
+  std::string header_place() const { return csv_ ? csv_->place() : path_; }
+  std::string place(int64_t line) const { return sluice::text(path_, ", ", line_word_, ' ', line); }
+  /// A guess, for reserving memory.
+  size_t expected_rows() const;
+
+  /// Calls `visit(cells, line)` for each of the first `most` rows, with a cell for every column.
+  template <class Visit>
+  void scan(int64_t most, const Visit& visit) const {
+    Cells cells;
+    if (!csv_) {
+      for (int64_t row = 0; row < std::min(most, records_->rows()); ++row) {
+        records_->read(row, cells);
+        visit(cells, records_->lines[row]);
+      }
+      return;
+    }
+    sluice::CsvReader reader = *csv_;
+    for (int64_t row = 0; row < most && reader.next(cells); ++row) {
+      if (cells.size() < header_.size() || std::ranges::equal(cells, header_)) refuse_row(reader, cells);
+      visit(cells, reader.line());
+    }
+  }
+
+  std::shared_ptr<const Records> records() const;
+
+  /// Frees the rows; expected_rows(), scan() and records() cannot be called again.
+  void forget_rows();
+  bool has_rows() const { return records_ != nullptr || !contents_.empty(); }
+
+ private:
+  [[noreturn]] void refuse_row(const sluice::CsvReader& reader, const Cells& cells) const;
+
+  std::string path_;
+  const char* line_word_ = "line";
+  std::string contents_;
+  std::optional<sluice::CsvReader> csv_;  ///< at the first row of `contents_`
+  std::shared_ptr<const Records> records_;
+  std::vector<std::string> header_;
+  std::set<std::string> lists_;
+};
+
+}  // namespace tables

@@ -1,0 +1,281 @@
+#include "targets.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "labels/sample_classes.hpp"
+#include "misfits.hpp"
+#include "spelling.hpp"
+
+namespace tables {
+
+using namespace sluice;
+
+std::vector<std::string> label_columns(const Context& context) {
+  if (context.strings("labels").empty()) return {context.string("label")};
+  if (context.string("label") != "label") throw BadInput(R"("label" and "labels" are both set; remove one)");
+  return context.strings("labels");
+}
+
+Targets::Targets(Dataset& dataset, const Context& context, const Sheet& sheet)
+    : dataset_(dataset),
+      run_(context.run()),
+      sheet_(sheet),
+      names_(label_columns(context)),
+      task_(context.string("task")),
+      separator_(context.has("label_separator") ? context.string("label_separator") : "") {
+  if (context.has("label_separator") && separator_.empty())
+    throw BadInput(R"("label_separator" is empty; set it to what stands between two labels, such as "|" or " ")");
+  for (const std::string& name : names_) {
+    const std::string column = sheet.find(name);
+    if (column.empty() && run_.predicting == 0)
+      throw BadInput(sheet.lacking(name), "; name one of those ",
+                     has_one_column() ? R"(as "label")" : R"(in "labels")");
+    if (has_column(column)) throw BadInput(R"("labels" names ")", column, "\" twice; remove one");
+    if (!column.empty()) columns_.push_back(column);
+  }
+  if (!columns_.empty() && columns_.size() < names_.size()) {
+    warn(sheet.source().path, ": has only ", columns_, " of the label columns ", names_,
+         ", so it counts as unlabelled");
+    columns_.clear();
+  }
+  if (!columns_.empty()) settle_form();
+}
+
+std::string Targets::place() const {
+  return text(sheet_.source().path, has_one_column() ? text(", column \"", columns_[0], '"') : "");
+}
+
+void Targets::settle_form() {
+  if (!has_one_column() && !separator_.empty())
+    throw BadInput(R"("label_separator" is for one column that lists labels, but "labels" names several; remove it)");
+  const bool has_lists = has_one_column() && sheet_.has_lists(columns_[0]);
+  if (task_ == "auto" && (has_lists || !separator_.empty() || !has_one_column())) task_ = "multi_label";
+  if (task_ != "multi_label" && (has_lists || !separator_.empty())) {
+    throw BadInput(place(), ": lists several labels for a row, but \"task\" is \"", task_, "\"; remove \"task\"");
+  }
+}
+
+bool Targets::choose(Readings& readings) const {
+  bool is_news = false;
+  for (const std::string& column : columns_) {
+    const bool is_named = readings.contains(column);
+    if (!is_named && task_ != "regression" && task_ != "multi_label" && has_one_column()) continue;
+    const Reading reading = task_ == "regression" ? Reading::number : Reading::label_text;
+    is_news = is_news || sheet_.rows() == 0 || sheet_.column(column).is_text != (reading == Reading::label_text);
+    readings[column] = reading;
+  }
+  return is_news;
+}
+
+void Targets::fit(const Readings& readings) {
+  if (task_ == "auto" && !columns_.empty()) choose_task(readings);
+  take(true);
+  if (dataset_.task != SLUICE_CLASSIFICATION || !has_one_column() || run_.data_rules == 0) return;
+  trained_classes_ = dataset_.classes;
+  warn_of_joined_classes(place(), dataset_.classes);
+  check_that_classes_repeat();
+}
+
+void Targets::save(nlohmann::json& learnt) const {
+  learnt["task"] = task_;
+  if (!trained_classes_.empty()) learnt["classes"] = trained_classes_;
+  if (!separator_.empty()) learnt["label_separator"] = separator_;
+  if (flag_count_ > 0) learnt["flags"] = flag_count_;
+}
+
+void Targets::load(const nlohmann::json& learnt) {
+  const std::string trained = learnt.at("task");
+  const bool has_lists =
+      !columns_.empty() && has_one_column() && (!separator_.empty() || sheet_.has_lists(columns_[0]));
+  if (has_lists && trained != "multi_label")
+    throw BadInput(place(), ": lists several labels for a row, but the training set has one; give each row one");
+  task_ = trained;
+  trained_classes_ = learnt.value("classes", trained_classes_);
+  if (separator_.empty()) separator_ = learnt.value("label_separator", "");
+  flag_count_ = learnt.value("flags", size_t{0});
+}
+
+void Targets::follow() { take(false); }
+
+void Targets::choose_task(const Readings& readings) {
+  const Column& column = sheet_.column(columns_[0]);
+  const char* fix = R"(, name what means "no label" in "ignore_label", or set "task" to "classification")";
+  refuse_misfits(sheet_, column, fix);
+  if (column.is_text && !readings.contains(column.name) && run_.data_rules > 0) check_for_amounts(sheet_, column, fix);
+  task_ = column.is_text || looks_like_classes(column) ? "classification" : "regression";
+  if (!column.is_text)
+    info("taking the numbers in \"", column.name, "\" as ", task_, "; set \"task\" if that is wrong");
+}
+
+void Targets::take(bool is_training) {
+  if (columns_.empty()) {
+    dataset_.task = SLUICE_UNLABELLED;
+    return;
+  }
+  if (task_ == "regression") {
+    take_amounts();
+  } else if (task_ == "multi_label") {
+    take_class_sets(is_training);
+  } else if (has_one_column()) {
+    take_classes(is_training);
+  } else {
+    take_marked_class();
+  }
+  mark_rows_without_label();
+}
+
+void Targets::take_classes(bool is_training) {
+  Classes found;
+  if (!trained_classes_.empty()) {
+    found = matched_classes(sheet_, trained_classes_);
+  } else {
+    found = is_training && run_.data_rules > 0 ? own_classes(sheet_) : classes_by_value(sheet_);
+  }
+  dataset_.classes = std::move(found.names);
+  dataset_.labels = std::move(found.labels);
+  warn_of_lookalikes(columns_[0], dataset_.classes);
+}
+
+void Targets::take_marked_class() {
+  const ClassSets sets = sets_from_columns(sheet_, names_, run_.predicting != 0);
+  for (const int64_t row : sets.rows_without_label) mark_unlabelled(dataset_, row);
+  dataset_.classes = sets.names;
+  for (int64_t row = 0; row < dataset_.count; ++row) {
+    const std::span<const int32_t> marked = sets.of(row);
+    if (marked.size() > 1 && !is_unlabelled(dataset_, row)) {
+      throw BadInput(sheet_.place(row), ": has a 1 in both \"", names_[marked[0]], "\" and \"", names_[marked[1]],
+                     R"("; correct it, or train with "task": "multi_label")");
+    }
+    dataset_.labels.push_back(marked.size() == 1 && !is_unlabelled(dataset_, row) ? marked[0] : no_class);
+  }
+}
+
+void Targets::take_amounts() {
+  dataset_.task = SLUICE_REGRESSION;
+  const IgnoredLabels& ignored = sheet_.source().ignored;
+  for (const std::string& name : columns_) {
+    const Column& column = sheet_.column(name);
+    const std::span<const double> amounts = amounts_.emplace_back(column.values);
+    if (run_.predicting == 0) {
+      refuse_misfits(sheet_, column, has_one_column() ? R"(, or name what means "no label" in "ignore_label")" : "");
+    } else if (column.misfits.count > 0) {
+      warn(sheet_.place(column.misfits.row), ": the label \"", column.misfits.cell,
+           "\" is not a number; such labels count as none");
+    }
+    MarkerSearch search;
+    for (int64_t row = 0; row < dataset_.count; ++row) {
+      if (ignored.has(amounts[row])) {
+        mark_unlabelled(dataset_, row);
+      } else {
+        search.note(amounts[row]);
+      }
+    }
+    search.warn_if_found(text(sheet_.source().path, ", column \"", name, '"'));
+  }
+}
+
+void Targets::take_class_sets(bool is_training) {
+  dataset_.task = SLUICE_MULTI_LABEL;
+  if (has_one_column()) {
+    const ListedLabels listed(sheet_, sheet_.column(columns_[0]), separator_);
+    if (is_training) flag_count_ = listed.flag_count();
+    if (is_training && flag_count_ > 0)
+      info(place(), ": each cell is ", flag_count_, " zeros and ones, so the classes are their positions, from 0");
+    if (is_training && !listed.has_several()) {
+      warn(place(), R"(: no row has more than one label; set "label_separator" to what stands between two, )",
+           "or train with one class for each row");
+    }
+    sets_ = flag_count_ > 0 ? listed.by_position(flag_count_) : listed.by_name();
+    warn_of_lookalikes(columns_[0], sets_.names);
+  } else {
+    sets_ = sets_from_columns(sheet_, names_, run_.predicting != 0);
+  }
+  dataset_.classes = sets_.names;
+  for (const int64_t row : sets_.rows_without_label) mark_unlabelled(dataset_, row);
+  if (is_training && has_one_column() && flag_count_ == 0) check_that_classes_repeat();
+}
+
+void Targets::check_that_classes_repeat() const {
+  constexpr size_t few = 20;
+  const std::vector<std::string>& classes = dataset_.classes;
+  const bool hardly_repeat = dataset_.task == SLUICE_MULTI_LABEL
+                                 ? classes.size() > few && 2 * classes.size() > sets_.marks()
+                                 : classes_hardly_repeat(dataset_);
+  if (!hardly_repeat) return;
+  const std::string cause =
+      text(sheet_.source().path, ": the label column \"", columns_[0], "\" has ", classes.size(),
+           " different values in ", dataset_.count, " rows, such as \"", classes[0],
+           "\", so many classes have one sample to learn from; name another column as \"label\", or ",
+           dataset_.task == SLUICE_MULTI_LABEL ? R"(check "label_separator")"
+                                               : R"(for amounts write plain numbers and set "task" to "regression")");
+  if (classes.size() > max_categories) throw BadInput(cause);
+  warn(cause);
+}
+
+bool Targets::lacks_label(int64_t row) const {
+  if (dataset_.task == SLUICE_CLASSIFICATION) return dataset_.labels[row] == no_class;
+  return std::ranges::any_of(amounts_, [&](std::span<const double> amounts) { return std::isnan(amounts[row]); });
+}
+
+void Targets::mark_rows_without_label() {
+  for (const int64_t row : sheet_.ignored_rows()) mark_unlabelled(dataset_, row);
+  const IgnoredLabels& ignored = sheet_.source().ignored;
+  const bool allows_blanks =
+      run_.predicting != 0 || ignored.has("") || (!sheet_.column(columns_[0]).is_text && ignored.has("nan"));
+  int64_t blanks = 0;
+  for (int64_t row = 0; row < dataset_.count; ++row) {
+    if (!lacks_label(row)) continue;
+    ++blanks;
+    if (allows_blanks) mark_unlabelled(dataset_, row);
+  }
+  const auto is_unfilled = [&](const std::string& name) { return sheet_.column(name).words.empty(); };
+  const bool is_empty = dataset_.task == SLUICE_MULTI_LABEL
+                            ? std::ranges::all_of(columns_, is_unfilled) || dataset_.classes.empty()
+                            : blanks == dataset_.count;
+  if (is_empty && sheet_.ignored_rows().empty() && run_.predicting == 0) {
+    throw BadInput(sheet_.source().path, ": the label column \"", columns_[0],
+                   R"(" is empty in every row; fill it in, or name another as "label")");
+  }
+  if (is_empty) dataset_.unlabelled.assign(dataset_.count, 1);
+  within(sheet_.source().path, [&] { require_a_label(dataset_, run_); });
+}
+
+void Targets::read(sluice_sample& sample) const {
+  const int64_t row = sample.index;
+  if (dataset_.task == SLUICE_UNLABELLED) return;
+  if (lacks_label(row) && !is_unlabelled(dataset_, row)) {
+    throw BadInput(sheet_.place(row), has_one_column() ? text(": \"", columns_[0], "\" is empty") : ": lacks a label",
+                   R"(; set "ignore_label" to "" to leave out such rows)");
+  }
+  if (dataset_.task == SLUICE_CLASSIFICATION) {
+    sample.target = make_array(&dataset_.labels[row], {});
+  } else if (dataset_.task == SLUICE_MULTI_LABEL) {
+    auto* flags = allocate<float>(sample, sample.target, {std::ssize(sets_.names)});
+    std::fill_n(flags, sets_.names.size(), 0.0F);
+    for (const int32_t member : sets_.of(row)) flags[member] = 1;
+  } else {
+    auto* out = allocate<float>(sample, sample.target, {std::ssize(amounts_)});
+    for (const std::span<const double> amounts : amounts_) {
+      const double amount = is_unlabelled(dataset_, row) ? 0 : amounts[row];
+      if (std::abs(amount) > std::numeric_limits<float>::max())
+        throw BadInput(sheet_.place(row), ": the label ", amount, " is too large for a 32-bit number");
+      *out++ = static_cast<float>(amount);
+    }
+  }
+}
+
+std::span<const std::byte> Targets::identify(int64_t row) {
+  if (dataset_.task == SLUICE_CLASSIFICATION) return class_identity(dataset_, row);
+  if (dataset_.task == SLUICE_UNLABELLED || lacks_label(row)) return {};
+  if (amounts_.size() == 1) return std::as_bytes(amounts_[0].subspan(row, 1));
+  identity_.clear();
+  for (const std::span<const double> amounts : amounts_)
+    identity_.append(reinterpret_cast<const char*>(&amounts[row]), sizeof(double));
+  if (dataset_.task == SLUICE_MULTI_LABEL && !is_unlabelled(dataset_, row)) {
+    identity_ += '\0';  // "no class applies" is a label too
+    for (const int32_t member : sets_.of(row)) identity_.append(sets_.names[member]).push_back('\0');
+  }
+  return std::as_bytes(std::span(identity_));
+}
+
+}  // namespace tables

@@ -1,0 +1,26 @@
+// The smallest model for the dataset `text`: each token votes for the classes.
+#include <sluice/sluice.hpp>
+
+using namespace sluice;
+
+struct TokenBag : Model {
+  explicit TokenBag(const Context& context)
+      : ids(find_input(context.run(), "input_ids")),
+        mask(find_input(context.run(), "attention_mask")),
+        head(context.run()),
+        votes(declare(context, "votes", call<"aten::zeros">(Shape{context.integer("tokens"), head.width()}))) {
+    takes_named_inputs = true;
+    loss_name = head.loss_name();
+  }
+
+  void forward(const Pass& pass) const {
+    head(pass, sum(call<"aten::embedding">(votes, pass.input(ids)) * unsqueeze(pass.input(mask), 2), 1));
+  }
+
+  int64_t ids;
+  int64_t mask;
+  Head head;
+  Tensor votes;
+};
+
+SLUICE_PLUGIN(TokenBag, .name = "token_bag", .options = {{"tokens", SLUICE_VALUE_INT, "400"}})
