@@ -50,6 +50,11 @@ def test_each_row_gives_its_file_and_its_label(listed, spell, options):
     assert np.array_equal(rows.target, numbers >= COUNT / 2)
 
 
+def test_an_image_may_have_several_labels(listed):
+    rows = listed(FRAME.assign(label=["", "b a", "b"] * 8), label_separator=" ").train().rows()
+    assert np.stack(rows.target).tolist() == [[[0, 0], [1, 1], [0, 1]][int(name[:2]) % 3] for name in rows["sample"]]
+
+
 def test_accents_find_their_file_however_they_are_stored(listed):
     made = listed(FRAME.replace("00.png", "caf\u00e9.png"))
     (made.folder / "photos/00.png").rename(made.folder / "photos/cafe\u0301.png")
@@ -106,4 +111,10 @@ def test_predict_takes_a_table_or_a_folder(listed, tmp_path):
 def test_the_report_shows_the_rows_other_columns(listed):
     done = listed().train()
     run("report", done.out)
-    assert "remark" in (done.out / "report.html").read_text()
+    page = (done.out / "report.html").read_text()
+    assert "remark" in page and '"picture":' in page
+
+
+def test_any_column_can_keep_samples_together(listed):
+    done = listed(FRAME.assign(note=np.arange(COUNT) % 4), data={"val": {"fraction": 0.25, "group": "note"}}).train()
+    assert len({int(name[:2]) % 4 for name in done.rows(split="val")["sample"]}) == 1

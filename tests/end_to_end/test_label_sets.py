@@ -93,6 +93,11 @@ def test_several_columns_may_also_be_one_class_or_several_amounts(tagged):
     )
 
 
+def test_amounts_in_another_order_than_in_training_are_refused(tagged):
+    val = {"plugin": "csv", "path": "t.csv", "labels": NAMES[::-1]}
+    assert "another order than in training" in tagged(COLUMNS, labels=NAMES, task="regression", val=val).refusal()
+
+
 def test_ignored_labels_leave_out_a_class_or_a_row(tagged):
     done = tagged({"tags": joined("|")}, label_separator="|", ignore_label=["cat", ""]).train()
     assert targets_of(done) == {i: row[:2] for i, row in enumerate(FLAGS.tolist()) if any(row[:2])}

@@ -57,6 +57,8 @@ def save(frame, path):
         frame.to_parquet(path)
     elif path.suffix == ".jsonl":
         frame.to_json(path, orient="records", lines=True)
+    elif path.suffix == ".json":
+        frame.to_json(path, orient="records", indent=2)
     else:
         frame.to_csv(path, index=False)
 
@@ -89,7 +91,7 @@ def test_each_batch_is_what_the_models_own_tokenizer_gives(texts, shelf, kind, c
 
 def test_every_format_gives_the_same_run_and_needs_python_only_once(texts):
     first = texts(id="name").train()
-    for path in ("t.csv", "t.jsonl", "t.parquet"):
+    for path in ("t.csv", "t.jsonl", "t.json", "t.parquet"):
         texts(path=path, id="name").train().assert_same_as(first)
         again = texts(path=path, id="name").train(env=NO_PYTHON)
         again.assert_same_as(first)
@@ -134,6 +136,14 @@ def test_the_example_learns_with_a_small_model_in_place_of_its_own(texts, shelf)
     made.config.write_text(json.dumps(example | small))
     history = made.train().summary["history"]
     assert history[-1]["train.loss"] < history[0]["train.loss"] / 2
+
+
+def test_a_text_may_have_several_labels(texts, tmp_path):
+    tags = [[word for word in ("film", "good") if word in sentence.lower()] for sentence in SENTENCES]
+    done = texts(FRAME.assign(label=tags), path="t.jsonl", epochs=20).train()
+    (tmp_path / "new.csv").write_text("text\nthe film was good\nthe film was bad\nthe book was bad\n")
+    predicted = table("predict", done.out, tmp_path / "new.csv", keep_default_na=False).prediction
+    assert [("film" in names, "good" in names) for names in predicted] == [(True, True), (True, False), (False, False)]
 
 
 def test_a_validation_file_takes_the_tokenizer_of_training(texts):
@@ -189,7 +199,7 @@ def test_bad_options_are_refused_with_the_fix(texts, options, says):
     [
         ("t.jsonl", '{"text": "a", "label": 1}\n\n{"text": "b", "label"', "t.jsonl, line 3: is not valid JSON"),
         ("t.jsonl", '{"text": "a", "label": NaN}', "line 1: has NaN, which is not JSON; write null"),
-        ("t.jsonl", '[{"text": "a", "label": 1}]', "lines=True"),
+        ("t.jsonl", '[{"text": "a", "label": 1},\n7]', "t.jsonl: entry 2: is not an object"),
         ("t.jsonl", '{"text": ["a", "b"], "label": 1}', 'the column "text" holds lists'),
         ("t.jsonl", '{"text": ' + "[" * 10**5, "deeper than the limit"),
         ("t.parquet", "PAR1 and no more", "t.parquet: is not a whole Parquet file"),

@@ -81,8 +81,9 @@ class Text : public tables::TableDataset {
   void tokenize() {
     constexpr int64_t usual_limit = 512;
     if (tokenizer_.empty()) {
-      throw BadInput(R"(the model brings no tokenizer; use the model "pretrained", or set "tokenizer" to the folder )",
-                     R"(or Hugging Face name of the one that the model was made for, such as "bert-base-uncased")");
+      throw BadInput(
+          R"(the model brings no tokenizer; use the model "pretrained", or set "tokenizer" to the folder )",
+          R"(or Hugging Face name of the one that the model was made for, such as "google-bert/bert-base-uncased")");
     }
     const texts::Texts gathered = gather_texts();
     const texts::Tokenizer tokenizer(tokenizer_);

@@ -9,6 +9,8 @@ namespace {
 
 using Record = nlohmann::ordered_json;
 
+constexpr const char* white_space = " \t\r\n";
+
 std::string cell_from(const Record& value) {
   if (value.is_null()) return "";
   return value.is_string() ? value.get<std::string>() : value.dump();
@@ -21,32 +23,43 @@ bool limit_depth(int depth, Record::parse_event_t /*event*/, Record& /*value*/) 
   return true;
 }
 
-Record parse_record(std::string_view line) {
-  constexpr const char* form = R"(each line must hold one whole object, such as {"text": "...", "label": "..."})";
-  if (line.starts_with('['))
-    throw sluice::BadInput("starts a list, but ", form, R"(; pandas writes that with orient="records", lines=True)");
+constexpr const char* row_form = R"(each row must be one whole object, such as {"text": "...", "label": "..."})";
+
+/// `first_line` is the line of the file on which `json` starts.
+Record parse(std::string_view json, const Record::parser_callback_t& callback, const std::string& path,
+             int64_t first_line) {
+  const auto place = [&](size_t byte) {
+    return sluice::text(path, ", line ", first_line + std::ranges::count(json.substr(0, byte), '\n'));
+  };
   try {
-    Record record = Record::parse(line, limit_depth);
-    if (!record.is_object()) throw sluice::BadInput("is not an object; ", form);
-    return record;
+    return Record::parse(json, callback);
   } catch (const Record::parse_error& error) {
-    if (error.byte > 0 && error.byte <= line.size() && line.substr(error.byte - 1).starts_with("NaN"))
-      throw sluice::BadInput("has NaN, which is not JSON; write null instead");
-    throw sluice::BadInput("is not valid JSON from its byte ", error.byte, " on; ", form);
+    const size_t at = std::min(std::max<size_t>(error.byte, 1) - 1, json.size());
+    for (const char* word : {"NaN", "Infinity"}) {
+      if (json.substr(at).starts_with(word))
+        throw sluice::BadInput(place(at), ": has ", word, ", which is not JSON; write null instead");
+    }
+    const size_t column = at - (json.substr(0, at).rfind('\n') + 1) + 1;
+    throw sluice::BadInput(place(at), ": is not valid JSON from its byte ", column, " on; ", row_form);
   } catch (const Record::out_of_range&) {
-    throw sluice::BadInput("has a number that is too large; correct it, or put it in quotes");
+    throw sluice::BadInput(json.find('\n') == std::string_view::npos ? place(0) : path,
+                           ": has a number that is too large; correct it, or put it in quotes");
+  } catch (const sluice::BadInput& error) {
+    throw sluice::BadInput(json.find('\n') == std::string_view::npos ? place(0) : path, ": ", error.what());
   }
 }
 
 class RecordCollector {
  public:
   void add(const Record& record, int64_t line) {
+    if (!record.is_object()) throw sluice::BadInput(records.line_word, ' ', line, ": is not an object; ", row_form);
     std::vector<std::string> cells(records.header.size());
     for (const auto& [key, value] : record.items()) {
       const auto [column, is_new] = columns_.try_emplace(key, cells.size());
       if (is_new) {
         if (cells.size() == sluice::CsvReader::max_columns)
-          throw sluice::BadInput("brings the keys past the limit of ", cells.size(), " columns");
+          throw sluice::BadInput(records.line_word, ' ', line, ": brings the keys past the limit of ", cells.size(),
+                                 " columns");
         records.header.push_back(key);
         cells.emplace_back();
       }
@@ -62,22 +75,42 @@ class RecordCollector {
   std::unordered_map<std::string, size_t> columns_;
 };
 
+void collect_lines(std::string_view contents, const std::string& path, RecordCollector& collector) {
+  collector.records.line_word = "line";
+  const char line_end = contents.find('\n') == std::string_view::npos ? '\r' : '\n';
+  for (int64_t number = 1; !contents.empty(); ++number) {
+    const std::string_view line = contents.substr(0, contents.find(line_end));
+    contents.remove_prefix(std::min(line.size() + 1, contents.size()));
+    if (line.find_first_not_of(white_space) == std::string_view::npos) continue;
+    const Record record = parse(line, limit_depth, path, number);
+    try {
+      collector.add(record, number);
+    } catch (const sluice::BadInput& error) {
+      throw sluice::BadInput(path, ", ", error.what());
+    }
+  }
+}
+
+/// The parser drops each entry once it is collected, so the array is never in memory as a whole.
+void collect_array(std::string_view contents, const std::string& path, RecordCollector& collector) {
+  using Event = Record::parse_event_t;
+  const auto take_entry = [&](int depth, Event event, Record& value) {
+    const bool ends_entry = depth == 1 && event != Event::object_start && event != Event::array_start;
+    if (ends_entry) collector.add(value, collector.records.rows() + 1);
+    return !ends_entry && limit_depth(depth, event, value);
+  };
+  parse(contents, take_entry, path, 1);
+}
+
 }  // namespace
 
 Records parse_json_lines(std::string_view contents, const std::string& path) {
   RecordCollector collector;
-  const char line_end = contents.find('\n') == std::string_view::npos ? '\r' : '\n';
-  for (int64_t number = 1; !contents.empty(); ++number) {
-    std::string_view line = contents.substr(0, contents.find(line_end));
-    contents.remove_prefix(std::min(line.size() + 1, contents.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    line = sluice::trimmed(line);
-    if (line.empty()) continue;
-    try {
-      collector.add(parse_record(line), number);
-    } catch (const sluice::BadInput& error) {
-      throw sluice::BadInput(path, ", line ", number, ": ", error.what());
-    }
+  const size_t start = contents.find_first_not_of(white_space);
+  if (start != std::string_view::npos && contents[start] == '[') {
+    collect_array(contents, path, collector);
+  } else {
+    collect_lines(contents, path, collector);
   }
   if (collector.records.header.empty()) throw sluice::BadInput(path, ": has no rows; add the data");
   return std::move(collector.records);

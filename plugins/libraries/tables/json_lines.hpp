@@ -1,4 +1,4 @@
-// JSON Lines: an object on each line, whose keys are the columns.
+// JSON Lines: an object on each line, whose keys are the columns. One array of such objects will do too.
 #pragma once
 
 #include "records.hpp"

@@ -16,8 +16,9 @@ struct Records {
   std::vector<std::string> header;
   /// The columns in which some cell is a list, written as a JSON array.
   std::set<std::string> lists;
-  /// For each row, where it is in its file.
+  /// For each row, where it is in its file, and what that number counts.
   std::vector<int64_t> lines;
+  const char* line_word = "entry";
 
   int64_t rows() const { return std::ssize(lines); }
 

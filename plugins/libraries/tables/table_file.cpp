@@ -14,17 +14,18 @@ Records read_parquet(const std::string& path) {
   const std::string lines = prepared_file("parquet", key, [&](const std::filesystem::path& output) {
     sluice::python::run("parquet", {{"path", path}, {"output", output}, {"max_bytes", max_file_bytes}});
   });
-  return parse_json_lines(lines, path);
+  Records records = parse_json_lines(lines, path);
+  records.line_word = "row";
+  return records;
 }
 
 }  // namespace
 
-TableFile::TableFile(const Source& source) : path_(source.path), records_(source.records) {
+TableFile::TableFile(const Source& source) : path_(source.path) {
   const std::string extension = sluice::lower_case(std::filesystem::path(path_).extension().string());
-  if (records_) {
-    line_word_ = "entry";
+  if (source.records) {
+    records_ = source.records;
   } else if (extension == ".parquet" || extension == ".pq") {
-    line_word_ = "row";
     records_ = std::make_shared<Records>(read_parquet(path_));
   } else if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
     const std::string lines = sluice::read_text_file(path_, max_file_bytes, source.encoding);
@@ -36,6 +37,7 @@ TableFile::TableFile(const Source& source) : path_(source.path), records_(source
   if (records_) {
     header_ = records_->header;
     lists_ = records_->lists;
+    line_word_ = records_->line_word;
   }
   std::set<std::string> names;
   for (const std::string& name : header_) {

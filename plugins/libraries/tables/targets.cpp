@@ -80,6 +80,7 @@ void Targets::save(nlohmann::json& learnt) const {
   learnt["task"] = task_;
   if (!trained_classes_.empty()) learnt["classes"] = trained_classes_;
   if (!separator_.empty()) learnt["label_separator"] = separator_;
+  if (!has_one_column()) learnt["labels"] = names_;
   if (flag_count_ > 0) learnt["flags"] = flag_count_;
 }
 
@@ -93,6 +94,10 @@ void Targets::load(const nlohmann::json& learnt) {
   trained_classes_ = learnt.value("classes", trained_classes_);
   if (separator_.empty()) separator_ = learnt.value("label_separator", "");
   flag_count_ = learnt.value("flags", size_t{0});
+  // Classes are matched by name, but amounts only by their place.
+  const std::vector<std::string> names = learnt.value("labels", names_);
+  if (task_ == "regression" && names != names_ && std::ranges::is_permutation(names, names_))
+    throw BadInput(R"("labels" has another order than in training; set it to )", nlohmann::json(names).dump());
 }
 
 void Targets::follow() { take(false); }
@@ -229,14 +234,13 @@ void Targets::mark_rows_without_label() {
     if (allows_blanks) mark_unlabelled(dataset_, row);
   }
   const auto is_unfilled = [&](const std::string& name) { return sheet_.column(name).words.empty(); };
-  const bool is_empty = dataset_.task == SLUICE_MULTI_LABEL
-                            ? std::ranges::all_of(columns_, is_unfilled) || dataset_.classes.empty()
-                            : blanks == dataset_.count;
+  const bool is_multi_label = dataset_.task == SLUICE_MULTI_LABEL;
+  const bool is_empty = is_multi_label ? std::ranges::all_of(columns_, is_unfilled) : blanks == dataset_.count;
   if (is_empty && sheet_.ignored_rows().empty() && run_.predicting == 0) {
     throw BadInput(sheet_.source().path, ": the label column \"", columns_[0],
                    R"(" is empty in every row; fill it in, or name another as "label")");
   }
-  if (is_empty) dataset_.unlabelled.assign(dataset_.count, 1);
+  if (is_empty || (is_multi_label && dataset_.classes.empty())) dataset_.unlabelled.assign(dataset_.count, 1);
   within(sheet_.source().path, [&] { require_a_label(dataset_, run_); });
 }
 
