@@ -39,7 +39,9 @@ class FusedBatchNorm : public Kernels {
       : kernel_(context),
         not_static_(Counter::of_passed_on(context, "no fusing in a model that is not static")),
         watched_(Counter::of_passed_on(context, "no fusing while a signal watches the layers")),
-        is_static_((context.run().model->table->flags & SLUICE_MODEL_STATIC) != 0) {
+        varying_(Counter::of_passed_on(context, "no fusing where the length of an input varies")),
+        is_static_(
+            (context.run().model->table->flags & (SLUICE_MODEL_STATIC | SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS)) != 0) {
     bool has_batch_norm = false;
     bool has_filters = false;
     for (const sluice_parameter* parameter : parameters(context.run())) {
@@ -85,10 +87,22 @@ class FusedBatchNorm : public Kernels {
       watched_.add();
       return nullptr;
     }
+    // Most batches would have a new shape, and a rehearsal costs more than fusing saves in one step.
+    if (pass.batch->slots[SLUICE_LENGTHS] != nullptr) {
+      varying_.add();
+      return nullptr;
+    }
     const Key key{pass.flags, autograd().grad_enabled(), pass.batch->slots[SLUICE_TARGETS] != nullptr,
                   slot(*pass.batch, SLUICE_INPUTS).shape()};
-    if (!recordings_.contains(key)) recordings_.emplace(key, record(pass));
-    return recordings_[key].get();
+    // One that was dropped is made again, so what a step computes never depends on the steps before it.
+    const auto known = std::ranges::find(recordings_, key, &Entry::first);
+    if (known != recordings_.end()) {
+      recordings_.splice(recordings_.begin(), recordings_, known);
+    } else {
+      recordings_.emplace_front(key, record(pass));
+      if (recordings_.size() > max_recordings) recordings_.pop_back();
+    }
+    return recordings_.front().second.get();
   }
 
   void forward(const sluice_pass* pass) {
@@ -100,12 +114,15 @@ class FusedBatchNorm : public Kernels {
   }
 
   using Key = std::tuple<uint32_t, int32_t, bool, Shape>;
+  using Entry = std::pair<Key, std::unique_ptr<Recording>>;
+  static constexpr size_t max_recordings = 16;
   fusion::BatchNormKernel kernel_;
   Counter not_static_;
   Counter watched_;
+  Counter varying_;
   bool is_static_;
   std::set<sluice_tensor*> declared_;
-  std::map<Key, std::unique_ptr<Recording>> recordings_;
+  std::list<Entry> recordings_;  ///< the most recently used first
   const sluice_forward_seam* next_ = nullptr;
 };
 

@@ -1,5 +1,6 @@
 #include "recording.hpp"
 
+#include <numeric>
 #include <sluice/autograd.hpp>
 #include <sluice/batch.hpp>
 
@@ -10,6 +11,13 @@ namespace fusion {
 using namespace sluice;
 
 namespace {
+
+/// The slots that a static model may read. Their tensors take the first ids, in this order.
+constexpr auto given_slots = [] {
+  std::array<int, SLUICE_MAX_INPUTS + 1> slots{SLUICE_INPUTS, SLUICE_TARGETS};
+  std::iota(slots.begin() + 2, slots.end(), int{SLUICE_MORE_INPUTS});
+  return slots;
+}();
 
 std::span<sluice_tensor* const> tensors_of(const sluice_value& value) {
   if (value.type == SLUICE_VALUE_TENSOR) return {&value.as.tensor, 1};
@@ -49,7 +57,7 @@ bool absorb_pooling(const std::vector<sluice_value>& arguments, Tail& tail) {
 
 Recording::Recording(const sluice_batch& batch, std::set<sluice_tensor*> declared, BatchNormKernel& kernel)
     : declared_(std::move(declared)), kernel_(&kernel) {
-  for (const int slot : {SLUICE_INPUTS, SLUICE_TARGETS}) define(batch.slots[slot]);
+  for (const int slot : given_slots) define(batch.slots[slot]);
 }
 
 Recording::Id Recording::define(sluice_tensor* tensor) {
@@ -236,8 +244,7 @@ void Recording::run(const Step& step, std::vector<Tensor>& values) const {
 
 void Recording::replay(const sluice_pass& pass) const {
   std::vector<Tensor> values = tensors_;
-  values[0] = slot(*pass.batch, SLUICE_INPUTS);
-  values[1] = slot(*pass.batch, SLUICE_TARGETS);
+  for (Id id = 0; id < given_slots.size(); ++id) values[id] = slot(*pass.batch, given_slots.at(id));
   for (const Step& step : steps_) {
     run(step, values);
     for (const Id id : step.last_reads) values[id] = Tensor();
