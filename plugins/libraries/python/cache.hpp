@@ -41,7 +41,7 @@ inline std::string file_fingerprint(const std::filesystem::path& path) {
     const size_t count = std::fread(piece.data(), 1, piece.size(), file.get());
     if (std::ferror(file.get()) != 0)
       throw BadInput(path, ": cannot be read (", last_system_error(), "); check the path");
-    so_far = digest(so_far + digest({piece.data(), count}));
+    so_far = digest(so_far.append(digest({piece.data(), count})));
   }
   return so_far;
 }

@@ -83,8 +83,8 @@ inline std::optional<std::string> next_line(std::FILE* stream) {
 }
 
 inline std::string last_line(std::FILE* stream) {
-  std::rewind(stream);
   std::string last = "it printed nothing";
+  if (std::fseek(stream, 0, SEEK_SET) != 0) return last;
   while (const auto line = next_line(stream)) {
     if (!line->empty()) last = *line;
   }
@@ -113,8 +113,8 @@ inline nlohmann::json run(const std::string& module, const nlohmann::json& argum
   using namespace detail;
   const File input = checked(fdopen(memfd_create("arguments", MFD_CLOEXEC), "w+"));
   const File printed = checked(fdopen(memfd_create("printed", MFD_CLOEXEC), "w+"));
-  if (std::fputs(arguments.dump().c_str(), input.get()) == EOF) throw Error(out_of_memory);
-  std::rewind(input.get());
+  if (std::fputs(arguments.dump().c_str(), input.get()) == EOF || std::fseek(input.get(), 0, SEEK_SET) != 0)
+    throw Error(out_of_memory);
   std::array<int, 2> ends{-1, -1};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) checked(nullptr);
   const File messages = checked(fdopen(ends[0], "r"));
