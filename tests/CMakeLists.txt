@@ -16,6 +16,7 @@ endforeach()
 add_test_plugin(broken test_plugins/broken.c)
 add_test_plugin(unresolved test_plugins/broken.c)
 target_compile_definitions(unresolved PRIVATE UNRESOLVED)
+add_test_plugin(captioned test_plugins/captioned.cpp)
 add_test_plugin(simulated_device NATIVE simulated_device/kernels.cpp simulated_device/logger.cpp simulated_device/runtime.cpp)
 
 set_target_properties(simulated_device PROPERTIES UNITY_BUILD ON)

@@ -249,7 +249,7 @@ def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported,
         entries = {name: archive.read(name) for name in archive.namelist()}
     for old, new, says in (
         (b"aten::linear", b"aten::novel", "aten::novel cannot be replayed"),
-        (b'"format": 1', b'"format": 2', "use a newer Sluice"),
+        (b'"format": 1', b'"format": 99', "use a newer Sluice"),
     ):
         with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
             for name, contents in entries.items():

@@ -1,2 +1,1 @@
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} PkgConfig::libzip nlohmann_json::nlohmann_json)
+sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_exported)

@@ -15,11 +15,12 @@ import torch
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
-from sluice.batch_norm import TraceableBatchNorm, mark_cumulative_averages
+from sluice.batch_norm import mark_cumulative_averages
 from sluice.errors import ExportError
 from sluice.graph import Json, Nodes, dtype_name
+from sluice.inputs import ByPosition, ExampleInputs, Examples
+from sluice.tracing import Range, Trace
 
-FORMAT = 1
 OUTPUT_NAMES = ("logits", "output", "out", "prediction")
 
 
@@ -69,10 +70,10 @@ def own_backward_functions(outputs: list[torch.Tensor]) -> Iterator[str]:
                 yield type(node).__name__.removesuffix("Backward")
 
 
-def name_outputs(result: object, inputs: tuple[torch.Tensor, ...]) -> list[str | None]:
+def name_outputs(result: object, examples: Examples) -> list[str | None]:
     """What each of the flattened results is: "loss", "output", another name, or None if it is not needed."""
     leaves = pytree.tree_leaves(result)
-    has_targets = len(inputs) == 2
+    has_targets = examples.has_targets
     names: list[str | None]
     if isinstance(result, Mapping):
         keys = {id(value): str(key) for key, value in result.items()}
@@ -88,30 +89,12 @@ def name_outputs(result: object, inputs: tuple[torch.Tensor, ...]) -> list[str |
     if needed not in names and "loss" not in names:
         raise ExportError(f'the module\'s result needs the key "{"loss" if has_targets else "logits"}"')
     for name, leaf in zip(names, leaves, strict=True):
-        if name in ("loss", "output") and (not isinstance(leaf, torch.Tensor) or leaf.shape[:1] != inputs[0].shape[:1]):
+        if name in ("loss", "output") and (
+            not isinstance(leaf, torch.Tensor) or leaf.shape[:1] != (examples.batch_size,)
+        ):
             fix = 'use reduction="none"' if name == "loss" else "keep the batch as its first dimension"
             raise ExportError(f"the module's {name} must have a value for each sample; {fix}")
     return names
-
-
-def with_batch(inputs: tuple[torch.Tensor, ...], size: int) -> tuple[torch.Tensor, ...]:
-    return tuple(x.detach().cpu()[torch.arange(size) % len(x)].contiguous() for x in inputs)
-
-
-def trace(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> torch.export.ExportedProgram:
-    shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
-    for x in inputs if len(inputs[0]) > 1 else ():
-        shapes[x] = {0: torch.export.Dim.DYNAMIC}
-    try:
-        with TraceableBatchNorm():
-            program = torch.export.export(module, inputs, dynamic_shapes=shapes.dynamic_shapes(module, inputs))  # type: ignore[no-untyped-call]
-    except Exception as error:
-        mode = "training" if module.training else "evaluation"
-        raise ExportError(f"torch.export cannot trace the module in {mode}, for any batch size: {error}") from error
-    for symbol, allowed in program.range_constraints.items():
-        if str(symbol).startswith("s") and (allowed.lower > 2 or allowed.upper < 2**15):
-            raise ExportError(f"the module's code depends on the batch size ({allowed}); make it the same for any")
-    return program
 
 
 def layers_left_in_eval(module: torch.nn.Module) -> list[str]:
@@ -142,24 +125,25 @@ def warn_of_eval_mode(names: list[str]) -> None:
 
 
 class Exporter:
-    def __init__(self, module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+    def __init__(self, module: torch.nn.Module, examples: Examples) -> None:
         self.module = copy.deepcopy(module).cpu()
-        self.inputs = inputs
+        self.examples = examples
         self.tensors = Tensors(self.module)
         self.output_shape: list[int] | None = None
         # A layer that is in eval mode inside a module in train mode stays so.
         self.frozen = [layer for layer in self.module.modules() if self.module.training and not layer.training]
         self.left_in_eval = layers_left_in_eval(self.module)
         mark_cumulative_averages(self.module)
+        examples.check_names(module)
 
     def set_mode(self, *, training: bool) -> list[str | None]:
         """Set the mode, and name the outputs from a trial on a copy, which also shows what tracing would lose."""
         self.module.train(training)
         for layer in self.frozen:
             layer.training = False
-        inputs = with_batch(self.inputs, 3)
-        result = copy.deepcopy(self.module)(*inputs)
-        names = name_outputs(result, inputs)
+        examples = self.examples.with_batch(3)
+        result = examples.call(copy.deepcopy(self.module))
+        names = name_outputs(result, examples)
         named = {name: leaf for name, leaf in zip(names, pytree.tree_leaves(result), strict=True) if name}
         for function in own_backward_functions(list(named.values())):
             raise ExportError(f"{function} has its own backward, which a graph loses; use built-in operators")
@@ -176,51 +160,82 @@ class Exporter:
             elif spec.kind == InputKind.CONSTANT_TENSOR:
                 sources.append(self.tensors.constant(torch.as_tensor(program.constants[str(spec.target)])))
             else:
-                sources.append(self.tensors.numbers[str(spec.target)])
+                sources.append(self.tensors.numbers[str(spec.target).removeprefix(ByPosition.PREFIX)])
         return sources
+
+    def describe_inputs(self, allowed: list[dict[int, Range]]) -> list[Json]:
+        """`allowed` has each graph's lengths."""
+        entries: list[Json] = [
+            {"dtype": dtype_name(x.dtype), "shape": list(x.shape[1:])} for x in self.examples.tensors
+        ]
+        if self.examples.names is None:
+            return entries
+        for number, (entry, name) in enumerate(zip(entries, self.examples.names, strict=True)):
+            entry["name"] = name
+            if all(number in ranges for ranges in allowed):
+                least, most = zip(*(ranges[number] for ranges in allowed), strict=True)
+                entry["lengths"] = [max(least), min(most)]
+        return entries
+
+    def trace_mode(self, mode: str) -> dict[str, Trace]:
+        """Call it with that mode set."""
+        traces = {mode: Trace(self.module, self.examples.with_batch(3))}
+        if self.examples.names is None or not traces[mode].holds_for_one_sample():
+            traces[f"{mode}_single"] = Trace(self.module, self.examples.with_batch(1))
+        return traces
 
     def describe(self) -> Json:
         traced = {}
+        lengths = []
         for mode in ("train", "eval"):
             names = self.set_mode(training=mode == "train")
-            for key, size in ((mode, 3), (f"{mode}_single", 1)):
-                program = trace(self.module, with_batch(self.inputs, size))
-                traced[key] = (program, self.sources(program), names)
+            for key, trace in self.trace_mode(mode).items():
+                traced[key] = (trace.program, self.sources(trace.program), names)
+                lengths.append(trace.lengths())
         count = len(self.tensors.entries)
         graphs = {}
         for key, (program, sources, names) in traced.items():
-            nodes = Nodes(count + len(self.inputs))
+            nodes = Nodes(count + len(self.examples.tensors))
             inputs = iter(range(count, nodes.given))
             outputs = nodes.inline(program.graph_module, [{"value": next(inputs) if s is None else s} for s in sources])
             named = {name: output["value"] for name, output in zip(names, outputs, strict=True) if name}
             graphs[key] = {"nodes": nodes.finished(), "outputs": named}
         return {
-            "format": FORMAT,
+            "format": 1 if self.examples.names is None else 2,
             "torch": str(torch.__version__),
             "tensors": self.tensors.entries,
-            "inputs": [{"dtype": dtype_name(x.dtype), "shape": list(x.shape[1:])} for x in self.inputs],
+            "inputs": self.describe_inputs(lengths),
             "output_shape": self.output_shape,
             "graphs": graphs,
         }
 
 
-def write_archive(module: torch.nn.Module, inputs: tuple[torch.Tensor, ...], path: str | os.PathLike[str]) -> None:
-    if not isinstance(inputs, tuple | list) or len(inputs) not in (1, 2):
-        raise ExportError("example_inputs must be a tuple: (inputs,), or (inputs, targets) if the module has a loss")
-    if not all(isinstance(x, torch.Tensor) and x.dim() > 0 and len(x) > 0 for x in inputs):
-        raise ExportError("each example input must be a tensor whose first dimension is the batch")
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        exporter = Exporter(module, tuple(inputs))
-        model = exporter.describe()
-    if exporter.left_in_eval:
-        warn_of_eval_mode(exporter.left_in_eval)
-    partial = Path(f"{os.fspath(path)}.partial")
-    try:
-        with zipfile.ZipFile(partial, "w") as archive:
-            archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(model), zipfile.ZIP_DEFLATED)
-            for entry, tensor in zip(exporter.tensors.entries, exporter.tensors.values, strict=True):
-                raw = tensor.detach().contiguous().reshape(-1).view(torch.uint8)
-                archive.writestr(zipfile.ZipInfo(entry["file"]), raw.numpy().tobytes())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+class Archive:
+    """An exported module. `model` is its model.json."""
+
+    def __init__(self, module: torch.nn.Module, inputs: ExampleInputs) -> None:
+        examples = Examples.of(inputs)
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            exporter = Exporter(module, examples)
+            self.model = exporter.describe()
+        self.values = exporter.tensors.values
+        self.left_in_eval = exporter.left_in_eval
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        partial = Path(f"{os.fspath(path)}.partial")
+        try:
+            with zipfile.ZipFile(partial, "w") as archive:
+                archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(self.model), zipfile.ZIP_DEFLATED)
+                for entry, tensor in zip(self.model["tensors"], self.values, strict=True):
+                    raw = tensor.detach().contiguous().reshape(-1).view(torch.uint8)
+                    archive.writestr(zipfile.ZipInfo(entry["file"]), raw.numpy().tobytes())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def write_archive(module: torch.nn.Module, inputs: ExampleInputs, path: str | os.PathLike[str]) -> None:
+    archive = Archive(module, inputs)
+    if archive.left_in_eval:
+        warn_of_eval_mode(archive.left_in_eval)
+    archive.write(path)

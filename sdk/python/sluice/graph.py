@@ -9,6 +9,7 @@ import torch
 from torch.fx import GraphModule, Node
 
 from sluice.errors import ExportError
+from sluice.inputs import ByPosition
 
 Json = Any
 
@@ -37,7 +38,8 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 def layer_of(node: Node) -> str:
     stack = list(node.meta.get("nn_module_stack", {}).values())
-    return str(stack[-1][0]) if stack else ""
+    path = str(stack[-1][0]) if stack else ""
+    return path.removeprefix(ByPosition.PREFIX) if path.startswith(ByPosition.PREFIX) else ""
 
 
 def depends_on_data(node: Node) -> bool:

@@ -1,0 +1,120 @@
+#include "inputs.hpp"
+
+#include <sluice/functions.hpp>
+
+namespace exported {
+
+using namespace sluice;
+
+namespace {
+
+bool is_floating(sluice_dtype dtype) { return dtype <= SLUICE_BFLOAT16; }
+
+std::vector<std::string> input_names(const sluice_data_view& data) {
+  std::vector<std::string> names;
+  for (const sluice_input& input : std::span(data.inputs, data.input_count)) names.emplace_back(input.name);
+  return names;
+}
+
+/// Where the module and the data have one input each, names do not matter.
+int64_t source_of(const std::string& name, bool is_only_input, const sluice_data_view& data) {
+  if (is_only_input && data.input_count <= 1) return 0;
+  const std::vector<std::string> names = input_names(data);
+  if (const auto found = std::ranges::find(names, name); found != names.end()) return found - names.begin();
+  if (names.empty()) {
+    throw BadInput(
+        "it was exported with several inputs, but the data has one; export it with one, or choose another dataset");
+  }
+  throw BadInput(
+      name.empty() ? "it was exported with one input without a name" : text("it needs the input \"", name, '"'),
+      ", but the data has ", names, "; export it with a dict of examples under those names");
+}
+
+}  // namespace
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+Inputs::Inputs(const Json& described, const sluice_run& run) : device_(run.device) {
+  const sluice_data_view& data = *run.data;
+  const auto is_targets = [&](const Json& entry) {
+    return entry.contains("name") ? entry["name"] == "targets" : &entry != &described.at(0);
+  };
+  const auto input_count = std::ssize(described) - std::count_if(described.begin(), described.end(), is_targets);
+  if (input_count == 0) throw std::logic_error("it has no input");
+  for (const Json& entry : described) {
+    Input input{.name = entry.value("name", ""),
+                .dtype = dtype_named(entry.at("dtype")),
+                .shape = entry.at("shape").get<Shape>()};
+    if (entry.contains("lengths")) input.lengths = entry["lengths"].get<std::pair<int64_t, int64_t>>();
+    if (is_targets(entry)) {
+      input.fit(data.target);
+    } else {
+      const int64_t source = source_of(input.name, input_count == 1, data);
+      input.source = source;
+      input.varies = data.input_count > 0 && data.inputs[source].varies != 0;
+      input.fit(data.input_count > 0 ? data.input_types[source] : data.input);
+    }
+    inputs_.push_back(std::move(input));
+  }
+  for (int64_t index = 0; index < data.input_count; ++index) {
+    if (run.rank == 0 && std::ranges::none_of(inputs_, [&](const Input& input) { return input.source == index; }))
+      warn("the model does not take the data's input \"", data.inputs[index].name, "\", which is left unused");
+  }
+}
+
+void Inputs::Input::fit(const sluice_array& data) {
+  std::string what = source ? "inputs" : "targets";
+  if (source && !name.empty()) what = text("the input \"", name, '"');
+  if (varies && !lengths) {
+    throw BadInput("it was exported for ", what, " of one length, but the data's varies; export it with a dict of ",
+                   "named examples longer than 1, from a module whose layers take any length");
+  }
+  const Shape given(data.shape, data.shape + data.rank);
+  const Shape example = shape;
+  const bool has_length = lengths && given.size() == shape.size();
+  if (has_length) shape.at(0) = given[0];
+  const bool flattens = shape.size() == 1 && element_count(given) == shape[0];
+  const bool suits = varies ? given == shape : without_ones(given) == without_ones(shape) || flattens;
+  if (!suits || (!is_floating(dtype) && is_floating(data.dtype))) {
+    throw BadInput("it was exported for ", what, " of ", dtype_name(dtype), example, ", but the data has ",
+                   dtype_name(data.dtype), given,
+                   "; export it with an example like the data, or change the dataset's size");
+  }
+  if (has_length && !varies) check_length(given[0]);
+}
+
+void Inputs::Input::check_length(int64_t length) const {
+  const auto [least, most] = lengths.value_or(std::pair(length, length));
+  if (length > most) {
+    throw BadInput("the input \"", name, "\" has a length of ", length, ", but the model takes at most ", most,
+                   "; shorten the samples, for text by setting the dataset's max_length to ", most);
+  }
+  if (length < least) {
+    throw BadInput("the input \"", name, "\" has a length of ", length, ", but the model takes at least ", least,
+                   "; pad the samples that are shorter, or leave them out");
+  }
+}
+
+Tensor Inputs::Input::convert(const Tensor& batch) const {
+  if (varies) {
+    check_length(batch.size(1));
+    return to(batch, dtype);
+  }
+  Shape full{batch.size(0)};
+  std::ranges::copy(shape, std::back_inserter(full));
+  return to(batch.shape() == full ? batch : reshape(batch, full), dtype);
+}
+
+void Inputs::append(const Pass& pass, std::vector<Value>& values) const {
+  for (const Input& input : inputs_) {
+    Tensor batch = input.source ? pass.input(*input.source) : pass.targets();
+    if (!batch) batch = zeros({pass.inputs().size(0), element_count(input.shape)}, input.dtype, device_);
+    const Tensor converted = input.convert(batch);
+    values.push_back({to_value(converted), converted, {}});
+  }
+}
+
+}  // namespace exported

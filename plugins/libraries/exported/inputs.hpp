@@ -1,0 +1,39 @@
+// Matches the inputs that a module was exported with to those that the data has.
+#pragma once
+
+#include "graph.hpp"
+
+namespace exported {
+
+sluice::Shape without_ones(sluice::Shape shape);
+
+class Inputs {
+ public:
+  /// Refuses data that the module could not take. `described` is model.json's "inputs".
+  Inputs(const Json& described, const sluice_run& run);
+
+  size_t size() const { return inputs_.size(); }
+  /// Appends the batch's tensors, in the module's order and as its types and shapes.
+  void append(const sluice::Pass& pass, std::vector<Value>& values) const;
+
+ private:
+  struct Input {
+    std::string name;  ///< empty in format 1
+    sluice_dtype dtype;
+    sluice::Shape shape;  ///< of one sample
+    /// The range of its first dimension, if that may differ from the example's.
+    std::optional<std::pair<int64_t, int64_t>> lengths;
+    /// The number of the data's input; none for the targets.
+    std::optional<int64_t> source;
+    bool varies = false;
+
+    void fit(const sluice_array& data);
+    void check_length(int64_t length) const;
+    sluice::Tensor convert(const sluice::Tensor& batch) const;
+  };
+
+  std::vector<Input> inputs_;
+  sluice::Device device_;
+};
+
+}  // namespace exported

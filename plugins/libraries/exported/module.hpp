@@ -1,0 +1,40 @@
+// A model that replays an exported module, and adds the loss.
+#pragma once
+
+#include <functional>
+
+#include "inputs.hpp"
+
+namespace exported {
+
+class Module : public sluice::Model {
+ public:
+  struct Source {
+    std::string path;
+    std::string loss;    ///< one of the pytorch plugin's choices
+    std::string remedy;  ///< what the user should do about a file that cannot be used
+    /// Optional: gives the value that a tensor starts with, from its entry in model.json and the stored one.
+    std::function<sluice::Tensor(const Json&, const sluice::Tensor&)> initial;
+  };
+
+  Module(const sluice::Context& context, const Source& source);
+  void forward(const sluice::Pass& pass) const;
+
+ private:
+  void load(const sluice::Context& context, const Source& source);
+  std::string suitable_loss(bool like_target) const;
+  /// `output` is the shape of one sample's output, or null if the module returns only a loss.
+  void choose_loss(bool has_own, const Json& output);
+  void check_logits(int64_t classes) const;
+  const char* name_of_loss() const;
+  void answer(const sluice::Pass& pass, const sluice::Tensor& output) const;
+
+  sluice_data_view data_;
+  std::string loss_;
+  bool classes_last_ = false;
+  std::vector<Value> state_;
+  std::optional<Inputs> inputs_;
+  std::map<std::string, Graph> graphs_;
+};
+
+}  // namespace exported
