@@ -70,7 +70,7 @@ def test_two_owners_of_a_seam_are_an_error_that_names_both(job):
 
 
 @pytest.mark.parametrize("name", BUNDLED)
-def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, random, name):
+def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, random, name, monkeypatch):
     images = random.integers(0, 256, (12, 8, 8), "uint8")
     (tmp_path / "images").write_bytes(idx_bytes(images))
     (tmp_path / "labels").write_bytes(idx_bytes(np.arange(12) % 2))
@@ -83,6 +83,12 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     )
     if name == "pytorch":
         sluice.export(torch.nn.Linear(192, 3), (torch.ones(2, 192),), tmp_path / "m.zip")
+    if name == "pretrained":
+        import timm
+
+        monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+        tiny = timm.create_model("test_resnet", zero_init_last=False)  # zeros would sit on a ReLU's corner
+        timm.models.save_for_hf(tiny, tmp_path / "tiny", safe_serialization=True)
     settings = {
         "idx": ["images=images", "labels=labels"],
         "hdf5": ["path=d.h5"],
@@ -90,6 +96,7 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         "image_folder": ["path=photos"],
         "coco": ["annotations=c.json"],
         "pytorch": ["path=m.zip"],
+        "pretrained": [f"name={tmp_path / 'tiny'}"],
         "resize": ["shorter=6"],
         "random_resized_crop": ["size=[6,6]"],
         "color_jitter": ["contrast=0.4", "hue=0.1"],

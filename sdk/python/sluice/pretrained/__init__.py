@@ -1,0 +1,1 @@
+"""The Python side of the `pretrained` model plugin, which runs it as a program. docs/pretrained.md is the manual."""

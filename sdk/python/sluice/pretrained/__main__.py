@@ -1,0 +1,93 @@
+"""Describes a model before there is any data, or exports it for the data. Each writes one file into the cache."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sluice.child import Refusal, first_line, info, serve
+from sluice.errors import ExportError
+from sluice.pretrained.files import find_files, read_config
+from sluice.pretrained.libraries import import_library
+
+# Otherwise transformers may download kernels, which are code, and run them.
+os.environ["USE_HUB_KERNELS"] = "0"
+
+
+def library_for(name: str, folder: Path) -> ModuleType:
+    config = read_config(name, folder)
+    if "model_type" not in config and "architecture" in config:
+        import_library("timm")
+        from sluice.pretrained import from_timm
+
+        return from_timm
+    import_library("transformers")
+    from sluice.pretrained import from_transformers
+
+    return from_transformers
+
+
+@contextmanager
+def explained(problem: str, fix: str) -> Iterator[None]:
+    """The libraries raise every kind of exception for a model that they cannot handle."""
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Refusal(f"{problem} ({first_line(error)}); {fix}") from error
+
+
+def describe(name: str, path: str) -> None:
+    folder, revision = find_files(name, None)
+    library = library_for(name, folder)
+    with explained(f"{name}: cannot be read", "check its files, or choose another model"):
+        description = library.describe(name, folder)
+    Path(path).write_text(json.dumps(description | {"revision": revision}))
+
+
+def export(
+    name: str,
+    revision: str | None,
+    path: str,
+    outputs: int,
+    freeze: bool,
+    image: list[int] | None = None,
+    inputs: list[str] | None = None,
+) -> None:
+    info(f"preparing {name} for this data; later runs take it from the cache")
+    folder, _ = find_files(name, revision)
+    library = library_for(name, folder)
+    import torch
+
+    from sluice.archive import Archive
+
+    torch.manual_seed(0)
+    also = f" and that it takes images of {image}" if image else ""
+    with explained(f"{name}: cannot be loaded", f"check its files{also}, or choose another model"):
+        classifier = library.load(name, folder, outputs, image, inputs)
+    classifier.prepare(freeze=freeze)
+    if image:
+        with explained(f"{name}: cannot take images of {image}", "change the dataset's size"), torch.no_grad():
+            classifier.try_examples()
+    try:
+        archive = Archive(classifier.module, classifier.examples)
+    except ExportError as error:
+        raise Refusal(f"{name}: cannot be exported ({first_line(error)}); choose another model") from error
+    classifier.annotate(archive.model)
+    archive.write(path)
+
+
+def main(action: str, **request: Any) -> None:  # noqa: ANN401 - those of that action
+    if action == "describe":
+        describe(**request)
+    else:
+        export(**request)
+
+
+serve(main)
