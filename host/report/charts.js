@@ -6,6 +6,11 @@ const $ = (id) => document.getElementById(id);
 const count = (n) => n.toLocaleString("en");
 const short = (n) => String(Number(n.toPrecision(3)));
 
+/** A figure with about four digits, never in powers of ten unless it is tiny. */
+const figure = (n) => (Math.abs(n) >= 1000 ? count(Math.round(n)) : String(Number(n.toPrecision(4))));
+const compact = (n) => (Math.abs(n) >= 10000 ? n.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }) : short(n));
+const FIGURE_NAMES = { f1: "F1", micro_f1: "micro F1", auc: "AUC", rmse: "RMSE", mae: "MAE", r2: "R²", miou: "mean IoU", iou: "IoU" };
+
 function make(tag, attributes = {}, ...children) {
   const drawn = ["svg", "line", "polyline", "circle", "text", "title"].includes(tag);
   const node = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -26,14 +31,14 @@ function ticks(low, high) {
   return Array.from({ length: Math.max(1, Math.ceil(high / step) - first) + 1 }, (_, i) => (first + i) * step);
 }
 
-function axes(height, xs, ys, xName, yText = short) {
+function axes(height, xs, ys, xName, yText = compact) {
   const scale = (list, from, to) => (v) => from + ((to - from) * (v - list[0])) / (list.at(-1) - list[0]);
   const x = scale(xs, 40, 384);
   const y = scale(ys, height - 34, 8);
   const svg = make("svg", { viewBox: `0 0 400 ${height}` },
     ys.map((v) => make("line", { x1: 40, x2: 384, y1: y(v), y2: y(v) })),
     ys.map((v) => make("text", { x: 34, y: y(v) + 4, "text-anchor": "end" }, yText(v))),
-    xs.map((v) => make("text", { x: x(v), y: height - 18, "text-anchor": "middle" }, short(v))),
+    xs.map((v) => make("text", { x: x(v), y: height - 18, "text-anchor": "middle" }, compact(v))),
     make("text", { x: 212, y: height - 3, "text-anchor": "middle" }, xName));
   return { svg, x, y };
 }
@@ -80,6 +85,9 @@ function drawConfusion() {
   if (!data.confusion) return $("confusion").remove();
   const { classes, rows, split } = data.confusion;
   const names = classes.map((c) => data.classes[c]);
+  // Long names may differ anywhere, so they are given whole beside the rows, and by number above the columns.
+  const numbered = names.some((name) => name.length > 11);
+  $("confusion").classList.toggle("numbered", numbered);
   const cell = (n, total, right, title) => {
     const strength = right ? (35 * n) / (total || 1) : Math.min(70, 150 * Math.sqrt(n / (total || 1)) - 3);
     const fill = `color-mix(in srgb, var(--${right ? "train" : "flag"}) ${Math.max(0, strength)}%, transparent)`;
@@ -87,11 +95,24 @@ function drawConfusion() {
   };
   $("confusion").append(
     make("table", {},
-      make("thead", {}, make("tr", {}, make("th"), names.map((name) => make("th", { title: name }, make("span", {}, name))))),
-      make("tbody", {}, rows.map((row, i) => make("tr", {}, make("th", { title: names[i] }, names[i]),
+      make("thead", {}, make("tr", {}, make("th"), names.map((name, i) => make("th", { title: name }, numbered ? String(i + 1) : make("span", {}, name))))),
+      make("tbody", {}, rows.map((row, i) => make("tr", {}, make("th", { title: names[i] }, numbered ? `${names[i]} · ${i + 1}` : names[i]),
         row.counts.map((n, j) => cell(n, row.total, i === j, `${names[i]} taken for ${names[j]}: ${n}`)))))),
     make("figcaption", {}, `Labels down, predictions across; last epoch of ${split === "val" ? "validation" : "training"}.`,
       classes.length < data.classes.length ? ` The ${classes.length} classes with most mistakes.` : ""));
+}
+
+/** The classes that do worst come first. */
+function drawByClass() {
+  const rows = (summary.val_by_class ?? []).filter((row) => row.f1 !== null).sort((a, b) => a.f1 - b.f1);
+  if (!rows.length) return $("by-class").remove();
+  const columns = Object.keys(rows[0]).filter((name) => name !== "class");
+  const cell = (row, name) => (row[name] === null ? "–" : name === "count" ? count(row[name]) : row[name].toFixed(3));
+  $("by-class").append(
+    make("div", { class: "scrolls" }, make("table", {},
+      make("thead", {}, make("tr", {}, make("th"), columns.map((name) => make("th", {}, FIGURE_NAMES[name] ?? name)))),
+      make("tbody", {}, rows.map((row) => make("tr", {}, make("th", {}, row.class), columns.map((name) => make("td", {}, cell(row, name)))))))),
+    make("figcaption", {}, "Last validation; the lowest F1 first."));
 }
 
 function drawTime() {
@@ -121,8 +142,9 @@ function drawHeader() {
   const cost = summary.cost;
   const figures = [
     ["Validation accuracy", summary.val?.accuracy, (v) => `${(100 * v).toFixed(1)}%`],
-    ["Validation loss", summary.val?.loss, short],
-    ["Training loss", summary.train?.loss, short],
+    ...Object.entries(FIGURE_NAMES).map(([key, name]) => [`Validation ${name}`, summary.val?.[key], figure]),
+    ["Validation loss", summary.val?.loss, compact],
+    ["Training loss", summary.train?.loss, compact],
     ["Per step", cost?.steps ? (1000 * cost.training_seconds) / cost.steps : null, (v) => `${short(v)} ms`],
     [`Flagged ${data.lists[0].kind}`, data.lists[0].suspects.length ? data.lists[0].flagged : null, count],
   ];
@@ -133,8 +155,9 @@ function drawHeader() {
 }
 
 drawHeader();
-drawCurves("loss", data.loss, "val.loss", short);
+drawCurves("loss", data.loss, "val.loss", compact);
 drawCurves("accuracy", data.accuracy, "val.accuracy", (v) => `${short(100 * v)}%`);
 drawTime();
 drawConfusion();
+drawByClass();
 drawOptimizations();

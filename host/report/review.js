@@ -50,8 +50,10 @@ function trail(values, name) {
 
 /** Where the reader picks a new label; null if this suspect cannot take one. */
 function labelChooser(suspect) {
-  if ("value" in suspect) return make("input", { type: "number", step: "any", placeholder: "new value", "aria-label": "New value" });
-  if (suspect.label < 0 || "instance" in suspect) return null;
+  if ("instance" in suspect) return null;
+  if (data.label_entry === "number") return make("input", { type: "number", step: "any", placeholder: "new value", "aria-label": "New value" });
+  if (data.label_entry === "text") return make("input", { type: "text", value: suspect.predicted ?? "", placeholder: "no class", "aria-label": "New labels" });
+  if (data.label_entry !== "one_class") return null;
   const first = data.classes[Math.max(suspect.suggested, 0)];
   const select = make("select", { "aria-label": "New label" }, new Option(`→ ${first}`, first));
   // There may be thousands of classes, so the list is filled only when it is wanted.
@@ -67,13 +69,18 @@ function makeCard(suspect, list) {
   const chooser = labelChooser(suspect);
   const buttons = ["keep", "discard", ...(chooser ? ["relabel"] : [])].map((action) => make("button", { "data-action": action, tabindex: -1 }, action));
   const name = "instance" in suspect ? `${suspect.sample} / ${suspect.instance}` : suspect.sample;
-  const label = data.classes[suspect.label] ?? suspect.value ?? "";
+  const spelt = (value) => (data.label_entry === "number" ? figure(Number(value)) : value || "no class");
+  const label = "value" in suspect ? suspect.value || "no class" : data.classes[suspect.label] ?? "";
+  const field = ([name, value]) => (value.length > 28
+    ? make("p", { class: "passage" }, make("span", { class: "muted" }, name), value)
+    : row(name, make("span", { title: value }, value)));
   const card = make("article", { class: "card", tabindex: 0 },
     suspect.picture ? make("img", { src: suspect.picture, alt: name }) : null,
     row(name, suspect.discarded || suspect.flagged ? make("span", { class: "badge" }, suspect.discarded ? "discarded" : "flagged") : null),
-    make("div", { class: "row" }, make("b", { title: label }, label), make("span", { class: "muted", title: "score" }, suspect.score === null ? "∞" : short(suspect.score))),
-    suspect.fields ? make("div", { class: "fields" }, suspect.fields.map(([field, value]) => row(field, make("span", { title: value }, value)))) : null,
-    trail(suspect.history, list.trail), make("div", { class: "actions" }, chooser, buttons));
+    make("div", { class: "row" }, make("b", { title: label }, label), make("span", { class: "muted", title: list.score }, suspect.score === null ? "∞" : compact(suspect.score))),
+    "predicted" in suspect ? row(data.label_entry === "number" ? "predicted" : "suggested", make("span", { class: "predicted" }, spelt(suspect.predicted))) : null,
+    suspect.fields ? make("div", { class: "fields" }, suspect.fields.map(field)) : null,
+    list.trail ? trail(suspect.history, list.trail) : null, make("div", { class: "actions" }, chooser, buttons));
 
   const show = () => {
     const mark = marks.get(keyOf(suspect));
@@ -85,7 +92,7 @@ function makeCard(suspect, list) {
   };
   /** Returns whether the mark was made. No action takes the mark away. */
   card.mark = (action) => {
-    if (action === "relabel" && !chooser?.value) return chooser?.focus();
+    if (action === "relabel" && !chooser?.value && data.label_entry !== "text") return chooser?.focus();
     action ? marks.set(keyOf(suspect), { action, value: action === "relabel" ? chooser.value : "" }) : marks.delete(keyOf(suspect));
     try {
       localStorage.setItem(storageKey, JSON.stringify([...marks]));
@@ -117,15 +124,15 @@ function filter() {
   $("class").hidden = !list.suspects.some((suspect) => suspect.label >= 0);
   const label = $("class").hidden ? -1 : Number($("class").value);
   visible = list.suspects.filter((suspect) => (label < 0 || suspect.label === label) && (suspect.flagged || !$("flagged").checked));
-  $("shown").textContent = `${count(visible.length)} shown, most suspect first · ${count(list.flagged)} of ${count(list.total)} flagged · lines show ${list.trail} by epoch`;
-  $("cards").classList.toggle("rows", list.suspects.some((suspect) => suspect.fields));
+  $("shown").textContent = `${count(visible.length)} shown, most suspect first · ${count(list.flagged)} of ${count(list.total)} flagged · numbers are ${list.score}${list.trail ? ` · lines show ${list.trail} by epoch` : ""}`;
+  $("cards").classList.toggle("rows", list.suspects.some((suspect) => suspect.fields && !suspect.picture));
   $("cards").replaceChildren();
   showMore();
   drawMap(label);
 }
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input[type=number]")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, .card input")) return;
   const cards = $("cards").children;
   const at = [...cards].indexOf(event.target.closest(".card"));
   const columns = getComputedStyle($("cards")).gridTemplateColumns.split(" ").length;

@@ -148,3 +148,41 @@ def test_a_live_run_takes_edits_up_and_replays_them_at_the_same_step(job, wait_u
     pd.testing.assert_frame_equal(rows[: len(before)], before)
     assert set(rows[rows.step >= step]["sample"] % 2) == {1}
     assert set(rows[rows.step < step]["sample"] % 2) == {0, 1}
+
+
+def test_a_corrected_value_starts_its_history_over(job, tmp_path, random):
+    inputs = random.uniform(-1, 1, (200, 1)).astype("float32")
+    values = 3 * inputs[:, 0] + random.normal(0, 0.1, 200)
+    true, values[7] = values[7], 30
+    done = job(epochs=5, data={"train": files.hdf5(tmp_path / "d.h5", inputs, values)}, optimizer={"lr": 0.02}).train()
+    assert table("suspects", done.out).loc[0, ["sample", "flagged"]].tolist() == [7, 1]
+    curate(done, f"sample,action,value\n7,relabel,{true}\n")
+    assert np.isnan(table("suspects", done.out, index_col="sample").score[7])
+    own = done.train("--resume", "--set", "epochs=8").rows().query("sample == 7 and epoch >= 5")
+    ranked = table("suspects", done.out, index_col="sample").loc[7]
+    assert ranked.score == pytest.approx(np.average(own.loss, weights=own.epoch + 1), rel=1e-5)
+    assert not ranked.flagged
+
+
+def test_edits_to_a_finished_run_are_said_to_need_more_epochs(job):
+    done = job().train()
+    curate(done, "sample,action\n1,discard\n")
+    assert "have not taken effect" in done.train("--resume").log
+    assert "--set epochs=3" in done.log
+    assert "have not taken effect" not in done.train("--resume", "--set", "epochs=3").log
+
+
+def test_edits_to_validation_samples_have_their_effect(job):
+    done = job(data={"val": 0.2}, signals=SIGNALS).train()
+    before = done.rows(split="val").set_index("sample").query("epoch == 1")
+    gone, relabelled, weighted = before.index[:3]
+    other = (before.label[relabelled] + 1) % 4
+    curate(done, f"sample,action,value\n{gone},discard,\n{relabelled},relabel,{other}\n{weighted},weight,3\n")
+    after = done.train("--resume", "--set", "epochs=3").rows(split="val").set_index("sample").query("epoch == 2")
+    assert set(before.index) - set(after.index) == {gone}
+    assert after.label[relabelled] == other
+    assert done.summary["val"]["accuracy"] == (after.label == after.prediction).mean()
+    assert done.summary["val"]["loss"] == pytest.approx(
+        np.average(after.loss, weights=np.where(after.index == weighted, 3, 1))
+    )
+    assert len(done.rows().query("epoch == 2")) == 40

@@ -118,3 +118,35 @@ def test_a_run_that_recorded_nothing_gets_curves_and_advice(open_report, job):
     page = open_report(job(signals=[]).train())
     assert 'record the signal "classification"' in page.inner_text("#notes")
     assert page.locator("#loss polyline").count() == 1
+
+
+def test_prices_are_readable_with_their_prediction_and_the_columns_that_are_ignored(open_report, job, tmp_path):
+    rows = "".join(f"House {i},{i},{50000 + 1000 * i}.5\n" for i in range(40))
+    (tmp_path / "t.csv").write_text("name,rooms,price\n" + rows)
+    data = {
+        "train": {"plugin": "csv", "path": str(tmp_path / "t.csv"), "label": "price", "ignore": ["name"]},
+        "val": 0.2,
+    }
+    done = job(data=data, signals=["loss", "regression"], loss={"standardize": True}).train()
+    page = open_report(done)
+    card, first = page.locator(".card").first, table("suspects", done.out).iloc[0]
+    assert card.locator(".predicted").inner_text() == f"{round(first.suggested):,}"
+    assert f"House {first['sample']:.0f}" in card.locator(".fields").inner_text()
+    assert abs(float(card.locator("b + span").inner_text())) < 100
+    assert f"Validation RMSE\n{round(done.summary['val']['rmse']):,}" in page.inner_text("#figures")
+
+
+def test_long_class_names_are_shown_whole_with_their_figures(open_report, job, tmp_path):
+    names = [f"Tomato leaf with a disease of the kind {kind}" for kind in "ABC"]
+    (tmp_path / "t.csv").write_text("x,kind\n" + "".join(f"{i % 3},{names[i % 3]}\n" for i in range(60)))
+    data = {
+        "train": {"plugin": "csv", "path": str(tmp_path / "t.csv"), "label": "kind"},
+        "val": {"fraction": 0.2, "stratified": True},
+    }
+    page = open_report(job(data=data, signals=["loss", "classification"]).train())
+    assert sorted(page.locator("#by-class tbody th").all_inner_texts()) == names
+    assert page.locator("#by-class tbody td:nth-of-type(1)").all_inner_texts() == ["4"] * 3
+    cut = (
+        "[...document.querySelectorAll('.card b, tbody th')].filter(name => name.scrollWidth > name.clientWidth).length"
+    )
+    assert page.evaluate(cut) == 0

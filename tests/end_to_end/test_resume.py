@@ -11,7 +11,7 @@ import pytest
 
 from helpers.program import BUILD, ROOT, Job, run, table
 
-STRATEGIES = {"rewriting": [], "appending": [{"plugin": "append_only_flush", "fan_in": 2}, "prefetch"]}
+STRATEGIES = {"joining": [], "appending": [{"plugin": "append_only_flush", "fan_in": 2}, "prefetch"]}
 SLOW = {"plugin": "scripted", "busy_microseconds": 500}
 
 
@@ -33,7 +33,7 @@ def assert_is_a_prefix(broken, whole):
 
 @pytest.mark.uninstrumented
 @pytest.mark.parametrize("half", [1, 2])
-@pytest.mark.parametrize(("strategy", "only_commits"), [("appending", 0), ("rewriting", 1)])
+@pytest.mark.parametrize(("strategy", "only_commits"), [("appending", 0), ("joining", 1)])
 def test_a_kill_before_each_write_in_turn_loses_and_doubles_nothing(job, strategy, only_commits, half):
     whole = tiny(job, strategy).train()
     for number in itertools.count(half, 2):
@@ -142,7 +142,7 @@ def test_a_live_run_can_be_read_has_one_writer_and_stops_cleanly_on_a_signal(job
     assert process.returncode == 128 + number
 
     epochs = live.summary["epochs"] + 1
-    with h5py.File(next(live.out.glob("segments/*.h5"))) as held:
+    with h5py.File(min(live.out.glob("segments/*.h5"))) as held:
         subprocess.run([*command, "--set", f"epochs={epochs}"], check=True, capture_output=True)
         assert held["samples/train/step"][0] == 0
     live.assert_same_as(job(epochs=epochs, **settings).train())

@@ -1,7 +1,7 @@
 #include <fstream>
 #include <sluice/text_file.hpp>
 
-#include "files/run_folder.hpp"
+#include "files/scratch.hpp"
 #include "support.hpp"
 
 namespace sluice {

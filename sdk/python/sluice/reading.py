@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
+import warnings
 from collections import defaultdict
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ import pandas as pd
 
 FORMAT = 1
 SEGMENT = re.compile(r"(\d+)-(\d+)-(\d+)-(\d+)\.h5")
+Segment = tuple[int, int, int, int, Path]  # attempt, rank, first flush, last flush and path
 
 
 def require_format(path: Path, found: int) -> None:
@@ -28,18 +31,28 @@ def read_json(path: Path) -> dict[str, Any]:
     return stored
 
 
+class DamagedFile(OSError):
+    """A file of rows that is cut short, or whose checksums do not match."""
+
+
 def read_file(path: Path, table: str) -> tuple[int, pd.DataFrame]:
     """The last attempt that the file covers, and its rows."""
-    with h5py.File(path, "r", locking=False) as file:
-        require_format(path, int(file.attrs["sluice_format"]))
-        columns = {name: column[()] for name, column in file.get(table, {}).items()}
-        frame = pd.DataFrame({name: list(v) if v.ndim > 1 else v for name, v in columns.items()})
-        return int(file.attrs["attempt"]), frame
+    # Through a file object HDF5 takes no lock, and does not mind that this process has the file open already.
+    with path.open("rb") as stream:
+        try:
+            with h5py.File(stream, "r") as file:
+                require_format(path, int(file.attrs["sluice_format"]))
+                group = file[table] if table in file else {}  # noqa: SIM401 (get would hide a damaged group)
+                columns = {name: group[name][()] for name in group}
+                attempt = int(file.attrs["attempt"])
+        except (OSError, KeyError, RuntimeError) as error:
+            raise DamagedFile(f"{path} is damaged: it is cut short, or a checksum does not match") from error
+    return attempt, pd.DataFrame({name: list(v) if v.ndim > 1 else v for name, v in columns.items()})
 
 
-def list_segments(run: Path) -> list[tuple[int, int, int, int, Path]]:
-    """Attempt, rank, first flush, last flush and path; a merged segment comes before those that it holds."""
-    found = ((SEGMENT.fullmatch(path.name), path) for path in run.glob("segments/*.h5"))
+def list_segments(run: Path, ending: str = "") -> list[Segment]:
+    """A segment that has absorbed others comes before them."""
+    found = ((SEGMENT.match(path.name), path) for path in run.glob(f"segments/*.h5{ending}"))
     segments = [(int(m[1]), int(m[2]), int(m[3]), int(m[4]), path) for m, path in found if m]
     return sorted(segments, key=lambda s: (*s[:3], -s[3]))
 
@@ -52,20 +65,32 @@ def stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
 
 
-def snapshot(run: Path, table: str, segments: list[tuple[int, int, int, int, Path]]) -> pd.DataFrame:
+def snapshot(run: Path, table: str, segments: list[Segment]) -> pd.DataFrame:
     merged, rows = read_file(run / "signals.h5", table) if (run / "signals.h5").exists() else (0, pd.DataFrame())
     parts = defaultdict(list)
     next_flush: dict[tuple[int, int], int] = defaultdict(int)
+    broken = {segment[:2] for segment in list_segments(run, ".damaged")}
     for attempt, rank, first, last, path in segments:
         if attempt <= merged or last < next_flush[attempt, rank]:
             continue
         if first != next_flush[attempt, rank]:
+            if (attempt, rank) in broken:
+                continue
             raise FileNotFoundError(f"the segment before {path} is missing")
-        next_flush[attempt, rank] = last + 1
-        parts[attempt].append(read_file(path, table)[1])
-    for attempt in read_json(run / "attempts.json")["attempts"][merged:]:
-        kept = attempt["kept_rows"].get(table, 0)
+        try:
+            parts[attempt].append(read_file(path, table)[1])
+            next_flush[attempt, rank] = last + 1
+        except DamagedFile as damage:
+            warnings.warn(f"{damage}; its rows and that rank's later ones are left out", stacklevel=4)
+            broken.add((attempt, rank))
+
+    attempts = read_json(run / "attempts.json")["attempts"][merged:]
+    # An attempt needs no more of the earlier rows than every later one has kept.
+    needed = [*accumulate((attempt["kept_rows"].get(table, 0) for attempt in reversed(attempts)), min)][::-1]
+    for attempt, kept in zip(attempts, needed, strict=True):
         if len(rows) < kept:
+            if broken or (run / "signals.h5.damaged").exists():
+                break
             raise FileNotFoundError(f"{run}: committed rows of {table} are missing")
         own = stack(parts[attempt["attempt"]])
         rows = stack([rows[:kept], own.sort_values(["epoch", "step"], kind="stable") if len(own) else own])

@@ -1,0 +1,47 @@
+"""The host's folders include only those on lower floors, as docs/architecture.md maps them."""
+
+import re
+
+from helpers.program import ROOT
+
+HOST = ROOT / "host"
+
+
+def floors():
+    """Each folder's height, from the table in the docs."""
+    rows = re.findall(r"^\| (\d+) \| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    return {folder: int(floor) for floor, folder in rows}
+
+
+def sources():
+    return [(path.relative_to(HOST), path.read_text()) for path in HOST.glob("*/**/*.[ch]pp")]
+
+
+def includes(text):
+    return set(re.findall(r'^#include "(\w+)/', text, re.MULTILINE))
+
+
+def test_every_folder_is_mapped_and_includes_only_lower_floors():
+    height = floors()
+    assert set(height) == {path.name for path in HOST.iterdir() if path.is_dir()}
+    for path, text in sources():
+        own = path.parts[0]
+        assert [other for other in includes(text) - {own} if height[other] >= height[own]] == [], path
+
+
+def test_a_run_folder_is_read_and_written_without_the_config():
+    assert [
+        path for path, text in sources() if path.parts[0] in ("run", "analysis") and "config" in includes(text)
+    ] == []
+
+
+def test_only_one_folder_includes_libtorch():
+    users = {path.parts[0] for path, text in sources() if re.search(r"#include <(ATen|c10|torch)/", text)}
+    assert users == {"libtorch"}
+
+
+def test_only_the_tasks_tell_one_task_from_another():
+    code = re.compile(r"SLUICE_(CLASSIFICATION|REGRESSION|SEGMENTATION|MULTI_LABEL)\b")
+    # The rest make up data for `sluice validate`, or repeat what the first release hashed.
+    expected = {"tasks/task.cpp", "conformance/checks.cpp", "conformance/probes.cpp", "data/first_release.cpp"}
+    assert {str(path) for path, text in sources() if code.search(text)} == expected
