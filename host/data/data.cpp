@@ -88,7 +88,7 @@ void Data::create_transforms(const sluice_run& run) {
 void Data::open_new_run(const sluice_run& run) {
   const auto training = std::make_shared<Source>(settings_.train, run);
   catalog_.splits["train"] = training->describe();
-  if (settings_.hold_out) hold_out(catalog_, *settings_.hold_out, *training);
+  if (settings_.hold_out) hold_out(catalog_, settings_, *training, run);
   training->fit(catalog_.train());
   require_labels(*training);
   catalog_.labels = training->own_labelling();

@@ -2,6 +2,7 @@
 
 #include "data/arena.hpp"
 #include "files/digest.hpp"
+#include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
@@ -43,6 +44,7 @@ DataChanges find_changes(const Source& source, const Catalog& catalog, const std
 
 bool fits_as_it_did(const PluginChoice& training, const sluice_run& run, const Catalog& catalog) {
   if (catalog.fitted.empty()) return true;
+  const Quiet no_repeated_warnings;
   Source source(training, run);
   source.align_with(catalog.train());
   source.fit(catalog.train());

@@ -3,25 +3,42 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "data/arena.hpp"
 #include "data/plan.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
 
-/// Each sample's class, or 0 for all of them if the split is not stratified.
-std::vector<int64_t> strata_of(const Source& source, bool stratified) {
+/// Each sample's class plus 1, or 0 if it has none.
+std::vector<int64_t> classes_of(const Source& source) {
   const sluice_dataset_info& info = source.info();
   std::vector<int64_t> strata(info.count);
-  if (!stratified) return strata;
-  if (info.labels == nullptr)
-    throw BadInput("stratified needs a dataset that lists one class for each sample; remove it");
+  Arena arena;
   for (int64_t index = 0; index < info.count; ++index) {
-    const bool is_labelled = (info.unlabelled == nullptr || info.unlabelled[index] == 0) && info.labels[index] >= 0 &&
-                             info.labels[index] < info.class_count;
-    strata[index] = is_labelled ? info.labels[index] + 1 : 0;
+    int64_t own = info.labels != nullptr ? info.labels[index] : -1;
+    sluice_sample sample = arena.fresh_sample(index);
+    if (info.labels == nullptr && guard([&] { source.read_raw(sample); }) == SLUICE_OK) {
+      if (sample.target.dtype != SLUICE_INT64 || sample.target.rank != 0)
+        throw BadInput("stratified needs one class for each sample; remove it");
+      own = *static_cast<const int64_t*>(sample.target.data);
+    }
+    const bool is_labelled =
+        (info.unlabelled == nullptr || info.unlabelled[index] == 0) && own >= 0 && own < info.class_count;
+    strata[index] = is_labelled ? own + 1 : 0;
   }
   return strata;
+}
+
+std::vector<int64_t> strata_of(const DataSettings& settings, const Source& source, const sluice_run& run) {
+  if (!settings.hold_out->stratified) return std::vector<int64_t>(source.info().count);
+  if (source.info().labels != nullptr) return classes_of(source);
+  // A dataset may settle its classes only when it is fitted, which happens once and needs the split. So a twin is
+  // asked.
+  const Quiet no_repeated_warnings;
+  Source twin(settings.train, run);
+  twin.fit({.count = twin.info().count});
+  return classes_of(twin);
 }
 
 /// How many to hold out of each stratum, if they could be split freely.
@@ -90,12 +107,13 @@ std::vector<int64_t> choose_groups(const std::vector<std::vector<int64_t>>& grou
   return chosen;
 }
 
-std::vector<int64_t> choose(const DataSettings::HoldOut& part, const Source& source) {
+std::vector<int64_t> choose(const DataSettings& settings, const Source& source, const sluice_run& run) {
+  const DataSettings::HoldOut& part = *settings.hold_out;
   const int64_t all = source.info().count;
   const int64_t count = std::llround(part.fraction * static_cast<double>(all));
   if (count < 1 || count >= all)
     throw BadInput(part.fraction, " of ", all, " samples leaves one side empty; change the fraction");
-  const std::vector<int64_t> strata = strata_of(source, part.stratified);
+  const std::vector<int64_t> strata = strata_of(settings, source, run);
   const Random random = Random(part.seed).fork(holding_out);
   if (!part.group) {
     std::vector<int64_t> order = members_of({.count = all});
@@ -113,11 +131,11 @@ std::vector<int64_t> choose(const DataSettings::HoldOut& part, const Source& sou
 
 }  // namespace
 
-void hold_out(Catalog& catalog, const DataSettings::HoldOut& part, const Source& source) {
+void hold_out(Catalog& catalog, const DataSettings& settings, const Source& source, const sluice_run& run) {
   SplitCatalog& train = catalog.splits["train"];
   SplitCatalog& val = catalog.splits["val"];
   val = train;
-  val.members = within(part.place, [&] { return choose(part, source); });
+  val.members = within(settings.hold_out->place, [&] { return choose(settings, source, run); });
   std::ranges::sort(val.members);
   const std::vector<int64_t> all = members_of(train);
   std::ranges::set_difference(all, val.members, std::back_inserter(train.members));

@@ -6,6 +6,6 @@
 namespace sluice {
 
 /// Moves a part of the training set into a new split, "val". The source need not have been fitted.
-void hold_out(Catalog& catalog, const DataSettings::HoldOut& part, const Source& source);
+void hold_out(Catalog& catalog, const DataSettings& settings, const Source& source, const sluice_run& run);
 
 }  // namespace sluice

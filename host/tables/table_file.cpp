@@ -1,6 +1,7 @@
 #include "tables/table_file.hpp"
 
 #include <highfive/highfive.hpp>
+#include <mutex>
 
 #include "files/json.hpp"
 
@@ -32,6 +33,8 @@ List list_of(const Properties&... properties) {
 }
 
 h5::FileAccessProps file_access() {
+  static std::once_flag silenced;
+  std::call_once(silenced, [] { h5::register_logging_callback([](const auto&... /*message*/) {}); });
   H5dont_atexit();  // its exit handler crashes on a file whose write has failed
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   // From 1.10 on, the index of a column's chunks has checksums too.
@@ -138,13 +141,18 @@ struct TableFileWriter::Open {
 template <class Work>
 void TableFileWriter::writing(const Work& work) {
   const FailureWatch watch;
+  std::string failure;
   try {
     work();
   } catch (const h5::Exception& error) {
-    pending_.fail(watch.system_reason().empty() ? error.what() : watch.system_reason());
+    failure = error.what();
   }
-  // HighFive closes in destructors, which cannot throw.
-  if (!watch.system_reason().empty()) pending_.fail(watch.system_reason());
+  // HighFive closes in destructors, which cannot throw, so the watch may know of a failure that nothing else shows.
+  if (!watch.system_reason().empty()) failure = watch.system_reason();
+  if (failure.empty()) return;
+  static auto& abandoned = *new std::vector<std::unique_ptr<Open>>;  // HDF5 crashes on closing what it could not write
+  abandoned.push_back(std::move(open_));
+  pending_.fail(failure);
 }
 
 TableFileWriter::TableFileWriter(const fs::path& path, int64_t attempt) : pending_(path) {
@@ -161,12 +169,13 @@ TableFileWriter::~TableFileWriter() = default;
 
 void TableFileWriter::end_table() {
   if (written_ != layout_.rows) throw Error("a table got ", written_, " of its ", layout_.rows, " rows");
+  open_->file.flush();  // so that a full disk shows here, and not in the middle of closing
   open_->columns.clear();
 }
 
 void TableFileWriter::begin_table(const std::string& name, const TableLayout& layout) {
   writing([&] {
-    end_table();
+    if (!open_->columns.empty()) end_table();
     layout_ = layout;
     written_ = 0;
     const auto in_order = list_of<h5::GroupCreateProps>(

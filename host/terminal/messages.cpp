@@ -57,6 +57,9 @@ void draw_bar(std::string_view bar) { write_over_bar(std::string(bar), true); }
 bool on_terminal() { return isatty(STDERR_FILENO) == 1; }
 void silence_notes() { silenced = true; }
 
+Quiet::Quiet() : was_silenced_(silenced.exchange(true)) {}
+Quiet::~Quiet() { silenced = was_silenced_; }
+
 void log_message(int32_t level, const char* message) {
   if (!silenced) print_line(text(level == SLUICE_LOG_WARNING ? "warning: " : "", message));
 }

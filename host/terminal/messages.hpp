@@ -15,6 +15,17 @@ void draw_bar(std::string_view bar);
 bool on_terminal();
 /// Ranks other than 0 keep quiet about what every rank would say.
 void silence_notes();
+/// Silences notes and warnings while it lives.
+class Quiet {
+ public:
+  Quiet();
+  Quiet(const Quiet&) = delete;
+  Quiet& operator=(const Quiet&) = delete;
+  ~Quiet();
+
+ private:
+  bool was_silenced_;
+};
 void log_message(int32_t level, const char* message);
 
 std::string fixed(double number, int decimals);

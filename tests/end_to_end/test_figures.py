@@ -42,7 +42,7 @@ def test_regression_figures_equal_scikit_learns(job, tmp_path, random, width, ra
     values = (inputs[:, :width] * [1, 10, 0.1][:width] + 5).astype("float32")
     done = trained(job, tmp_path, inputs, values, ranks)
     said = table("predict", done.out, dtype={"prediction": str})
-    pair = values[said["sample"]], np.array([cell.split() for cell in said.prediction], float)
+    pair = values[said["sample"]], np.array([cell.lstrip("'").split() for cell in said.prediction], float)
     expected = {
         "rmse": metrics.root_mean_squared_error(*pair),
         "mae": metrics.mean_absolute_error(*pair),

@@ -74,7 +74,7 @@ def test_a_hundred_random_kills(job, random, strategy):
 
 
 @pytest.mark.uninstrumented
-@pytest.mark.parametrize("full_at", [3, 14, 25, 40, 52])
+@pytest.mark.parametrize("full_at", [3, 14, 18, 25, 33, 40, 52, 70, 95])
 def test_a_full_disk_stops_the_run_with_everything_committed_whole(job, full_at):
     whole, full = tiny(job, "appending").train(), tiny(job, "appending")
     assert "cannot be written (No space left on device)" in full.train(status=1, env=faults(full, FULL_AT=full_at)).log
