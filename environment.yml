@@ -28,11 +28,13 @@ dependencies:
   - libwebp
   - libzip
   - libutf8proc
+  - libfaiss=1.10=cpu_mkl*
   - gtest=1.18
   - python=3.13
   - pip
   - h5py
   - pandas
+  - scipy
   - pillow
   - pycocotools
   - jsonschema
