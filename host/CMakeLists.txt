@@ -18,8 +18,7 @@ list(REMOVE_ITEM sources ${libtorch_sources})
 add_library(sluice_core STATIC ${sources})
 target_include_directories(sluice_core PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 target_include_directories(sluice_core SYSTEM PRIVATE ${SLUICE_HIGHFIVE_INCLUDE})
-target_compile_definitions(sluice_core PRIVATE SLUICE_VERSION="${PROJECT_VERSION}" SLUICE_PLUGIN_DIR="${SLUICE_PLUGIN_DIR}"
-                                               HIGHFIVE_LOG_LEVEL=40)
+target_compile_definitions(sluice_core PRIVATE SLUICE_VERSION="${PROJECT_VERSION}" SLUICE_PLUGIN_DIR="${SLUICE_PLUGIN_DIR}")
 target_link_libraries(sluice_core PUBLIC sluice_libtorch nlohmann_json::nlohmann_json sluice_hdf5 Threads::Threads
                       PRIVATE Boost::headers fmt::fmt-header-only CLI11::CLI11 PkgConfig::xxhash PkgConfig::turbojpeg ${CMAKE_DL_LIBS})
 

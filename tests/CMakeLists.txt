@@ -42,9 +42,7 @@ endif()
 set(fused ${PROJECT_SOURCE_DIR}/plugins/optimizations/fused_batch_norm/fused.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS host/*.cpp plugins/*.cpp sdk/*.cpp)
 add_executable(unit_tests support.cpp ${sources} ${fused})
-# The host comes first, since plugins/libraries has a tables/ of its own.
-target_include_directories(unit_tests PRIVATE . ${PROJECT_SOURCE_DIR}/host ${PROJECT_SOURCE_DIR}/plugins
-                                              ${PROJECT_SOURCE_DIR}/plugins/libraries)
+target_include_directories(unit_tests PRIVATE . ${PROJECT_SOURCE_DIR}/plugins ${PROJECT_SOURCE_DIR}/plugins/libraries)
 target_link_libraries(unit_tests PRIVATE sluice_core sluice_kernels GTest::gtest)
 target_compile_options(unit_tests PRIVATE -O0)
 set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

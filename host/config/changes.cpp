@@ -36,7 +36,8 @@ bool is_fixed(const std::string& key) {
 }
 
 /// A model's or a dataset's files may move. What they hold is checked against the checkpoint and the fingerprint.
-bool names_a_plugins_file(const Settings& settings, const std::string& key) {
+bool moves_a_plugins_file(const Settings& settings, const Json& change) {
+  const std::string key = change["key"];
   const std::map<std::string, const PluginChoice*> owners{
       {"model", &settings.model},
       {"data.train", &settings.data.train},
@@ -44,7 +45,10 @@ bool names_a_plugins_file(const Settings& settings, const std::string& key) {
   const auto owner = owners.find(parent_of(key));
   if (owner == owners.end() || owner->second == nullptr) return false;
   const Option* option = owner->second->plugin->find_option(last_key_of(key));
-  return option != nullptr && option->type == SLUICE_VALUE_PATH;
+  if (option == nullptr) return false;
+  const auto is_path = [](const Json& value) { return value.is_string() && value.get<std::string>().starts_with('/'); };
+  return option->type == SLUICE_VALUE_PATH ||
+         (option->type == SLUICE_VALUE_NAME_OR_PATH && is_path(change["from"]) && is_path(change["to"]));
 }
 
 }  // namespace
@@ -56,7 +60,7 @@ Json changed_settings(const Json& before, const Config& after) {
     completed["loss"] = {{"label_smoothing", 0}, {"class_weights", nullptr}, {"standardize", false}};
   collect_changes(completed, after.resolved, "", changes);
   for (const Json& change : changes) {
-    if (!is_fixed(change["key"]) || names_a_plugins_file(after.settings, change["key"])) continue;
+    if (!is_fixed(change["key"]) || moves_a_plugins_file(after.settings, change)) continue;
     throw BadInput(after.origin.place(change["key"]), ": cannot change on resume, from ", shown(change["from"]), " to ",
                    shown(change["to"]), "; put it back, or train into a new folder");
   }

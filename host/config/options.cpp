@@ -37,6 +37,11 @@ Json checked_number(const Json& value, const Option& option, bool whole) {
   return whole ? Json(value.get<int64_t>()) : Json(number);
 }
 
+bool is_written_like_a_path(const std::string& word) {
+  return std::ranges::any_of(std::array{"/", "./", "../", "~/"},
+                             [&](const char* lead) { return word.starts_with(lead); });
+}
+
 Json checked_element(const Json& value, const Option& option, const std::string& key, const Origin& origin) {
   const int32_t type = element_type(option.type);
   if (type == SLUICE_VALUE_INT || type == SLUICE_VALUE_FLOAT)
@@ -50,11 +55,10 @@ Json checked_element(const Json& value, const Option& option, const std::string&
   std::string word = value.is_string() ? value.get<std::string>() : dump(value);
   if (word.find('\0') != std::string::npos) throw BadInput("holds a zero character; remove it");
   if (type == SLUICE_VALUE_PATH) return origin.locate(key, word).string();
-  if (std::set<std::string>{"name", "tokenizer"}.contains(option.name) && option.choices == nullptr &&
-      !word.empty()) {  // TEMPORARY
-    const bool looks_like_path =
-        word.starts_with("./") || word.starts_with("../") || word.starts_with('/') || word.starts_with("~/");
-    if (looks_like_path || fs::is_directory(origin.locate(key, word))) return origin.locate(key, word).string();
+  if (type == SLUICE_VALUE_NAME_OR_PATH && !word.empty()) {
+    std::error_code absent;
+    const fs::path folder = origin.locate(key, word);
+    if (is_written_like_a_path(word) || fs::is_directory(folder, absent)) return folder.string();
   }
   const std::vector<std::string> choices = choices_of(option);
   if (!choices.empty() && std::ranges::count(choices, word) == 0) {
@@ -166,6 +170,7 @@ const char* type_name(const Option& option) {
     case SLUICE_VALUE_FLOATS: return "a list of numbers";
     case SLUICE_VALUE_STRINGS: return "a list of strings";
     case SLUICE_VALUE_LABELS: return "a label or a list of labels";
+    case SLUICE_VALUE_NAME_OR_PATH: return "a name or a folder";
     default: return "a path";
   }
 }

@@ -24,9 +24,15 @@ void add_suggestions(Json& given, const PluginChoice& model, const Registry& reg
   const Json suggested = within(model.place, [&] { return parse_json(ask_for_suggestions(model), "its suggestions"); });
   if (!suggested.is_object()) throw Error(model.place, ": its suggestions must be a JSON object");
   Json& data = given["data"];
-  for (const char* split : {"train", "val"}) {
-    if (data.contains(split)) suggest_options(data[split], suggested.value("dataset", Json::object()), registry);
+  Json options = suggested.value("dataset", Json::object());
+  if (data.contains("train")) {
+    suggest_options(data["train"], options, registry);
+    // Where the training set departs from a suggestion, the validation set must follow it.
+    for (const auto& option : options.items()) {
+      if (data["train"].contains(option.key())) option.value() = data["train"][option.key()];
+    }
   }
+  if (data.contains("val")) suggest_options(data["val"], options, registry);
   for (const Json& transform : suggested.value("transforms", Json::array())) {
     Json& transforms = data["transforms"];
     if (transforms.is_null()) transforms = Json::array();

@@ -26,7 +26,7 @@ Json Checks::job_for(int32_t task) const {
            {"data", {{"train", {{"plugin", probe_dataset().name}, {"task", task}}}, {"val", 0.2}, {"batch_size", 8}}},
            {"optimizer", {{"lr", 0.01}, {"eps", 0.001}}}};
   if (!request_.config.empty()) job = parse_json(read_text_file(request_.config), request_.config);
-  job.update({{"epochs", steps}, {"max_steps", steps}, {"early_stopping", nullptr}, {"plugin_path", Json::array()}});
+  job.update({{"epochs", steps}, {"max_steps", steps}, {"early_stopping", nullptr}});
   if (plugin_->kind == SLUICE_KIND_DATASET) job["data"]["val"] = nullptr;
 
   const PluginKey& key = *std::ranges::find(plugin_keys(), plugin_->kind, &PluginKey::kind);

@@ -1,6 +1,9 @@
 #include "data/data.hpp"
 
+#include <unistd.h>
+
 #include "data/collate.hpp"
+#include "data/fingerprint.hpp"
 #include "data/hold_out.hpp"
 #include "data/markers.hpp"
 #include "data/plan.hpp"
@@ -161,6 +164,12 @@ void Data::require_usable(const Split& split) const {
     const int64_t index = split.catalog->member(place);
     const bool is_in_range = info.labels[index] >= 0 && info.labels[index] < info.class_count;
     if (!is_in_range && !std::ranges::binary_search(split.catalog->unlabelled, index)) read(split, index, 0, arena);
+  }
+  if (settings_.skip_unreadable || !reads_files(*split.source, split.catalog->count)) return;
+  for (const int64_t index : members_of(*split.catalog)) {
+    const char* file = split.source->identify(index).file;
+    if (file != nullptr && access(file, F_OK) != 0 && !std::ranges::binary_search(split.catalog->unlabelled, index))
+      read(split, index, 0, arena);
   }
 }
 

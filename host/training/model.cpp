@@ -45,11 +45,13 @@ HostedModel::HostedModel(const PluginChoice& choice, const sluice_run& run) try
                           .tensor = p.tensor.get()});
     pointers_.push_back(&described_.back());
   }
+  shown_table_ = table_;
+  shown_table_.forward = callback<&HostedModel::call_plugin>;
   view_ = {.size = sizeof view_,
            .plugin = instance_.plugin().name,
            .options_json = options_.c_str(),
-           .table = &table_,
-           .self = instance_.self(),
+           .table = &shown_table_,
+           .self = this,
            .parameter_count = std::ssize(pointers_),
            .parameters = pointers_.data()};
 } catch (...) {

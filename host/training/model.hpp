@@ -49,6 +49,7 @@ class HostedModel {
   sluice_model_builder builder_ = sized<sluice_model_builder>(this, callback<&HostedModel::declare>);
   Instance instance_;
   sluice_model table_;
+  sluice_model shown_table_{};  ///< leads through call_plugin, so that a rehearsal is undone whoever makes the call
   std::deque<sluice_parameter> described_;
   std::vector<const sluice_parameter*> pointers_;
   sluice_model_view view_{};

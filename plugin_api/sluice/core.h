@@ -70,7 +70,10 @@ enum {
   SLUICE_VALUE_DEVICE = 11,
   SLUICE_VALUE_PATH = 12, /* declares an option only; its value arrives as a STRING with an absolute path */
   /* Since 1.1. Declares an option only: a label or a list of them, each a number or text. It arrives as STRINGS. */
-  SLUICE_VALUE_LABELS = 13
+  SLUICE_VALUE_LABELS = 13,
+  /* Since 1.1. Declares an option only: a name on a model hub, or a folder. It arrives as a STRING, which is an
+   * absolute path if it names a folder or is written like a path, and else is the name. */
+  SLUICE_VALUE_NAME_OR_PATH = 14
 };
 
 /* An operator's argument or result, or an option's value. */
@@ -110,7 +113,7 @@ typedef struct sluice_host {
 typedef struct sluice_option {
   size_t size;
   const char* name;
-  int32_t type;             /* SLUICE_VALUE_: BOOL, INT, FLOAT, STRING, PATH, INTS, FLOATS, STRINGS or LABELS */
+  int32_t type;             /* SLUICE_VALUE_: from BOOL to STRINGS, PATH, LABELS or NAME_OR_PATH */
   const char* default_json; /* "10", "[256, 128]"; "null" if it may stay unset; NULL if it is required */
   const char* help;
   const char* choices; /* the allowed strings as "a|b|c", or NULL */

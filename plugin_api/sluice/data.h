@@ -145,7 +145,6 @@ enum {
   SLUICE_INSTANCE_INDICES = 14, /* INT64 [instances]: the position of each one's sample in the dataset */
   /* Since 1.1. INT64 [samples]: each one's length before padding, in the first input that varies; NULL if none does. */
   SLUICE_LENGTHS = 15,
-  SLUICE_HOST_SLOT = 19, /* since 1.1; the host's own, to be passed along with the rest */
   SLUICE_BATCH_SLOTS = 20
 };
 

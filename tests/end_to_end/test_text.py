@@ -182,7 +182,7 @@ def test_no_code_of_a_tokenizers_folder_is_run(texts, tmp_path):
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        ({"tokenizer": None}, 'use the model "pretrained", or set "tokenizer"'),
+        ({"tokenizer": None}, 'use a "pretrained" model for text, or set "tokenizer"'),
         ({"text": "body"}, 'no column "body"; the header has [name, text, reply, label]; name one of those as "text"'),
         ({"text": ["text", "reply", "name"]}, '"text" names 3 columns'),
         ({"text": "label"}, '"label" and "text" name the same column'),

@@ -5,6 +5,7 @@
 #include <sluice/text_file.hpp>
 
 #include "images/decode.hpp"
+#include "images/extensions.hpp"
 
 namespace image_folder {
 namespace {
@@ -17,12 +18,8 @@ using Names = std::set<std::string, std::less<>>;
 const Names litter{"__macosx",  "@eadir",      "$recycle.bin", "system volume information",
                    "thumbs.db", "desktop.ini", "lost+found",   "icon\r"};
 
-const Names readable{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".apng", ".webp", ".bmp",
-                     ".dib", ".gif",  ".tif", ".tiff", ".ppm", ".pgm",  ".pnm"};
-/// Those of them that made no sample under the data rules 0.
+/// The readable extensions that made no sample under the data rules 0.
 const Names unknown_to_first_rules{".dib", ".pnm"};
-/// Photos that cannot be decoded are samples all the same, so that a run stops at them instead of lacking them.
-const Names unreadable{".heic", ".heif", ".avif", ".jxl"};
 /// These often lie beside a copy in a readable format.
 const Names unsupported{".dcm",  ".dicom", ".nii", ".jp2", ".j2k", ".jpx", ".exr", ".hdr", ".psd", ".svg",
                         ".tga",  ".ico",   ".pcx", ".pbm", ".pam", ".pfm", ".qoi", ".svs", ".czi", ".nd2",
@@ -79,7 +76,8 @@ std::vector<Listing::Entry> Listing::entries_of(const std::string& folder) {
     if (name.starts_with('.')) {
       const bool is_apple_metadata = name.starts_with("._");
       const std::string extension = extension_of(name);
-      if (!is_apple_metadata && readable.contains(extension)) hidden_.add(text(folder, name), extension);
+      if (!is_apple_metadata && images::readable_extensions.contains(extension))
+        hidden_.add(text(folder, name), extension);
     } else if (!litter.contains(lower_case(name))) {
       std::error_code broken;  // a broken link counts as a file, and is reported when it is read
       entries.push_back({text(folder, name), next->is_directory(broken), next->is_other(broken)});
@@ -113,8 +111,8 @@ bool Listing::is_sample(const Entry& file) {
     others_.add(file.path, extension);
     return false;
   }
-  if (readable.contains(extension)) return true;
-  if (unreadable.contains(extension)) {
+  if (images::readable_extensions.contains(extension)) return true;
+  if (images::unreadable_extensions.contains(extension)) {
     unreadable_.add(file.path, extension);
     return true;
   }

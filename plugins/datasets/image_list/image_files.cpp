@@ -1,9 +1,10 @@
 #include "image_files.hpp"
 
-#include <set>
 #include <sluice/text_file.hpp>
 
 #include "tables/spelling.hpp"
+
+#include "images/extensions.hpp"
 
 namespace image_list {
 namespace {
@@ -12,10 +13,8 @@ namespace fs = std::filesystem;
 
 /// So that "1.xml" or "1.txt" beside "1.jpg" is no candidate.
 bool has_image_extension(const fs::path& file) {
-  static const std::set<std::string> extensions{".jpg", ".jpeg", ".jpe",  ".jfif", ".png",  ".apng", ".webp",
-                                                ".bmp", ".dib",  ".gif",  ".tif",  ".tiff", ".ppm",  ".pgm",
-                                                ".pnm", ".heic", ".heif", ".avif", ".jxl"};
-  return extensions.contains(sluice::lower_case(file.extension().string()));
+  const std::string extension = sluice::lower_case(file.extension().string());
+  return images::readable_extensions.contains(extension) || images::unreadable_extensions.contains(extension);
 }
 
 }  // namespace

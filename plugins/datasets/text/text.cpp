@@ -82,7 +82,7 @@ class Text : public tables::TableDataset {
     constexpr int64_t usual_limit = 512;
     if (tokenizer_.empty()) {
       throw BadInput(
-          R"(the model brings no tokenizer; use the model "pretrained", or set "tokenizer" to the folder )",
+          R"(the model brings no tokenizer; use a "pretrained" model for text, or set "tokenizer" to the folder )",
           R"(or Hugging Face name of the one that the model was made for, such as "google-bert/bert-base-uncased")");
     }
     const texts::Texts gathered = gather_texts();
@@ -153,5 +153,5 @@ SLUICE_PLUGIN(Text, .name = "text", .help = "Texts in a table, as the tokens of 
                    tables::id_option,
                    {"max_length", SLUICE_VALUE_INT, "null",
                     "Texts are cut to this many tokens; by default to what the tokenizer's model takes", 1, 1 << 20},
-                   {"tokenizer", SLUICE_VALUE_STRING, "null",
+                   {"tokenizer", SLUICE_VALUE_NAME_OR_PATH, "null",
                     "A Hugging Face name, or a folder; by default that of a pretrained model"}}))

@@ -42,9 +42,8 @@ void check_for_amounts(const Sheet& sheet, const Column& column, std::string_vie
     }
   }
   if (misfits.count == 0) return;
-  const std::string cause = describe(sheet, column, misfits, numbers);
-  if (numbers > misfits.count) throw sluice::BadInput(cause, advice(misfits, fix));
-  sluice::warn(cause, ", so its numbers are taken as categories too", advice(misfits, fix));
+  sluice::warn(describe(sheet, column, misfits, numbers), ", so its numbers are taken as categories too",
+               advice(misfits, fix));
 }
 
 }  // namespace tables

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "table_file.hpp"
+#include "source.hpp"
 
 namespace tables {
 

@@ -207,14 +207,11 @@ void Targets::check_that_classes_repeat() const {
                                  ? classes.size() > few && 2 * classes.size() > sets_.marks()
                                  : classes_hardly_repeat(dataset_);
   if (!hardly_repeat) return;
-  const std::string cause =
-      text(sheet_.source().path, ": the label column \"", columns_[0], "\" has ", classes.size(),
-           " different values in ", dataset_.count, " rows, such as \"", classes[0],
-           "\", so many classes have one sample to learn from; name another column as \"label\", or ",
-           dataset_.task == SLUICE_MULTI_LABEL ? R"(check "label_separator")"
-                                               : R"(for amounts write plain numbers and set "task" to "regression")");
-  if (classes.size() > max_categories) throw BadInput(cause);
-  warn(cause);
+  warn(sheet_.source().path, ": the label column \"", columns_[0], "\" has ", classes.size(), " different values in ",
+       dataset_.count, " rows, such as \"", classes[0],
+       "\", so many classes have one sample to learn from; name another column as \"label\", or ",
+       dataset_.task == SLUICE_MULTI_LABEL ? R"(check "label_separator")"
+                                           : R"(for amounts write plain numbers and set "task" to "regression")");
 }
 
 bool Targets::lacks_label(int64_t row) const {

@@ -103,6 +103,6 @@ struct Pretrained : exported::Module {
 
 SLUICE_PLUGIN(Pretrained, .name = "pretrained",
               .help = "A transformers or timm model for text or images, with a new head that fits the data",
-              .options = {{"name", SLUICE_VALUE_STRING, nullptr,
+              .options = {{"name", SLUICE_VALUE_NAME_OR_PATH, nullptr,
                            "Its name on Hugging Face, such as timm/resnet18.a1_in1k, or a folder that holds it"},
                           {"freeze", SLUICE_VALUE_BOOL, "false", "Train only the new head"}})

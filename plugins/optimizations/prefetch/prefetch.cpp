@@ -1,4 +1,5 @@
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 #include <sluice/batch.hpp>
 #include <sluice/optimization.hpp>
@@ -12,7 +13,9 @@ using namespace sluice;
 class Worker {
  public:
   Worker(const sluice_pipeline& pipeline, int32_t index, int32_t count, size_t depth, size_t max_bytes)
-      : depth_(depth), max_bytes_(max_bytes), thread_([=, this] { work(pipeline, index, count); }) {}
+      : depth_(depth), max_bytes_(max_bytes), thread_([=, this, self = pipeline.self, open = pipeline.open_worker] {
+          work([=](sluice_stream* stream) { return open(self, index, count, stream); });
+        }) {}
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() {
@@ -54,10 +57,10 @@ class Worker {
     return !closing_;
   }
 
-  void work(const sluice_pipeline& pipeline, int32_t index, int32_t count) {
+  void work(const std::function<sluice_status(sluice_stream*)>& open) {
     try {
       Stream stream;
-      check(pipeline.open_worker(pipeline.self, index, count, stream.address()));
+      check(open(stream.address()));
       for (Batch batch; stream.next(batch) && push(std::exchange(batch, Batch()));) {
       }
     } catch (...) {

@@ -1,4 +1,4 @@
-#include "table_file.hpp"
+#include "source.hpp"
 
 #include "json_lines.hpp"
 #include "prepared_file.hpp"
