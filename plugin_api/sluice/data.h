@@ -104,6 +104,36 @@ typedef struct sluice_identity {
   const char* file;
 } sluice_identity;
 
+/* Since 1.1. */
+enum { SLUICE_DISCARD_SAMPLE = 1, SLUICE_RELABEL_SAMPLE = 2, SLUICE_DISCARD_INSTANCE = 3 };
+
+/* Since 1.1. One way in which a cleaned copy differs from the dataset. Refuse an action that you do not know. */
+typedef struct sluice_change {
+  size_t size;
+  int32_t action;
+  int32_t reserved;
+  int64_t index;    /* the sample's position in the dataset */
+  int64_t instance; /* for SLUICE_DISCARD_INSTANCE: its entry in instance_ids */
+  /* A new label: its one class, each class that applies, or a regression's values. Classes are spelt as in
+   * class_names, but a validation set may also be given one that only the training set has. */
+  const char* const* classes;
+  int64_t class_count;
+  const double* values;
+  int64_t value_count;
+} sluice_change;
+
+/* Since 1.1. What `sluice export --dataset` asks for. All of it is borrowed for the call. */
+typedef struct sluice_cleaning {
+  size_t size;
+  void* self;
+  /* Tells the user which path to give one of the dataset's options to read the copy. `path` is absolute, or relative
+   * to the folder, which is "" itself. */
+  void (*name_path)(void* self, const char* option, const char* path);
+  const char* folder;                  /* is empty; the host moves it into place afterwards, or removes it */
+  const sluice_change* const* changes; /* by ascending index; a discarded sample has no other */
+  int64_t change_count;
+} sluice_cleaning;
+
 typedef struct sluice_dataset {
   size_t size;
   /* [main] */
@@ -121,6 +151,9 @@ typedef struct sluice_dataset {
    * it for every sample, after fit. What it points at is borrowed until the next call. Without it the host reads
    * samples instead: all of them, or only a few if `labels` is given. [main] */
   sluice_status (*identify)(void* self, int64_t index, sluice_identity* identity);
+  /* Since 1.1, optional: writes the whole dataset into the folder, in the format that it came in, with the changes and
+   * otherwise as it is. It must write nowhere else. Called after fit, or after the saved state is loaded. [main] */
+  sluice_status (*write_copy)(void* self, const sluice_cleaning* cleaning);
 } sluice_dataset;
 
 typedef struct sluice_transform {

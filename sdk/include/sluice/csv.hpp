@@ -27,6 +27,8 @@ class CsvReader {
   /// The line on which the last row started, from 1.
   int64_t line() const { return row_line_; }
   std::string place() const { return text(file_, ", line ", row_line_); }
+  /// The last row as it is written in the contents, with its line end.
+  std::string_view row_text() const { return contents_.substr(row_start_, at_ - row_start_); }
 
   /// The place of the column called `name`, preferring the same case; -1 if there is none.
   int find(std::string_view name) const {
@@ -114,6 +116,7 @@ class CsvReader {
     if (at_ >= contents_.size()) return false;
     cells.clear();
     unescaped_.clear();
+    row_start_ = at_;
     row_line_ = next_line_++;
     do {
       if (cells.size() == max_columns)
@@ -137,6 +140,7 @@ class CsvReader {
   std::deque<std::string> unescaped_;
   char separator_ = ',';
   size_t at_ = 0;
+  size_t row_start_ = 0;
   int64_t next_line_ = 1;
   int64_t row_line_ = 0;
 };

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <new>
+#include <set>
 
 #include "plugin.hpp"
 
@@ -88,9 +90,45 @@ struct Identity {
   const char* file = nullptr;
 };
 
+/// See sluice_cleaning. Samples go by their position.
+class Cleaning {
+ public:
+  struct Label {
+    std::vector<std::string> classes;
+    std::vector<double> values;
+  };
+
+  explicit Cleaning(const sluice_cleaning& asked) : folder(asked.folder), asked_(&asked) {
+    for (const sluice_change* change : std::span(asked.changes, asked.change_count)) {
+      if (change->action == SLUICE_DISCARD_SAMPLE) {
+        discarded.insert(change->index);
+      } else if (change->action == SLUICE_RELABEL_SAMPLE) {
+        labels[change->index] = {{change->classes, change->classes + change->class_count},
+                                 {change->values, change->values + change->value_count}};
+      } else if (change->action == SLUICE_DISCARD_INSTANCE) {
+        discarded_instances.emplace(change->index, change->instance);
+      } else {
+        throw BadInput("the run has a kind of edit that this plugin does not know; build it with a newer SDK");
+      }
+    }
+  }
+
+  void name_path(const char* option, const std::string& path) const {
+    asked_->name_path(asked_->self, option, path.c_str());
+  }
+
+  std::string folder;
+  std::set<int64_t> discarded;
+  std::map<int64_t, Label> labels;
+  std::set<std::pair<int64_t, int64_t>> discarded_instances;  ///< sample, then instance id
+
+ private:
+  const sluice_cleaning* asked_;
+};
+
 /// Set the members in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
-/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, `Fields show(int64_t index) const` and
-/// `Identity identify(int64_t index)`.
+/// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, `Fields show(int64_t index) const`,
+/// `Identity identify(int64_t index)` and `void write_copy(const Cleaning&)`.
 struct Dataset {
   static constexpr int32_t kind = SLUICE_KIND_DATASET;
   using Table = sluice_dataset;
@@ -141,6 +179,11 @@ struct Dataset {
           out->input_bytes = identity.input.size();
           out->file = identity.file;
         });
+      };
+    }
+    if constexpr (requires { &Plugin::write_copy; }) {
+      table.write_copy = [](void* self, const sluice_cleaning* cleaning) {
+        return guard([&] { static_cast<Plugin*>(self)->write_copy(Cleaning(*cleaning)); });
       };
     }
     return table;
