@@ -180,6 +180,10 @@ typedef struct sluice_plugin {
    * A dataset that declares such an option gets it, unless the config sets it. A transform is added after the config's
    * own, unless one of those is of the same plugin. The context has only options: its `run` is NULL. [main] */
   sluice_status (*suggest)(const sluice_context* context, const char** json);
+  /* Since 1.1, optional, for a dataset: a whole config for the data that `sluice audit` was given. Both texts are JSON,
+   * as docs/audit.md describes. The answer is borrowed until the next call, and is "" for data of another kind. [main]
+   */
+  sluice_status (*propose)(const char* request, const char** answer);
 } sluice_plugin;
 
 /* The one symbol that a plugin library exports. Called once, and the library is never unloaded. [main] */

@@ -364,8 +364,9 @@ IS(SLUICE_MODEL_STATIC, 1);
 IS(SLUICE_PINNED, 1);
 
 #if SLUICE_ABI_MINOR >= 1 /* what ABI 1.1 added */
-GROWS(sluice_plugin, 80);
+GROWS(sluice_plugin, 88);
 AT(sluice_plugin, suggest, 72, 8);
+AT(sluice_plugin, propose, 80, 8);
 FIXED(sluice_input, 24);
 AT(sluice_input, name, 0, 8);
 AT(sluice_input, varies, 8, 4);

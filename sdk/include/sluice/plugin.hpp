@@ -147,6 +147,15 @@ const sluice_plugin* describe(const sluice_host* given, const Description& about
       });
     };
   }
+  if constexpr (requires { &Plugin::propose; }) {
+    plugin.propose = [](const char* request, const char** answer) {
+      static std::string proposed;
+      return guard([&] {
+        proposed = Plugin::propose(request);
+        *answer = proposed.c_str();
+      });
+    };
+  }
   return &plugin;
 }
 
