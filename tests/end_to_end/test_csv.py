@@ -162,11 +162,12 @@ def measurements(below_limit_in_five):
 def test_amounts_mixed_with_words_are_counted_truly(sheet):
     says = 'line 2: "<5" in the column "dose" is not a number ({} of its 100 filled cells are not)'
     assert says.format(20) in sheet(measurements(1)).refusal()
-    assert says.format(40) in sheet(measurements(2)).refusal()
-    assert says.format(60) + ", so its numbers are taken as categories" in sheet(measurements(3)).train().log
+    for below_limit in (2, 3):  # the first release trained on these, so they cannot be refused
+        log = sheet(measurements(below_limit)).train().log
+        assert says.format(20 * below_limit) + ", so its numbers are taken as categories" in log
     assert "not a number" not in sheet(measurements(2), categorical=["dose"]).train().log
     as_label = {"label": "dose", "ignore": ["kind"], "id": None}
-    assert '"ignore_label"' in sheet(measurements(2), **as_label).refusal()
+    assert '"ignore_label"' in sheet(measurements(2), **as_label).train().log
 
 
 def test_a_later_file_is_read_with_the_types_of_training(sheet, tmp_path):
@@ -186,7 +187,7 @@ def test_a_label_column_of_ids_or_of_nothing_is_named(sheet):
         return labelled([f"n{i}" for i in range(count)], count)
 
     assert '"kind" has 50 different values in 50 rows' in sheet(ids(50)).train().log
-    assert '"kind" has 10001 different values in 10001 rows' in sheet(ids(10001)).refusal()
+    assert '"kind" has 10001 different values in 10001 rows' in sheet(ids(10001)).train("--set", "max_steps=1").log
     assert 't.csv: the label column "kind" is empty in every row' in sheet(labelled([""])).refusal()
 
 

@@ -70,7 +70,7 @@ def test_a_name_that_is_unclear_or_repeated_is_refused(listed):
 
 def test_missing_files_are_listed_first_and_can_be_done_without(listed):
     made = listed(FRAME.replace({"05.png": "lost.png", "17.png": "gone"}))
-    warning = made.train(status=2).log.split("to do without:")
+    warning = made.refusal().split("to do without:")
     assert "2 of its 24 files are missing" in warning[0] and warning[1].split()[:2] == ["lost.png", "gone"]
     made = listed(FRAME.replace("05.png", "lost.png"), data={"unreadable": "skip"}).train()
     assert made.rows()["sample"].nunique() == COUNT - 1

@@ -125,3 +125,10 @@ def test_a_changed_idx_file_is_noticed(dataset, tmp_path):
     changed[31, 1, 1] ^= 1
     (tmp_path / "data.images").write_bytes(idx_bytes(changed))
     assert "changed" in run("predict", done.out, status=2).stderr
+
+
+@pytest.mark.parametrize(("labels", "marker"), [(CLASSES, -1), (NAMES, "unknown")])
+def test_a_class_that_looks_like_a_marker_gets_a_warning(dataset, labels, marker):
+    log = dataset("csv", marked(labels, marker)).train().log
+    assert f'the label "{marker}", of 3 samples, is trained on as a class' in log
+    assert "warning" not in dataset("csv", CLASSES % 2 * 2 - 1).train().log

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import sluice
-from helpers import files
+from helpers import files, texts
 from helpers.fashion import idx_bytes
 from helpers.program import BUILD, ROOT, plugin_folders, run
 
@@ -89,7 +89,13 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
         tiny = timm.create_model("test_resnet", zero_init_last=False)  # zeros would sit on a ReLU's corner
         timm.models.save_for_hf(tiny, tmp_path / "tiny", safe_serialization=True)
+    if name == "text":
+        monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+        texts.write_tokenizer(tmp_path / "tokenizer", "bert")
+    (tmp_path / "listed.csv").write_text("file,label\nphotos/a/1.png,a\n")
     settings = {
+        "image_list": ["path=listed.csv"],
+        "text": ["path=t.csv", "text=x", "label=y", f"tokenizer={tmp_path / 'tokenizer'}"],
         "idx": ["images=images", "labels=labels"],
         "hdf5": ["path=d.h5"],
         "csv": ["path=t.csv", "label=y"],

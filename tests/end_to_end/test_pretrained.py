@@ -218,6 +218,12 @@ def test_a_folder_is_prepared_once_for_two_ranks_and_again_when_it_changes(tunin
     assert "its weights do not fit its config.json" in job.refusal()
 
 
+def test_a_validation_set_follows_the_training_set_rather_than_the_model(tuning, photos):
+    job = tuning(RESNET, photos(32)[0])
+    data = json.loads(run("check", job.config, "--set", "data.train.size=[32,32]").stdout)["config"]["data"]
+    assert data["val"]["size"] == [32, 32]
+
+
 def test_data_of_the_wrong_kind_is_refused(tuning, photos, tmp_path):
     dataset = photos(32)[0]
     assert 'use the dataset "text"' in tuning(MINILM, dataset).refusal()

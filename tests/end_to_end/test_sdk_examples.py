@@ -1,7 +1,6 @@
 """The plugins in sdk/examples: named inputs of varying length, and a figure for a whole validation pass."""
 
 import json
-import os
 
 import numpy as np
 import pytest
@@ -142,9 +141,8 @@ def test_a_resumed_run_has_the_same_bits(bag, arguments):
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_each_example_passes_validation(bag, name):
-    others = os.pathsep.join(plugin_folders(*(other for other in EXAMPLES if other != name)))
     library, config = BUILD / f"test_plugins/{name}/{name}.so", bag(signals=["loss"]).config
-    report = run("validate", library, "--config", config, env={"SLUICE_PLUGIN_PATH": others}).stdout
+    report = run("validate", library, "--config", config).stdout
     assert "state: ok" in report
     assert ("gradients: ok" in report) == (name == "bag_of_tokens")
 
