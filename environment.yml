@@ -28,7 +28,7 @@ dependencies:
   - libwebp
   - libzip
   - libutf8proc
-  - libfaiss=1.10=cpu_mkl*
+  - nanoflann>=1.5
   - gtest=1.18
   - python=3.13
   - pip

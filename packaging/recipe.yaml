@@ -24,6 +24,7 @@ requirements:
     - fast_float
     - fmt
     - highfive >=3
+    - nanoflann >=1.5
     - libjpeg-turbo
     - libpng
     - libtiff

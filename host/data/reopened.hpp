@@ -1,0 +1,22 @@
+#pragma once
+
+#include "data/source.hpp"
+
+namespace sluice {
+
+/// The datasets of a finished or live run, opened again without their transforms.
+struct ReopenedData {
+  struct Dataset {
+    std::unique_ptr<Source> source;
+    std::vector<int64_t> changed;  ///< samples whose input is no longer what the run saw, ascending
+  };
+
+  /// What the sources borrow from.
+  std::shared_ptr<const void> owner;
+  /// By Catalog::dataset_of. Either all of the run's, or none.
+  std::map<std::string, Dataset> datasets;
+  /// Why there are none, or "".
+  std::string failure;
+};
+
+}  // namespace sluice
