@@ -4,7 +4,7 @@
 
 namespace sluice {
 
-/// Ranks a run's training samples as its task does. What the user has already discarded needs no more review, and so
+/// Ranks one split's samples as its task does. What the user has already discarded needs no more review, and so
 /// loses its flag. The result borrows from `run`.
 Ranking find_suspects(const RunReader& run, const RankingRequest& request);
 

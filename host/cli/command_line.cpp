@@ -149,14 +149,17 @@ class CommandLine {
     add_run(exporting);
     exporting.add_option("--table", table_, "Which rows")
         ->capture_default_str()
-        ->check(CLI::IsMember({"samples", "instances", "metrics"}));
+        ->check(CLI::IsMember({"samples", "instances", "embeddings", "metrics"}));
     exporting.add_option("--split", split_, "Of which split")->capture_default_str();
 
-    CLI::App& suspecting =
-        command("suspects", "Rank training samples by how likely their labels are wrong, as CSV",
-                "sluice suspects runs/first > suspects.csv\n  sluice suspects runs/first --score aum",
-                [this] { list_suspects(run_, score_, table_ == "instances"); });
+    CLI::App& suspecting = command(
+        "suspects", "Rank samples by how likely their labels are wrong, as CSV",
+        "sluice suspects runs/first > suspects.csv\n  sluice suspects runs/first --score aum",
+        [this] { list_suspects(run_, {.of_instances = table_ == "instances", .score = score_, .split = split_}); });
     add_run(suspecting);
+    suspecting.add_option("--split", split_, "Of which split")
+        ->capture_default_str()
+        ->check(CLI::IsMember({"train", "val"}));
     suspecting.add_option("--score,--method", score_, "Rank by a standard score instead")
         ->check(CLI::IsMember(all_score_names()));
     suspecting.add_option("--table", table_, "Rank samples, or single instances")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.hpp"
+#include "tasks/ranking.hpp"
 
 namespace sluice {
 
@@ -42,7 +43,7 @@ struct PredictRequest {
 };
 void predict(const PredictRequest& request);
 
-void list_suspects(const fs::path& run, const std::string& score, bool instances);
+void list_suspects(const fs::path& run, const RankingRequest& request);
 void curate(const fs::path& run, const fs::path& edits);
 void list_plugins(const std::vector<fs::path>& folders, const std::string& name, bool json);
 void new_plugin(const std::string& kind, const std::string& name, const std::string& language);

@@ -7,6 +7,23 @@
 
 namespace sluice {
 
+namespace {
+
+/// Embeddings are stored as whole steps of each row's scale.
+Table with_plain_embeddings(Table rows) {
+  const Column scale = rows.at("scale");
+  std::erase_if(rows.columns, [](const Column& column) { return column.name == "scale"; });
+  Column& steps = *std::ranges::find(rows.columns, "embedding", &Column::name);
+  const int64_t width = element_count(steps.row_shape);
+  std::vector<float> values(steps.values<int16_t>(), steps.values<int16_t>() + (rows.rows * width));
+  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] *= scale.values<float>()[i / width];
+  steps = {{steps.name, SLUICE_FLOAT32, steps.row_shape}, {}};
+  steps.append(values.data(), rows.rows);
+  return rows;
+}
+
+}  // namespace
+
 void export_table(const fs::path& run, const std::string& table, const std::string& split) {
   const RunReader reader(run);
   const Catalog& catalog = reader.catalog();
@@ -23,11 +40,15 @@ void export_table(const fs::path& run, const std::string& table, const std::stri
     if (table == "instances") layout.columns.push_back({.name = "instance"});
     layout.columns.insert(layout.columns.end(), {{.name = "epoch"}, {.name = "step"}});
   }
+  const bool is_scaled = table == "embeddings" && store.has_columns(name, {"embedding", "scale"});
+  if (is_scaled) layout.columns = with_plain_embeddings(Table(layout.columns)).types();
   CsvWriter csv(stdout);
   for (const ColumnType& column : layout.columns) csv.cell(heading_of(column));
   csv.end_row();
   const SplitCatalog& ids = catalog.splits.at(split);
-  store.scan(name, {}, [&](const Table& chunk) {
+  store.scan(name, {}, [&](const Table& stored) {
+    const Table plain = is_scaled ? with_plain_embeddings(stored) : Table();
+    const Table& chunk = is_scaled ? plain : stored;
     std::vector<const Column*> columns;
     columns.reserve(layout.columns.size());
     for (const ColumnType& column : layout.columns) columns.push_back(&chunk.at(column.name));

@@ -18,18 +18,18 @@ void write_score(CsvWriter& csv, const Ranking::Cell& cell) {
 
 }  // namespace
 
-void list_suspects(const fs::path& run, const std::string& score, bool instances) {
+void list_suspects(const fs::path& run, const RankingRequest& request) {
   const RunReader reader(run);
-  const Ranking ranking = find_suspects(reader, {.of_instances = instances, .score = score});
+  const Ranking ranking = find_suspects(reader, request);
   if (!ranking.missing_signal.empty()) {
     throw BadInput(
         run, ": has no rows of the signal \"", ranking.missing_signal,
         "\", which this ranking needs; add it to \"signals\" and train for a few epochs (--resume can add it)");
   }
-  const SplitCatalog& split = reader.catalog().train();
+  const SplitCatalog& split = reader.catalog().splits.at(request.split);
   CsvWriter csv(stdout);
   csv.cell("sample");
-  if (instances) csv.cell("instance");
+  if (request.of_instances) csv.cell("instance");
   for (const char* name : {"label", "suggested", "score", "flagged", "discarded"}) csv.cell(name);
   for (const auto& [name, value] : ranking.columns) csv.cell(name);
   csv.end_row();
@@ -44,6 +44,10 @@ void list_suspects(const fs::path& run, const std::string& score, bool instances
     csv.end_row();
   }
   csv.flush();
+  if (!ranking.no_verdict.empty()) {
+    warn("no verdict: ", ranking.no_verdict);
+    return;
+  }
   info("flagged ", std::ranges::count(ranking.suspects, true, &Suspect::flagged), " of ", ranking.suspects.size(),
        " for review");
 }

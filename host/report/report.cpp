@@ -76,6 +76,7 @@ class Report {
     all["lists"].push_back(list("samples", samples, budget));
     if (!samples.missing_signal.empty())
       notes_.push_back(text("To find wrong labels, record the signal \"", samples.missing_signal, "\"."));
+    if (!samples.no_verdict.empty()) notes_.push_back(text("No verdict: ", samples.no_verdict, '.'));
     if (task.label_entry(labelling_) == LabelEntry::number && !run_.rows().has_columns("samples/train", {"prediction"}))
       notes_.emplace_back("To see each sample's prediction, record the signal \"regression\".");
     for (const std::string& note : notes_) warn(note);

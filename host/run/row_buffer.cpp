@@ -1,5 +1,7 @@
 #include "run/row_buffer.hpp"
 
+#include <sluice/embeddings.h>
+
 #include <sluice/data.hpp>
 #include <sluice/functions.hpp>
 
@@ -33,13 +35,15 @@ void RowBuffer::add_rows(Table& table, int64_t count, int64_t epoch, int64_t ste
 }
 
 RowBuffer::Span& RowBuffer::open(int32_t per) {
-  if (per != SLUICE_PER_SAMPLE && per != SLUICE_PER_INSTANCE) throw Error(per, " is not a SLUICE_PER_ value");
+  static const std::map<int32_t, const char*> tables{
+      {SLUICE_PER_SAMPLE, "samples/"}, {SLUICE_PER_INSTANCE, "instances/"}, {SLUICE_PER_EMBEDDING, "embeddings/"}};
+  if (!tables.contains(per)) throw Error(per, " is not a SLUICE_PER_ value");
   Span& span = spans_[per];
   if (span.open) return span;
   const bool instances = per == SLUICE_PER_INSTANCE;
   const Tensor indices = (*batch_)[instances ? SLUICE_INSTANCE_INDICES : SLUICE_INDICES];
   if (!indices) throw Error("this batch has no instances to record for");
-  if (span.table == nullptr) span.table = &tables_[text(instances ? "instances/" : "samples/", split_)];
+  if (span.table == nullptr) span.table = &tables_[text(tables.at(per), split_)];
   Table& table = *span.table;
   span.count = indices.size(0);
   span.open = true;
@@ -80,7 +84,7 @@ Column& RowBuffer::signal_column(int32_t per, std::string_view name, sluice_dtyp
   require_column_name(name);
   if (shape.empty() || shape[0] != span.count) {
     throw Error("the column \"", name, "\" has the shape ", shape, ", but needs one row for each of ", span.count,
-                per == SLUICE_PER_SAMPLE ? " samples" : " instances");
+                per == SLUICE_PER_INSTANCE ? " instances" : " samples");
   }
   return column_for(*span.table, span.count, name, dtype == SLUICE_BOOL ? SLUICE_UINT8 : dtype, shape.subspan(1));
 }

@@ -13,7 +13,7 @@ class RowBuffer {
 
   /// Later calls of record() are about this batch, which must stay alive. It gets rows once something is recorded.
   void begin_batch(const char* split, int64_t epoch, int64_t step, const Batch& batch);
-  /// `per` is SLUICE_PER_SAMPLE or SLUICE_PER_INSTANCE.
+  /// `per` is any SLUICE_PER_ value but SLUICE_PER_STEP.
   void record(int32_t per, std::string_view name, const sluice_array& values);
   void record(int32_t per, std::string_view name, Tensor values);
   void add_metrics(const char* split, int64_t epoch, int64_t step,
@@ -62,7 +62,7 @@ class RowBuffer {
   int64_t epoch_ = 0;
   int64_t step_ = 0;
   const Batch* batch_ = nullptr;
-  std::array<Span, 2> spans_;
+  std::array<Span, 4> spans_;  ///< by SLUICE_PER_ value
 };
 
 /// Refuses a name that HDF5 or CSV would mangle, or that the host uses itself.

@@ -108,15 +108,17 @@ h5::Selection select_rows(const h5::DataSet& column, int64_t first, int64_t coun
 }
 
 /// Chunks with checksums. Fletcher's sum of zeros is zero, so a chunk that is wiped together with its sum would pass;
-/// deflate's frame catches that, even at level 0. Only wide rows, such as masks, are worth compressing.
+/// deflate's frame catches that, even at level 0. Only wide rows, such as masks, are worth compressing, but not the
+/// 16-bit steps of an embedding, which look like noise.
 h5::DataSetCreateProps storage_for(int64_t rows, const ColumnType& type) {
   constexpr size_t chunk_bytes = size_t{1} << 18U;
   constexpr size_t compressed_from_row_bytes = 256;
+  const bool compresses = type.row_bytes() >= compressed_from_row_bytes && type.dtype != SLUICE_INT16;
   const auto most_rows = static_cast<int64_t>(std::clamp<size_t>(chunk_bytes / type.row_bytes(), 1, 16384));
   const int64_t chunks = (rows + most_rows - 1) / most_rows;
   const std::vector<size_t> chunk = extents((rows + chunks - 1) / chunks, type);
   return list_of<h5::DataSetCreateProps>(no_time_stamps, h5::Chunking(std::vector<hsize_t>(chunk.begin(), chunk.end())),
-                                         h5::Deflate(type.row_bytes() >= compressed_from_row_bytes ? 1 : 0), checksums);
+                                         h5::Deflate(compresses ? 1 : 0), checksums);
 }
 
 TableLayout read_layout(const h5::Group& table) {
@@ -230,7 +232,7 @@ TableFile::TableFile(fs::path path, bool keep_open) : path_(std::move(path)) {
     require_format(path_, file.getAttribute("sluice_format").read<int64_t>(), format_version);
     attempt_ = file.getAttribute("attempt").read<int64_t>();
     for (const std::string& kind : file.listObjectNames()) {
-      if (kind != "samples" && kind != "instances" && kind != "metrics") continue;
+      if (kind != "samples" && kind != "instances" && kind != "embeddings" && kind != "metrics") continue;
       for (const std::string& split : file.getGroup(kind).listObjectNames())
         tables_[text(kind, '/', split)] = read_layout(file.getGroup(text(kind, '/', split)));
     }

@@ -29,8 +29,8 @@ UsualLoss::UsualLoss(std::span<const Suspect> suspects) {
 
 std::vector<LossHistory> read_loss_histories(const Evidence& evidence) {
   std::vector<LossHistory> histories(evidence.count);
-  if (!evidence.rows.has_columns("samples/train", {"loss"})) return histories;
-  evidence.rows.scan("samples/train", {"index", "loss"}, [&](const Table& rows) {
+  if (!evidence.rows.has_columns(evidence.table(), {"loss"})) return histories;
+  evidence.rows.scan(evidence.table(), {"index", "loss"}, [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();
     const auto* epoch = rows.at("epoch").values<int64_t>();
     const auto* step = rows.at("step").values<int64_t>();
@@ -43,7 +43,7 @@ std::vector<LossHistory> read_loss_histories(const Evidence& evidence) {
 }
 
 void score_by_loss(Ranking& ranking, const Evidence& evidence) {
-  if (!evidence.rows.has_columns("samples/train", {"loss"})) ranking.missing_signal = "loss";
+  if (!evidence.rows.has_columns(evidence.table(), {"loss"})) ranking.missing_signal = "loss";
   const std::vector<LossHistory> losses = read_loss_histories(evidence);
   for (Suspect& suspect : ranking.suspects) suspect.score = losses[suspect.index].mean();
   ranking.sort_by_score();
@@ -58,7 +58,7 @@ Ranking rank_by_loss(const Evidence& evidence, const RankingRequest& request) {
   require_loss_score(request);
   const std::vector<LossHistory> histories = read_loss_histories(evidence);
   Ranking ranking;
-  if (!evidence.rows.has_columns("samples/train", {"loss"})) ranking.missing_signal = "loss";
+  if (!evidence.rows.has_columns(evidence.table(), {"loss"})) ranking.missing_signal = "loss";
   for (const int64_t index : evidence.candidates)
     ranking.suspects.push_back({.index = index, .score = histories[index].mean()});
   const UsualLoss usual(ranking.suspects);

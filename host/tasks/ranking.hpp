@@ -1,4 +1,4 @@
-// Training samples and instances, ranked by how suspect their history makes them.
+// A split's samples and instances, ranked by how suspect their history makes them.
 #pragma once
 
 #include <optional>
@@ -14,11 +14,13 @@ namespace sluice {
 struct Evidence {
   const Rows& rows;
   const Labelling& labelling;
+  std::string split;
   int64_t count;                    ///< of the whole dataset
   std::vector<int64_t> candidates;  ///< the samples to rank
   /// For samples whose label or input has changed, the first step with the present one.
   std::unordered_map<int64_t, int64_t> changed_at;
 
+  std::string table(const char* kind = "samples") const { return text(kind, '/', split); }
   /// A changed sample's history starts over.
   bool is_current(int64_t index, int64_t step) const {
     const auto change = changed_at.find(index);
@@ -30,6 +32,7 @@ struct RankingRequest {
   bool of_instances = false;
   /// Changes the order but not the flags; "" is the task's own method.
   std::string score;
+  std::string split = "train";
 };
 
 struct Suspect {
@@ -52,6 +55,8 @@ struct Ranking {
   std::vector<Suspect> suspects;
   /// The signal that this ranking needs and that the run has not recorded, or "".
   std::string missing_signal;
+  /// Why the run cannot tell which labels are wrong, and what to do about it; else "". Then nothing is flagged.
+  std::string no_verdict;
   CellOf label;
   CellOf suggestion;
   /// Further scores, by name.

@@ -1,6 +1,7 @@
 #include "training/train.hpp"
 
 #include "ranks/machine.hpp"
+#include "run/attempts.hpp"
 #include "terminal/messages.hpp"
 #include "training/loop.hpp"
 #include "training/weights.hpp"
@@ -97,6 +98,19 @@ void finish(Loop& loop) {
   });
 }
 
+/// See SLUICE_PER_EMBEDDING.
+int64_t first_epoch_to_embed(const Loop& loop) {
+  int64_t since = 0;
+  for (const Attempt& attempt : read_attempts(loop.run.folder().attempts())) {
+    const auto is_of_data = [](const Json& change) { return change["key"] == "data"; };
+    const auto kept = attempt.kept_rows.find("embeddings/train");
+    const bool lacks_rows = kept == attempt.kept_rows.end() || kept->second == 0;
+    if (lacks_rows || std::any_of(attempt.changes.begin(), attempt.changes.end(), is_of_data)) since = attempt.step;
+  }
+  const std::vector<EpochRecord>& ended = loop.state.position.history;
+  return since == 0 ? 0 : 1 + std::ranges::count_if(ended, [&](const EpochRecord& e) { return e.step < since; });
+}
+
 void run_to_the_end(Loop& loop) {
   Listeners& listeners = loop.session.listeners;
   const int64_t epochs = loop.session.settings.epochs;
@@ -104,7 +118,10 @@ void run_to_the_end(Loop& loop) {
   const std::string folder = fs::absolute(loop.run.folder().path);
   write_summary(loop, "running", last_epoch(at));
   listeners.enter("train", at.epoch, at.step);
-  listeners.emit(SLUICE_EVENT_START, [&](sluice_event& event) { event.folder = folder.c_str(); });
+  listeners.emit(SLUICE_EVENT_START, [&](sluice_event& event) {
+    event.folder = folder.c_str();
+    event.value = static_cast<double>(first_epoch_to_embed(loop));
+  });
 
   while (at.epoch < epochs && !loop.monitor.has_lost_patience() && train_epoch(loop)) end_epoch(loop);
 

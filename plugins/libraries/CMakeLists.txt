@@ -43,6 +43,7 @@ target_link_libraries(sluice_python INTERFACE Sluice::sdk nlohmann_json::nlohman
 add_subdirectory(tables)
 
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
-add_library(sluice_exported STATIC exported/archive.cpp exported/graph.cpp exported/inputs.cpp exported/module.cpp)
+add_library(sluice_exported STATIC exported/archive.cpp exported/embedding.cpp exported/graph.cpp exported/inputs.cpp
+                                   exported/module.cpp)
 set_target_properties(sluice_exported PROPERTIES UNITY_BUILD ON)
 target_link_libraries(sluice_exported PUBLIC Sluice::sdk nlohmann_json::nlohmann_json PRIVATE PkgConfig::libzip)

@@ -176,6 +176,17 @@ def test_an_image_model_trains_at_another_size_as_in_transformers_and_loads_back
     assert_trains_as(job, module, lambda chosen: module(x[chosen], **more).logits, labels, "classifier")
 
 
+def test_a_text_models_embedding_is_the_mean_over_its_tokens(tuning, texts):
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer, body = AutoTokenizer.from_pretrained(MINILM), AutoModel.from_pretrained(MINILM)
+    expected = [body(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].mean(0).detach() for text in TEXTS]
+    job = tuning(MINILM, texts, freeze=True, signals=["embedding"], optimizations="all").train()
+    for split in ("train", "val"):
+        recorded = job.rows("embeddings", split).sort_values("sample").embedding
+        np.testing.assert_allclose(np.stack(recorded), np.stack(expected), atol=1e-3)
+
+
 def test_a_cached_model_trains_resumes_and_predicts_without_python_or_network(tuning, texts):
     whole, parts = (tuning(MINILM, texts, epochs=2, optimizations="all") for _ in range(2))
     whole.train()

@@ -65,9 +65,9 @@ std::vector<ClassHistory> read_class_histories(const Evidence& evidence) {
                                                 "el2n",
                                                 "rival_confidence",
                                                 "second_rival_confidence"};
-  if (!evidence.rows.has_columns("samples/train", columns)) return {};
+  if (!evidence.rows.has_columns(evidence.table(), columns)) return {};
   std::vector<ClassHistory> histories(evidence.count);
-  evidence.rows.scan("samples/train", columns, [&](const Table& rows) { add_class_rows(rows, evidence, histories); });
+  evidence.rows.scan(evidence.table(), columns, [&](const Table& rows) { add_class_rows(rows, evidence, histories); });
   return histories;
 }
 

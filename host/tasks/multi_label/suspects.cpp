@@ -22,7 +22,7 @@ LabelSets read_label_sets(const Evidence& evidence) {
   const int64_t classes = evidence.labelling.class_count();
   LabelSets sets{classes, std::vector<uint8_t>(evidence.count * classes), std::vector<float>(evidence.count * classes),
                  std::vector<int32_t>(evidence.count)};
-  evidence.rows.scan("samples/train", {"index", "labels", "probabilities"}, [&](const Table& rows) {
+  evidence.rows.scan(evidence.table(), {"index", "labels", "probabilities"}, [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();
     const auto* step = rows.at("step").values<int64_t>();
     for (int64_t i = 0; i < rows.rows; ++i) {
@@ -78,7 +78,7 @@ std::vector<double> judge_each_class(LabelSets& sets) {
 
 Ranking rank_label_sets(const Evidence& evidence, const RankingRequest& request) {
   require_loss_score(request);
-  if (!evidence.rows.has_columns("samples/train", {"labels", "probabilities"})) {
+  if (!evidence.rows.has_columns(evidence.table(), {"labels", "probabilities"})) {
     Ranking by_loss = rank_by_loss(evidence, request);
     if (request.score != "loss") by_loss.missing_signal = "classification";
     return by_loss;
@@ -91,7 +91,7 @@ Ranking rank_label_sets(const Evidence& evidence, const RankingRequest& request)
     ranking.suspects.push_back({.index = index, .score = log_odds[index]});
   flag_by_log_odds(ranking);
   if (request.score == "loss") score_by_loss(ranking, evidence);
-  if (!evidence.rows.has_columns("samples/train", {"loss"})) ranking.trail.clear();
+  if (!evidence.rows.has_columns(evidence.table(), {"loss"})) ranking.trail.clear();
   const auto speller = [sets, &labelling = evidence.labelling](std::vector<uint8_t> LabelSets::* which) {
     return [sets, which, &labelling](const Suspect& suspect) {
       return spell_label_set(labelling,

@@ -19,8 +19,8 @@ struct LatestValues {
 std::vector<LatestValues> read_latest_values(const Evidence& evidence) {
   static const std::vector<std::string> columns{"index", "label", "prediction"};
   std::vector<LatestValues> latest(evidence.count);
-  if (!evidence.rows.has_columns("samples/train", columns)) return latest;
-  evidence.rows.scan("samples/train", columns, [&](const Table& rows) {
+  if (!evidence.rows.has_columns(evidence.table(), columns)) return latest;
+  evidence.rows.scan(evidence.table(), columns, [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();
     const auto* step = rows.at("step").values<int64_t>();
     const Column& label = rows.at("label");

@@ -19,7 +19,7 @@ const std::vector<std::string> instance_columns{"index", "instance", "label", "l
 
 InstanceHistories read_instance_histories(const Evidence& evidence) {
   InstanceHistories all;
-  evidence.rows.scan("instances/train", instance_columns, [&](const Table& rows) {
+  evidence.rows.scan(evidence.table("instances"), instance_columns, [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();
     const auto* instance = rows.at("instance").values<int64_t>();
     const auto* epoch = rows.at("epoch").values<int64_t>();
@@ -57,7 +57,7 @@ void score_within_classes(std::vector<Suspect>& suspects) {
 
 Ranking rank_instances(const Evidence& evidence, const RankingRequest& request) {
   require_loss_score(request);
-  if (!evidence.rows.has_columns("instances/train", instance_columns)) return {.missing_signal = "instances"};
+  if (!evidence.rows.has_columns(evidence.table("instances"), instance_columns)) return {.missing_signal = "instances"};
   const auto histories = std::make_shared<const InstanceHistories>(read_instance_histories(evidence));
   Ranking ranking;
   for (const auto& [key, history] : *histories)

@@ -26,6 +26,12 @@ class Graph {
   bool has_output(const std::string& name) const { return outputs_.contains(name); }
   /// The operator that computes an output, looking through changes of shape.
   std::string_view operator_behind(const std::string& output) const;
+  /// Unless it has an output "embedding", makes one of what enters its head: the dense layers at its end, or else its
+  /// last convolution. The values from `first_input` on, of those that are given, are its inputs. With `of_tokens`, all
+  /// tokens stand in for the one that the head reads.
+  void offer_embedding(size_t first_input, bool of_tokens);
+  /// Whether offer_embedding has made that output.
+  bool found_embedding() const { return found_embedding_; }
   /// Whether it reads no number out of a tensor, and so always makes the same calls.
   bool is_static() const { return is_static_; }
 
@@ -49,6 +55,8 @@ class Graph {
   class Lists;
 
   Argument parse_argument(const Json& given, size_t defined);
+  /// For each value, whether the inputs have a part in it.
+  std::vector<bool> follow_inputs(size_t first_input) const;
   static Value call(const Node& node, const std::vector<Value>& values);
 
   sluice::Device device_;
@@ -56,6 +64,7 @@ class Graph {
   std::map<std::string, size_t> outputs_;
   std::vector<size_t> last_reader_;
   bool is_static_ = true;
+  bool found_embedding_ = false;
 };
 
 }  // namespace exported

@@ -50,6 +50,8 @@ void Module::load(const Context& context, const Source& source) {
   for (const auto& graph : model.at("graphs").items())
     is_static &=
         graphs_.try_emplace(graph.key(), graph.value(), given, device, source.remedy).first->second.is_static();
+  const bool reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1;
+  for (auto& [mode, graph] : graphs_) graph.offer_embedding(state_.size(), reads_tokens);
   choose_loss(graphs_.at("train").has_output("loss"), model.at("output_shape"));
   if (!graphs_.contains("eval")) throw BadInput("it has no graph for evaluation; ", source.remedy);
 }
@@ -66,6 +68,9 @@ void Module::forward(const Pass& pass) const {
       if (pass.targets() && loss_ == "module") pass.output("loss", own_loss(tensor, pass.targets()));
     } else if (name == "output") {
       answer(pass, tensor);
+    } else if (name == "embedding" && graph.found_embedding()) {
+      // A head may work on something other than a row for each sample.
+      if (tensor && tensor.rank() > 1 && tensor.size(0) == pass.inputs().size(0)) pass.output("embedding", tensor);
     } else {
       pass.output(name.c_str(), tensor);
     }

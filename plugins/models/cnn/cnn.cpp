@@ -17,6 +17,7 @@ class Cnn : public Model {
     Tensor x = to(pass.inputs(), SLUICE_FLOAT32);
     if (x.rank() == 3) x = unsqueeze(x, 1);
     for (const auto& [conv, norm] : blocks_) x = max_pool2d(relu(norm(pass, conv(pass, x))), 2);
+    pass.output("embedding", x);
     head_(pass, layers_(pass, x));
   }
 

@@ -14,7 +14,11 @@ class Mlp : public Model {
     is_static = true;
   }
 
-  void forward(const Pass& pass) const { head_(pass, layers_(pass, to(pass.inputs(), SLUICE_FLOAT32))); }
+  void forward(const Pass& pass) const {
+    const Tensor x = to(pass.inputs(), SLUICE_FLOAT32);
+    pass.output("embedding", x);  // a hidden layer would learn the labels, the wrong ones too
+    head_(pass, layers_(pass, x));
+  }
 
  private:
   Head head_;

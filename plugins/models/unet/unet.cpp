@@ -39,6 +39,7 @@ class Unet : public Model {
       x = stage(pass, skips.empty() ? x : max_pool2d(x, 2));
       skips.push_back(x);
     }
+    pass.output("embedding", x);
     for (const Stage& stage : up_) {
       skips.pop_back();
       const Tensor& skip = skips.back();

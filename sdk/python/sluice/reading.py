@@ -17,6 +17,7 @@ import pandas as pd
 
 FORMAT = 1
 SEGMENT = re.compile(r"(\d+)-(\d+)-(\d+)-(\d+)\.h5")
+KEYS = {"samples": ["sample"], "instances": ["sample", "instance"], "embeddings": ["sample"], "metrics": []}
 Segment = tuple[int, int, int, int, Path]  # attempt, rank, first flush, last flush and path
 
 
@@ -108,22 +109,24 @@ def committed_rows(run: Path, table: str) -> pd.DataFrame:
 
 
 def read(run: str | os.PathLike[str], table: str = "samples", split: str = "train") -> pd.DataFrame:
-    """Return the committed rows of `table` ("samples", "instances" or "metrics"), with the columns of `sluice export`.
+    """Return the committed rows of `table`, with the columns of `sluice export`.
 
+    The tables are "samples", "instances", "embeddings" and "metrics".
     The run may be live; reading never disturbs it. Where a signal did not run, its value is missing.
     """
     folder = Path(run)
     if not (folder / "attempts.json").exists():
         raise FileNotFoundError(f"{folder} holds no run; name the folder that was given to train as --out")
-    if table not in ("samples", "instances", "metrics"):
-        raise ValueError(f'unknown table "{table}"; use "samples", "instances" or "metrics"')
+    if table not in KEYS:
+        raise ValueError(f'unknown table "{table}"; use "samples", "instances", "embeddings" or "metrics"')
     splits = read_json(folder / "data.json")["splits"]
     if split not in splits:
         raise ValueError(f'{folder} has no split "{split}"; use one of {sorted(splits)}')
     rows = committed_rows(folder, f"{table}/{split}")
     if rows.empty:
-        keys = {"samples": ["sample"], "instances": ["sample", "instance"], "metrics": []}[table]
-        return pd.DataFrame(columns=[*keys, "epoch", "step"])
+        return pd.DataFrame(columns=[*KEYS[table], "epoch", "step"])
+    if table == "embeddings":
+        rows["embedding"] = list(np.stack(rows["embedding"].tolist()) * rows.pop("scale").to_numpy()[:, None])
     for name in rows:
         if rows[name].dtype.kind == "i" and name != "instance":
             absent = rows[name] == np.iinfo(str(rows[name].dtype).lower()).min

@@ -1,0 +1,115 @@
+#include <sluice/embeddings.h>
+
+#include <numeric>
+#include <optional>
+#include <sluice/functions.hpp>
+#include <sluice/listener.hpp>
+
+namespace {
+
+using namespace sluice;
+
+constexpr int64_t max_width = 768;
+
+/// A count sketch: each value goes into one of max_width sums, with a random sign. It keeps distances as well as a
+/// dense random projection does, in one pass and without a matrix. Its seed is fixed, so that runs agree.
+class Sketch {
+ public:
+  Sketch(int64_t width, Device device) {
+    const int64_t padded = (width + max_width - 1) / max_width * max_width;
+    std::vector<int64_t> order(padded);
+    std::vector<float> signs(padded);
+    std::iota(order.begin(), order.begin() + width, 0);
+    Random random(0);
+    for (int64_t left = width; left > 0; --left) {
+      std::swap(order[left - 1], order[random.below(left)]);
+      signs[left - 1] = random.below(2) == 0 ? 1.0F : -1.0F;
+    }
+    order_ = to(Tensor::copy_of(order), device);
+    signs_ = to(Tensor::copy_of(signs), device);
+  }
+
+  Tensor operator()(const Tensor& x) const {
+    return sum(reshape(call<"aten::index_select">(x, 1, order_) * signs_, {x.size(0), -1, max_width}), 1);
+  }
+
+ private:
+  Tensor order_;
+  Tensor signs_;  ///< 0 in the padding
+};
+
+/// It records early epochs, since a model that has memorized the labels puts each sample among those with its label.
+class Embedding : public Signal {
+ public:
+  explicit Embedding(const Context& context) : warns_(context.run().rank == 0) {
+    const sluice_data_view& data = *context.run().data;
+    const std::span inputs(data.inputs, data.input_count);
+    const bool varies = !inputs.empty() && inputs[0].varies != 0;
+    is_sequence_ = varies || (data.input.dtype == SLUICE_INT64 && data.input.rank == 1);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (std::string_view(inputs[i].name) == "attention_mask") mask_slot_ = input_slot(static_cast<int64_t>(i));
+    }
+  }
+
+  void on_start(const Event& event) { first_epoch_ = static_cast<int64_t>(event.value); }
+
+  void on_batch(const Event& event) {
+    if (!first_epoch_ || event.epoch > *first_epoch_ + 1) return;
+    const Tensor given = embedding_of(event);
+    // What does not learn would only be the same again.
+    if (event.epoch > *first_epoch_ && event.training != 0 && !given.requires_grad()) return;
+    Tensor rows = as_rows(event, to(detach(given), SLUICE_FLOAT32));
+    if (rows.size(1) > max_width) {
+      if (!sketch_) sketch_.emplace(rows.size(1), rows.device());
+      rows = (*sketch_)(rows);
+    }
+    const Tensor scale = call<"aten::clamp_min">(call<"aten::amax">(call<"aten::abs">(rows), 1), 1e-30) / INT16_MAX;
+    const Tensor steps = call<"aten::nan_to_num">(call<"aten::round">(rows / unsqueeze(scale, 1)));
+    check(event.record(event.self, SLUICE_PER_EMBEDDING, "embedding", to(steps, SLUICE_INT16).get()));
+    check(event.record(event.self, SLUICE_PER_EMBEDDING, "scale", scale.get()));
+  }
+
+ private:
+  Tensor embedding_of(const Event& event) {
+    const Tensor inputs = event.slot(SLUICE_INPUTS);
+    if (Tensor own = event.find_output(SLUICE_EMBEDDING)) {
+      if (own.rank() > 0 && own.size(0) == inputs.size(0)) return own;
+      throw BadInput("the model's output \"embedding\" has the shape ", own.shape(), ", but needs a row for each of ",
+                     inputs.size(0), " samples; change the model, or remove this signal");
+    }
+    if (is_sequence_)
+      throw BadInput(
+          "the model has no output named \"embedding\"; give it one of [samples, width], or remove this signal");
+    if (std::exchange(warns_, false))
+      warn("the model has no output named \"embedding\", so the signal of that name records its inputs");
+    return inputs;
+  }
+
+  Tensor as_rows(const Event& event, const Tensor& x) const {
+    if (!is_sequence_ || x.rank() != 3) return reshape(x, {x.size(0), -1});
+    const Tensor mask = tokens_in(event, x);
+    if (!mask) return mean(x, 1);
+    const Tensor weights = unsqueeze(to(mask, SLUICE_FLOAT32), 2);
+    return sum(x * weights, 1) / call<"aten::clamp_min">(sum(weights, 1), 1);
+  }
+
+  /// Which positions are not padding. Empty if none is, or if the model has changed their number.
+  Tensor tokens_in(const Event& event, const Tensor& x) const {
+    if (x.size(1) != event.slot(SLUICE_INPUTS).size(1)) return {};
+    if (mask_slot_) return event.slot(*mask_slot_);
+    const Tensor lengths = event.slot(SLUICE_LENGTHS);
+    if (!lengths) return {};
+    return to(call<"aten::lt.Tensor">(call<"aten::arange">(x.size(1)), unsqueeze(to(lengths, cpu), 1)), x.device());
+  }
+
+  bool warns_;
+  bool is_sequence_;
+  std::optional<int> mask_slot_;
+  std::optional<int64_t> first_epoch_;  ///< empty outside a training run
+  std::optional<Sketch> sketch_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(Embedding, .name = "embedding",
+              .help = "What the model makes of each sample in the first two epochs, to find those that are alike")
