@@ -229,6 +229,15 @@ def test_a_folder_is_prepared_once_for_two_ranks_and_again_when_it_changes(tunin
     assert "its weights do not fit its config.json" in job.refusal()
 
 
+def test_a_tokenizer_with_more_tokens_than_the_model_is_named_as_the_cause(tuning, texts):
+    from transformers import BertConfig, BertModel
+
+    job = tuning("tiny", texts | {"tokenizer": MINILM}, freeze=True)
+    config = BertConfig(vocab_size=99, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8)
+    BertModel(config).save_pretrained(job.folder / "tiny")
+    assert 'numbers 0 to 98, but got 101; use the model\'s own "tokenizer"' in job.train(status=2).log
+
+
 def test_a_validation_set_follows_the_training_set_rather_than_the_model(tuning, photos):
     job = tuning(RESNET, photos(32)[0])
     data = json.loads(run("check", job.config, "--set", "data.train.size=[32,32]").stdout)["config"]["data"]

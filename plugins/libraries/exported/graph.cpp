@@ -25,6 +25,17 @@ Value take_result(const sluice_value& result) {
   return value;
 }
 
+/// Says why a lookup in an embedding table has failed, if the data is to blame.
+void require_known_tokens(const std::vector<sluice_value>& arguments) {
+  const int64_t rows = Tensor::borrow(arguments.at(0).as.tensor).size(0);
+  for (const int64_t id : to_vector<int64_t>(Tensor::borrow(arguments.at(1).as.tensor))) {
+    if (id < 0 || id >= rows) {
+      throw BadInput("the model has an embedding for the numbers 0 to ", rows - 1, ", but got ", id,
+                     R"(; use the model's own "tokenizer", and a "max_length" that the model was made for)");
+    }
+  }
+}
+
 }  // namespace
 
 /// Turns arguments into ABI values, and holds the lists that those borrow.
@@ -158,7 +169,12 @@ Value Graph::call(const Node& node, const std::vector<Value>& values) {
   std::optional<GradMode> mode;
   if (node.grad_mode == false) mode.emplace(false);
   std::vector<sluice_value> results(node.op->info().result_count);
-  node.op->call(arguments, results);
+  try {
+    node.op->call(arguments, results);
+  } catch (const Error&) {
+    if (node.name == "aten::embedding") require_known_tokens(arguments);
+    throw;
+  }
   Value value;
   for (const sluice_value& result : results) value.items.push_back(take_result(result));
   return results.size() == 1 ? std::move(value.items[0]) : std::move(value);
