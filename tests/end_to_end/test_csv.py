@@ -74,8 +74,9 @@ def test_a_table_gives_the_same_run_however_it_was_saved(sheet):
         ("kind;name;size\na;x;1.234\nb;y;5.678\n", "may have a decimal mark or a thousands separator"),
         (as_text() + "Total,all,99,\n", "line 32: looks like a row of totals"),
         ("PK\x03\x04\x00", "is not a text file"),
+        (as_text() + "a,ex\0tra,1,north\n", "line 32 has a zero byte"),
     ],
-    ids=["wide", "unit", "id", "label", "column", "ambiguous", "total", "zip"],
+    ids=["wide", "unit", "id", "label", "column", "ambiguous", "total", "zip", "zero"],
 )
 def test_a_bad_table_is_refused_with_its_line(sheet, contents, says):
     assert says in sheet(contents).refusal()
