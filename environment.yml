@@ -42,6 +42,8 @@ dependencies:
   - pytest-xdist
   - ruff
   - mypy
+  - biome=2.4
+  - typescript=5.9
   - clang-tools=22
   - clang-22
   - lightning

@@ -2,6 +2,13 @@
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@" ':!tests/abi/frozen'; }
 
+# The lint and the format take Biome, and the types in JSDoc take TypeScript, whose script looks for CONDA_PREFIX.
+lint_javascript() {
+  say "biome and tsc"
+  sources '*.js' '*.ts' | xargs biome check --error-on-warnings "$@"
+  CONDA_PREFIX=$root/.env/base tsc --project jsconfig.json
+}
+
 lint() {
   build_main
   use_python_packages
@@ -16,6 +23,7 @@ lint() {
   ruff format --quiet --check
   ruff check --quiet
   mypy --no-error-summary
+  lint_javascript $([ "${1:-}" != --fix ] || echo --write)
   say "clang-tidy"
   python -c 'import json, sys; print(*dict.fromkeys(unit["file"] for unit in json.load(sys.stdin)), sep="\n")' \
     <build/compile_commands.json | xargs -P "$(nproc)" -n 1 clang-tidy -p build --quiet \

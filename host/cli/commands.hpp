@@ -29,6 +29,15 @@ void ablate(const AblateRequest& request);
 
 void export_table(const fs::path& run, const std::string& table, const std::string& split);
 
+struct ExportRequest {
+  fs::path run;
+  std::string split;  ///< "" is the training set with any part that is held out
+  fs::path dataset;
+  std::vector<fs::path> plugin_folders;
+};
+void export_labels(const ExportRequest& request);
+void export_dataset(const ExportRequest& request);
+
 struct PredictRequest {
   fs::path run;
   std::string data;

@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 #include "data/first_release.hpp"
 #include "run/csv_rows.hpp"
+#include "run/label_version.hpp"
 #include "run/reader.hpp"
 #include "terminal/messages.hpp"
 #include "training/evaluation.hpp"
@@ -153,10 +154,13 @@ void predict(const PredictRequest& request) {
   if (request.table == "instances") require_instance_rows(session);
   load_weights(session.model, weights);
 
-  // The run's own samples have the labels that the user has given them, but none is left out.
+  // The run's own samples have the labels that the user has given them, and each gets a row. The figures of the
+  // validation set are those that a validation would give now.
   Curation curation = own ? run.curation(*own) : Curation();
-  curation.discarded.clear();
-  curation.weights.clear();
+  if (own != "val") {
+    curation.discarded.clear();
+    curation.weights.clear();
+  }
 
   RowBuffer rows(session.seams.enqueue);
   session.listeners.send_rows_to(rows);
@@ -185,6 +189,8 @@ void predict(const PredictRequest& request) {
   if (!result.not_finite.empty())
     warn("the loss is not finite for the samples ", listed(result.not_finite, 32), "; check their values");
   for (const auto& [name, value] : result.measured.figures) info(name, ' ', value);
+  if (const LabelVersion labels = label_version(curation, *split.catalog); labels.is_edited())
+    info("these figures were measured on ", describe(labels));
 }
 
 }  // namespace sluice

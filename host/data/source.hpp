@@ -51,6 +51,9 @@ class Source {
   sluice_identity identify(int64_t index) const;
   /// The sample as text, if the dataset offers that.
   Fields show(int64_t index) const;
+  bool can_write_copy() const { return table_.write_copy != nullptr; }
+  /// See sluice_cleaning; no discarded sample may have another edit. Returns the paths that it names, by option.
+  std::map<std::string, std::filesystem::path> write_copy(const Curation& edits, const std::string& folder) const;
 
  private:
   void refresh_info();

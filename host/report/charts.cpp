@@ -7,18 +7,6 @@
 namespace sluice {
 namespace {
 
-struct Mean {
-  double sum = 0;
-  double count = 0;
-
-  void add(double value) {
-    if (std::isnan(value)) return;
-    sum += value;
-    ++count;
-  }
-  Json value() const { return rounded(sum / count); }
-};
-
 /// Calls `visit` with the epoch, the step and then the named columns of each row.
 template <size_t N>
 void each_row(const Rows& store, const std::string& table, const std::array<const char*, N>& names, const auto& visit) {
@@ -53,6 +41,35 @@ Json loss_curve(const Rows& store) {
     stretches[step / width].second.add(loss);
   });
   return as_curve(stretches);
+}
+
+Json metric_curves(const Rows& store) {
+  constexpr int64_t points = 100;
+  constexpr size_t most_curves = 400;
+  const TableLayout layout = store.layout("metrics/train");
+  std::vector<std::string> names;
+  for (const ColumnType& column : layout.columns) names.push_back(column.name);
+  std::erase_if(names,
+                [](const auto& name) { return name == "epoch" || name == "step" || name == "loss" || name == "lr"; });
+  const size_t total = names.size();
+  names.resize(std::min(total, most_curves));
+  const int64_t width = (layout.rows / points) + 1;
+  std::vector<std::map<int64_t, std::pair<int64_t, Mean>>> stretches(names.size());
+  const auto add = [&](const Table& rows) {
+    const auto* step = rows.at("step").values<int64_t>();
+    for (size_t c = 0; c < names.size(); ++c) {
+      const Column& column = rows.at(names[c]);
+      for (int64_t i = 0; i < rows.rows; ++i) {
+        if (std::isnan(column.number(i))) continue;
+        stretches[c][step[i] / width].first = step[i];
+        stretches[c][step[i] / width].second.add(column.number(i));
+      }
+    }
+  };
+  if (!names.empty()) store.scan("metrics/train", names, add);
+  Json curves = Json::array();
+  for (size_t c = 0; c < names.size(); ++c) curves.push_back({{"name", names[c]}, {"points", as_curve(stretches[c])}});
+  return {{"curves", curves}, {"total", total}};
 }
 
 Json accuracy_curve(const Rows& store) {
@@ -114,34 +131,39 @@ Json data_map(const Ranking& ranking) {
   return points;
 }
 
-Json trails(const Rows& store, const std::vector<Suspect>& suspects, const std::string& column) {
+Trails::Trails(const Rows& store, const std::string& table, const std::vector<Suspect>& suspects,
+               std::vector<std::string> columns)
+    : columns_(std::move(columns)) {
+  if (suspects.empty() || columns_.empty()) return;
   int64_t epochs = 1;
   store.scan("metrics/train", {"epoch"},
              [&](const Table& rows) { epochs = rows.at("epoch").values<int64_t>()[rows.rows - 1] + 1; });
-  const int64_t points = std::min<int64_t>(epochs, 40);
-  std::map<std::pair<int64_t, int64_t>, std::vector<Mean>> found;
-  for (const Suspect& suspect : suspects) found[{suspect.index, suspect.instance.value_or(0)}].resize(points);
-  const bool instances = !suspects.empty() && suspects[0].instance;
-  const auto add = [&](const Table& rows) {
+  points_ = std::min<int64_t>(epochs, 40);
+  for (const Suspect& suspect : suspects) means_[{suspect.index, suspect.instance}].resize(points_ * columns_.size());
+  const bool has_instances = suspects[0].instance.has_value();
+  std::vector<std::string> wanted = columns_;
+  wanted.insert(wanted.end(), {"index", "instance"});
+  store.scan(table, wanted, [&](const Table& rows) {
     const auto [index, epoch] = std::pair(rows.at("index").values<int64_t>(), rows.at("epoch").values<int64_t>());
-    const int64_t* instance = instances ? rows.at("instance").values<int64_t>() : nullptr;
-    const Column& values = rows.at(column);
+    const int64_t* instance = has_instances ? rows.at("instance").values<int64_t>() : nullptr;
     for (int64_t i = 0; i < rows.rows; ++i) {
-      const auto trail = found.find({index[i], instances ? instance[i] : 0});
-      if (trail != found.end()) trail->second[std::min(epoch[i] * points / epochs, points - 1)].add(values.number(i));
+      const auto found = means_.find({index[i], has_instances ? std::optional(instance[i]) : std::nullopt});
+      const int64_t point = std::min(epoch[i] * points_ / epochs, points_ - 1);
+      for (size_t c = 0; found != means_.end() && c < columns_.size(); ++c)
+        found->second[(c * points_) + point].add(rows.at(columns_[c]).number(i));
     }
-  };
-  if (!suspects.empty() && !column.empty())
-    store.scan(instances ? "instances/train" : "samples/train", {"index", "instance", column}, add);
+  });
+}
 
-  Json all = Json::array();
-  for (const Suspect& suspect : suspects) {
-    all.push_back(Json::array());
-    for (const Mean& mean : found[{suspect.index, suspect.instance.value_or(0)}]) {
-      if (mean.count > 0) all.back().push_back(mean.value());
-    }
+Json Trails::of(const Suspect& suspect, const std::string& column) const {
+  Json trail = Json::array();
+  const auto named = std::ranges::find(columns_, column);
+  if (named == columns_.end()) return trail;
+  const std::span all(means_.at({suspect.index, suspect.instance}));
+  for (const Mean& mean : all.subspan((named - columns_.begin()) * points_, points_)) {
+    if (mean.count > 0) trail.push_back(mean.value());
   }
-  return all;
+  return trail;
 }
 
 }  // namespace sluice

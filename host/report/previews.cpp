@@ -3,10 +3,8 @@
 #include <sluice/functions.hpp>
 
 #include "data/arena.hpp"
-#include "data/first_release.hpp"
 #include "report/charts.hpp"
 #include "report/picture.hpp"
-#include "training/session.hpp"
 
 namespace sluice {
 namespace {
@@ -20,37 +18,51 @@ std::string shortened_text(const std::string& whole, size_t most_bytes) {
 
 }  // namespace
 
-Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders)
-    : task_(run.catalog().labels.task()),
-      config_(load_stored_config(run.folder().config(),
-                                 {{Override::Kind::set, "device=cpu"}, {Override::Kind::set, "threads=1"}},
-                                 plugin_folders)),
-      run_(start_run(config_, Placement(), run.catalog().data_rules)),
-      source_(reopen(config_.settings.data.train, config_.settings.data.train, run_, run.catalog(), "train")) {
-  Fingerprints fingerprints = run.fingerprints();
-  const DataChanges changes = find_changes(*source_, run.catalog(), "train", fingerprints);
-  changes_ = changes.describe(run.catalog().train());
-  if (!changes.somewhere.empty()) throw BadInput("the training set has changed since the run (", changes_, ')');
-  changed_.insert(changes.relabelled.begin(), changes.relabelled.end());
-  changed_.insert(changes.altered.begin(), changes.altered.end());
+Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders, std::vector<std::string>& notes)
+    : catalog_(run.catalog()) {
+  for (const std::string name : {"train", "val"}) {
+    if (catalog_.dataset_of(name) != name) continue;
+    if (guard([&] { datasets_.try_emplace(name, run, name, plugin_folders); }) != SLUICE_OK) {
+      notes.push_back(
+          text(name == "val" ? "The validation samples" : "The samples", " cannot be shown: ", host->error()));
+    } else if (const std::string changes = datasets_.at(name).changes.describe(catalog_.splits.at(name));
+               !changes.empty()) {
+      notes.push_back(
+          text(name == "val" ? "The validation" : "The training", " set has changed since the run: ", changes, '.'));
+    }
+  }
 }
 
-Json Previews::show(const Suspect& suspect) const {
+Json Previews::card(const std::string& split, int64_t index, std::optional<int64_t> instance) const {
+  const SplitCatalog& listed = catalog_.splits.at(split);
+  Json card{{"split", split}, {"sample", listed.id(index)}};
+  if (instance) card["instance"] = listed.instance_name(*instance);
+  const auto data = datasets_.find(catalog_.dataset_of(split));
+  if (data != datasets_.end() && guard([&] { card.update(show(data->second, index, instance)); }) != SLUICE_OK)
+    card["fields"].push_back(Json::array({"not shown", host->error()}));
+  return card;
+}
+
+Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int64_t> instance) const {
   constexpr size_t most_fields = 40;
-  if (changed_.contains(suspect.index)) throw BadInput("it has changed since the run");
+  if (std::ranges::binary_search(data.changes.relabelled, index) ||
+      std::ranges::binary_search(data.changes.altered, index))
+    throw BadInput("it has changed since the run");
+  const Source& source = *data.source;
   Arena arena;
-  sluice_sample sample = arena.fresh_sample(suspect.index);
-  const bool has_label = source_->read(sample);
+  sluice_sample sample = arena.fresh_sample(index);
+  const bool has_label = source.read(sample);
   const auto values_of = [](const sluice_array& array) {
     return to_vector<double>(Tensor::copy_of(array.data, {element_count(shape_of(array))}, array.dtype));
   };
 
   Json shown = Json::object();
-  if (const std::string label = has_label ? task_.shown_label(sample) : ""; !label.empty()) shown["value"] = label;
-  const bool varies = source_->info().input_count > 0 && source_->info().inputs[0].varies != 0;
-  Fields fields = source_->show(suspect.index);
-  if (is_picture(sample.input) && source_->info().input_count <= 1 && !varies) {
-    shown["picture"] = picture_url(sample, suspect.instance);
+  if (const std::string label = has_label ? catalog_.labels.task().shown_label(sample) : ""; !label.empty())
+    shown["value"] = label;
+  const bool varies = source.info().input_count > 0 && source.info().inputs[0].varies != 0;
+  Fields fields = source.show(index);
+  if (is_picture(sample.input) && source.info().input_count <= 1 && !varies) {
+    shown["picture"] = picture_url(sample, instance);
     if (fields.empty()) return shown;
   }
   if (fields.empty()) {

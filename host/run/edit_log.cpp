@@ -2,12 +2,13 @@
 
 #include "files/csv_writer.hpp"
 #include "files/json.hpp"
+#include "run/label_version.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
 
-/// An entry has format 2 if an edit in it names a split, which 1.0 would take for the training set.
+/// An entry has format 2 if an edit in it is a keep, or names a split, which 1.0 would take for the training set.
 constexpr int64_t newest_format = 2;
 
 /// The editor reads cells as CSV has them, where an apostrophe may be there only to defuse a formula.
@@ -17,12 +18,12 @@ Edit as_cells(Edit exact) {
   return exact;
 }
 
-/// INT64_MAX for an entry that no run has taken up.
-int64_t first_step_with(int64_t entry, const EditLog::Moments& moments) {
+/// At the step INT64_MAX for an entry that no run has taken up.
+Moment first_moment_with(int64_t entry, const EditLog::Moments& moments) {
   for (const auto& [moment, entries] : moments) {
-    if (entries >= entry) return moment.step;
+    if (entries >= entry) return moment;
   }
-  return INT64_MAX;
+  return {.step = INT64_MAX, .is_after_validation = false};
 }
 
 }  // namespace
@@ -39,9 +40,8 @@ int64_t EditLog::append(const std::vector<Edit>& edits) const {
   for (const Edit& edit : edits) {
     stored["edits"].push_back(
         {{"sample", edit.sample}, {"action", edit.action}, {"value", edit.value}, {"instance", edit.instance}});
-    if (edit.split.empty()) continue;
-    stored["edits"].back()["split"] = edit.split;
-    stored["format"] = newest_format;
+    if (!edit.split.empty()) stored["edits"].back()["split"] = edit.split;
+    if (!edit.split.empty() || edit.action == "keep") stored["format"] = newest_format;
   }
   make_folder(folder_);
   for (int64_t entry = count() + 1;; ++entry) {
@@ -68,11 +68,23 @@ void EditLog::apply(int64_t from, int64_t to, const Catalog& catalog, Curations&
   Editor editor(catalog);
   for (int64_t entry = from + 1; entry <= to; ++entry) {
     const std::vector<Edit> edits = read(entry);
-    const int64_t step = first_step_with(entry, applied);
+    const Moment moment = first_moment_with(entry, applied);
     within(file(entry).string(), [&] {
-      for (const Edit& edit : edits) editor.apply(as_cells(edit), curations, step);
+      for (const Edit& edit : edits) editor.apply(as_cells(edit), curations, moment);
     });
   }
+}
+
+bool EditLog::alters_data_after(int64_t entry, const Catalog& catalog) const {
+  const int64_t last = count(entry);
+  if (last == entry) return false;
+  Curations before;
+  apply(0, entry, catalog, before);
+  Curations after = before;
+  apply(entry, last, catalog, after);
+  return std::ranges::any_of(catalog.splits, [&](const auto& split) {
+    return label_version(before[split.first], split.second) != label_version(after[split.first], split.second);
+  });
 }
 
 EditLog::Moments EditLog::moments() const {

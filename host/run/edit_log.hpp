@@ -6,13 +6,6 @@
 
 namespace sluice {
 
-/// A point between two updates. An epoch's validation and the next epoch's first step have the same step number.
-struct Moment {
-  int64_t step = 0;
-  bool is_after_validation = true;
-  auto operator<=>(const Moment& other) const = default;
-};
-
 /// Entries are numbered files, from 1, that never change. Anyone may append one; only the run's writer records moments.
 class EditLog {
  public:
@@ -28,6 +21,8 @@ class EditLog {
   std::vector<Edit> read(int64_t entry) const;
   /// Applies the entries after `from`, up to `to`.
   void apply(int64_t from, int64_t to, const Catalog& catalog, Curations& curations) const;
+  /// Whether the later entries change what is trained or validated on, which keeping a sample does not.
+  bool alters_data_after(int64_t entry, const Catalog& catalog) const;
 
   Moments moments() const;
   void record(const Moments& moments) const;

@@ -20,8 +20,19 @@ int64_t find_instance(const SplitCatalog& split, int64_t sample, const std::stri
   return split.instance_ids[split.instance_offsets[sample] + *place];
 }
 
+/// Returns whether that changes its sample's target.
+bool edit_instance(Curation& curation, const std::pair<int64_t, int64_t>& key, const std::string& action,
+                   int64_t step) {
+  curation.kept.erase(key);
+  if (action == "keep") curation.kept[key] = step;
+  if (action == "discard") return curation.discarded_instances.insert(key).second;
+  return curation.discarded_instances.erase(key) > 0;
+}
+
 /// Returns whether that changes its target.
 bool restore(Curation& curation, int64_t sample) {
+  curation.kept.erase(curation.kept.lower_bound({sample, std::nullopt}),
+                      curation.kept.upper_bound({sample, INT64_MAX}));
   curation.discarded.erase(sample);
   curation.weights.erase(sample);
   auto& instances = curation.discarded_instances;
@@ -66,8 +77,8 @@ Editor::Place Editor::find_sample(const Edit& edit) {
                  listed.id(listed.member(0)), " (in a spreadsheet, keep that column as text)");
 }
 
-Edit Editor::apply(const Edit& edit, Curations& curations, int64_t step) {
-  const std::vector<std::string> actions{"discard", "restore", "relabel", "weight"};
+Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
+  const std::vector<std::string> actions{"keep", "discard", "restore", "relabel", "weight"};
   const auto [split, sample] = find_sample(edit);
   const SplitCatalog& listed = catalog_.splits.at(split);
   const Task& task = catalog_.labels.task();
@@ -82,18 +93,23 @@ Edit Editor::apply(const Edit& edit, Curations& curations, int64_t step) {
   const bool value_is_instance = task.has_instances() && !takes_value && edit.instance.empty();
   bool changes_target = false;
   if (const std::string& instance = value_is_instance ? edit.value : edit.instance; !instance.empty()) {
-    if (takes_value) throw BadInput("a single instance can only be discarded or restored; leave the instance empty");
+    if (takes_value)
+      throw BadInput("a single instance can only be kept, discarded or restored; leave the instance empty");
     const std::pair key(sample, find_instance(listed, sample, instance));
     exact.instance = listed.instance_name(key.second);
-    changes_target = exact.action == "discard" ? curation.discarded_instances.insert(key).second
-                                               : curation.discarded_instances.erase(key) > 0;
+    changes_target = edit_instance(curation, key, exact.action, moment.step);
+  } else if (exact.action == "keep") {
+    curation.discarded.erase(sample);
+    curation.kept[{sample, std::nullopt}] = moment.step;
   } else if (exact.action == "discard") {
+    curation.kept.erase({sample, std::nullopt});
     curation.discarded.insert(sample);
   } else if (exact.action == "restore") {
     changes_target = restore(curation, sample);
   } else if (exact.action == "relabel") {
     const Label label = task.parse_label(edit.value, catalog_.labels);
     changes_target = curation.labels[sample].target != label.target;
+    if (changes_target) curation.kept.erase({sample, std::nullopt});  // that was said of another label
     curation.labels[sample] = label;
     exact.value = label.name;
   } else {
@@ -101,7 +117,7 @@ Edit Editor::apply(const Edit& edit, Curations& curations, int64_t step) {
     curation.weights[sample] = static_cast<float>(weight);
     exact.value = text(weight);
   }
-  if (changes_target) curation.changed_at[sample] = step;
+  if (changes_target) curation.changed_at[sample] = moment.first_step_of(split);
   return exact;
 }
 
@@ -112,8 +128,8 @@ std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog) 
     throw BadInput(reader.place(), ": the header must have the columns sample, action and value, but has ",
                    reader.header());
   }
-  const std::array columns{reader.find("sample"), reader.find("action"), reader.find("value"), reader.find("instance"),
-                           reader.find("split")};
+  const std::array columns{reader.find("sample"),   reader.find("action"), reader.find("value"),
+                           reader.find("instance"), reader.find("split"),  reader.find("suggested")};
   Editor editor(catalog);
   Curations trial;
   std::vector<Edit> edits;
@@ -121,8 +137,13 @@ std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog) 
     const auto cell = [&](int i) {
       return std::string(columns[i] >= 0 && columns[i] < std::ssize(cells) ? cells[columns[i]] : "");
     };
-    const Edit typed{.sample = cell(0), .action = cell(1), .value = cell(2), .instance = cell(3), .split = cell(4)};
+    Edit typed{.sample = cell(0), .action = cell(1), .value = cell(2), .instance = cell(3), .split = cell(4)};
     if (typed.action.empty() && typed.value.empty()) continue;  // a suspect that was left alone
+    if (lower_case(typed.action) == "accept") {
+      if (columns[5] < 0) throw BadInput(reader.place(), ": accept needs the column suggested; add it, or relabel");
+      typed.action = "relabel";
+      typed.value = cell(5);
+    }
     edits.push_back(within(reader.place(), [&] { return editor.apply(typed, trial); }));
   }
   return edits;

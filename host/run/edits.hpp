@@ -17,6 +17,18 @@ struct Edit {
   std::string split;  ///< needed only for a validation set of its own, whose ids may repeat the training set's
 };
 
+/// A point between two updates. An epoch's validation and the next epoch's first step have the same step number.
+struct Moment {
+  int64_t step = 0;
+  bool is_after_validation = true;
+  auto operator<=>(const Moment& other) const = default;
+
+  /// The step of the first rows that `split` records from then on.
+  int64_t first_step_of(const std::string& split) const {
+    return step + (split == "val" && is_after_validation ? 1 : 0);
+  }
+};
+
 /// By split.
 using Curations = std::map<std::string, Curation>;
 
@@ -24,8 +36,8 @@ using Curations = std::map<std::string, Curation>;
 class Editor {
  public:
   explicit Editor(const Catalog& catalog);
-  /// Applies `edit` as of `step`, or refuses it. Returns it with the run's own spelling.
-  Edit apply(const Edit& edit, Curations& curations, int64_t step = 0);
+  /// Applies `edit` as of `moment`, or refuses it. Returns it with the run's own spelling.
+  Edit apply(const Edit& edit, Curations& curations, Moment moment = {});
 
  private:
   struct Place {

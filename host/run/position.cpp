@@ -1,15 +1,21 @@
 #include "run/position.hpp"
 
+#include "run/label_version.hpp"
+
 namespace sluice {
 namespace {
 
 Figures figures_from(const Json& object) {
   Figures figures;
   for (const auto& item : object.items()) {
-    if (item.key() != "epoch" && item.key() != "step")
+    if (item.key() != "epoch" && item.key() != "step" && item.key() != "val_labels")
       figures.emplace_back(item.key(), item.value().is_null() ? NAN : item.value().get<double>());
   }
   return figures;
+}
+
+EpochRecord epoch_from(const Json& record) {
+  return {record.at("epoch"), record.at("step"), figures_from(record), validation_labels_in(record)};
 }
 
 }  // namespace
@@ -25,6 +31,7 @@ Json as_json(const Figures& figures) {
 Json as_json(const EpochRecord& record) {
   Json object{{"epoch", record.epoch}, {"step", record.step}};
   object.update(as_json(record.figures));
+  if (record.validation_labels.is_edited()) object["val_labels"] = as_json(record.validation_labels);
   return object;
 }
 
@@ -45,6 +52,7 @@ Json as_json(const Position& position) {
               {"rows", position.rows}};
   for (const EpochRecord& record : position.history) stored["history"].push_back(as_json(record));
   for (const Figures& figures : position.by_class) stored["by_class"].push_back(as_json(figures));
+  if (position.best_again) stored["best_again"] = as_json(*position.best_again);
   return stored;
 }
 
@@ -61,8 +69,8 @@ Position position_from(const Json& stored) {
                     .best_epoch = stored.at("best_epoch"),
                     .first_contender = stored.value("first_contender", int64_t{0}),
                     .rows = stored.at("rows")};
-  for (const Json& record : stored.at("history"))
-    position.history.push_back({record.at("epoch"), record.at("step"), figures_from(record)});
+  for (const Json& record : stored.at("history")) position.history.push_back(epoch_from(record));
+  if (stored.contains("best_again")) position.best_again = epoch_from(stored["best_again"]);
   for (const Json& figures : stored.value("by_class", Json::array()))
     position.by_class.push_back(figures_from(figures));
   position.contenders_end = stored.value("contenders_end", position.best_epoch >= 0 ? position.epoch : 0);

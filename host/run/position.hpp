@@ -11,6 +11,7 @@ struct EpochRecord {
   int64_t epoch = 0;
   int64_t step = 0;
   Figures figures;  ///< "train.loss", "val.loss" and so on
+  LabelVersion validation_labels;
 };
 
 /// How a schedule that ends with the run is spread over the steps that are left.
@@ -38,8 +39,12 @@ struct Position {
   /// The epochs from `first_contender` up to `contenders_end` have competed to be the best.
   int64_t first_contender = 0;
   int64_t contenders_end = 0;
+  /// The best epoch with its weights measured again, if the validation labels have been edited since.
+  std::optional<EpochRecord> best_again;
   /// Over all ranks, as of the last checkpoint.
   RowCounts rows;
+
+  const EpochRecord& best() const { return best_again ? *best_again : history.at(best_epoch); }
 };
 
 Json as_json(const Figures& figures);

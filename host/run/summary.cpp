@@ -2,6 +2,7 @@
 
 #include "files/csv_writer.hpp"
 #include "run/edit_log.hpp"
+#include "run/label_version.hpp"
 
 namespace sluice {
 namespace {
@@ -46,13 +47,14 @@ void add_figures(Json& stored, const Summary& summary) {
     const size_t dot = name.find('.');
     stored[name.substr(0, dot)][name.substr(dot + 1)] = value;
   }
+  if (stored.contains("val")) stored["val_labels"] = sluice::as_json(summary.latest.labels);
   for (size_t c = 0; c < summary.latest.by_class.size(); ++c) {
     stored["val_by_class"].push_back({{"class", summary.classes.at(c)}});
     stored["val_by_class"].back().update(sluice::as_json(summary.latest.by_class[c]));
   }
   const Position& at = summary.position;
   if (at.best_epoch < 0) return;
-  stored["best"] = sluice::as_json(at.history.at(at.best_epoch));
+  stored["best"] = sluice::as_json(at.best());
   stored["best_among"] = {{"first_epoch", at.first_contender}, {"last_epoch", at.contenders_end - 1}};
 }
 

@@ -19,10 +19,24 @@ inline std::optional<double> find_figure(const Figures& figures, std::string_vie
   return std::nullopt;
 }
 
+/// How the labels of a split differ from those with which the run began. Figures compare only on equal labels.
+struct LabelVersion {
+  int64_t relabelled = 0;
+  int64_t discarded = 0;
+  int64_t weighted = 0;
+  int64_t instances_discarded = 0;
+  int64_t changed_in_data = 0;  ///< samples that a resume has accepted as changed
+  uint32_t id = 0;              ///< a digest of all those differences
+
+  bool operator==(const LabelVersion& other) const = default;
+  bool is_edited() const { return *this != LabelVersion(); }
+};
+
 struct Measured {
   Figures figures;
   /// For each class, if the task has any.
   std::vector<Figures> by_class;
+  LabelVersion labels;
 };
 
 struct FigureName {

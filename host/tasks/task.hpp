@@ -64,6 +64,10 @@ class Task {
 
   /// Reads a label as a person has typed it. Refuses it if a sample has more than can be typed.
   virtual Label parse_label(const std::string& typed, const Labelling& labelling) const;
+  /// Whether a sample's label is a few names or numbers, and so fits in a cell.
+  virtual bool has_plain_label(const Labelling& /*labelling*/) const { return false; }
+  /// The label that a sample's target stands for, if labels are plain.
+  virtual Label label_of(const void* /*target*/, const Labelling& /*labelling*/) const { return {}; }
   virtual bool has_instances() const { return false; }
 
   // Suspects.

@@ -110,6 +110,9 @@ void begin_attempt(const Session& session, Ranks& ranks, const Destination& dest
     }
     return text(run.begin(std::move(attempt)));
   });
+  if (session.has_begun && session.data.has("val"))
+    state.validation_changed_at =
+        read_fingerprints(folder.fingerprint())[session.data.catalog().dataset_of("val")].changed_at;
   run.open_rows(std::stoll(number), ranks.rank(), session.seams.flush);
 }
 

@@ -18,6 +18,8 @@ struct TrainingState {
   NamedTensors best_weights;
   /// Follows from the position and the edit log.
   Curations curations;
+  /// That of the fingerprint of the validation set's dataset.
+  std::map<int64_t, int64_t> validation_changed_at;
 };
 
 /// All ranks call it; the leader writes.

@@ -1,4 +1,5 @@
 // One pass over the training set, and what follows it.
+#include "run/label_version.hpp"
 #include "terminal/messages.hpp"
 #include "training/evaluation.hpp"
 #include "training/loop.hpp"
@@ -91,7 +92,7 @@ Measured validate(Loop& loop) {
   loop.ranks.broadcast(session.model.tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}));
   const RowCounts rows_before = loop.recording.own_rows();
   const auto flush = [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { loop.recording.flush_if_due(); };
-  const Evaluation result =
+  Evaluation result =
       evaluate(session, loop.ranks, session.data.split("val"), loop.state.curations["val"], at.epoch, at.step, flush);
   if (!result.not_finite.empty()) {
     save_state(loop, rows_before);  // so that the epoch's training is not lost
@@ -101,7 +102,30 @@ Measured validate(Loop& loop) {
         "of them, lower optimizer.lr in a new run");
   }
   loop.recording.publish("val", at.epoch, at.step, result.measured.figures);
+  result.measured.labels =
+      label_version(loop.state.curations["val"], *session.data.split("val").catalog, loop.state.validation_changed_at);
   return result.measured;
+}
+
+/// Validates the best weights on the labels of the epoch that has just ended. Nothing of this pass is recorded.
+EpochRecord measure_best_again(Loop& loop) {
+  Session& session = loop.session;
+  const Position& at = loop.state.position;
+  const NamedTensors latest = state_dict(session.model);
+  put_back(session.model, loop.state.best_weights);
+  RowBuffer unrecorded(session.seams.enqueue);
+  RowBuffer& recorded = *session.listeners.send_rows_to(unrecorded);
+  const auto drop_rows = [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { unrecorded.take(); };
+  const Evaluation result = evaluate(session, loop.ranks, session.data.split("val"), loop.state.curations["val"],
+                                     at.epoch, at.step, drop_rows);
+  session.listeners.send_rows_to(recorded);
+  put_back(session.model, latest);
+
+  EpochRecord best = at.best();
+  std::erase_if(best.figures, [](const auto& figure) { return figure.first.starts_with("val."); });
+  for (const auto& [name, value] : result.measured.figures) best.figures.emplace_back("val." + name, value);
+  best.validation_labels = at.history.back().validation_labels;
+  return best;
 }
 
 /// Such as "  train loss 0.3512  val accuracy 0.8731". It leaves signals' figures out, as there may be hundreds.
@@ -157,15 +181,18 @@ void end_epoch(Loop& loop) {
     throw BadInput(loop.run.folder().edits(), ": every sample is discarded; restore some with sluice curate");
   loop.data_watch.check_files(loop.ranks, false);
   Measured measured = measure(loop);
-  at.history.push_back({at.epoch, at.step, measured.figures});
+  at.history.push_back({at.epoch, at.step, measured.figures, measured.labels});
   at.by_class = std::move(measured.by_class);
+  if (loop.monitor.best_is_outdated(at))
+    loop.phases.time(Phase::validation, [&] { loop.monitor.start_over(at, measure_best_again(loop)); });
   if (loop.monitor.judge(at)) {
     loop.state.best_weights = state_dict(session.model);
     if (loop.ranks.leads())
       loop.run.write_best_weights({loop.state.best_weights, session.objective->notes_on_weights()});
   }
   info("epoch ", at.epoch + 1, '/', session.settings.epochs,
-       describe_figures(measured.figures, session.data.catalog().labels));
+       describe_figures(measured.figures, session.data.catalog().labels),
+       measured.labels.is_edited() ? "  val on " + describe(measured.labels) : "");
   ++at.epoch;
   at.cursor = 0;
   at.epoch_first_step = at.step;

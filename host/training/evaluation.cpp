@@ -106,12 +106,13 @@ class SignalMeter {
   std::map<std::string, Total> totals_;
 };
 
-/// The rows of a batch that have a label; empty if all have. Only prediction keeps the others.
-Tensor labelled_rows(const Session& session, const Split& split, const Batch& batch) {
+/// The rows of a batch that have a label and are not discarded; empty if all are so. Only prediction keeps the others.
+Tensor labelled_rows(const Session& session, const Split& split, const Curation& curation, const Batch& batch) {
   if (!split.is_predicted()) return {};
   std::vector<int64_t> rows;
   for (int64_t row = 0; row < batch.size(); ++row) {
-    if (!session.data.omissions().has(split.name, split.catalog->id(batch[SLUICE_INDICES].data<int64_t>()[row])))
+    const int64_t index = batch[SLUICE_INDICES].data<int64_t>()[row];
+    if (!session.data.omissions().has(split.name, split.catalog->id(index)) && !curation.discarded.contains(index))
       rows.push_back(row);
   }
   return std::ssize(rows) < batch.size() ? Tensor::copy_of(rows) : Tensor();
@@ -126,7 +127,7 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
   LossMeter loss(session.run.device);
   SignalMeter signals(session.listeners, session.run.device);
   const auto measure = [&](const Batch& batch, const Outputs& outputs) {
-    const Tensor rows = labelled_rows(session, split, batch);
+    const Tensor rows = labelled_rows(session, split, curation, batch);
     if (rows && rows.numel() == 0) return;
     const auto labelled = [&](const Tensor& all) {
       return rows && all ? call<"aten::index_select">(all, 0, to(rows, all.device())) : all;
@@ -136,7 +137,9 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
       meter->add(labelled(answers), labelled(batch[SLUICE_TARGETS]));
   };
 
-  const std::unique_ptr<Loader> loader = session.load(split, members_of(*split.catalog), 0, epoch, curation);
+  Curation loaded = curation;
+  if (split.is_predicted()) loaded.discarded.clear();
+  const std::unique_ptr<Loader> loader = session.load(split, members_of(*split.catalog), 0, epoch, loaded);
   session.listeners.enter(split.name.c_str(), epoch, step);
   while (loader->remaining() > 0) {
     const Batch batch = loader->next();

@@ -20,7 +20,8 @@ class Listeners {
 
   /// Takes a number that a signal records for a step, or for a batch of a validation pass.
   using MetricSink = std::function<void(const char* name, const Tensor& number)>;
-  void send_rows_to(RowBuffer& rows) { rows_ = &rows; }
+  /// Returns the buffer that was there, or null.
+  RowBuffer* send_rows_to(RowBuffer& rows) { return std::exchange(rows_, &rows); }
   /// Returns the sink that was there.
   MetricSink send_metrics_to(MetricSink sink) { return std::exchange(metrics_, std::move(sink)); }
   /// Says where the run is, and so which listeners are due.

@@ -10,7 +10,8 @@ namespace sluice {
 namespace {
 
 Measured last_epoch(const Position& at) {
-  return at.history.empty() ? Measured() : Measured{at.history.back().figures, at.by_class};
+  if (at.history.empty()) return {};
+  return {at.history.back().figures, at.by_class, at.history.back().validation_labels};
 }
 
 void write_summary(const Loop& loop, const char* status, const Measured& latest) {
@@ -57,8 +58,7 @@ void warn_of_what_was_idle(const Loop& loop) {
   const Position& at = loop.state.position;
   std::string limit = text("epochs, as with --set epochs=", at.epoch + 1);
   if (at.epoch < settings.epochs) limit = loop.monitor.has_lost_patience() ? "early_stopping.patience" : "max_steps";
-  const int64_t waiting = EditLog(loop.run.folder()).count(at.edit_entries) - at.edit_entries;
-  if (waiting > 0) {
+  if (EditLog(loop.run.folder()).alters_data_after(at.edit_entries, loop.session.data.catalog())) {
     warn(
         "the latest edits have not taken effect, since the run has reached its end; to train with them, resume and "
         "raise ",

@@ -31,6 +31,12 @@ std::map<std::string, Tensor> state_dict(const HostedModel& model) {
   return weights;
 }
 
+void put_back(const HostedModel& model, const std::map<std::string, Tensor>& weights) {
+  for (const Parameter& parameter : model.parameters()) {
+    if (parameter.role != SLUICE_TRANSIENT) copy(parameter.tensor, weights.at(parameter.name));
+  }
+}
+
 void assign(const Tensor& tensor, const Tensor& stored, const std::string& name) {
   if (stored.shape() != tensor.shape()) {
     throw BadInput('"', name, "\" has the shape ", stored.shape(), " in the file, but ", tensor.shape(),

@@ -8,14 +8,10 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
 from helpers import fashion, files
+from helpers.edits import curate
 from helpers.program import SAME_BITS, Job, run, table
 
 SIGNALS = ["loss", "classification"]
-
-
-def curate(job, text, encoding="utf-8", **options):
-    (job.folder / "edits.csv").write_bytes(text.encode(encoding))
-    return run("curate", job.out, "--edits", job.folder / "edits.csv", **options).stderr
 
 
 @pytest.mark.uninstrumented

@@ -103,7 +103,15 @@ class Classification : public Task {
     if (element_count(labelling.target.shape) != 1) return Task::parse_label(typed, labelling);
     const std::optional<int64_t> label = NameFinder(labelling.classes).find(typed);
     if (!label) throw BadInput("unknown class \"", typed, "\"; ", suggestion(typed, labelling.classes));
-    return {labelling.classes[*label], to_bytes(std::vector{*label})};
+    return label_of(&*label, labelling);
+  }
+
+  bool has_plain_label(const Labelling& labelling) const override { return element_count(labelling.target.shape) == 1; }
+
+  Label label_of(const void* target, const Labelling& labelling) const override {
+    const int64_t number = *static_cast<const int64_t*>(target);
+    const std::string name = labelling.class_name(number);
+    return {.name = name, .target = to_bytes(std::vector{number}), .classes = {name}};
   }
 
   Ranking rank(const Evidence& evidence, const RankingRequest& request) const override {

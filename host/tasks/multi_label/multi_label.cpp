@@ -90,8 +90,19 @@ class MultiLabel : public Task {
   }
 
   Label parse_label(const std::string& typed, const Labelling& labelling) const override {
-    const std::vector<float> applies = parse_label_set(typed, labelling);
-    return {spell_label_set(labelling, [&](int64_t c) { return applies[c] != 0; }), to_bytes(applies)};
+    return label_of(parse_label_set(typed, labelling).data(), labelling);
+  }
+
+  bool has_plain_label(const Labelling& /*labelling*/) const override { return true; }
+
+  Label label_of(const void* target, const Labelling& labelling) const override {
+    const auto* first = static_cast<const float*>(target);
+    const std::vector<float> applies(first, first + labelling.class_count());
+    Label label{spell_label_set(labelling, [&](int64_t c) { return applies[c] != 0; }), to_bytes(applies)};
+    for (int64_t c = 0; c < labelling.class_count(); ++c) {
+      if (applies[c] != 0) label.classes.push_back(labelling.classes[c]);
+    }
+    return label;
   }
 
   Ranking rank(const Evidence& evidence, const RankingRequest& request) const override {

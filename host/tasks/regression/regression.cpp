@@ -74,7 +74,17 @@ class Regression : public Task {
   Label parse_label(const std::string& typed, const Labelling& labelling) const override {
     if (element_count(labelling.target.shape) != 1) return Task::parse_label(typed, labelling);
     const double value = require_number(typed, "the label");
-    return {text(value), to_bytes(std::vector{static_cast<float>(value)})};
+    return {.name = text(value), .target = to_bytes(std::vector{static_cast<float>(value)}), .values = {value}};
+  }
+
+  bool has_plain_label(const Labelling& /*labelling*/) const override { return true; }
+
+  Label label_of(const void* target, const Labelling& labelling) const override {
+    const auto* first = static_cast<const float*>(target);
+    const std::vector<float> values(first, first + element_count(labelling.target.shape));
+    Label label{.target = to_bytes(values), .values = {values.begin(), values.end()}};
+    for (const float value : values) label.name += text(label.name.empty() ? "" : " ", value);
+    return label;
   }
 
   Ranking rank(const Evidence& evidence, const RankingRequest& request) const override {

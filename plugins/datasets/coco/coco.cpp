@@ -1,6 +1,8 @@
 #include <sluice/text_file.hpp>
 
+#include "annotations_copy.hpp"
 #include "classes.hpp"
+#include "copying/files.hpp"
 #include "framing.hpp"
 #include "images/reader.hpp"
 #include "images/resizing.hpp"
@@ -40,14 +42,14 @@ class Coco : public Dataset {
  public:
   explicit Coco(const Context& context)
       : path_(context.string("annotations")),
+        encoding_(context.has("encoding") ? context.string("encoding") : ""),
         with_crowds_(context.flag("crowds")),
         reader_(context),
         framing_(context) {
     folder_ = context.has("images") ? fs::path(context.string("images")) : fs::path(path_).parent_path();
     if (!fs::is_directory(folder_))
       throw BadInput(folder_, ": is not a folder; \"images\" must name the one with the image files");
-    const std::string contents =
-        read_text_file(path_, max_file_bytes, context.has("encoding") ? context.string("encoding") : "");
+    const std::string contents = read_text_file(path_, max_file_bytes, encoding_);
     within(path_, [&] {
       coco::Annotations all = coco::parse_annotations(contents);
       categories_ = coco::classes_of(all, path_, context.run().data_rules);
@@ -108,21 +110,41 @@ class Coco : public Dataset {
     return {.target = bytes, .file = identified_file_.c_str()};
   }
 
+  void write_copy(const Cleaning& cleaning) const {
+    std::set<std::string> images;
+    std::set<std::string> staying;
+    for (int64_t index = 0; index < count; ++index) {
+      if (cleaning.discarded.contains(index)) {
+        images.insert(ids[index]);
+      } else {
+        staying.insert(name_in_folder(index));
+      }
+    }
+    std::set<std::pair<std::string, std::string>> instances;
+    for (const auto& [index, instance] : cleaning.discarded_instances)
+      instances.emplace(ids[index], instance_names.empty() ? text(instance) : instance_names.at(instance));
+    const fs::path name = fs::path(path_).filename();
+    coco::write_annotations_copy(path_, encoding_, cleaning.folder / name, images, instances);
+    cleaning.name_path("annotations", name);
+    copying::copy_listed_images(cleaning, path_, folder_, staying);
+  }
+
  private:
   /// A crowd that is no instance still holds objects, so it is unknown ground and not background.
   bool is_instance(const coco::Annotation& annotation) const { return with_crowds_ || !annotation.is_crowd; }
 
   /// Labelling tools often write a folder of their own into file_name. The last part alone will do, unless another
   /// image could be meant by it.
-  std::string locate(size_t index) const {
+  std::string name_in_folder(size_t index) const {
     const std::string& name = files_[index];
     const std::string_view last = last_part(name);
-    const fs::path as_named = folder_ / name;
     std::error_code unreadable;
-    if (last.size() == name.size() || shared_last_parts_.contains(last) || fs::exists(as_named, unreadable))
-      return as_named;
-    return fs::exists(folder_ / last, unreadable) ? folder_ / last : as_named;
+    if (last.size() == name.size() || shared_last_parts_.contains(last) || fs::exists(folder_ / name, unreadable))
+      return name;
+    return fs::exists(folder_ / last, unreadable) ? std::string(last) : name;
   }
+
+  std::string locate(size_t index) const { return folder_ / name_in_folder(index); }
 
   void draw(const coco::Annotation& annotation, images::Size size, uint8_t* canvas) const {
     std::fill_n(canvas, size.pixels(), 0);
@@ -211,6 +233,7 @@ class Coco : public Dataset {
   }
 
   std::string path_;
+  std::string encoding_;
   fs::path folder_;
   bool with_crowds_;
   images::Reader reader_;

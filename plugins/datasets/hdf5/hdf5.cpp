@@ -2,7 +2,9 @@
 
 #include "array.hpp"
 #include "class_flags.hpp"
+#include "file_copy.hpp"
 #include "labels/numbered_classes.hpp"
+#include "new_labels.hpp"
 #include "one_hot.hpp"
 #include "targets.hpp"
 
@@ -47,7 +49,11 @@ class Inputs {
 class Hdf5 : public Dataset {
  public:
   explicit Hdf5(const Context& context)
-      : cache_bytes_(context.integer("cache_mb") << 20), inputs_(context, cache_bytes_) {
+      : path_(context.string("path")),
+        arrays_{context.string("inputs"), context.string("labels")},
+        named_classes_(context.strings("classes")),
+        cache_bytes_(context.integer("cache_mb") << 20),
+        inputs_(context, cache_bytes_) {
     count = inputs_.count();
     const Shape& shape = inputs_.shape();
     const auto is_channels = [](int64_t extent) { return extent == 1 || extent == 3 || extent == 4; };
@@ -81,6 +87,15 @@ class Hdf5 : public Dataset {
     Identity identity = inputs_.identify(index);
     identity.target = targets_ ? targets_->identity(index) : class_identity(*this, index);
     return identity;
+  }
+
+  void write_copy(const Cleaning& cleaning) const {
+    const std::string name = std::filesystem::path(path_).filename();
+    const h5::Handle copy = h5::copy_file(path_, text(cleaning.folder, '/', name), arrays_, cleaning.discarded);
+    const h5::Handle array(H5Dopen2(*copy, arrays_[1].c_str(), H5P_DEFAULT));
+    within(labels_place_, [&] { h5::write_new_labels(*array, *this, named_classes_, cleaning); });
+    if (H5Fflush(*copy, H5F_SCOPE_LOCAL) < 0) throw Error(path_, ": its copy cannot be written; free some space");
+    cleaning.name_path("path", name);
   }
 
  private:
@@ -167,6 +182,9 @@ class Hdf5 : public Dataset {
     sample.input = make_array(planes, from.dtype, Shape{from.shape[2], from.shape[0], from.shape[1]});
   }
 
+  std::string path_;
+  std::vector<std::string> arrays_;  ///< the inputs, and the labels
+  std::vector<std::string> named_classes_;
   size_t cache_bytes_;
   Inputs inputs_;
   std::unique_ptr<h5::Targets> targets_;  ///< unless each sample has one class

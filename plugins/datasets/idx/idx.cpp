@@ -10,14 +10,18 @@ using namespace sluice;
 class Idx : public Dataset {
  public:
   explicit Idx(const Context& context)
-      : images_(idx::read(context.string("images"))), shape_(images_.shape.begin() + 1, images_.shape.end()) {
+      : images_path_(context.string("images")),
+        labels_path_(context.has("labels") ? context.string("labels") : ""),
+        named_classes_(context.strings("classes")),
+        images_(idx::read(images_path_)),
+        shape_(images_.shape.begin() + 1, images_.shape.end()) {
     if (shape_.empty())
       throw BadInput(context.string("images"), R"(: holds one number per sample; are "images" and "labels" swapped?)");
     if (shape_.size() == 2) shape_.insert(shape_.begin(), 1);
     count = images_.shape[0];
     task = context.has("labels") ? SLUICE_CLASSIFICATION : SLUICE_UNLABELLED;
     if (task == SLUICE_UNLABELLED) return;
-    const std::string path = context.string("labels");
+    const std::string& path = labels_path_;
     const idx::File file = idx::read(path);
     if (file.shape.size() != 1)
       throw BadInput(path, ": holds ", file.shape, ", not one whole number per sample; name the labels file");
@@ -49,7 +53,23 @@ class Idx : public Dataset {
     return {.target = class_identity(*this, index), .input = all.subspan(index * each, each)};
   }
 
+  void write_copy(const Cleaning& cleaning) const {
+    std::map<int64_t, double> numbers;
+    for (const auto& [index, label] : cleaning.labels)
+      numbers[index] = number_of_class(label.classes.at(0), named_classes_);
+    const std::string images_name = std::filesystem::path(images_path_).filename();
+    std::string labels_name = std::filesystem::path(labels_path_).filename();
+    if (labels_name == images_name) labels_name.insert(0, "labels-");
+    idx::write_copy(labels_path_, text(cleaning.folder, '/', labels_name), cleaning.discarded, numbers);
+    idx::write_copy(images_path_, text(cleaning.folder, '/', images_name), cleaning.discarded);
+    cleaning.name_path("images", images_name);
+    cleaning.name_path("labels", labels_name);
+  }
+
  private:
+  std::string images_path_;
+  std::string labels_path_;
+  std::vector<std::string> named_classes_;
   idx::File images_;
   Shape shape_;
 };

@@ -31,6 +31,7 @@ class Reader {
       throw BadInput("is truncated or damaged at byte ", gztell(file_.get()), " of its contents; download it again");
     return count;
   }
+  bool is_gzipped() const { return gzdirect(file_.get()) == 0; }
 
  private:
   std::unique_ptr<gzFile_s, decltype(&gzclose)> file_;
@@ -44,6 +45,7 @@ uint64_t big_endian(const uint8_t* bytes, size_t width) {
 
 double to_number(uint64_t bits, uint8_t type) {
   switch (type) {
+    case 0x08: return static_cast<uint8_t>(bits);
     case 0x09: return static_cast<int8_t>(bits);
     case 0x0b: return static_cast<int16_t>(bits);
     case 0x0c: return static_cast<int32_t>(bits);
@@ -52,8 +54,46 @@ double to_number(uint64_t bits, uint8_t type) {
   }
 }
 
+void put_big_endian(uint64_t value, std::span<uint8_t> bytes) {
+  for (size_t i = bytes.size(); i > 0; value >>= 8U) bytes[--i] = static_cast<uint8_t>(value);
+}
+
+uint64_t to_bits(double label, uint8_t type) {
+  if (type == 0x0e) return std::bit_cast<uint64_t>(label);
+  const uint64_t bits = type == 0x0d ? std::bit_cast<uint32_t>(static_cast<float>(label))
+                                     : static_cast<uint64_t>(static_cast<int64_t>(label));
+  if (to_number(bits, type) != label)
+    throw BadInput("its type cannot hold the new label ", label, "; restore the samples that were given it");
+  return bits;
+}
+
+/// In bytes, by the type's code.
+const std::map<uint8_t, size_t> widths{{0x08, 1}, {0x09, 1}, {0x0b, 2}, {0x0c, 4}, {0x0d, 4}, {0x0e, 8}};
+
+void copy_samples(Reader& reader, gzFile copy, const std::set<int64_t>& discarded,
+                  const std::map<int64_t, double>& labels) {
+  const auto next = [&](size_t size) {
+    std::vector<uint8_t> bytes(size);
+    if (reader.read(bytes.data(), size) != size) throw sluice::Error("changed while it was being read; try again");
+    return bytes;
+  };
+  const auto put = [&](const std::vector<uint8_t>& bytes) { gzfwrite(bytes.data(), 1, bytes.size(), copy); };
+  const std::vector<uint8_t> magic = next(4);
+  std::vector<uint8_t> extents = next(4 * size_t{magic[3]});
+  const auto count = static_cast<int64_t>(big_endian(extents.data(), 4));
+  size_t sample_bytes = widths.at(magic[2]);
+  for (size_t at = 4; at < extents.size(); at += 4) sample_bytes *= big_endian(&extents[at], 4);
+  put_big_endian(count - discarded.size(), std::span(extents).first(4));
+  put(magic);
+  put(extents);
+  for (int64_t index = 0; index < count; ++index) {
+    std::vector<uint8_t> sample = next(sample_bytes);
+    if (labels.contains(index)) put_big_endian(to_bits(labels.at(index), magic[2]), sample);
+    if (!discarded.contains(index)) put(sample);
+  }
+}
+
 File parse(const std::string& path) {
-  const std::map<uint8_t, size_t> widths{{0x08, 1}, {0x09, 1}, {0x0b, 2}, {0x0c, 4}, {0x0d, 4}, {0x0e, 8}};
   Reader reader(path);
   std::array<uint8_t, 4> word{};
   if (reader.read(word.data(), 4) != 4 || word[0] != 0 || word[1] != 0 || !widths.contains(word[2]) || word[3] < 1 ||
@@ -96,6 +136,22 @@ File parse(const std::string& path) {
 
 File read(const std::string& path) {
   return sluice::within(path, [&] { return parse(path); });
+}
+
+void write_copy(const std::string& path, const std::string& copy, const std::set<int64_t>& discarded,
+                const std::map<int64_t, double>& labels) {
+  sluice::within(path, [&] {
+    Reader reader(path);
+    std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(copy.c_str(), reader.is_gzipped() ? "wbe" : "wbeT"),
+                                                       gzclose);
+    int error = Z_OK;
+    if (file) {
+      copy_samples(reader, file.get(), discarded, labels);
+      gzerror(file.get(), &error);
+    }
+    if (error != Z_OK || gzclose(file.release()) != Z_OK)
+      throw sluice::Error("its copy cannot be written (", sluice::last_system_error(), "); free some space");
+  });
 }
 
 }  // namespace idx

@@ -1,7 +1,9 @@
 // The IDX format of MNIST, gzipped or not.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 #include <sluice/tensor.hpp>
 
 namespace idx {
@@ -14,5 +16,9 @@ struct File {
 };
 
 File read(const std::string& path);
+
+/// Writes the file again, gzipped if it is, without the `discarded` samples. `labels` are for a file of those.
+void write_copy(const std::string& path, const std::string& copy, const std::set<int64_t>& discarded,
+                const std::map<int64_t, double>& labels = {});
 
 }  // namespace idx

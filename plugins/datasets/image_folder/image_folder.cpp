@@ -1,3 +1,4 @@
+#include "folder_copy.hpp"
 #include "images/reader.hpp"
 #include "listing.hpp"
 
@@ -52,6 +53,8 @@ class ImageFolder : public Dataset {
     if (!labels.empty()) identity.target = std::as_bytes(std::span(classes[labels[index]]));
     return identity;
   }
+
+  void write_copy(const Cleaning& cleaning) const { image_folder::write_folder_copy(prefix_, *this, cleaning); }
 
  private:
   std::string prefix_;  ///< the root, ending in a slash

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "copying/files.hpp"
 #include "image_files.hpp"
 #include "images/reader.hpp"
 #include "tables/table_dataset.hpp"
@@ -85,6 +86,15 @@ class ImageList : public tables::TableDataset {
   }
 
   Fields show(int64_t row) { return fields_of(row, {column_}); }
+
+  void write_copy(const Cleaning& cleaning) {
+    TableDataset::write_copy(cleaning);
+    std::set<std::string> staying;
+    for (int64_t row = 0; row < count; ++row) {
+      if (!cleaning.discarded.contains(row)) staying.insert(files_[row]);
+    }
+    copying::copy_listed_images(cleaning, sheet_.source().path, folder_, staying);
+  }
 
  private:
   void find_files() {

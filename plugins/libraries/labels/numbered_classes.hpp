@@ -99,6 +99,18 @@ class NumberedClasses {
   std::optional<std::pair<int64_t, double>> first_passed_over_;
 };
 
+/// What a file has for the class `name`. `named` is the option "classes"; without it, a class's name is its number.
+inline double number_of_class(const std::string& name, const std::vector<std::string>& named) {
+  if (const auto found = std::ranges::find(named, name); found != named.end())
+    return static_cast<double>(found - named.begin());
+  int64_t number = 0;
+  std::from_chars(name.data(), name.data() + name.size(), number);
+  if (!named.empty() || text(number) != name)
+    throw BadInput("the new class \"", name,
+                   R"(" has no number in this dataset; restore the samples that were given it)");
+  return static_cast<double>(number);
+}
+
 /// Gives each sample of `dataset` the class with its number. Samples that are already marked as unlabelled stay so.
 inline void number_classes(Dataset& dataset, const Context& context, std::span<const double> numbers,
                            std::string_view place) {

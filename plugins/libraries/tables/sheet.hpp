@@ -63,6 +63,7 @@ class Sheet {
   const std::vector<int64_t>& ignored_rows() const { return ignored_rows_; }
   /// What `cell` is as a number, with this file's decimal mark.
   std::optional<double> number(std::string_view cell) const;
+  char decimal() const { return decimal_; }
 
   const std::vector<Column>& columns() const { return columns_; }
   const Column& column(const std::string& name) const { return columns_.at(position(name)); }

@@ -21,13 +21,18 @@ Records read_parquet(const std::string& path) {
 
 }  // namespace
 
+Format format_of(const std::string& path) {
+  const std::string extension = sluice::lower_case(std::filesystem::path(path).extension().string());
+  if (extension == ".parquet" || extension == ".pq") return Format::parquet;
+  return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" ? Format::json : Format::csv;
+}
+
 TableFile::TableFile(const Source& source) : path_(source.path) {
-  const std::string extension = sluice::lower_case(std::filesystem::path(path_).extension().string());
   if (source.records) {
     records_ = source.records;
-  } else if (extension == ".parquet" || extension == ".pq") {
+  } else if (format_of(path_) == Format::parquet) {
     records_ = std::make_shared<Records>(read_parquet(path_));
-  } else if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") {
+  } else if (format_of(path_) == Format::json) {
     const std::string lines = sluice::read_text_file(path_, max_file_bytes, source.encoding);
     records_ = std::make_shared<Records>(parse_json_lines(lines, path_));
   } else {

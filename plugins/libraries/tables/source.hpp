@@ -21,9 +21,12 @@ struct Source {
   std::shared_ptr<const Records> records;
 };
 
+enum class Format : uint8_t { csv, json, parquet };
+/// The extension tells.
+Format format_of(const std::string& path);
+
 class TableFile {
  public:
-  /// The extension tells the format.
   explicit TableFile(const Source& source);
   TableFile(const TableFile&) = delete;
   TableFile& operator=(const TableFile&) = delete;

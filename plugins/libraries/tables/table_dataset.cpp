@@ -1,5 +1,7 @@
 #include "table_dataset.hpp"
 
+#include "label_cells.hpp"
+
 namespace tables {
 
 using namespace sluice;
@@ -89,6 +91,13 @@ void TableDataset::read_ids(const Column& column) {
         "; give each row its own \"", column.name, '"');
   }
   ids = column.words;
+}
+
+void TableDataset::write_copy(const Cleaning& cleaning) {
+  const std::filesystem::path name = std::filesystem::path(sheet_.source().path).filename();
+  write_table_copy(sheet_, cleaning.discarded, cells_for(cleaning.labels, *this, targets_, sheet_),
+                   cleaning.folder / name);
+  cleaning.name_path("path", name);
 }
 
 Fields TableDataset::fields_of(int64_t row, const std::vector<std::string>& first) {

@@ -15,6 +15,9 @@ inline constexpr sluice::Option id_option{"id", SLUICE_VALUE_STRING, "null",
 Source source_of(const sluice::Context& context, const std::string& known_column = "");
 
 class TableDataset : public sluice::Dataset {
+ public:
+  void write_copy(const sluice::Cleaning& cleaning);
+
  protected:
   TableDataset(const sluice::Context& context, Source source);
 

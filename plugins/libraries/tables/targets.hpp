@@ -34,6 +34,11 @@ class Targets {
   /// Valid until the next call.
   std::span<const std::byte> identify(int64_t row);
 
+  // With several labels for a row.
+  const ClassSets& sets() const { return sets_; }
+  const std::string& separator() const { return separator_; }
+  bool lists_flags() const { return flag_count_ > 0; }
+
  private:
   bool has_one_column() const { return names_.size() == 1; }
   std::string place() const;

@@ -23,7 +23,7 @@ def _plain(value: object) -> object:
     return f"<{len(value)} bytes>" if isinstance(value, bytes) else str(value)
 
 
-def _class_names(schema: Any) -> dict[str, list[str]]:
+def class_names(schema: Any) -> dict[str, list[str]]:
     """Hugging Face's datasets store a class as its number, and the names among the file's metadata."""
     described = json.loads((schema.metadata or {}).get(b"huggingface", b"{}"))
     found = {}
@@ -61,13 +61,13 @@ def _rows(path: str) -> Iterator[dict[str, object]]:
     header = file.schema_arrow.names
     if twice := [name for name in header if header.count(name) > 1]:
         raise Refusal(f'{path}: the column "{twice[0]}" is there twice; rename one')
-    class_names = _class_names(file.schema_arrow)
+    named = class_names(file.schema_arrow)
     # pandas stores a nameless index under such a name.
     kept = [name for name in header if not name.startswith("__index_level_")]
     for batch in file.iter_batches(batch_size=4096):
         columns = {name: _values(batch[name]) for name in kept}
-        for name in class_names.keys() & columns.keys():
-            columns[name] = [_named(label, class_names[name]) for label in columns[name]]
+        for name in named.keys() & columns.keys():
+            columns[name] = [_named(label, named[name]) for label in columns[name]]
         yield from (dict(zip(kept, cells)) for cells in zip(*columns.values()))
 
 

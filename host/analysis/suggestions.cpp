@@ -1,0 +1,52 @@
+#include "analysis/suggestions.hpp"
+
+#include "analysis/suspects.hpp"
+#include "tasks/task.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+std::optional<std::string> suggested_label(const Ranking& ranking, const Suspect& suspect, const Labelling& labelling) {
+  const LabelEntry entry = labelling.task().label_entry(labelling);
+  if (entry == LabelEntry::impossible || suspect.instance || !ranking.missing_signal.empty()) return std::nullopt;
+  const Ranking::Cell suggested = ranking.suggestion(suspect);
+  if (suggested == ranking.label(suspect)) return std::nullopt;
+  if (const double* number = std::get_if<double>(&suggested))
+    return std::isfinite(*number) ? std::optional(text(static_cast<float>(*number))) : std::nullopt;
+  const auto& name = std::get<std::string>(suggested);
+  return !name.empty() || entry == LabelEntry::text ? std::optional(name) : std::nullopt;
+}
+
+std::vector<Edit> accept_suggestions(const RunReader& run, const std::string& split, int64_t most) {
+  const Catalog& catalog = run.catalog();
+  const fs::path& place = run.folder().path;
+  if (catalog.labels.task().label_entry(catalog.labels) == LabelEntry::impossible)
+    throw BadInput(place, ": its samples have no single label to replace; review them in the report, and use --edits");
+  const Ranking ranking = find_suspects(run, {.split = split});
+  if (!ranking.missing_signal.empty())
+    throw BadInput(place, ": suggests no labels without the signal \"", ranking.missing_signal,
+                   "\"; add it to \"signals\"");
+  if (!ranking.no_verdict.empty()) throw BadInput(place, ": has no verdict to accept: ", ranking.no_verdict);
+
+  std::vector<Edit> edits;
+  int64_t without_suggestion = 0;
+  for (const Suspect& suspect : ranking.suspects) {
+    if (!suspect.flagged || std::ssize(edits) == most) continue;
+    if (const std::optional<std::string> label = suggested_label(ranking, suspect, catalog.labels)) {
+      edits.push_back({.sample = catalog.splits.at(split).id(suspect.index),
+                       .action = "relabel",
+                       .value = *label,
+                       .split = catalog.dataset_of(split) == "val" ? "val" : ""});
+    } else {
+      ++without_suggestion;
+    }
+  }
+  if (without_suggestion > 0) {
+    const bool is_regression = catalog.labels.task().label_entry(catalog.labels) == LabelEntry::number;
+    warn("no label is suggested for ", counted(without_suggestion, "flagged sample"), "; ",
+         is_regression ? "record the signal \"regression\"" : "review those in the report");
+  }
+  return edits;
+}
+
+}  // namespace sluice

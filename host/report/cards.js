@@ -1,0 +1,160 @@
+// A card: a sample or an instance, with the buttons that mark it.
+
+/**
+ * @typedef {object} Extras What a list adds to a card.
+ * @property {{ text: string, meaning: string }} [number] Beside the label.
+ * @property {{ name: string, values: (number | null)[] }} [trail]
+ * @property {[string, Value][]} [columns]
+ * @property {boolean} [isTwin] It is about a copy and not about its label, so it names its split and has no "keep".
+ */
+
+/**
+ * @typedef {object} Card
+ * @property {HTMLElement} node
+ * @property {() => void} show Brings it up to date with the marks.
+ * @property {(action: Mark["action"] | null) => boolean} mark Returns whether it could. Null takes the mark away.
+ */
+
+/** @param {NonNullable<Extras["trail"]>} trail */
+function drawTrail({ name, values }) {
+  const known = values.filter((value) => value !== null);
+  const low = Math.min(...known, 0);
+  const range = name === "confidence" ? 1 : Math.max(...known, 0) - low || 1;
+  const points = (known.length === 1 ? [known[0], known[0]] : known).map(
+    (value, i, all) => `${(100 * i) / (all.length - 1)},${24 - (22 * (value - low)) / range}`,
+  );
+  return draw(
+    "svg",
+    { viewBox: "0 0 100 26", preserveAspectRatio: "none", role: "img" },
+    draw("title", {}, `${name} by epoch: ${known.map(short).join(", ")}`),
+    [2, 24].map((y) => draw("line", { x1: 0, x2: 100, y1: y, y2: y })),
+    draw("polyline", { points: points.join(" ") }),
+  );
+}
+
+/**
+ * There may be thousands of classes, so a list of them is filled only when it is wanted.
+ * @param {HTMLSelectElement} select
+ */
+function listEveryClass(select) {
+  if (select.length > 1) return;
+  const first = select.value;
+  for (const name of data.classes) if (name !== first) select.add(new Option(`→ ${name}`, name));
+}
+
+/**
+ * Where the reader picks a new label; null if the subject cannot take one.
+ * @param {Subject} subject
+ */
+function labelChooser(subject) {
+  if (subject.instance !== undefined) return null;
+  if (data.label_entry === "number")
+    return make("input", { type: "number", step: "any", placeholder: "new value", "aria-label": "New value" });
+  if (data.label_entry === "text")
+    return make("input", {
+      type: "text",
+      value: subject.predicted ?? subject.value ?? "",
+      placeholder: "no class",
+      "aria-label": "New labels",
+    });
+  if (data.label_entry !== "one_class") return null;
+  const first = data.classes[Math.max(subject.suggested ?? subject.label, 0)];
+  const select = make("select", { "aria-label": "New label" }, new Option(`→ ${first}`, first));
+  select.onfocus = () => listEveryClass(select);
+  select.onpointerdown = () => listEveryClass(select);
+  return select;
+}
+
+/** @type {(left: string, right: Node | null) => HTMLElement} */
+const cardRow = (left, right) =>
+  make("div", { class: "row" }, make("span", { class: "muted", title: left }, left), right);
+
+/** @param {[string, string]} field */
+const fieldRow = ([name, value]) =>
+  value.length > 28
+    ? make("p", { class: "passage" }, make("span", { class: "muted" }, name), value)
+    : cardRow(name, make("span", { title: value }, value));
+
+/** @type {(subject: Subject, extras: Extras) => HTMLElement | null} */
+function badgeOf(subject, extras) {
+  if (subject.discarded) return make("span", { class: "badge" }, "discarded");
+  if (extras.isTwin) return make("span", { class: `badge ${subject.split}` }, subject.split);
+  if (subject.kept) return make("span", { class: "badge kept" }, "kept");
+  return subject.flagged ? make("span", { class: "badge" }, "flagged") : null;
+}
+
+/** @type {(subject: Subject, extras: Extras) => (Element | null)[]} */
+function cardContents(subject, extras) {
+  const { number, trail, columns = [] } = extras;
+  const name = subject.instance === undefined ? subject.sample : `${subject.sample} / ${subject.instance}`;
+  const label = subject.value === undefined ? (data.classes[subject.label] ?? "") : subject.value || "no class";
+  const isNumber = data.label_entry === "number";
+  const predicted = isNumber ? figure(Number(subject.predicted)) : subject.predicted || "no class";
+  return [
+    subject.picture ? make("img", { src: subject.picture, alt: name }) : null,
+    cardRow(name, badgeOf(subject, extras)),
+    make(
+      "div",
+      { class: "row" },
+      make("b", { title: label }, label),
+      number ? make("span", { class: "muted", title: number.meaning }, number.text) : null,
+    ),
+    subject.predicted === undefined
+      ? null
+      : cardRow(isNumber ? "predicted" : "suggested", make("span", { class: "predicted" }, predicted)),
+    subject.fields ? make("div", { class: "fields" }, subject.fields.map(fieldRow)) : null,
+    trail?.values.length ? drawTrail(trail) : null,
+    columns.length
+      ? make(
+          "div",
+          { class: "columns" },
+          columns.map(([column, value]) => cardRow(column, make("span", {}, valueText(value)))),
+        )
+      : null,
+  ];
+}
+
+/** @type {(subject: Subject, extras: Extras) => Card} */
+function makeCard(subject, extras) {
+  const chooser = labelChooser(subject);
+  /** @type {Mark["action"][]} */
+  const actions = extras.isTwin ? ["discard"] : ["keep", "discard"];
+  if (chooser) actions.push("relabel");
+  const buttons = actions.map((action) => make("button", { tabindex: -1 }, action));
+  const node = make(
+    "article",
+    { class: "card", tabindex: 0 },
+    cardContents(subject, extras),
+    make("div", { class: "actions" }, chooser, buttons),
+  );
+
+  const show = () => {
+    const current = marks.get(keyOf(subject));
+    if (current) node.dataset.mark = current.action;
+    else delete node.dataset.mark;
+    for (const [i, button] of buttons.entries())
+      button.setAttribute("aria-pressed", String(actions[i] === current?.action));
+    if (!chooser || current?.action !== "relabel" || chooser.value === current.value) return;
+    if (chooser instanceof HTMLSelectElement) listEveryClass(chooser);
+    chooser.value = current.value;
+  };
+  /** @type {Card["mark"]} */
+  const mark = (action) => {
+    if (action && !actions.includes(action)) return false;
+    if (action === "relabel" && !chooser?.value && data.label_entry !== "text") {
+      chooser?.focus();
+      return false;
+    }
+    setMarks([[subject, action && { action, value: action === "relabel" ? (chooser?.value ?? "") : "" }]]);
+    return true;
+  };
+  for (const [i, button] of buttons.entries()) {
+    button.onclick = () => {
+      node.focus();
+      mark(actions[i] === node.dataset.mark && actions[i] !== "relabel" ? null : actions[i]);
+    };
+  }
+  if (chooser) chooser.onchange = () => mark("relabel");
+  show();
+  return { node, show, mark };
+}

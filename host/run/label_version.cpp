@@ -1,0 +1,60 @@
+#include "run/label_version.hpp"
+
+#include "files/digest.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+LabelVersion label_version(const Curation& curation, const SplitCatalog& split,
+                           const std::map<int64_t, int64_t>& changed_at) {
+  LabelVersion version;
+  // A sum, so that the order of the edits does not matter.
+  const auto add = [&](int64_t& count, char kind, int64_t index, const auto& detail) {
+    if (kind != 'd' && curation.discarded.contains(index)) return;
+    ++count;
+    version.id += static_cast<uint32_t>(hash_of(text(kind, index, ' ', detail)));
+  };
+  for (const int64_t index : curation.discarded) add(version.discarded, 'd', index, "");
+  for (const auto& [index, label] : curation.labels) add(version.relabelled, 'r', index, label.name);
+  for (const auto& [index, weight] : curation.weights) add(version.weighted, 'w', index, weight);
+  for (const auto& [index, instance] : curation.discarded_instances)
+    add(version.instances_discarded, 'i', index, instance);
+  for (const auto& [index, step] : changed_at) {
+    if (split.holds(index)) add(version.changed_in_data, 'c', index, step);
+  }
+  return version;
+}
+
+std::string describe(const LabelVersion& labels) {
+  if (!labels.is_edited()) return "the dataset's own labels";
+  std::vector<std::string> parts;
+  if (labels.relabelled > 0) parts.push_back(text(labels.relabelled, " relabelled"));
+  if (labels.discarded > 0) parts.push_back(text(labels.discarded, " discarded"));
+  if (labels.weighted > 0) parts.push_back(text(labels.weighted, " weighted"));
+  if (labels.instances_discarded > 0) parts.push_back(counted(labels.instances_discarded, "instance") + " discarded");
+  if (labels.changed_in_data > 0) parts.push_back(text(labels.changed_in_data, " changed in the data"));
+  return text("edited labels (", joined(parts), ')');
+}
+
+Json as_json(const LabelVersion& labels) {
+  return {{"edited", labels.is_edited()},
+          {"relabelled", labels.relabelled},
+          {"discarded", labels.discarded},
+          {"weighted", labels.weighted},
+          {"instances_discarded", labels.instances_discarded},
+          {"changed_in_data", labels.changed_in_data},
+          {"id", labels.id}};
+}
+
+LabelVersion validation_labels_in(const Json& stored) {
+  if (!stored.contains("val_labels")) return {};
+  const Json& labels = stored["val_labels"];
+  return {.relabelled = labels.at("relabelled"),
+          .discarded = labels.at("discarded"),
+          .weighted = labels.at("weighted"),
+          .instances_discarded = labels.at("instances_discarded"),
+          .changed_in_data = labels.at("changed_in_data"),
+          .id = labels.at("id")};
+}
+
+}  // namespace sluice

@@ -1,0 +1,26 @@
+// One dataset of a finished or live run, opened again without its transforms.
+#pragma once
+
+#include "config/config.hpp"
+#include "run/reader.hpp"
+
+namespace sluice {
+
+struct OpenedDataset {
+  /// The dataset that `split` reads. Throws if it has gone, or has changed in samples that cannot be named.
+  OpenedDataset(const RunReader& reader, const std::string& split, const std::vector<fs::path>& plugin_folders);
+  OpenedDataset(const OpenedDataset&) = delete;
+  OpenedDataset& operator=(const OpenedDataset&) = delete;
+  ~OpenedDataset() = default;
+
+  std::string name;  ///< "train" or "val"
+  Config config;
+  const PluginChoice& choice;
+  sluice_run run;
+  std::unique_ptr<Source> source;
+  DataChanges changes;
+  /// Such as "the training set has changed since the run (1 label has changed (7))", or "".
+  std::string change_note;
+};
+
+}  // namespace sluice

@@ -1,0 +1,136 @@
+#include "label_cells.hpp"
+
+#include "labels/sample_classes.hpp"
+
+namespace tables {
+namespace {
+
+using ClassNames = std::set<std::string>;
+using Row = NewCells::mapped_type;
+
+class LabelSpeller {
+ public:
+  LabelSpeller(const sluice::Dataset& dataset, const Targets& targets, const Sheet& sheet)
+      : dataset_(dataset), targets_(targets), sheet_(sheet), columns_(targets.columns()) {
+    for (int64_t row = 0; dataset.task != SLUICE_REGRESSION && row < dataset.count; ++row) {
+      if (const std::optional<ClassNames> classes = classes_of(row)) first_rows_.try_emplace(*classes, row);
+    }
+  }
+
+  Row cells(int64_t row, const sluice::Cleaning::Label& label) const {
+    if (dataset_.task == SLUICE_REGRESSION) return {{columns_[0], {.value = amount(label.values.at(0))}}};
+    const ClassNames wanted(label.classes.begin(), label.classes.end());
+    if (columns_.size() > 1) return flags(row, wanted);
+    if (first_rows_.contains(wanted)) return {{columns_[0], {.like_row = first_rows_.at(wanted)}}};
+    if (dataset_.task == SLUICE_CLASSIFICATION) return {{columns_[0], {.value = label.classes.at(0)}}};
+    return {{columns_[0], {.value = listing(row, label.classes)}}};
+  }
+
+ private:
+  /// Nothing for a row without a label.
+  std::optional<ClassNames> classes_of(int64_t row) const {
+    if (sluice::is_unlabelled(dataset_, row)) return std::nullopt;
+    ClassNames names;
+    if (dataset_.task == SLUICE_MULTI_LABEL) {
+      for (const int32_t member : targets_.sets().of(row)) names.insert(dataset_.classes[member]);
+      return names;
+    }
+    if (dataset_.labels[row] == sluice::no_class) return std::nullopt;
+    return ClassNames{dataset_.classes[dataset_.labels[row]]};
+  }
+
+  static nlohmann::json amount(double value) {
+    const bool is_integer = sluice::is_whole(value) && std::abs(value) < 0x1p53;
+    return is_integer ? nlohmann::json(static_cast<int64_t>(value)) : nlohmann::json(value);
+  }
+
+  void require_known(int64_t row, const ClassNames& wanted) const {
+    for (const std::string& name : wanted) {
+      if (std::ranges::count(dataset_.classes, name) > 0) continue;
+      throw sluice::BadInput(sheet_.place(row), ": its new class \"", name,
+                             "\" has no place among this table's labels; add one, or restore the sample");
+    }
+  }
+
+  /// With a column for each class, only those cells that must change.
+  Row flags(int64_t row, const ClassNames& wanted) const {
+    require_known(row, wanted);
+    const std::optional<ClassNames> old = classes_of(row);
+    Row changes;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      const std::string& name = dataset_.classes[i];
+      const bool applies = wanted.contains(name);
+      if (old && old->contains(name) == applies) continue;
+      const auto alike =
+          std::ranges::find_if(first_rows_, [&](const auto& known) { return known.first.contains(name) == applies; });
+      changes[columns_[i]] =
+          alike != first_rows_.end() ? NewCell{.like_row = alike->second} : NewCell{.value = applies ? 1 : 0};
+    }
+    return changes;
+  }
+
+  /// Several labels in one cell.
+  nlohmann::json listing(int64_t row, std::vector<std::string> items) const {
+    if (targets_.lists_flags()) {
+      const ClassNames wanted(items.begin(), items.end());
+      require_known(row, wanted);
+      items.clear();
+      for (const std::string& name : dataset_.classes) items.emplace_back(wanted.contains(name) ? "1" : "0");
+    }
+    const std::vector<std::string>& cells = sheet_.column(columns_[0]).words;
+    const auto example = std::ranges::find_if(
+        cells, [](const std::string& cell) { return cell.size() > 2 && cell[0] == '[' && cell.back() == ']'; });
+    const std::string& separator = targets_.separator();
+    const bool can_join = items.empty() ? !sheet_.source().ignored.has("") : items.size() == 1 || !separator.empty();
+    const bool is_bracketed =
+        example != cells.end() && (separator.empty() || example->find(']' + separator) == std::string::npos);
+    if (can_join && !is_bracketed && !sheet_.has_lists(columns_[0])) {
+      std::string joined;
+      for (const std::string& item : items) joined += (joined.empty() ? "" : separator) + item;
+      return joined;
+    }
+    const nlohmann::json list = typed_like(items, is_bracketed ? *example : "");
+    return sheet_.has_lists(columns_[0]) ? list : nlohmann::json(printed_like(list, is_bracketed ? *example : ""));
+  }
+
+  /// Numbers stay numbers where the file's lists have no quotes.
+  static nlohmann::json typed_like(const std::vector<std::string>& items, const std::string& example) {
+    const bool has_numbers = !example.empty() && example.find_first_of("\"'") == std::string::npos;
+    nlohmann::json list = nlohmann::json::array();
+    for (const std::string& item : items) {
+      const nlohmann::json number = nlohmann::json::parse(has_numbers ? item : "", nullptr, false);
+      list.push_back(number.is_number() ? number : nlohmann::json(item));
+    }
+    return list;
+  }
+
+  /// As Python prints a list if the file does so, and else as JSON.
+  static std::string printed_like(const nlohmann::json& list, const std::string& example) {
+    std::string printed;
+    for (const nlohmann::json& item : list) {
+      std::string word = item.dump();
+      if (example.starts_with("['") && word.find_first_of("'\\") == std::string::npos)
+        std::ranges::replace(word, '"', '\'');
+      printed += (printed.empty() ? "" : ", ") + word;
+    }
+    return '[' + printed + ']';
+  }
+
+  const sluice::Dataset& dataset_;
+  const Targets& targets_;
+  const Sheet& sheet_;
+  const std::vector<std::string>& columns_;
+  std::map<ClassNames, int64_t> first_rows_;  ///< of each label that the table has
+};
+
+}  // namespace
+
+NewCells cells_for(const std::map<int64_t, sluice::Cleaning::Label>& labels, const sluice::Dataset& dataset,
+                   const Targets& targets, const Sheet& sheet) {
+  const LabelSpeller speller(dataset, targets, sheet);
+  NewCells cells;
+  for (const auto& [row, label] : labels) cells[row] = speller.cells(row, label);
+  return cells;
+}
+
+}  // namespace tables
