@@ -166,6 +166,16 @@ class CommandLine {
         ->capture_default_str()
         ->check(CLI::IsMember({"samples", "instances"}));
 
+    CLI::App& comparing =
+        command("duplicates", "Name each sample's likeliest twin, and find leaks and outliers, as CSV",
+                "sluice duplicates runs/first > duplicates.csv\n  sluice duplicates runs/first --table outliers",
+                [this] { list_duplicates(run_, table_ == "outliers", source_.plugin_folders); });
+    add_run(comparing);
+    comparing.add_option("--table", table_, "Rank samples by their twins, or by how far they lie from all others")
+        ->capture_default_str()
+        ->check(CLI::IsMember({"samples", "outliers"}));
+    add_plugin_path(comparing);
+
     CLI::App& curating = command("curate", "Record discards, relabels and weights; a live run takes them up",
                                  "sluice curate runs/first --edits edits.csv", [this] { curate(run_, edits_); });
     add_run(curating);

@@ -53,6 +53,7 @@ struct PredictRequest {
 void predict(const PredictRequest& request);
 
 void list_suspects(const fs::path& run, const RankingRequest& request);
+void list_duplicates(const fs::path& run, bool outliers, const std::vector<fs::path>& plugin_folders);
 void curate(const fs::path& run, const fs::path& edits);
 void list_plugins(const std::vector<fs::path>& folders, const std::string& name, bool json);
 void new_plugin(const std::string& kind, const std::string& name, const std::string& language);

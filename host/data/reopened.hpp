@@ -9,6 +9,7 @@ struct ReopenedData {
   struct Dataset {
     std::unique_ptr<Source> source;
     std::vector<int64_t> changed;  ///< samples whose input is no longer what the run saw, ascending
+    std::string change_note;       ///< says how it has changed since the run, or is ""
   };
 
   /// What the sources borrow from.

@@ -1,0 +1,153 @@
+#include "analysis/duplicates.hpp"
+
+#include <sluice/functions.hpp>
+
+#include "analysis/likeness/twins.hpp"
+#include "data/plan.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr double outlier_deviations = 4;
+
+std::vector<Duplicates::Sample> list_samples(const RunReader& run) {
+  std::vector<Duplicates::Sample> samples;
+  for (const auto& [split, listed] : run.catalog().splits) {
+    const Curation& curation = run.curation(split);
+    for (const int64_t index : members_of(listed))
+      samples.push_back({.split = split, .index = index, .discarded = curation.discarded.contains(index)});
+  }
+  return samples;
+}
+
+/// For a run without its data: the labels that signals have recorded last.
+void take_recorded_labels(const RunReader& run, Duplicates& found) {
+  const Labelling& labels = run.catalog().labels;
+  if (!labels.task().has_plain_label(labels)) return;
+  for (const auto& [split, listed] : run.catalog().splits) {
+    const std::string table = "samples/" + split;
+    const std::string column = run.rows().has_columns(table, {"labels"}) ? "labels" : "label";
+    if (!run.rows().has_columns(table, {column})) {
+      found.notes.push_back(
+          text("no signal has recorded the labels in ", split, ", so conflicts cannot be seen there"));
+      continue;
+    }
+    std::vector<std::string> names(listed.count);
+    run.rows().scan(table, {"index", column}, [&](const Table& rows) {
+      const Column& stored = rows.at(column);
+      const int64_t width = element_count(stored.row_shape);
+      const Tensor targets =
+          to(Tensor::copy_of(stored.bytes.data(), {rows.rows, width}, stored.dtype), labels.target.dtype);
+      const auto* index = rows.at("index").values<int64_t>();
+      const auto* target = static_cast<const char*>(targets.data());
+      for (int64_t i = 0; i < rows.rows; ++i, target += width * bytes_per_element(labels.target.dtype)) {
+        if (width > 1 || !std::isnan(stored.number(i)))
+          names.at(index[i]) = labels.task().label_of(target, labels).name;
+      }
+    });
+    for (Duplicates::Sample& sample : found.samples) {
+      if (sample.split == split) sample.label = std::move(names[sample.index]);
+    }
+  }
+}
+
+bool is_kept(const RunReader& run, const Duplicates::Sample& sample) {
+  return run.curation(sample.split).kept.contains({sample.index, std::nullopt});
+}
+
+/// Numbers the groups in the order of their first samples. One that a person has kept whole needs no more review.
+void settle_groups(const RunReader& run, std::vector<Duplicates::Sample>& samples) {
+  std::vector<std::vector<Duplicates::Sample*>> groups;
+  std::unordered_map<int64_t, size_t> places;
+  for (Duplicates::Sample& sample : samples) {
+    if (!sample.flagged) continue;
+    const auto [place, is_new] = places.emplace(sample.group, groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(&sample);
+  }
+  int64_t number = 0;
+  for (const std::vector<Duplicates::Sample*>& group : groups) {
+    const auto kept = [&](const Duplicates::Sample* sample) { return is_kept(run, *sample); };
+    if (std::ranges::all_of(group, kept)) {
+      for (Duplicates::Sample* sample : group) std::tie(sample->flagged, sample->group) = std::pair(false, 0);
+      continue;
+    }
+    // Sparing one in validation leaves the figures comparable with those of earlier runs.
+    const Duplicates::Sample* spared = std::ranges::max(group, {}, [&](const Duplicates::Sample* sample) {
+      return std::tuple(kept(sample), !sample->label.empty(), sample->split != "train");
+    });
+    const bool labels_differ =
+        std::ranges::any_of(group, [&](const Duplicates::Sample* sample) { return sample->conflicts_with(*spared); });
+    ++number;
+    for (Duplicates::Sample* sample : group) {
+      sample->group = number;
+      sample->redundant = sample != spared && !kept(sample);
+      sample->conflict = labels_differ && !sample->label.empty();
+      sample->leak = sample->split != "train" && samples[sample->twin].split == "train";
+    }
+  }
+}
+
+std::vector<Duplicates::Pair> pairs_among(const std::vector<Duplicates::Sample>& samples) {
+  std::vector<Duplicates::Pair> pairs;
+  for (int64_t place = 0; place < std::ssize(samples); ++place) {
+    const Duplicates::Sample& sample = samples[place];
+    if (!sample.flagged) continue;
+    const Duplicates::Sample& twin = samples[sample.twin];
+    if (twin.twin == place && sample.twin < place) continue;
+    const bool leak = sample.split != twin.split;
+    pairs.push_back({place, sample.twin, sample.score, leak, sample.conflicts_with(twin)});
+    if (leak && sample.split == "train") std::swap(pairs.back().sample, pairs.back().other);
+  }
+  std::ranges::stable_sort(pairs, std::greater(), &Duplicates::Pair::score);
+  return pairs;
+}
+
+void flag_outliers(const RunReader& run, Duplicates& found) {
+  for (int64_t place = 0; place < std::ssize(found.samples); ++place) {
+    Duplicates::Sample& sample = found.samples[place];
+    sample.outlier = sample.outlier_score >= outlier_deviations && !sample.discarded && !is_kept(run, sample);
+    if (sample.outlier) found.outliers.push_back(place);
+  }
+  std::ranges::stable_sort(found.outliers, std::greater(),
+                           [&](int64_t place) { return found.samples[place].outlier_score; });
+}
+
+}  // namespace
+
+Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
+  Duplicates found{.samples = list_samples(run)};
+  // A table's row says all that its embedding could, and is not bent towards the labels.
+  const bool has_data = !data.datasets.empty();
+  Description embeddings;
+  if (!has_data || input_kind_of(run.catalog()) != InputKind::values)
+    embeddings = describe_embeddings(run, found.samples);
+  Description inputs = describe_inputs(run.catalog(), data, found);
+  data.datasets.clear();
+
+  const std::string lack =
+      has_data ? "no sample can be read again" : "the data cannot be read again (" + data.failure + ')';
+  if (!inputs.likeness && !embeddings.likeness) {
+    found.impossible =
+        lack + ", and the run has no embeddings; put the data back, or train with the signal \"embedding\"";
+    return found;
+  }
+  if (!inputs.likeness) {
+    found.notes.push_back(lack + ", so only the model's embeddings are compared");
+    take_recorded_labels(run, found);
+    if (const int64_t lacking = std::ranges::count(embeddings.digests, 0); lacking > 0)
+      found.notes.push_back(text("no embedding was recorded for ", lacking, " of ", found.samples.size(), " samples"));
+  }
+  for (Duplicates::Sample& sample : found.samples) {
+    const auto& edited = run.curation(sample.split).labels;
+    if (const auto label = edited.find(sample.index); label != edited.end()) sample.label = label->second.name;
+  }
+
+  match_twins(found.samples, std::move(inputs), std::move(embeddings));
+  settle_groups(run, found.samples);
+  found.pairs = pairs_among(found.samples);
+  flag_outliers(run, found);
+  return found;
+}
+
+}  // namespace sluice

@@ -1,0 +1,220 @@
+#include "analysis/likeness/twins.hpp"
+
+#include <boost/pending/disjoint_sets.hpp>
+#include <mutex>
+#include <unordered_map>
+
+#include "analysis/likeness/neighbourhoods.hpp"
+#include "analysis/likeness/parallel.hpp"
+
+namespace sluice {
+namespace {
+
+using ListedSample = Duplicates::Sample;
+
+bool is_in_training(const ListedSample& sample) { return sample.split == "train"; }
+
+/// Exact copies are searched for as one, so that any number of them costs nothing and hides no other neighbour.
+class ExactCopies {
+ public:
+  ExactCopies(const std::vector<ListedSample>& samples, const Description& inputs, const Description& embeddings)
+      : samples_(samples), leaders_(samples.size(), -1) {
+    std::vector<std::tuple<uint64_t, bool, int32_t>> sorted;
+    for (int32_t row = 0; row < std::ssize(samples); ++row) {
+      if (!inputs.has(row) && !embeddings.has(row)) continue;
+      sorted.emplace_back((inputs.has(row) ? inputs : embeddings).digests[row], !embeddings.has(row), row);
+    }
+    std::ranges::sort(sorted);
+    for (size_t i = 0; i < sorted.size(); ++i) {
+      const auto [digest, lacks_embedding, row] = sorted[i];
+      const bool is_copy = i > 0 && digest == std::get<0>(sorted[i - 1]);
+      leaders_[row] = is_copy ? leaders_[std::get<2>(sorted[i - 1])] : row;
+      if (!is_copy) continue;
+      if (!delegates_.contains(leaders_[row])) consider_as_delegate(leaders_[row]);
+      consider_as_delegate(row);
+    }
+  }
+
+  /// The copy that stands for a row in the search; -1 if nothing describes the row.
+  int32_t leader_of(int32_t row) const { return leaders_[row]; }
+
+  /// The copies that are worth naming as a twin, among which are both splits and different labels if there are such.
+  std::vector<int32_t> delegates_of(int32_t leader) const {
+    if (const auto several = delegates_.find(leader); several != delegates_.end()) return several->second;
+    return samples_[leader].discarded ? std::vector<int32_t>() : std::vector{leader};
+  }
+
+ private:
+  void consider_as_delegate(int32_t row) {
+    std::vector<int32_t>& delegates = delegates_[leaders_[row]];
+    int in_split = 0;
+    bool adds_a_label = !samples_[row].label.empty();
+    for (const int32_t other : delegates) {
+      if (samples_[other].split != samples_[row].split) continue;
+      ++in_split;
+      adds_a_label &= samples_[other].label != samples_[row].label;
+    }
+    if (!samples_[row].discarded && (in_split < 2 || (in_split < 4 && adds_a_label))) delegates.push_back(row);
+  }
+
+  const std::vector<ListedSample>& samples_;
+  std::vector<int32_t> leaders_;
+  std::unordered_map<int32_t, std::vector<int32_t>> delegates_;
+};
+
+struct Match {
+  int32_t leader = -1;
+  float evidence = -INFINITY;
+
+  bool is_copy() const { return evidence >= 1; }
+  /// Ties go to the earlier row, so that the order of offers does not matter.
+  void offer(const Match& other) {
+    if (std::pair(other.evidence, -other.leader) > std::pair(evidence, -leader)) *this = other;
+  }
+};
+
+class TwinSearch {
+ public:
+  TwinSearch(std::vector<ListedSample>& samples, Description inputs, Description embeddings)
+      : samples_(samples), copies_(samples, inputs, embeddings) {
+    for (int32_t row = 0; row < std::ssize(samples); ++row) {
+      if (copies_.leader_of(row) != row) continue;
+      const std::vector<int32_t> delegates = copies_.delegates_of(row);
+      is_in_use_[row] = !delegates.empty();
+      is_trained_on_[row] = std::ranges::any_of(delegates, [&](int32_t each) { return is_in_training(samples[each]); });
+    }
+    by_inputs_ = neighbourhoods_by(std::move(inputs));
+    by_embeddings_ = neighbourhoods_by(std::move(embeddings));
+  }
+
+  void run() {
+    std::mutex mutex;
+    on_all_cores(std::ssize(samples_), [&](int64_t first, int64_t last) {
+      for (auto row = static_cast<int32_t>(first); row < last; ++row) {
+        const std::vector<Match> matches = weigh(row, candidates_for(row));
+        const std::scoped_lock lock(mutex);
+        for (const Match& match : matches) record(row, match);
+      }
+    });
+    look_for_leaks_in_groups();
+    for (int32_t row = 0; row < std::ssize(samples_); ++row) {
+      if (copies_.leader_of(row) >= 0) conclude(row);
+    }
+  }
+
+ private:
+  std::optional<Neighbourhoods> neighbourhoods_by(Description description) const {
+    if (!description.likeness) return {};
+    std::vector<int32_t> in_use;
+    std::vector<int32_t> discarded;
+    for (int32_t row = 0; row < std::ssize(samples_); ++row) {
+      if (copies_.leader_of(row) == row && description.has(row)) (is_in_use_[row] ? in_use : discarded).push_back(row);
+    }
+    return Neighbourhoods(std::move(description.likeness), in_use, discarded);
+  }
+
+  /// The nearest few under either likeness, and any further that it takes for copies.
+  std::vector<int32_t> candidates_for(int32_t row) const {
+    constexpr int nearest = 3;
+    std::vector<int32_t> candidates;
+    for (const std::optional<Neighbourhoods>* view : {&by_inputs_, &by_embeddings_}) {
+      if (!view->has_value()) continue;
+      for (int place = 0; const Neighbour& other : (*view)->of(row)) {
+        const bool is_wanted = place++ < nearest || (*view)->evidence(row, other) >= 1;
+        if (is_wanted && std::ranges::count(candidates, other.row) == 0) candidates.push_back(other.row);
+      }
+    }
+    return candidates;
+  }
+
+  /// The two likenesses count equally. But a poor model's embeddings must not hide a plain copy, so they can take away
+  /// only a little of what the inputs say.
+  std::vector<Match> weigh(int32_t row, const std::vector<int32_t>& others) const {
+    constexpr float least_part_of_inputs = 0.8F;
+    const auto evidence_by = [&](const std::optional<Neighbourhoods>& view) {
+      return view ? view->evidence(row, others) : std::vector<float>(others.size(), NAN);
+    };
+    const std::vector<float> of_inputs = evidence_by(by_inputs_);
+    const std::vector<float> of_embeddings = evidence_by(by_embeddings_);
+    std::vector<Match> matches;
+    for (size_t i = 0; i < others.size(); ++i) {
+      float evidence = std::max((of_inputs[i] + of_embeddings[i]) / 2, least_part_of_inputs * of_inputs[i]);
+      if (std::isnan(evidence)) evidence = std::fmax(of_inputs[i], of_embeddings[i]);
+      if (!std::isnan(evidence)) matches.push_back({others[i], evidence});
+    }
+    return matches;
+  }
+
+  void record(int32_t row, const Match& match) {
+    const auto offer = [&](int32_t to, const Match& offered) {
+      best_[to].offer(offered);
+      if (is_trained_on_[offered.leader]) best_in_training_[to].offer(offered);
+    };
+    offer(row, match);
+    if (!is_in_use_[row]) return;
+    offer(match.leader, {row, match.evidence});
+    if (match.is_copy()) groups_.union_set(row, match.leader);
+  }
+
+  /// Many copies within validation can crowd the one in training out of each other's neighbours.
+  void look_for_leaks_in_groups() {
+    constexpr size_t most_tried = 16;
+    std::unordered_map<size_t, std::vector<int32_t>> trained_on;
+    for (int32_t row = 0; row < std::ssize(samples_); ++row) {
+      if (!is_trained_on_[row] || !best_[row].is_copy()) continue;
+      if (std::vector<int32_t>& rows = trained_on[groups_.find_set(row)]; rows.size() < most_tried) rows.push_back(row);
+    }
+    for (int32_t row = 0; row < std::ssize(samples_); ++row) {
+      const auto group = trained_on.find(groups_.find_set(row));
+      if (is_trained_on_[row] || best_in_training_[row].is_copy() || group == trained_on.end()) continue;
+      for (const Match& match : weigh(row, group->second)) record(row, match);
+    }
+  }
+
+  /// Of some exact copies, the one that says most: a leak before a conflict, and that before a mere copy. -1 if none.
+  int32_t twin_among(int32_t leader, int32_t row) const {
+    const ListedSample& sample = samples_[row];
+    std::vector<int32_t> delegates = copies_.delegates_of(leader);
+    std::erase(delegates, row);
+    if (delegates.empty()) return -1;
+    return std::ranges::max(delegates, {}, [&](int32_t place) {
+      const ListedSample& other = samples_[place];
+      return std::tuple(!is_in_training(sample) && is_in_training(other), sample.conflicts_with(other),
+                        sample.split != other.split);
+    });
+  }
+
+  void conclude(int32_t row) {
+    ListedSample& sample = samples_[row];
+    const int32_t leader = copies_.leader_of(row);
+    Match match = twin_among(leader, row) >= 0 ? Match{leader, INFINITY} : best_[leader];
+    if (!is_in_training(sample) && !is_trained_on_[leader] && best_in_training_[leader].is_copy())
+      match = best_in_training_[leader];
+    const bool has_embedding = by_embeddings_ && by_embeddings_->has(leader);
+    if (const auto& view = has_embedding ? by_embeddings_ : by_inputs_) sample.outlier_score = view->isolation(leader);
+    if (match.leader < 0) return;
+    sample.twin = twin_among(match.leader, row);
+    sample.score = 1 / (1 + std::exp2(1.0 - match.evidence));
+    sample.flagged = match.is_copy() && !sample.discarded;
+    if (sample.flagged) sample.group = static_cast<int64_t>(groups_.find_set(leader)) + 1;
+  }
+
+  std::vector<ListedSample>& samples_;
+  ExactCopies copies_;
+  std::optional<Neighbourhoods> by_inputs_;
+  std::optional<Neighbourhoods> by_embeddings_;
+  // These are by row, and hold only for leaders.
+  std::vector<bool> is_in_use_ = std::vector<bool>(samples_.size());
+  std::vector<bool> is_trained_on_ = is_in_use_;
+  std::vector<Match> best_ = std::vector<Match>(samples_.size());
+  std::vector<Match> best_in_training_ = best_;
+  boost::disjoint_sets_with_storage<> groups_{samples_.size()};
+};
+
+}  // namespace
+
+void match_twins(std::vector<Duplicates::Sample>& samples, Description inputs, Description embeddings) {
+  TwinSearch(samples, std::move(inputs), std::move(embeddings)).run();
+}
+
+}  // namespace sluice

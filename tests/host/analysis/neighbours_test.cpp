@@ -1,0 +1,49 @@
+#include "analysis/likeness/neighbours.hpp"
+
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <sluice/functions.hpp>
+
+#include "support.hpp"
+
+namespace sluice {
+namespace {
+
+std::vector<int32_t> first_rows(int64_t count) {
+  std::vector<int32_t> rows(count);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+TEST(analysis, neighbours_in_few_dimensions_are_the_true_ones_and_never_outsiders) {
+  const Tensor vectors = uniform({300, 3}, 0, 1);
+  const NeighbourSearch search = find_neighbours(vectors, first_rows(299), {299});
+  const std::vector<float> all = to_vector<float>(call<"aten::cdist">(vectors, vectors, 2.0, 2));
+  for (int32_t row = 0; row < 300; ++row) {
+    std::vector<int32_t> expected = first_rows(299);
+    std::erase(expected, row);
+    std::ranges::sort(expected, {}, [&](int32_t other) { return all[(row * 300) + other]; });
+    ASSERT_EQ(search.found[row].all().size(), Neighbours::most);
+    for (int64_t i = 0; i < Neighbours::most; ++i)
+      EXPECT_NEAR(search.found[row].all()[i].distance, all[(row * 300) + expected[i]], 1e-5);
+  }
+}
+
+/// Unrelated vectors in many dimensions give a tree nothing to prune, so an exact search would compare all pairs.
+TEST(analysis, neighbour_search_grows_in_step_with_the_rows_and_still_finds_twins) {
+  const auto comparisons_for = [](int64_t count) {
+    const Tensor originals = uniform({count / 2, 64}, -1, 1);
+    const Tensor vectors = cat({originals, originals + uniform({count / 2, 64}, -0.4, 0.4)});
+    const NeighbourSearch search = find_neighbours(vectors, first_rows(count), {});
+    int64_t twins = 0;
+    for (int64_t row = 0; row < count; ++row)
+      twins += search.found[row].all()[0].row == (row + (count / 2)) % count ? 1 : 0;
+    EXPECT_GT(twins, count * 98 / 100);
+    return search.comparisons;
+  };
+  EXPECT_LT(comparisons_for(20000), 15 * comparisons_for(2000));
+}
+
+}  // namespace
+}  // namespace sluice
