@@ -1,10 +1,19 @@
 #include "analysis/suspects.hpp"
 
+#include "analysis/embeddings.hpp"
 #include "data/plan.hpp"
 
 namespace sluice {
+namespace {
 
-Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
+/// For samples that have changed in the data itself, the first step with the present ones.
+std::map<int64_t, int64_t> changes_in_data(const RunReader& run, const std::string& split) {
+  return run.fingerprints()[run.catalog().dataset_of(split)].changed_at;
+}
+
+}  // namespace
+
+Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
   const Catalog& catalog = run.catalog();
   if (!catalog.splits.contains(request.split))
     throw BadInput(run.folder().path, ": has no validation set; leave --split out, or train with one as data.val");
@@ -17,21 +26,34 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
                     .labelling = catalog.labels,
                     .split = request.split,
                     .count = split.count,
-                    .candidates = members_of(split)};
+                    .candidates = members_of(split),
+                    .embeddings = [&run, name = request.split] { return read_embeddings(run, name); }};
   std::erase_if(evidence.candidates, [&](int64_t index) {
     return std::ranges::binary_search(split.unlabelled, index) && !curation.labels.contains(index);
   });
   // Discarding one instance changes its sample's loss, but not that of the instances beside it.
   if (!request.of_instances) evidence.changed_at = curation.changed_at;
-  Fingerprints fingerprints = run.fingerprints();
-  for (const auto& [index, step] : fingerprints[catalog.dataset_of(request.split)].changed_at)
+  for (const auto& [index, step] : changes_in_data(run, request.split))
     evidence.changed_at[index] = std::max(evidence.changed_at[index], step);
+  return evidence;
+}
 
-  Ranking ranking = catalog.labels.task().rank(evidence, request);
+Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
+  Evidence evidence = evidence_for(run, request);
+  if (request.split != "train") evidence.training = std::make_shared<const Evidence>(evidence_for(run, {}));
+  Ranking ranking = run.catalog().labels.task().rank(evidence, request);
+
+  const Curation& curation = run.curation(request.split);
+  const std::map<int64_t, int64_t> changes = changes_in_data(run, request.split);
+  const auto is_kept = [&](int64_t index, std::optional<int64_t> instance) {
+    const auto kept = curation.kept.find({index, instance});
+    return kept != curation.kept.end() && (!changes.contains(index) || changes.at(index) < kept->second);
+  };
   for (Suspect& suspect : ranking.suspects) {
     suspect.discarded = curation.discarded.contains(suspect.index) ||
                         (suspect.instance && curation.discarded_instances.contains({suspect.index, *suspect.instance}));
-    suspect.flagged &= !suspect.discarded;
+    suspect.kept = is_kept(suspect.index, std::nullopt) || is_kept(suspect.index, suspect.instance);
+    suspect.flagged &= !suspect.discarded && !suspect.kept && ranking.no_verdict.empty();
   }
   return ranking;
 }

@@ -25,11 +25,15 @@ class CommandLine {
                                             SLUICE_ABI_MINOR, "; ", backend::fingerprint(), ')'));
     app_.require_subcommand(0, 1);
     app_.footer(
-        "Examples:\n  sluice train run.json --out runs/first --enable all\n  sluice report runs/first\n  sluice train "
-        "--help");
+        "Examples:\n  sluice audit photos/ --out runs/photos\n"
+        "  sluice train run.json --out runs/first --enable all\n"
+        "  sluice report runs/first\n  sluice train --help");
     app_.get_formatter()->enable_footer_formatting(false);
+    add_audit();
     add_training_commands();
-    add_result_commands();
+    add_finding_commands();
+    add_curate();
+    add_export();
     add_plugin_commands();
   }
 
@@ -61,13 +65,17 @@ class CommandLine {
   }
 
   void add_config(CLI::App& to) {
+    to.add_option("config", source_.file, "The run's JSON config")->type_name("FILE")->required();
+    add_overrides(to);
+  }
+
+  void add_overrides(CLI::App& to) {
     const auto add = [&](const char* name, Override::Kind kind, const char* form, const char* help) {
       to.add_option_function<std::string>(
             name, [this, kind](const std::string& value) { source_.overrides.push_back({kind, value}); }, help)
           ->type_name(form)
           ->trigger_on_parse();
     };
-    to.add_option("config", source_.file, "The run's JSON config")->type_name("FILE")->required();
     add("--set", Override::Kind::set, "KEY.PATH=VALUE", "Change a setting");
     add("--enable", Override::Kind::enable, "NAME[,NAME]|all", "Switch optimizations on");
     add("--disable", Override::Kind::disable, "NAME[,NAME]|all", "Switch optimizations off");
@@ -75,6 +83,30 @@ class CommandLine {
   }
 
   void add_run(CLI::App& to) { to.add_option("run", run_, "The run's folder")->type_name("DIR")->required(); }
+
+  void add_audit() {
+    CLI::App& auditing = command("audit", "Find wrong labels, duplicates and leaks in your data, with no config",
+                                 "sluice audit photos/ --out runs/photos\n"
+                                 "  sluice audit tickets.csv --label team --out runs/tickets",
+                                 [this] {
+                                   audit_.source = source_;
+                                   status_ = audit(audit_);
+                                 });
+    UnknownData& data = audit_.data;
+    auditing.add_option("data", data.path, "Class folders of photos, or a table of photos' names, texts or values")
+        ->type_name("PATH")
+        ->required();
+    auditing.add_option("--out", audit_.out, "The folder for the run")->type_name("DIR")->required();
+    auditing.add_option("--val", data.val, "Validation data of the same kind")->type_name("PATH");
+    auditing.add_option("--model", data.model, "A pretrained model's name or folder, or a model plugin")
+        ->type_name("NAME");
+    auditing.add_option("--label", data.label, "The column of labels")->type_name("COLUMN");
+    auditing.add_option("--text", data.text, "The column of texts, or two with a comma between them")
+        ->type_name("COLUMN");
+    auditing.add_option("--file", data.file, "The column of photos' file names")->type_name("COLUMN");
+    auditing.add_option("--images", data.images, "The folder of those photos")->type_name("DIR");
+    add_overrides(auditing);
+  }
 
   void add_training_commands() {
     CLI::App& training = command("train", "Train, recording the signals that the config names",
@@ -141,27 +173,75 @@ class CommandLine {
     add_plugin_path(predicting);
   }
 
-  void add_result_commands() {
-    CLI::App& exporting = command("export", "Print recorded rows as CSV; the run may be live",
-                                  "sluice export runs/first --table samples > samples.csv\n  sluice export runs/first "
-                                  "--table metrics --split val",
-                                  [this] { export_table(run_, table_, split_); });
+  void add_export() {
+    CLI::App& exporting = command("export", "Print recorded rows or edited labels as CSV, or write the cleaned dataset",
+                                  "sluice export runs/first --table samples > samples.csv\n"
+                                  "  sluice export runs/first --table labels --split val\n"
+                                  "  sluice export runs/first --dataset cleaned/",
+                                  [this] { run_export(); });
     add_run(exporting);
     exporting.add_option("--table", table_, "Which rows")
         ->capture_default_str()
-        ->check(CLI::IsMember({"samples", "instances", "embeddings", "metrics"}));
-    exporting.add_option("--split", split_, "Of which split")->capture_default_str();
+        ->check(CLI::IsMember({"samples", "instances", "embeddings", "metrics", "labels"}));
+    exporting.add_option("--split", export_.split,
+                         "Of which split; train by default, for labels with what is held out");
+    exporting.add_option("--dataset", export_.dataset, "Copy the dataset into this folder, with the edits applied")
+        ->type_name("DIR")
+        ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })
+        ->excludes("--table");
+    add_plugin_path(exporting);
+  }
 
+  void run_export() {
+    export_.run = run_;
+    export_.plugin_folders = source_.plugin_folders;
+    if (!export_.dataset.empty()) {
+      export_dataset(export_);
+    } else if (table_ == "labels") {
+      export_labels(export_);
+    } else {
+      export_table(run_, table_, export_.split.empty() ? "train" : export_.split);
+    }
+  }
+
+  void add_curate() {
+    CLI::App& curating = command("curate", "Record what to keep, discard, relabel or weight; a live run takes it up",
+                                 "sluice curate runs/first --edits edits.csv\n"
+                                 "  sluice curate runs/first --accept --top 100",
+                                 [this] {
+                                   if (curate_.edits.empty() && !curate_.accept)
+                                     throw BadInput("curate needs --edits FILE or --accept");
+                                   curate_.run = run_;
+                                   curate(curate_);
+                                 });
+    add_run(curating);
+    curating.add_option("--edits", curate_.edits, "CSV with the columns sample, action and value")->type_name("FILE");
+    curating.add_flag("--accept", curate_.accept, "Relabel the flagged samples as suggested")->excludes("--edits");
+    curating.add_option("--top", curate_.top, "Only this many of the most suspect")
+        ->check(CLI::PositiveNumber)
+        ->needs("--accept");
+    curating.add_option("--split", curate_.split, "Of which split")
+        ->check(CLI::IsMember({"train", "val"}))
+        ->needs("--accept");
+    curating.add_flag("--dry-run", curate_.dry_run, "Print the edits, and record nothing");
+  }
+
+  void add_finding_commands() {
     CLI::App& suspecting = command(
         "suspects", "Rank samples by how likely their labels are wrong, as CSV",
-        "sluice suspects runs/first > suspects.csv\n  sluice suspects runs/first --score aum",
-        [this] { list_suspects(run_, {.of_instances = table_ == "instances", .score = score_, .split = split_}); });
+        "sluice suspects runs/first > suspects.csv\n  sluice suspects runs/first --split val --score aum", [this] {
+          ranking_.of_instances = table_ == "instances";
+          list_suspects(run_, ranking_, lowest_first_);
+        });
     add_run(suspecting);
-    suspecting.add_option("--split", split_, "Of which split")
+    suspecting.add_option("--split", ranking_.split, "Of which split")
         ->capture_default_str()
         ->check(CLI::IsMember({"train", "val"}));
-    suspecting.add_option("--score,--method", score_, "Rank by a standard score instead")
-        ->check(CLI::IsMember(all_score_names()));
+    suspecting
+        .add_option("--score,--method", ranking_.score,
+                    text("Rank by a recorded column instead, or by one of ", joined(all_score_names())))
+        ->type_name("COLUMN");
+    suspecting.add_flag("--lowest", lowest_first_, "Put that column's lowest values first")->needs("--score");
     suspecting.add_option("--table", table_, "Rank samples, or single instances")
         ->capture_default_str()
         ->check(CLI::IsMember({"samples", "instances"}));
@@ -175,13 +255,6 @@ class CommandLine {
         ->capture_default_str()
         ->check(CLI::IsMember({"samples", "outliers"}));
     add_plugin_path(comparing);
-
-    CLI::App& curating = command("curate", "Record discards, relabels and weights; a live run takes them up",
-                                 "sluice curate runs/first --edits edits.csv", [this] { curate(run_, edits_); });
-    add_run(curating);
-    curating.add_option("--edits", edits_, "CSV with the columns sample, action and value")
-        ->type_name("FILE")
-        ->required();
 
     CLI::App& reporting = command("report", "Write RUN/report.html: curves, the data map, and the suspects to review",
                                   "sluice report runs/first", [this] { write_report(run_, source_.plugin_folders); });
@@ -248,19 +321,21 @@ class CommandLine {
   CLI::App app_{"Trains models while recording what happens to every sample.", "sluice"};
   int status_ = 0;
   ConfigSource source_;
+  AuditRequest audit_;
   TrainRequest train_;
   AblateRequest ablate_;
   PredictRequest predict_;
+  RankingRequest ranking_;
+  CurateRequest curate_;
+  ExportRequest export_;
   ValidateRequest validate_;
   fs::path run_;
-  fs::path edits_;
   std::string table_ = "samples";
-  std::string split_ = "train";
-  std::string score_;
   std::string kind_;
   std::string name_;
   std::string language_ = "cpp";
   bool json_ = false;
+  bool lowest_first_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The commands, each in a file of its own. They report bad input and failures by throwing.
 #pragma once
 
-#include "config/config.hpp"
+#include "config/proposal.hpp"
 #include "tasks/ranking.hpp"
 
 namespace sluice {
@@ -15,6 +15,13 @@ struct TrainRequest {
   std::vector<std::string> arguments;  ///< the command line, to start ranks with and to print
 };
 int start_training(const TrainRequest& request);
+
+struct AuditRequest {
+  UnknownData data;
+  ConfigSource source;  ///< without a file
+  fs::path out;
+};
+int audit(const AuditRequest& request);
 
 void check_config(const ConfigSource& source);
 
@@ -52,9 +59,19 @@ struct PredictRequest {
 };
 void predict(const PredictRequest& request);
 
-void list_suspects(const fs::path& run, const RankingRequest& request);
+void list_suspects(const fs::path& run, const RankingRequest& request, bool lowest_first);
 void list_duplicates(const fs::path& run, bool outliers, const std::vector<fs::path>& plugin_folders);
-void curate(const fs::path& run, const fs::path& edits);
+
+struct CurateRequest {
+  fs::path run;
+  fs::path edits;
+  bool accept = false;  ///< the suggestions for what is flagged, in the place of `edits`
+  std::string split = "train";
+  int64_t top = INT64_MAX;
+  bool dry_run = false;
+};
+void curate(const CurateRequest& request);
+
 void list_plugins(const std::vector<fs::path>& folders, const std::string& name, bool json);
 void new_plugin(const std::string& kind, const std::string& name, const std::string& language);
 

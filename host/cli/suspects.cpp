@@ -1,6 +1,7 @@
-#include "analysis/suspects.hpp"
+#include "analysis/recorded_columns.hpp"
 #include "cli/commands.hpp"
 #include "files/csv_writer.hpp"
+#include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
@@ -18,9 +19,9 @@ void write_score(CsvWriter& csv, const Ranking::Cell& cell) {
 
 }  // namespace
 
-void list_suspects(const fs::path& run, const RankingRequest& request) {
+void list_suspects(const fs::path& run, const RankingRequest& request, bool lowest_first) {
   const RunReader reader(run);
-  const Ranking ranking = find_suspects(reader, request);
+  const Ranking ranking = rank_by_score(reader, request, lowest_first);
   if (!ranking.missing_signal.empty()) {
     throw BadInput(
         run, ": has no rows of the signal \"", ranking.missing_signal,
@@ -32,7 +33,7 @@ void list_suspects(const fs::path& run, const RankingRequest& request) {
   if (request.of_instances) csv.cell("instance");
   for (const char* name : {"label", "suggested", "score", "flagged", "discarded"}) csv.cell(name);
   for (const auto& [name, value] : ranking.columns) csv.cell(name);
-  csv.end_row();
+  csv.row("kept", "split");
   for (const Suspect& suspect : ranking.suspects) {
     csv.cell(split.id(suspect.index));
     if (suspect.instance) csv.cell(split.instance_name(*suspect.instance));
@@ -41,7 +42,7 @@ void list_suspects(const fs::path& run, const RankingRequest& request) {
     write_score(csv, suspect.score);
     csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
     for (const auto& [name, value] : ranking.columns) write_score(csv, value(suspect));
-    csv.end_row();
+    csv.row(suspect.kept ? 1 : 0, request.split);
   }
   csv.flush();
   if (!ranking.no_verdict.empty()) {

@@ -21,6 +21,7 @@ struct RunFolder {
   fs::path best_weights() const { return path / "best.safetensors"; }
   fs::path skipped() const { return path / "skipped.csv"; }
   fs::path report() const { return path / "report.html"; }
+  fs::path audit_config() const { return path / "audit.json"; }
   fs::path lock() const { return path / ".lock"; }
 
   /// attempts.json is written last as a run starts, so a folder without it has trained nothing.

@@ -1,11 +1,13 @@
 // A split's samples and instances, ranked by how suspect their history makes them.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <variant>
 
 #include "tables/rows.hpp"
+#include "tasks/embeddings.hpp"
 #include "tasks/labelling.hpp"
 
 namespace sluice {
@@ -19,6 +21,10 @@ struct Evidence {
   std::vector<int64_t> candidates;  ///< the samples to rank
   /// For samples whose label or input has changed, the first step with the present one.
   std::unordered_map<int64_t, int64_t> changed_at;
+  /// Reads them, if the run has recorded any.
+  std::function<std::optional<Embeddings>()> embeddings;
+  /// For a validation set, the training set's evidence.
+  std::shared_ptr<const Evidence> training;
 
   std::string table(const char* kind = "samples") const { return text(kind, '/', split); }
   /// A changed sample's history starts over.
@@ -43,6 +49,7 @@ struct Suspect {
   double score = NAN;      ///< NaN if nothing was recorded
   bool flagged = false;
   bool discarded = false;
+  bool kept = false;  ///< a person has looked at it
 };
 
 struct Ranking {

@@ -2,6 +2,7 @@
 
 #include "dates.hpp"
 #include "features.hpp"
+#include "proposal.hpp"
 #include "tables/misfits.hpp"
 #include "tables/table_dataset.hpp"
 
@@ -22,6 +23,8 @@ DateOrder asked_date_order(const Context& context) {
 
 class Csv : public tables::TableDataset {
  public:
+  static std::string propose(std::string_view request) { return csv::propose(request); }
+
   explicit Csv(const Context& context)
       : TableDataset(context, tables::source_of(context)), asked_order_(asked_date_order(context)) {
     for (const std::string& name : context.strings("categorical")) readings_[sheet_.require(name)] = Reading::text;

@@ -1,6 +1,7 @@
 #include "folder_copy.hpp"
 #include "images/reader.hpp"
 #include "listing.hpp"
+#include "proposal.hpp"
 
 namespace {
 
@@ -8,6 +9,8 @@ using namespace sluice;
 
 class ImageFolder : public Dataset {
  public:
+  static std::string propose(std::string_view request) { return image_folder::propose(request); }
+
   explicit ImageFolder(const Context& context) : reader_(context) {
     const std::filesystem::path root = context.string("path");
     if (!std::filesystem::is_directory(root))

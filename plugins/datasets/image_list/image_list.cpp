@@ -3,6 +3,7 @@
 #include "copying/files.hpp"
 #include "image_files.hpp"
 #include "images/reader.hpp"
+#include "proposal.hpp"
 #include "tables/table_dataset.hpp"
 
 namespace {
@@ -34,6 +35,8 @@ tables::Source source_of(const Context& context) {
 
 class ImageList : public tables::TableDataset {
  public:
+  static std::string propose(std::string_view request) { return image_list::propose(request); }
+
   explicit ImageList(const Context& context)
       : TableDataset(context, source_of(context)),
         reader_(context),

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "proposal.hpp"
 #include "tables/table_dataset.hpp"
 #include "tokens.hpp"
 
@@ -18,6 +19,8 @@ std::vector<std::string> text_columns(const Context& context) {
 
 class Text : public tables::TableDataset {
  public:
+  static std::string propose(std::string_view request) { return texts::propose(request); }
+
   explicit Text(const Context& context)
       : TableDataset(context, tables::source_of(context, text_columns(context)[0])),
         tokenizer_(context.has("tokenizer") ? context.string("tokenizer") : ""),

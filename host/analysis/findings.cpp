@@ -1,0 +1,99 @@
+#include "analysis/findings.hpp"
+
+#include "analysis/suspects.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+/// Each a heading and what was found.
+using Findings = std::vector<std::vector<std::string>>;
+
+constexpr size_t most_examples = 3;
+
+std::string share_of(int64_t part, int64_t whole) {
+  return text(part, " of ", whole, " (", fixed(100.0 * static_cast<double>(part) / static_cast<double>(whole), 1),
+              "%)");
+}
+
+std::string spelt(const Ranking::Cell& cell) {
+  const double* number = std::get_if<double>(&cell);
+  return number != nullptr ? text(static_cast<float>(*number)) : text('"', std::get<std::string>(cell), '"');
+}
+
+/// The commonest pairs of a label and its suggestion, or the first suspects where there are no classes to count.
+std::vector<std::string> examples_of(const Ranking& ranking, const SplitCatalog& split) {
+  std::map<std::string, int64_t> pairs;
+  std::vector<std::string> examples;
+  for (const Suspect& suspect : ranking.suspects) {
+    if (!suspect.flagged) continue;
+    const std::string label = spelt(ranking.label(suspect));
+    const std::string suggestion = spelt(ranking.suggestion(suspect));
+    if (suspect.suggested >= 0) {
+      ++pairs[text(" labelled ", label, " may be ", suggestion)];
+    } else if (examples.size() < most_examples) {
+      examples.push_back(
+          text("sample ", split.id(suspect.index), " has ", label, ", where ", suggestion, " is expected"));
+    }
+  }
+  while (!pairs.empty() && examples.size() < most_examples) {
+    const auto commonest = std::ranges::max_element(pairs, {}, [](const auto& pair) { return pair.second; });
+    examples.push_back(text(commonest->second, commonest->first));
+    pairs.erase(commonest);
+  }
+  return examples;
+}
+
+void add_suspects(Findings& findings, const RunReader& run, const std::string& split) {
+  const std::string heading = split == "train" ? "Labels that look wrong:" : "The same in validation:";
+  const Ranking ranking = find_suspects(run, {.split = split});
+  if (!ranking.missing_signal.empty()) {
+    findings.push_back({heading, text("unknown without the signal \"", ranking.missing_signal, '"')});
+  } else if (!ranking.no_verdict.empty()) {
+    findings.push_back({heading, "no verdict: " + ranking.no_verdict});
+  } else {
+    const int64_t flagged = std::ranges::count(ranking.suspects, true, &Suspect::flagged);
+    findings.push_back({heading, share_of(flagged, std::ssize(ranking.suspects))});
+    for (const std::string& example : examples_of(ranking, run.catalog().splits.at(split)))
+      findings.push_back({"", example});
+  }
+}
+
+void add_duplicates(Findings& findings, const Catalog& catalog, const Duplicates& found) {
+  using Sample = Duplicates::Sample;
+  if (!found.impossible.empty()) {
+    findings.push_back({"Copies:", "unknown: " + found.impossible});
+    return;
+  }
+  const int64_t copies = found.count(&Sample::flagged);
+  findings.push_back({"Copies:", copies == 0
+                                     ? "none"
+                                     : text(counted(copies, "sample"), " in ", counted(found.group_count(), "group"),
+                                            ", ", found.count(&Sample::conflict), " with conflicting labels")});
+  if (catalog.splits.contains("val"))
+    findings.push_back(
+        {"Leaks into validation:", share_of(found.count(&Sample::leak), catalog.splits.at("val").size())});
+  const bool has_scores =
+      !std::ranges::all_of(found.samples, [](const Sample& s) { return std::isnan(s.outlier_score); });
+  findings.push_back({"Outliers:", has_scores ? text(found.outliers.size()) : "too few different samples to tell"});
+}
+
+void add_omissions(Findings& findings, const RunReader& run) {
+  if (const int64_t skipped = run.summary().value("skipped", 0); skipped > 0)
+    findings.push_back({"Unreadable:", text(skipped, ", listed in ", run.folder().skipped().string())});
+  int64_t unlabelled = 0;
+  for (const auto& [name, split] : run.catalog().splits) unlabelled += std::ssize(split.unlabelled);
+  if (unlabelled > 0) findings.push_back({"Without a label:", text(unlabelled)});
+}
+
+}  // namespace
+
+std::string describe_findings(const RunReader& run, const Duplicates& duplicates) {
+  Findings findings;
+  for (const auto& [name, split] : run.catalog().splits) add_suspects(findings, run, name);
+  add_duplicates(findings, run.catalog(), duplicates);
+  add_omissions(findings, run);
+  return aligned(findings);
+}
+
+}  // namespace sluice

@@ -1,0 +1,10 @@
+// What is wrong with a run's data, in a few lines.
+#pragma once
+
+#include "analysis/duplicates.hpp"
+
+namespace sluice {
+
+std::string describe_findings(const RunReader& run, const Duplicates& duplicates);
+
+}  // namespace sluice

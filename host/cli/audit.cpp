@@ -1,0 +1,51 @@
+// sluice audit: from data to findings, with no config.
+#include "analysis/findings.hpp"
+#include "cli/commands.hpp"
+#include "report/report.hpp"
+#include "run/writer.hpp"
+#include "terminal/messages.hpp"
+#include "training/reopen.hpp"
+
+namespace sluice {
+namespace {
+
+int train_or_leave_nothing(const fs::path& config, const fs::path& out, bool folder_is_new) {
+  try {
+    return start_training({.source = {config}, .out = out, .arguments = {"sluice", "train", config, "--out", out}});
+  } catch (...) {
+    if (!RunFolder{out}.holds_run()) {
+      std::error_code ignored;
+      fs::remove(config, ignored);
+      if (folder_is_new) fs::remove(out, ignored);
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+int audit(const AuditRequest& request) {
+  const RunFolder folder{request.out};
+  if (folder.holds_run())
+    throw BadInput(folder.path, ": already holds a run; choose another --out, or look at it with `sluice report`");
+  require_usable_folder(folder, false);
+  const std::string config = dump(propose_config(request.data, request.source), 2) + '\n';
+  const fs::path file = folder.audit_config();
+  if (fs::exists(file) && read_file(file) != config)
+    throw BadInput(folder.path, ": holds ", file.filename(), ", which audit would overwrite; choose another --out");
+  const bool folder_is_new = !fs::exists(folder.path);
+  make_folder(folder.path);
+  write_file(file, config);
+  if (const int status = train_or_leave_nothing(file, folder.path, folder_is_new); status != 0) return status;
+
+  const RunReader run(folder.path);
+  const Duplicates duplicates = find_duplicates(run, reopen_data(run, request.source.plugin_folders));
+  const std::string findings = describe_findings(run, duplicates);
+  write_report(run, duplicates, request.source.plugin_folders);
+  print(text('\n', findings, '\n',
+             aligned({{"The report, to open in a browser:", fs::absolute(folder.report())},
+                      {"The config, to start your own from:", fs::absolute(file)}})));
+  return 0;
+}
+
+}  // namespace sluice

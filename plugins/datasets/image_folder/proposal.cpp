@@ -1,0 +1,46 @@
+#include "proposal.hpp"
+
+#include "audit/recipes.hpp"
+#include "listing.hpp"
+
+namespace image_folder {
+
+std::string propose(std::string_view json) {
+  using audit::Part;
+  const audit::Request request = audit::Request::parse(json);
+  const bool asks_for_a_table = !(request.label + request.text + request.file + request.images).empty();
+  if (asks_for_a_table || !std::filesystem::is_directory(request.path)) return "";
+
+  audit::Proposal proposal{.fit = audit::Fit::class_folders,
+                           .dataset = {{"plugin", "image_folder"}},
+                           .train = request.path,
+                           .val = request.val};
+  const std::vector<std::filesystem::path> folders = audit::subfolders_of(request.path);
+  // "train" is also a class among vehicles. It is a part only if the folders within it are classes.
+  const std::string train = audit::only(folders, Part::train);
+  if (!train.empty() && audit::subfolders_of(train).size() >= 2) {
+    proposal.train = train;
+    for (const Part part : {Part::val, Part::test}) {
+      const std::string folder = audit::only(folders, part);
+      if (proposal.val.empty() && !folder.empty() && !audit::subfolders_of(folder).empty()) proposal.val = folder;
+    }
+    for (const std::filesystem::path& folder : folders) {
+      if (folder != proposal.train && folder != proposal.val) proposal.note("leaving out ", folder);
+    }
+  } else if (!train.empty() && !(audit::only(folders, Part::val) + audit::only(folders, Part::test)).empty()) {
+    return "";
+  }
+
+  const Listing listing(proposal.train, SLUICE_DATA_RULES);
+  const auto ends_before_the_last = [&](const Listing::Folder& folder) {
+    return folder.end > 0 && folder.end < listing.images.size();
+  };
+  const bool has_two_classes = std::ranges::any_of(listing.folders, ends_before_the_last);
+  if (!has_two_classes) return "";
+  proposal.count = std::ssize(listing.images);
+  proposal.note("taking each folder in ", proposal.train, " as a class of photos",
+                proposal.val.empty() ? "" : sluice::text(", and ", proposal.val, " for validation"));
+  return audit::for_photos(request, proposal);
+}
+
+}  // namespace image_folder

@@ -1,0 +1,93 @@
+// What `sluice audit` asks a dataset, and the answer. docs/audit.md describes both.
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sluice/text_file.hpp>
+
+namespace audit {
+
+using Json = nlohmann::ordered_json;
+
+/// Whatever the user has not given is "".
+struct Request {
+  std::string path;
+  std::string val;
+  std::string model;
+  bool model_is_plugin = false;
+  std::string label;
+  std::string text;
+  std::string file;
+  std::string images;
+  std::string encoding;
+  std::string decimal;
+  bool has_accelerator = false;
+  int cores = 1;
+
+  static Request parse(std::string_view json) { return nlohmann::json::parse(json).get<Request>(); }
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Request, path, val, model, model_is_plugin, label, text, file, images,
+                                              encoding, decimal, has_accelerator, cores)
+};
+
+/// A folder may hold both a table and photos. A table that lists the photos says most about them.
+enum class Fit : uint8_t { some_table = 1, class_folders = 2, list_of_photos = 3 };
+
+struct Proposal {
+  Fit fit;
+  int64_t count = 0;
+  bool is_regression = false;
+  /// The dataset's plugin and options, except its path.
+  Json dataset;
+  std::string train;
+  std::string val;
+  std::string val_images;  ///< for a list of photos
+  /// Each choice that was made for the user.
+  std::vector<std::string> notes;
+
+  template <class... Parts>
+  void note(const Parts&... parts) {
+    notes.push_back(sluice::text(parts...));
+  }
+};
+
+enum class Part : uint8_t { train, val, test, other };
+
+/// What a file's or a folder's name says that it holds, as in "train.csv" or "val_images".
+inline Part part_named(const std::filesystem::path& path) {
+  const std::string name = sluice::lower_case(path.stem().string());
+  const std::string word = name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
+  const auto is = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words,
+                               [&](const std::string& each) { return word == each || name.ends_with('_' + each); });
+  };
+  if (is({"train", "training"})) return Part::train;
+  if (is({"val", "valid", "validation", "dev"})) return Part::val;
+  return is({"test", "testing"}) ? Part::test : Part::other;
+}
+
+/// Those of a folder's entries that are not hidden and are `wanted`, sorted.
+inline std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder, const auto& wanted) {
+  std::vector<std::filesystem::path> found;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name != "__MACOSX" && wanted(entry)) found.push_back(entry.path());
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+inline std::vector<std::filesystem::path> subfolders_of(const std::filesystem::path& folder) {
+  return entries_of(folder, [](const auto& entry) {
+    std::error_code broken;
+    return entry.is_directory(broken);
+  });
+}
+
+/// The only one of `paths` that is named as that part, or "".
+inline std::string only(const std::vector<std::filesystem::path>& paths, Part part) {
+  if (std::ranges::count(paths, part, part_named) != 1) return "";
+  return *std::ranges::find(paths, part, part_named);
+}
+
+}  // namespace audit

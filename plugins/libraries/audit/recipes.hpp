@@ -1,0 +1,105 @@
+// The runs that `sluice audit` makes of photos, texts and tables. Each returns the whole answer.
+#pragma once
+
+#include "proposal.hpp"
+
+namespace audit {
+
+struct Recipe {
+  Json model;
+  int64_t epochs;
+  int64_t batch_size;
+  double rate;
+};
+
+inline std::string answer(const Proposal& proposal, const Recipe& recipe) {
+  const auto dataset_at = [&](const std::string& path) {
+    Json dataset{{"plugin", proposal.dataset["plugin"]}, {"path", path}};
+    dataset.update(proposal.dataset);
+    return dataset;
+  };
+  Json data{{"train", dataset_at(proposal.train)}};
+  if (!proposal.val.empty()) data["val"] = dataset_at(proposal.val);
+  if (!proposal.val_images.empty()) data["val"]["images"] = proposal.val_images;
+  data.update({{"batch_size", recipe.batch_size}, {"unreadable", "skip"}});
+  Json config{{"epochs", recipe.epochs},
+              {"model", recipe.model},
+              {"data", data},
+              {"optimizer", {{"name", "adamw"}, {"lr", recipe.rate}}},
+              {"schedule", "linear"}};
+  if (proposal.is_regression) config["loss"] = {{"standardize", true}};
+  config["signals"] = {"loss", proposal.is_regression ? "regression" : "classification", "embedding"};
+  config["optimizations"] = "all";
+  const Json whole{{"fit", proposal.fit}, {"notes", proposal.notes}, {"config", config}};
+  return whole.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// How many operations an audit aims to stay within: two or three minutes' worth.
+inline double budget(const Request& request) { return request.has_accelerator ? 1e15 : 8e12 * request.cores; }
+
+/// Enough epochs for about `steps` updates, from `least` to `most`.
+inline int64_t epochs_for(int64_t steps, int64_t count, int64_t batch_size, int64_t least, double most) {
+  const int64_t wanted = ((steps * batch_size) + count - 1) / count;
+  return std::max(least, std::min(wanted, static_cast<int64_t>(most)));
+}
+
+inline Recipe from_scratch(const Json& model, int64_t count) {
+  const int64_t batch_size = count < 2000 ? 32 : count < 200000 ? 128 : 512;
+  return {model, epochs_for(1500, count, batch_size, 10, 60), batch_size, 0.002};
+}
+
+/// Only a head is trained. It cannot learn wrong labels by heart, and one pass gives every sample's embedding.
+inline Recipe on_frozen(const Request& request, const std::string& name, int64_t count, double operations_per_sample,
+                        int64_t batch_size, double rate) {
+  const double affordable = budget(request) / (operations_per_sample * static_cast<double>(count));
+  return {{{"plugin", "pretrained"}, {"name", name}, {"freeze", true}},
+          epochs_for(200, count, batch_size, 1, std::min(affordable, 5.0)),
+          batch_size,
+          rate};
+}
+
+inline std::string for_photos(const Request& request, Proposal proposal) {
+  if (request.model_is_plugin) {
+    proposal.dataset["size"] = {32, 32};
+    return answer(proposal, from_scratch(request.model, proposal.count));
+  }
+  // DINOv2-small has 22 million weights, and makes a token of each 14 by 14 pixels.
+  const auto operations_at = [](int64_t side) { return 44e6 * static_cast<double>(side * side) / (14 * 14); };
+  int64_t side = 224;
+  for (const int64_t smaller : {168, 126, 98}) {
+    if (operations_at(side) * static_cast<double>(proposal.count) > budget(request)) side = smaller;
+  }
+  if (request.model.empty()) proposal.dataset["size"] = {side, side};
+  const std::string name = request.model.empty() ? "facebook/dinov2-small" : request.model;
+  return answer(proposal, on_frozen(request, name, proposal.count, operations_at(side), 32, 0.001));
+}
+
+struct TextSurvey {
+  double bytes_per_row = 0;
+  double share_beyond_ascii = 0;
+};
+
+inline std::string for_texts(const Request& request, Proposal proposal, const TextSurvey& texts) {
+  constexpr int64_t most_tokens = 256;
+  proposal.dataset["max_length"] = most_tokens;
+  if (request.model_is_plugin) return answer(proposal, from_scratch(request.model, proposal.count));
+  const bool is_english = texts.share_beyond_ascii < 0.02;
+  const std::string usual = is_english ? "sentence-transformers/all-MiniLM-L6-v2"
+                                       : "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+  const double tokens = std::min<double>(most_tokens, 2 + (texts.bytes_per_row / 3));
+  // On a CPU, a small batch is as fast for each token and needs less padding.
+  return answer(proposal, on_frozen(request, request.model.empty() ? usual : request.model, proposal.count,
+                                    tokens * (is_english ? 22e6 : 44e6), request.has_accelerator ? 32 : 8, 0.01));
+}
+
+inline std::string for_rows(const Request& request, const Proposal& proposal) {
+  if (!request.model.empty() && !request.model_is_plugin) {
+    throw sluice::BadInput(proposal.train,
+                           ": is a table of values, which a pretrained model cannot read; leave --model "
+                           "out, or name the column of texts with --text, or that of photos with --file");
+  }
+  const Json usual{{"plugin", "mlp"}, {"hidden", {128, 64}}};
+  return answer(proposal, from_scratch(request.model.empty() ? usual : Json(request.model), proposal.count));
+}
+
+}  // namespace audit
