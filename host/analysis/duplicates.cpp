@@ -119,10 +119,10 @@ Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
   Duplicates found{.samples = list_samples(run)};
   // A table's row says all that its embedding could, and is not bent towards the labels.
   const bool has_data = !data.datasets.empty();
-  Description embeddings;
+  Portrayal embeddings;
   if (!has_data || input_kind_of(run.catalog()) != InputKind::values)
     embeddings = describe_embeddings(run, found.samples);
-  Description inputs = describe_inputs(run.catalog(), data, found);
+  Portrayal inputs = describe_inputs(run.catalog(), data, found);
   data.datasets.clear();
 
   const std::string lack =

@@ -79,10 +79,11 @@ void add_duplicates(Findings& findings, const Catalog& catalog, const Duplicates
 }
 
 void add_omissions(Findings& findings, const RunReader& run) {
-  if (const int64_t skipped = run.summary().value("skipped", 0); skipped > 0)
+  const Json summary = run.summary();
+  if (const int64_t skipped = summary.value("skipped", 0); skipped > 0)
     findings.push_back({"Unreadable:", text(skipped, ", listed in ", run.folder().skipped().string())});
   int64_t unlabelled = 0;
-  for (const auto& [name, split] : run.catalog().splits) unlabelled += std::ssize(split.unlabelled);
+  for (const Json& count : summary.value("unlabelled", Json::object())) unlabelled += count.get<int64_t>();
   if (unlabelled > 0) findings.push_back({"Without a label:", text(unlabelled)});
 }
 

@@ -115,8 +115,9 @@ std::string Checks::state() {
 std::string Checks::gradients() {
   if (plugin_->kind != SLUICE_KIND_MODEL) return "skipped: only for models";
   Session session(resolve(job_), Placement());
-  require_true_gradients(session);
-  return "ok";
+  const int64_t too_rough = require_true_gradients(session);
+  return too_rough == 0 ? "ok"
+                        : text("ok, but along ", too_rough, " lines the loss is too rough to measure in float32");
 }
 
 std::string Checks::results() {

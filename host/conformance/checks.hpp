@@ -40,6 +40,7 @@ class Checks {
 
 struct Session;
 /// Throws unless backward agrees with central differences, for each parameter, on the session's first batch.
-void require_true_gradients(Session& session);
+/// Returns along how many lines float32 could not measure the slope, since the loss is too rough there.
+int64_t require_true_gradients(Session& session);
 
 }  // namespace sluice

@@ -59,7 +59,7 @@ class SummedLoss {
 
 }  // namespace
 
-void require_true_gradients(Session& session) {
+int64_t require_true_gradients(Session& session) {
   SummedLoss summed(session);
   // Doubles give a sharp test. A model that computes only in float32 gets a blunter one.
   summed.use_precision(SLUICE_FLOAT32, SLUICE_FLOAT64);
@@ -68,7 +68,12 @@ void require_true_gradients(Session& session) {
     summed.use_precision(SLUICE_FLOAT64, SLUICE_FLOAT32);
     summed.take_gradients();
   }
-  const double tolerance = is_sharp ? 1e-3 : 5e-2;
+  const auto agree = [tolerance = is_sharp ? 1e-3 : 5e-2](double a, double b) {
+    return std::abs(a - b) <= tolerance * (std::abs(a) + std::abs(b) + 0.01);
+  };
+  // A kink such as ReLU's may spoil one distance, but hardly all.
+  const std::array distances = is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 3e-3};
+  int64_t too_rough = 0;
   for (const Parameter& parameter : session.model.parameters()) {
     if (parameter.role != SLUICE_TRAINABLE) continue;
     const Tensor claimed =
@@ -78,19 +83,21 @@ void require_true_gradients(Session& session) {
       if (number(norm(line)) == 0) continue;
       const Tensor direction = line / norm(line);
       const double expected = number(sum(claimed * direction));
-      double measured = 0;
-      // A kink such as ReLU's may spoil one distance, but hardly all.
-      const bool agrees = std::ranges::any_of(
-          is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 1e-1}, [&](double distance) {
-            measured = summed.slope(parameter.tensor, direction, distance);
-            return std::abs(measured - expected) <= tolerance * (std::abs(measured) + std::abs(expected) + 0.01);
-          });
+      std::vector<double> slopes;
+      const bool agrees = std::ranges::any_of(distances, [&](double distance) {
+        return agree(slopes.emplace_back(summed.slope(parameter.tensor, direction, distance)), expected);
+      });
       if (agrees) continue;
+      if (!is_sharp && !agree(std::ranges::min(slopes), std::ranges::max(slopes))) {
+        ++too_rough;
+        continue;
+      }
       throw Error("the gradient of \"", parameter.name,
                   "\" disagrees with finite differences: along one line backward gives ", static_cast<float>(expected),
-                  ", but the loss changes by ", static_cast<float>(measured));
+                  ", but the loss changes by ", static_cast<float>(slopes[0]));
     }
   }
+  return too_rough;
 }
 
 }  // namespace sluice

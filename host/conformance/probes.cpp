@@ -38,6 +38,9 @@ class ProbeModel : public Model {
     const sluice_data_view& data = *context.run().data;
     Shape shape = input_shape(context.run());
     per_pixel_ = data.task != SLUICE_REGRESSION && data.target.rank > 0;
+    takes_named_inputs = data.input_count > 0;
+    varies_ = data.input_count > 0 && data.inputs[0].varies != 0;
+    if (varies_) shape.at(0) = 1;
     if (shape.size() == 3 && shape[1] > 1 && shape[2] > 1) {
       conv_.emplace(context, "conv", shape[0], per_pixel_ ? data.class_count : 4, 3);
       if (!per_pixel_) norm_.emplace(context, "norm", 4);
@@ -51,6 +54,7 @@ class ProbeModel : public Model {
 
   void forward(const Pass& pass) const {
     Tensor x = to(pass.inputs(), SLUICE_FLOAT32);
+    if (varies_) x = call<"aten::sin">(unsqueeze(mean(x, 1), 1));  // tokens' numbers are large
     if (conv_) x = (*conv_)(pass, x);
     if (norm_) x = max_pool2d(relu((*norm_)(pass, x)), 2);
     if (head_ && layers_) {
@@ -63,6 +67,7 @@ class ProbeModel : public Model {
 
  private:
   bool per_pixel_;
+  bool varies_;
   std::optional<Conv2d> conv_;
   std::optional<BatchNorm> norm_;
   std::optional<Head> head_;

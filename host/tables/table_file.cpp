@@ -24,6 +24,9 @@ constexpr Property no_locks{[](hid_t list) { return H5Pset_file_locking(list, fa
 // So that the same rows give the same bytes.
 constexpr Property no_time_stamps{[](hid_t list) { return H5Pset_obj_track_times(list, false); }};
 constexpr Property checksums{H5Pset_fletcher32};
+constexpr size_t chunk_bytes = size_t{1} << 18U;
+// Columns are gone through from start to end, and HDF5 would keep 8 MiB of each.
+constexpr Property small_cache{[](hid_t list) { return H5Pset_cache(list, 0, 101, 2 * chunk_bytes, 1); }};
 
 template <class List, class... Properties>
 List list_of(const Properties&... properties) {
@@ -38,7 +41,7 @@ h5::FileAccessProps file_access() {
   H5dont_atexit();  // its exit handler crashes on a file whose write has failed
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   // From 1.10 on, the index of a column's chunks has checksums too.
-  return list_of<h5::FileAccessProps>(no_locks, h5::FileVersionBounds(H5F_LIBVER_V110, H5F_LIBVER_V110));
+  return list_of<h5::FileAccessProps>(no_locks, small_cache, h5::FileVersionBounds(H5F_LIBVER_V110, H5F_LIBVER_V110));
 }
 
 /// The system's words for why HDF5's last call failed, or "" if it was not the system that refused.
@@ -111,7 +114,6 @@ h5::Selection select_rows(const h5::DataSet& column, int64_t first, int64_t coun
 /// deflate's frame catches that, even at level 0. Only wide rows, such as masks, are worth compressing, but not the
 /// 16-bit steps of an embedding, which look like noise.
 h5::DataSetCreateProps storage_for(int64_t rows, const ColumnType& type) {
-  constexpr size_t chunk_bytes = size_t{1} << 18U;
   constexpr size_t compressed_from_row_bytes = 256;
   const bool compresses = type.row_bytes() >= compressed_from_row_bytes && type.dtype != SLUICE_INT16;
   const auto most_rows = static_cast<int64_t>(std::clamp<size_t>(chunk_bytes / type.row_bytes(), 1, 16384));

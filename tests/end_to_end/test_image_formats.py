@@ -189,7 +189,7 @@ def test_each_unusable_file_has_its_own_reason(job, folder, random):
         "phone.jpg": (b"\0\0\0\x18ftypheic", "format HEIC"),
     }
     files = {name: data for name, (data, _) in cases.items()} | {"good.png": encoded(image, "png")}
-    done = witnessed(job, folder(files, size=[8, 8]), unreadable="skip")
+    done = witnessed(job, folder(files, size=[8, 8]), unreadable="skip", max_unreadable=1)
     reasons = pd.read_csv(done.out / "skipped.csv", index_col="sample").reason
     for name, (_, reason) in cases.items():
         assert reason in reasons[f"a/{name}"]

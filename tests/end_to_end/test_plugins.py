@@ -87,6 +87,7 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         import timm
 
         monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+        torch.manual_seed(0)
         tiny = timm.create_model("test_resnet", zero_init_last=False)  # zeros would sit on a ReLU's corner
         timm.models.save_for_hf(tiny, tmp_path / "tiny", safe_serialization=True)
     if name == "text":

@@ -230,11 +230,12 @@ def test_a_folder_is_prepared_once_for_two_ranks_and_again_when_it_changes(tunin
 
 
 def test_a_tokenizer_with_more_tokens_than_the_model_is_named_as_the_cause(tuning, texts):
-    from transformers import BertConfig, BertModel
+    from transformers import AutoTokenizer, BertConfig, BertModel
 
-    job = tuning("tiny", texts | {"tokenizer": MINILM}, freeze=True)
+    job = tuning("tiny", texts, freeze=True)
     config = BertConfig(vocab_size=99, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8)
     BertModel(config).save_pretrained(job.folder / "tiny")
+    AutoTokenizer.from_pretrained(MINILM).save_pretrained(job.folder / "tiny")
     assert 'numbers 0 to 98, but got 101; use the model\'s own "tokenizer"' in job.train(status=2).log
 
 

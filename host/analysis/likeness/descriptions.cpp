@@ -33,7 +33,7 @@ class InputReader {
   InputReader(const Catalog& catalog, const ReopenedData& data, Duplicates& found)
       : catalog_(catalog), data_(data), samples_(found.samples), digests_(found.samples.size()) {}
 
-  Description read_all() {
+  Portrayal read_all() {
     const auto rows = static_cast<int32_t>(samples_.size());
     Arena arena;
     for (int32_t row = 0; row < rows && !likeness_; ++row) {
@@ -126,7 +126,7 @@ InputKind input_kind_of(const Catalog& catalog) {
   return !varies && is_comparable_picture(type.shape) ? InputKind::picture : InputKind::values;
 }
 
-Description describe_embeddings(const RunReader& run, const std::vector<Duplicates::Sample>& samples) {
+Portrayal describe_embeddings(const RunReader& run, const std::vector<Duplicates::Sample>& samples) {
   Tensor all;
   std::vector<uint64_t> digests(samples.size());
   int64_t present = 0;
@@ -153,13 +153,13 @@ Description describe_embeddings(const RunReader& run, const std::vector<Duplicat
   return {make_embedding_likeness(std::move(all), present, input_kind_of(run.catalog())), std::move(digests)};
 }
 
-Description describe_inputs(const Catalog& catalog, const ReopenedData& data, Duplicates& found) {
+Portrayal describe_inputs(const Catalog& catalog, const ReopenedData& data, Duplicates& found) {
   if (data.datasets.empty()) return {};
   for (const auto& [name, dataset] : data.datasets) {
     if (!dataset.change_note.empty()) found.notes.push_back(dataset.change_note);
   }
   InputReader reader(catalog, data, found);
-  Description description = reader.read_all();
+  Portrayal description = reader.read_all();
   if (std::string failures = reader.failures(); !failures.empty()) found.notes.push_back(std::move(failures));
   return description;
 }

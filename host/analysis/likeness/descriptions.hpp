@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-struct Description {
+struct Portrayal {
   std::unique_ptr<Likeness> likeness;  ///< null if there is nothing of this sort
   /// By row: equal for exact copies, and 0 for a sample that is not described.
   std::vector<uint64_t> digests;
@@ -17,9 +17,9 @@ struct Description {
 /// Going by what the model was given.
 InputKind input_kind_of(const Catalog& catalog);
 
-Description describe_embeddings(const RunReader& run, const std::vector<Duplicates::Sample>& samples);
+Portrayal describe_embeddings(const RunReader& run, const std::vector<Duplicates::Sample>& samples);
 
 /// Also takes each sample's label as it is now, and notes the samples that cannot be read.
-Description describe_inputs(const Catalog& catalog, const ReopenedData& data, Duplicates& found);
+Portrayal describe_inputs(const Catalog& catalog, const ReopenedData& data, Duplicates& found);
 
 }  // namespace sluice

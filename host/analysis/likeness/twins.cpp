@@ -17,7 +17,7 @@ bool is_in_training(const ListedSample& sample) { return sample.split == "train"
 /// Exact copies are searched for as one, so that any number of them costs nothing and hides no other neighbour.
 class ExactCopies {
  public:
-  ExactCopies(const std::vector<ListedSample>& samples, const Description& inputs, const Description& embeddings)
+  ExactCopies(const std::vector<ListedSample>& samples, const Portrayal& inputs, const Portrayal& embeddings)
       : samples_(samples), leaders_(samples.size(), -1) {
     std::vector<std::tuple<uint64_t, bool, int32_t>> sorted;
     for (int32_t row = 0; row < std::ssize(samples); ++row) {
@@ -75,7 +75,7 @@ struct Match {
 
 class TwinSearch {
  public:
-  TwinSearch(std::vector<ListedSample>& samples, Description inputs, Description embeddings)
+  TwinSearch(std::vector<ListedSample>& samples, Portrayal inputs, Portrayal embeddings)
       : samples_(samples), copies_(samples, inputs, embeddings) {
     for (int32_t row = 0; row < std::ssize(samples); ++row) {
       if (copies_.leader_of(row) != row) continue;
@@ -103,7 +103,7 @@ class TwinSearch {
   }
 
  private:
-  std::optional<Neighbourhoods> neighbourhoods_by(Description description) const {
+  std::optional<Neighbourhoods> neighbourhoods_by(Portrayal description) const {
     if (!description.likeness) return {};
     std::vector<int32_t> in_use;
     std::vector<int32_t> discarded;
@@ -213,7 +213,7 @@ class TwinSearch {
 
 }  // namespace
 
-void match_twins(std::vector<Duplicates::Sample>& samples, Description inputs, Description embeddings) {
+void match_twins(std::vector<Duplicates::Sample>& samples, Portrayal inputs, Portrayal embeddings) {
   TwinSearch(samples, std::move(inputs), std::move(embeddings)).run();
 }
 

@@ -7,6 +7,6 @@ namespace sluice {
 
 /// Sets each sample's `twin`, `score`, `flagged` and `outlier_score`, and gives copies the same `group`, which is one
 /// of their places plus 1. A discarded sample is nobody's twin.
-void match_twins(std::vector<Duplicates::Sample>& samples, Description inputs, Description embeddings);
+void match_twins(std::vector<Duplicates::Sample>& samples, Portrayal inputs, Portrayal embeddings);
 
 }  // namespace sluice

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include <sluice/data.hpp>
 
 namespace image_folder {

@@ -105,13 +105,11 @@ Fields TableDataset::fields_of(int64_t row, const std::vector<std::string>& firs
   const std::vector<std::string>& header = sheet_.header();
   Fields fields;
   fields.reserve(header.size());
-  const auto add = [&](const std::string& name) { fields.emplace_back(name, cells[sheet_.position(name)]); };
-  std::ranges::for_each(first, add);
+  for (const std::string& name : first) fields.emplace_back(name, cells[sheet_.position(name)]);
   for (size_t i = 0; i < header.size(); ++i) {
     if (!header[i].empty() && std::ranges::count(first, header[i]) == 0 && !targets_.has_column(header[i]))
       fields.emplace_back(header[i], cells[i]);
   }
-  std::ranges::for_each(targets_.columns(), add);
   return fields;
 }
 

@@ -33,7 +33,7 @@ class TableDataset : public sluice::Dataset {
   /// Takes over the labels that training saved. `must_parse` says that the readings of other columns have changed.
   void follow_training(const nlohmann::json& learnt, bool must_parse = false);
 
-  /// Every cell of a row as it is written: those of the columns `first`, then the others, and last the labels.
+  /// A row's cells as they are written, without its labels: those of the columns `first`, then the others.
   sluice::Fields fields_of(int64_t row, const std::vector<std::string>& first);
 
   const sluice_run& run_;
