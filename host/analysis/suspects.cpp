@@ -27,6 +27,7 @@ Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
                     .split = request.split,
                     .count = split.count,
                     .candidates = members_of(split),
+                    .discarded = curation.discarded,
                     .embeddings = [&run, name = request.split] { return read_embeddings(run, name); }};
   std::erase_if(evidence.candidates, [&](int64_t index) {
     return std::ranges::binary_search(split.unlabelled, index) && !curation.labels.contains(index);

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 
 #include "tables/rows.hpp"
@@ -17,8 +18,9 @@ struct Evidence {
   const Rows& rows;
   const Labelling& labelling;
   std::string split;
-  int64_t count;                    ///< of the whole dataset
-  std::vector<int64_t> candidates;  ///< the samples to rank
+  int64_t count;                          ///< of the whole dataset
+  std::vector<int64_t> candidates;        ///< the samples to rank
+  std::unordered_set<int64_t> discarded;  ///< these are ranked too
   /// For samples whose label or input has changed, the first step with the present one.
   std::unordered_map<int64_t, int64_t> changed_at;
   /// Reads them, if the run has recorded any.
@@ -27,6 +29,7 @@ struct Evidence {
   std::shared_ptr<const Evidence> training;
 
   std::string table(const char* kind = "samples") const { return text(kind, '/', split); }
+  bool is_trained_on() const { return split == "train"; }
   /// A changed sample's history starts over.
   bool is_current(int64_t index, int64_t step) const {
     const auto change = changed_at.find(index);

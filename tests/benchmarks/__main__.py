@@ -8,6 +8,7 @@ BENCHMARKS = {
     "overheads": ["host", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "loading": ["jpeg", "csv"],
     "labels": ["suspects", "curation", "scale"],
+    "mistakes": ["mistakes", "leaks", "copies"],
 }
 MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

@@ -1,7 +1,6 @@
 """Finding planted label errors, against cleanlab, and what acting on the flags buys."""
 
 import shutil
-import subprocess
 from statistics import mean
 
 import numpy as np
@@ -11,9 +10,9 @@ from playwright.sync_api import sync_playwright
 from scipy.special import softmax
 from sklearn.metrics import average_precision_score, f1_score
 
-from benchmarks.measure import fresh_run, seconds_of, show, spread
+from benchmarks.measure import fresh_run, seconds_of, show, spread, time_and_memory
 from helpers import fashion, files
-from helpers.program import PROGRAM, merged, plugin_folders, run, table
+from helpers.program import merged, plugin_folders, run, table
 
 # The method's constants were chosen on seeds 0 to 9.
 SEEDS = (101, 102, 103)
@@ -116,14 +115,6 @@ def curation(folder):
 
 
 def scale(folder):
-    def measured(*arguments):
-        """Seconds and peak MiB. GNU time is the parent because a child inherits its parent's peak."""
-        command = [shutil.which("time"), "-f", "%e %M", PROGRAM, *arguments]
-        seconds, kibibytes = subprocess.run(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=True
-        ).stderr.split()[-2:]
-        return [seconds, int(kibibytes) >> 10]
-
     rows = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -139,7 +130,7 @@ def scale(folder):
                 "signals": ["loss", "classification"],
             }
             out = fresh_run(folder, config, "--enable", "all").out
-            ranking, report = measured("suspects", out), out / "report.html"
+            ranking, report = time_and_memory("suspects", out), out / "report.html"
             writing = seconds_of(lambda out=out: run("report", out))
             opening = seconds_of(lambda report=report: (page.goto(report.as_uri()), page.screenshot()))
             rows.append(

@@ -6,7 +6,7 @@ import subprocess
 import time
 from statistics import median
 
-from helpers.program import Job
+from helpers.program import PROGRAM, Job
 
 
 def interleave(trials, rounds):
@@ -43,6 +43,14 @@ def seconds_of(work):
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def time_and_memory(*arguments, stdout=subprocess.DEVNULL):
+    """Seconds and peak MiB. GNU time is the parent because a child inherits its parent's peak."""
+    command = [shutil.which("time"), "-f", "%e %M", PROGRAM, *arguments]
+    done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True, check=True)
+    seconds, kibibytes = done.stderr.split()[-2:]
+    return [seconds, int(kibibytes) >> 10]
 
 
 def fresh_run(folder, config, *arguments, **options):

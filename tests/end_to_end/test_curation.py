@@ -43,7 +43,7 @@ def test_errors_in_a_small_set_are_flagged_while_the_model_is_still_unsure(job, 
     ranked = table("suspects", done.out)
     assert ranked.confidence.median() < 0.75
     assert sorted(ranked["sample"][:6]) == [*range(6)]
-    assert 3 <= ranked.flagged.sum() <= 6
+    assert ranked.flagged.sum() == 6
     first = ranked["sample"][0]
     curate(done, f"sample,action\n{first},discard\n")
     assert table("suspects", done.out, index_col="sample").loc[first, ["flagged", "discarded"]].tolist() == [0, 1]

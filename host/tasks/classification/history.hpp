@@ -3,33 +3,27 @@
 
 #include <cmath>
 
+#include "tasks/classification/shares.hpp"
 #include "tasks/ranking.hpp"
 
 namespace sluice {
-
-struct Share {
-  int32_t label = -1;
-  float probability = 0;
-};
 
 /// The rows of `classification` since the sample's label last changed.
 class ClassHistory {
  public:
   struct Row {
-    Share own;
-    std::array<Share, 2> rivals;
+    std::array<Share, 3> shares;  ///< the label's, then two rivals'
     bool is_right;
     float margin;
     float el2n;
   };
-  /// The label comes first, then the rivals that got the most. Unused places have no label.
-  using Shares = std::array<Share, 5>;
 
-  void add(const Row& row);
+  /// The weight counts only for the shares.
+  void add(const Row& row, float weight);
   int32_t rows() const { return rows_; }
   bool empty() const { return rows_ == 0; }
-  int32_t label() const { return sums_[0].label; }
-  Shares mean_shares() const;
+  int32_t label() const { return shares_.label(); }
+  Shares mean_shares() const { return shares_.get(); }
 
   double margin() const { return margin_ / rows_; }
   double confidence() const { return empty() ? NAN : confidence_; }
@@ -42,7 +36,7 @@ class ClassHistory {
   }
 
  private:
-  Shares sums_;
+  MeanShares shares_;
   int32_t rows_ = 0;
   int32_t forgotten_ = 0;
   bool was_learnt_ = false;
@@ -53,7 +47,13 @@ class ClassHistory {
   double deviations_ = 0;
 };
 
-/// By position in the dataset. Empty if the run did not record `classification`.
-std::vector<ClassHistory> read_class_histories(const Evidence& evidence);
+struct ClassHistories {
+  std::vector<ClassHistory> samples;  ///< by position in the dataset
+  double memorized = 0;               ///< from 0 to 1
+  double telling_rows = 0;            ///< the sum of the rows' weights
+};
+
+/// Without samples if the run did not record `classification`.
+ClassHistories read_class_histories(const Evidence& evidence);
 
 }  // namespace sluice

@@ -1,22 +1,21 @@
 #include "tasks/classification/label_noise.hpp"
 
+#include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace sluice {
 namespace {
 
-/// The samples that the model puts most firmly in a class are taken to be of it, whatever their labels say.
 constexpr double anchor_part = 0.15;
-constexpr size_t least_anchors = 20;
 /// A pair of classes stands out if its rate is twice the background and this much more, beyond counting noise.
 constexpr double least_excess = 0.004;
+constexpr double least_mistakes_of_pair = 4;
 constexpr int unmixing_rounds = 3;
 /// A mean over epochs is less sure than it should be.
 constexpr double sharpening = 1.5;
 
-Share likeliest(const ClassHistory::Shares& shares) { return std::ranges::max(shares, {}, &Share::probability); }
-
-ClassHistory::Shares raised(ClassHistory::Shares shares, double power) {
+Shares raised(Shares shares, double power) {
   if (power == 1) return shares;
   float total = 0;
   for (Share& share : shares) {
@@ -27,91 +26,140 @@ ClassHistory::Shares raised(ClassHistory::Shares shares, double power) {
   return shares;
 }
 
-std::vector<const ClassHistory*> choose_anchors(const std::vector<ClassHistory>& histories, int64_t classes) {
-  std::vector<std::vector<std::pair<float, const ClassHistory*>>> members(classes);
-  for (const ClassHistory& history : histories) {
-    if (history.empty()) continue;
-    const Share top = likeliest(history.mean_shares());
-    members.at(top.label).emplace_back(-top.probability, &history);
-  }
-  std::vector<const ClassHistory*> anchors;
-  for (auto& own : members) {
-    std::ranges::sort(own);
-    const auto wanted = std::max(least_anchors, static_cast<size_t>(anchor_part * static_cast<double>(own.size())));
-    for (size_t i = 0; i < std::min(wanted, own.size()); ++i) anchors.push_back(own[i].second);
-  }
-  return anchors;
-}
-
 /// After a short run a model is right more often than its probabilities say. Returns the power that makes it about as
 /// sure of the anchors as it is right about them.
-double calibrating_power(const std::vector<const ClassHistory*>& anchors) {
+double calibrating_power(const std::vector<const Shares*>& anchors) {
   constexpr double surest = 0.97;
   constexpr int most_quarters = 16;
   const auto mean = [&](const auto& of) {
     return std::transform_reduce(anchors.begin(), anchors.end(), 0.0, std::plus(), of) /
            static_cast<double>(anchors.size());
   };
-  const double right =
-      mean([](const ClassHistory* a) { return likeliest(a->mean_shares()).label == a->label() ? 1.0 : 0.0; });
+  const double right = mean([](const Shares* anchor) { return disagrees(*anchor) ? 0.0 : 1.0; });
   int quarters = 4;
-  const auto sureness = [&](const ClassHistory* a) -> double {
-    return likeliest(raised(a->mean_shares(), quarters / 4.0)).probability;
+  const auto sureness = [&](const Shares* anchor) -> double {
+    return likeliest(raised(*anchor, quarters / 4.0)).probability;
   };
   while (quarters < most_quarters && mean(sureness) < surest * right) ++quarters;
   return quarters / 4.0;
 }
 
+std::vector<double> label_frequencies(const std::vector<Shares>& opinions, int64_t classes) {
+  const auto judged = static_cast<double>(std::ranges::count_if(opinions, is_judged));
+  std::vector<double> frequencies(classes);
+  for (const Shares& opinion : opinions) {
+    if (is_judged(opinion)) frequencies.at(opinion[0].label) += 1 / judged;
+  }
+  return frequencies;
+}
+
 }  // namespace
 
-LabelNoise::LabelNoise(const std::vector<ClassHistory>& histories, int64_t classes) {
-  const std::vector<const ClassHistory*> chosen = choose_anchors(histories, classes);
+std::vector<const Shares*> surest_of_each_class(const std::vector<Shares>& opinions, int64_t classes, double part) {
+  constexpr size_t least = 20;
+  std::vector<std::vector<std::pair<float, const Shares*>>> members(classes);
+  for (const Shares& opinion : opinions) {
+    if (!is_judged(opinion)) continue;
+    const Share top = likeliest(opinion);
+    members.at(top.label).emplace_back(-top.probability, &opinion);
+  }
+  std::vector<const Shares*> surest;
+  for (auto& own : members) {
+    std::ranges::sort(own);
+    const auto wanted = std::max(least, static_cast<size_t>(part * static_cast<double>(own.size())));
+    for (size_t i = 0; i < std::min(wanted, own.size()); ++i) surest.push_back(own[i].second);
+  }
+  return surest;
+}
+
+/// The surest samples, counted.
+struct LabelNoise::Anchors {
+  Anchors(const std::vector<const Shares*>& chosen, int64_t classes)
+      : total(static_cast<double>(chosen.size())), of_class(classes), right(classes) {
+    for (const Shares* anchor : chosen) {
+      const int32_t truth = likeliest(*anchor).label;
+      ++of_class[truth];
+      ++(disagrees(*anchor) ? mistakes[{truth, anchor->front().label}] : right[truth]);
+    }
+  }
+
+  /// Cohen's kappa within each class, averaged.
+  double agreement(const std::vector<double>& frequencies) const {
+    double sum = 0;
+    int count = 0;
+    for (size_t c = 0; c < of_class.size(); ++c) {
+      if (of_class[c] == 0) continue;
+      sum += ((right[c] / of_class[c]) - frequencies[c]) / std::max(1 - frequencies[c], 1e-6);
+      ++count;
+    }
+    return sum / count;
+  }
+
+  double total;
+  std::vector<double> of_class;
+  std::vector<double> right;
+  std::map<Pair, double> mistakes;  ///< by class, then label
+};
+
+LabelNoise::LabelNoise(const std::vector<Shares>& opinions, int64_t classes) {
+  const std::vector<const Shares*> chosen = surest_of_each_class(opinions, classes, anchor_part);
+  const Anchors anchors(chosen, classes);
+  const std::vector<double> frequencies = label_frequencies(opinions, classes);
   power_ = calibrating_power(chosen);
-  std::vector<std::map<int32_t, double>> counts(classes);
-  for (const ClassHistory* anchor : chosen) ++counts[likeliest(anchor->mean_shares()).label][anchor->label()];
-  std::vector<double> anchors;
-  double mistakes = 1;  // one made up, so that clean anchors do not rule every error out
-  for (int32_t c = 0; c < classes; ++c) {
-    anchors.push_back(0);
-    for (const auto& [given, count] : counts[c]) {
-      anchors[c] += count;
-      if (given != c) mistakes += count;
-    }
-  }
-  double chances = (std::accumulate(anchors.begin(), anchors.end(), 0.0) + 2) * static_cast<double>(classes - 1);
-  // Each pair that gets a rate of its own lowers the background, against which further pairs may stand out.
-  const auto separate_outstanding_pairs = [&] {
-    const size_t known = rates_.size();
-    background_ = mistakes / chances;
-    for (int32_t c = 0; c < classes; ++c) {
-      const double expected = background_ * anchors[c];
-      for (const auto& [given, count] : counts[c]) {
-        const bool stands_out = count > (2 * expected) + (3 * std::sqrt(expected)) + 1 + (least_excess * anchors[c]);
-        if (given == c || !stands_out || rates_.contains({c, given})) continue;
-        rates_[{c, given}] = count / anchors[c];
-        mistakes -= count;
-        chances -= anchors[c];
-      }
-    }
-    return rates_.size() > known;
-  };
-  while (separate_outstanding_pairs()) {
-  }
-  kept_.assign(classes, 1 - (background_ * static_cast<double>(classes - 1)));
-  for (const auto& [pair, own] : rates_) kept_[pair.first] -= own - background_;
+  agreement_ = anchors.agreement(frequencies);
+  separate_outstanding_pairs(anchors);
+  share_out_background(anchors, frequencies);
+
+  const double all_into = std::reduce(background_into_.begin(), background_into_.end());
+  for (const double into : background_into_) kept_.push_back(1 - all_into + into);
+  for (const auto& [pair, own] : rates_) kept_[pair.first] -= own - background_into_[pair.second];
   for (double& kept : kept_) kept = std::max(kept, background_);
+}
+
+/// Each pair that gets a rate of its own lowers the background, against which further pairs may stand out.
+void LabelNoise::separate_outstanding_pairs(const Anchors& anchors) {
+  // One is made up, so that clean anchors do not rule every error out.
+  double mistakes = 1 + anchors.total - std::reduce(anchors.right.begin(), anchors.right.end());
+  double chances = (anchors.total + 2) * static_cast<double>(std::max<size_t>(anchors.of_class.size() - 1, 1));
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    background_ = mistakes / chances;
+    for (const auto& [pair, count] : anchors.mistakes) {
+      const double of_class = anchors.of_class[pair.first];
+      const double expected = background_ * of_class;
+      const bool stands_out = count > (2 * expected) + (3 * std::sqrt(expected)) + 1 + (least_excess * of_class);
+      if (!stands_out || count < least_mistakes_of_pair || rates_.contains(pair)) continue;
+      rates_[pair] = count / of_class;
+      mistakes -= count;
+      chances -= of_class;
+      has_grown = true;
+    }
+  }
+}
+
+/// At the common rate, mistakes from other classes would outnumber a rare class's own samples, and it would be flagged
+/// whole. So it gets less, unless the anchors show that it does attract mistakes.
+void LabelNoise::share_out_background(const Anchors& anchors, const std::vector<double>& frequencies) {
+  std::vector<double> attracted(frequencies.size());
+  for (const auto& [pair, count] : anchors.mistakes) attracted[pair.second] += rates_.contains(pair) ? 0 : count;
+  for (size_t c = 0; c < frequencies.size(); ++c) {
+    const double by_size = 2 * frequencies[c] * static_cast<double>(frequencies.size());
+    const double by_anchors = attracted[c] / ((background_ * (anchors.total - anchors.of_class[c])) + 1);
+    background_into_.push_back(background_ * std::min(1.0, std::max(by_size, by_anchors)));
+  }
 }
 
 double LabelNoise::rate(int32_t truth, int32_t given) const {
   if (truth == given) return kept_.at(truth);
   const auto found = rates_.find({truth, given});
-  return found != rates_.end() ? found->second : background_;
+  return found != rates_.end() ? found->second : background_into_.at(given);
 }
 
-LabelNoise::Verdict LabelNoise::judge(const ClassHistory& history) const {
-  constexpr size_t size = std::tuple_size_v<ClassHistory::Shares>;
+Shares LabelNoise::calibrated(const Shares& opinion) const { return raised(opinion, power_); }
+
+LabelNoise::Verdict LabelNoise::judge(const Shares& opinion) const {
+  constexpr size_t size = std::tuple_size_v<Shares>;
   constexpr double tiny = 1e-30;
-  const ClassHistory::Shares seen = raised(history.mean_shares(), power_);
+  const Shares seen = calibrated(opinion);
   std::array<std::array<double, size>, size> rates{};
   std::array<double, size> truth{};
   for (size_t a = 0; a < size; ++a) {
@@ -136,35 +184,6 @@ LabelNoise::Verdict LabelNoise::judge(const ClassHistory& history) const {
   const double wrong = std::accumulate(posterior.begin() + 1, posterior.end(), tiny);
   return {std::log(wrong / (posterior[0] + tiny)),
           seen[std::max_element(posterior.begin() + 1, posterior.end()) - posterior.begin()].label};
-}
-
-size_t best_cut(const std::vector<double>& chances) {
-  constexpr double least_chance = 0.25;  // so that clean data gets no flags, rather than the least bad ones
-  const double errors = std::accumulate(chances.begin(), chances.end(), 0.0);
-  double found = 0;
-  size_t flagged = 0;
-  // One more flag raises the expected F1 exactly while its chance is above half of that F1.
-  while (flagged < chances.size() &&
-         chances[flagged] > std::max(least_chance, found / (static_cast<double>(flagged) + errors)))
-    found += chances[flagged++];
-  return flagged;
-}
-
-void flag_by_log_odds(Ranking& ranking) {
-  ranking.sort_by_score();
-  std::vector<double> chances;
-  for (const Suspect& suspect : ranking.suspects) {
-    if (!std::isnan(suspect.score)) chances.push_back(1 / (1 + std::exp(-suspect.score)));
-  }
-  for (Suspect& suspect : std::span(ranking.suspects).first(best_cut(chances))) suspect.flagged = true;
-}
-
-void warn_if_too_few_rows(int32_t most_rows) {
-  constexpr int least_epochs = 3;
-  if (most_rows < least_epochs) {
-    warn("no sample has been recorded ", least_epochs,
-         " times yet, so the ranking and its flags are unreliable; train for longer");
-  }
 }
 
 }  // namespace sluice

@@ -3,35 +3,12 @@
 #include <sluice/functions.hpp>
 
 #include "files/typed_text.hpp"
-#include "tasks/loss_ranking.hpp"
 #include "tasks/regression/errors.hpp"
 #include "tasks/regression/standardized.hpp"
+#include "tasks/regression/suspects.hpp"
 
 namespace sluice {
 namespace {
-
-struct LatestValues {
-  float label = NAN;
-  float prediction = NAN;
-};
-
-/// What the signal `regression` last recorded, by position in the dataset.
-std::vector<LatestValues> read_latest_values(const Evidence& evidence) {
-  static const std::vector<std::string> columns{"index", "label", "prediction"};
-  std::vector<LatestValues> latest(evidence.count);
-  if (!evidence.rows.has_columns(evidence.table(), columns)) return latest;
-  evidence.rows.scan(evidence.table(), columns, [&](const Table& rows) {
-    const auto* index = rows.at("index").values<int64_t>();
-    const auto* step = rows.at("step").values<int64_t>();
-    const Column& label = rows.at("label");
-    const Column& prediction = rows.at("prediction");
-    for (int64_t i = 0; i < rows.rows; ++i) {
-      if (std::isnan(label.number(i)) || !evidence.is_current(index[i], step[i])) continue;
-      latest.at(index[i]) = {static_cast<float>(label.number(i)), static_cast<float>(prediction.number(i))};
-    }
-  });
-  return latest;
-}
 
 class Regression : public Task {
  public:
@@ -88,11 +65,7 @@ class Regression : public Task {
   }
 
   Ranking rank(const Evidence& evidence, const RankingRequest& request) const override {
-    Ranking ranking = rank_by_loss(evidence, request);
-    const auto latest = std::make_shared<const std::vector<LatestValues>>(read_latest_values(evidence));
-    ranking.label = [latest](const Suspect& suspect) { return (*latest)[suspect.index].label; };
-    ranking.suggestion = [latest](const Suspect& suspect) { return (*latest)[suspect.index].prediction; };
-    return ranking;
+    return rank_values(evidence, request);
   }
 
   LabelEntry label_entry(const Labelling& labelling) const override {

@@ -27,7 +27,9 @@ std::string propose(std::string_view json) {
     texts.share_beyond_ascii = std::max(texts.share_beyond_ascii, beyond_ascii / bytes);
   }
   proposal.dataset["text"] = names.size() == 1 ? audit::Json(names[0]) : audit::Json(names);
-  if (request.text.empty()) proposal.note("reading ", names, " as text, and no other column; --text names another");
+  if (request.text.empty())
+    proposal.note("taking the text from \"", names.front(), names.size() > 1 ? "\" and \"" + names.back() : "",
+                  "\", and no other column; --text names another");
   if (const tables::Column* id = survey->id(); id != nullptr && std::ranges::count(columns, id) == 0)
     proposal.dataset["id"] = id->name;
   return audit::for_texts(request, proposal, texts);

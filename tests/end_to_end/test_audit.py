@@ -1,0 +1,88 @@
+"""sluice audit. The runs on pretrained models need the network once."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from helpers import files
+from helpers.program import run, table
+
+
+@pytest.fixture
+def parcels(random):
+    """Rows 0 to 9 have the wrong carrier, and the last five repeat others."""
+    kinds = random.integers(0, 3, 600)
+    rows = pd.DataFrame(4 * np.eye(3)[kinds] + random.normal(0, 0.5, (600, 3)), columns=["kg", "cm", "km"])
+    rows["size"] = random.normal(size=600)
+    kinds[:10] = (kinds[:10] + 1) % 3
+    rows["carrier"] = np.array(["post", "bike", "van"])[kinds]
+    return pd.concat([rows, rows[100:105]])
+
+
+def test_a_table_is_audited_and_its_config_trains(parcels, tmp_path):
+    parcels.to_csv(tmp_path / "parcels.csv", index=False)
+    out = tmp_path / "run"
+    said = run("audit", tmp_path / "parcels.csv", "--label", "carrier", "--out", out).stdout
+    assert sorted(table("suspects", out).query("flagged == 1")["sample"]) == [*range(10)]
+    assert "10 of 605" in said
+    assert "10 samples in 5 groups" in said
+    assert str(out / "report.html") in said
+    assert (out / "report.html").exists()
+    run("train", out / "audit.json", "--out", tmp_path / "own", "--set", "epochs=1")
+    assert "already holds a run" in run("audit", tmp_path / "parcels.csv", "--out", out, status=2).stderr
+
+
+def test_an_unclear_label_is_asked_for_and_nothing_is_left(parcels, tmp_path):
+    parcels.assign(zone=np.resize(["north", "south"], 605)).to_csv(tmp_path / "parcels.csv", index=False)
+    said = run("audit", tmp_path / "parcels.csv", "--out", tmp_path / "run", status=2).stderr
+    assert all(word in said for word in ("--label", "carrier", "zone"))
+    assert not (tmp_path / "run").exists()
+
+
+def test_amounts_make_a_regression(parcels, tmp_path):
+    prices = 100 * parcels.kg + 1000
+    prices.iloc[7] *= 3
+    parcels.assign(price=prices).to_csv(tmp_path / "parcels.csv", index=False)
+    assert (
+        "sample 7 has" in run("audit", tmp_path / "parcels.csv", "--label", "price", "--out", tmp_path / "run").stdout
+    )
+
+
+def test_class_folders_with_a_validation_set_show_their_leak(tmp_path, random):
+    for split, count in (("train", 20), ("val", 4)):
+        for name in ("cat", "dog"):
+            for number in range(count):
+                files.save(files.photo(random, 40, 40), tmp_path / f"pets/{split}/{name}/{number}.png")
+    Image.open(tmp_path / "pets/train/cat/3.png").save(tmp_path / "pets/val/cat/again.jpg")
+    said = run("audit", tmp_path / "pets", "--model", "cnn", "--set", "epochs=3", "--out", tmp_path / "run").stdout
+    assert "Leaks into validation:" in said
+    assert table("duplicates", tmp_path / "run").query("leak == 1").other.tolist() == ["cat/3.png"]
+
+
+def test_a_list_of_photos_finds_its_folder(tmp_path, random):
+    names = [f"{number}.jpg" for number in range(12)]
+    for name in names:
+        files.save(files.photo(random, 40, 40), tmp_path / "set/pictures" / name)
+    pd.DataFrame({"image": names, "breed": list("ab") * 6}).to_csv(tmp_path / "set/train.csv", index=False)
+    run("audit", tmp_path / "set", "--model", "cnn", "--set", "epochs=1", "--out", tmp_path / "run")
+    dataset = json.loads((tmp_path / "run/audit.json").read_text())["data"]["train"]
+    assert (dataset["plugin"], dataset["label"]) == ("image_list", "breed")
+
+
+@pytest.mark.uninstrumented
+def test_texts_are_judged_by_a_pretrained_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+    topics = {
+        "food": "pizza soup bread salad cheese pasta rice cake curry steak",
+        "sport": "football tennis hockey rugby golf cricket boxing baseball basketball volleyball",
+    }
+    frames = ["I really like {}", "Is there any {} tonight?", "We talked about {} all day", "The best {} in town"]
+    rows = [(frame.format(word), name) for name, words in topics.items() for word in words.split() for frame in frames]
+    rows[0] = (rows[0][0], "sport")
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv(tmp_path / "posts.csv", index=False)
+    said = run("audit", tmp_path / "posts.csv", "--out", tmp_path / "run").stdout
+    assert '1 labelled "sport" may be "food"' in said
+    assert table("suspects", tmp_path / "run")["sample"][0] == 0
