@@ -70,7 +70,7 @@ def test_an_accepted_change_is_recorded_and_the_samples_history_starts_over(pric
         f"1 label has changed ({sample})"
     ]
     own = done.rows().query("sample == @sample and epoch >= 2")
-    ranked = table("suspects", done.out, index_col="sample").loc[sample]
+    ranked = table("suspects", done.out, "--score", "loss", index_col="sample").loc[sample]
     assert ranked.label == 0.125
     assert ranked.score == pytest.approx(np.average(own.loss, weights=own.epoch + 1), rel=1e-5)
     assert "changed" not in done.train("--resume", "--set", "epochs=5").log.replace("changes at", "")

@@ -73,8 +73,12 @@ def test_marks_made_by_keyboard_become_edits_and_names_stay_text(open_report, ph
         page.keyboard.press(key)
     page.reload()
     own = table("suspects", photo_run.out).query('label == "\'=1+1"')
-    first, second, *_ = own.itertuples()
-    assert download(page, photo_run) == [[first.sample, "discard", ""], [second.sample, "relabel", second.suggested]]
+    first, second, third, _ = own.itertuples()
+    assert download(page, photo_run) == [
+        [first.sample, "discard", ""],
+        [second.sample, "relabel", second.suggested],
+        [third.sample, "keep", ""],
+    ]
     assert first.sample.startswith("'=")
     assert len(photo_run.train("--resume", "--set", "epochs=3").rows().query("epoch == 2")) == 11
 

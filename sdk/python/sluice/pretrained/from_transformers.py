@@ -149,6 +149,8 @@ def text_examples(name: str, folder: Path, module: Any, inputs: list[str]) -> di
             tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         )
     tokens = torch.tensor([tokenizer("A sentence of a few words to trace the model with.")["input_ids"]] * 2)
+    # Tokens that the model lacks are reported when the data has one, with a better message than tracing would give.
+    tokens = tokens.clamp(max=module.get_input_embeddings().num_embeddings - 1)
     examples = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens), "token_type_ids": tokens * 0}
     taken = inspect.signature(module.forward).parameters
     return {key: examples[key] for key in inputs if key in examples and key in taken}
