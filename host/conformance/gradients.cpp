@@ -41,17 +41,26 @@ class SummedLoss {
   }
 
   double slope(const Tensor& parameter, const Tensor& direction, double distance) const {
-    const Tensor start = clone(parameter);
-    const auto loss_at = [&](double offset) {
-      copy(parameter, start + (direction * offset));
-      return number(sum(to(losses(), SLUICE_FLOAT64)));
-    };
-    const double rise = loss_at(distance) - loss_at(-distance);
-    copy(parameter, start);
-    return rise / (2 * distance);
+    return (moved(parameter, direction * distance) - moved(parameter, direction * -distance)) / (2 * distance);
+  }
+
+  /// By how much the slopes on the two sides differ.
+  double bend(const Tensor& parameter, const Tensor& direction, double distance) const {
+    const double sides = moved(parameter, direction * distance) + moved(parameter, direction * -distance);
+    return std::abs(sides - (2 * total())) / distance;
   }
 
  private:
+  double total() const { return number(sum(to(losses(), SLUICE_FLOAT64))); }
+
+  double moved(const Tensor& parameter, const Tensor& offset) const {
+    const Tensor start = clone(parameter);
+    copy(parameter, start + offset);
+    const double loss = total();
+    copy(parameter, start);
+    return loss;
+  }
+
   Session& session_;
   std::vector<Tensor> random_;
   Batch batch_;
@@ -72,7 +81,7 @@ int64_t require_true_gradients(Session& session) {
     return std::abs(a - b) <= tolerance * (std::abs(a) + std::abs(b) + 0.01);
   };
   // A kink such as ReLU's may spoil one distance, but hardly all.
-  const std::array distances = is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-2, 1e-3, 3e-3};
+  const std::array distances = is_sharp ? std::array{1e-5, 1e-7, 1e-3} : std::array{1e-3, 1e-2, 3e-3};
   int64_t too_rough = 0;
   for (const Parameter& parameter : session.model.parameters()) {
     if (parameter.role != SLUICE_TRAINABLE) continue;
@@ -88,7 +97,9 @@ int64_t require_true_gradients(Session& session) {
         return agree(slopes.emplace_back(summed.slope(parameter.tensor, direction, distance)), expected);
       });
       if (agrees) continue;
-      if (!is_sharp && !agree(std::ranges::min(slopes), std::ranges::max(slopes))) {
+      // Float32 allows no distance that is short enough to stay clear of every kink.
+      if (!is_sharp && (!agree(std::ranges::min(slopes), std::ranges::max(slopes)) ||
+                        summed.bend(parameter.tensor, direction, distances[0]) > std::abs(slopes[0] - expected))) {
         ++too_rough;
         continue;
       }
