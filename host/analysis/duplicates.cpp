@@ -8,7 +8,8 @@
 namespace sluice {
 namespace {
 
-constexpr double outlier_deviations = 4;
+/// Under a normal spread, 4 would flag 30 in a million ordinary samples, and real tails are longer.
+constexpr double outlier_deviations = 5;
 
 std::vector<Duplicates::Sample> list_samples(const RunReader& run) {
   std::vector<Duplicates::Sample> samples;
