@@ -51,8 +51,7 @@ def audited(folder, rows, *arguments):
     out = folder / "audit"
     shutil.rmtree(out, ignore_errors=True)
     seconds = seconds_of(lambda: run("audit", folder / "rows.csv", "--out", out, *arguments))
-    recorded = sluice.read(out, "embeddings").sort_values("sample")
-    features = np.stack(recorded.embedding) * recorded.scale.to_numpy()[:, None]
+    features = np.stack(sluice.read(out, "embeddings").sort_values("sample").embedding)
     return seconds, table("suspects", out).sort_values("sample"), features.astype("float32")
 
 
