@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Sluice VERSION 1.0.0 LANGUAGES C CXX)
+project(Sluice VERSION 1.1.0 LANGUAGES C CXX)
 
 option(SLUICE_TESTS "Build the tests and benchmarks" OFF)
 option(SLUICE_WERROR "Treat warnings as errors" OFF)

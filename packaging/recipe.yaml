@@ -1,7 +1,7 @@
 # rattler-build build --recipe packaging/recipe.yaml --channel conda-forge
 package:
   name: sluice
-  version: 1.0.0
+  version: 1.1.0
 
 source:
   path: ..

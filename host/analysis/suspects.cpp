@@ -1,6 +1,7 @@
 #include "analysis/suspects.hpp"
 
 #include "analysis/embeddings.hpp"
+#include "config/changes.hpp"
 #include "data/plan.hpp"
 
 namespace sluice {
@@ -55,6 +56,10 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
                         (suspect.instance && curation.discarded_instances.contains({suspect.index, *suspect.instance}));
     suspect.kept = is_kept(suspect.index, std::nullopt) || is_kept(suspect.index, suspect.instance);
     suspect.flagged &= !suspect.discarded && !suspect.kept && ranking.no_verdict.empty();
+  }
+  if (std::ranges::any_of(ranking.suspects, &Suspect::flagged) &&
+      std::ranges::any_of(run.attempts(), has_class_weights, &Attempt::config)) {
+    warn("the model was trained with loss.class_weights, which make it doubt right labels of the lighter classes; for flags that you can rely on, train without them");
   }
   return ranking;
 }

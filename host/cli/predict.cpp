@@ -1,10 +1,14 @@
+#include <sluice/functions.hpp>
+
 #include "cli/commands.hpp"
 #include "data/first_release.hpp"
 #include "run/csv_rows.hpp"
 #include "run/label_version.hpp"
 #include "run/reader.hpp"
+#include "run/summary.hpp"
 #include "terminal/messages.hpp"
 #include "training/evaluation.hpp"
+#include "training/model_files.hpp"
 #include "training/weights.hpp"
 
 namespace sluice {
@@ -13,13 +17,21 @@ namespace {
 /// Put before the names of the model's answers, so that no signal's column has the same.
 constexpr char answer_mark = '=';
 
-fs::path weights_for(const PredictRequest& request, const RunFolder& folder) {
-  fs::path weights = request.weights;
-  if (request.weights.empty()) weights = folder.weights();
-  if (request.weights == "best") weights = folder.best_weights();
-  if (!fs::exists(weights))
-    throw BadInput(weights, ": does not exist; ",
-                   request.weights == "best" ? "train with keep_best" : "finish the run, or name --weights");
+fs::path weights_for(const PredictRequest& request, const RunReader& run) {
+  const bool is_best = request.weights == "best";
+  if (!is_best && !request.weights.empty()) {
+    if (!fs::exists(request.weights))
+      throw BadInput(request.weights, ": does not exist; name a safetensors file, or best");
+    return request.weights;
+  }
+  fs::path weights = is_best ? run.folder().best_weights() : run.folder().weights();
+  if (!fs::exists(weights)) {
+    throw BadInput(weights, ": does not exist; ", is_best ? "train with keep_best, and " : "",
+                   "finish the run with --resume, or name --weights");
+  }
+  Json summary = Json::object();
+  guard([&] { summary = run.summary(); });  // predicting needs no summary
+  require_weights_as_written(weights, summary);
   return weights;
 }
 
@@ -40,6 +52,7 @@ Config prediction_config(const PredictRequest& request, const RunFolder& folder)
   Config config = load_stored_config(folder.config(), changes, request.plugin_folders);
   if (!request.data.empty() && !config.settings.data.val)
     throw BadInput(request.data, ": names no dataset; give it a \"plugin\"");
+  if (!request.data.empty()) config.settings.data.val->place = "the data to predict on";
   return config;
 }
 
@@ -84,6 +97,25 @@ class Printer {
     }
   }
 
+  /// Notes the samples whose outputs hold no answer. A class may be ruled out with minus infinity.
+  void check_outputs(const Batch& batch, const Tensor& outputs) {
+    if (!outputs) return;
+    const Tensor by_sample = call<"aten::reshape">(outputs, Shape{batch.size(), -1});
+    const std::vector largest = to_vector<double>(to(call<"aten::amax">(by_sample, Shape{1}), SLUICE_FLOAT64));
+    const std::vector indices = to_vector<int64_t>(batch[SLUICE_INDICES]);
+    for (size_t i = 0; i < indices.size(); ++i) {
+      if (!std::isfinite(largest[i])) unanswered_.insert(indices[i]);
+    }
+  }
+
+  void warn_of_unanswered() const {
+    std::vector<std::string> ids(unanswered_.size());
+    std::ranges::transform(unanswered_, ids.begin(), [&](int64_t index) { return split_.catalog->id(index); });
+    if (!ids.empty())
+      warn("the model's outputs are not finite for the samples ", listed(ids, 32),
+           ", whose rows are empty; check their values");
+  }
+
   void print(const Table& rows) {
     if (columns_.empty()) print_header(rows);
     std::vector<const Column*> columns;
@@ -92,7 +124,14 @@ class Printer {
     const auto* index = rows.at("index").values<int64_t>();
     for (int64_t row = 0; row < rows.rows; ++row) {
       const bool has_label = !session_.data.omissions().has(split_.name, split_.catalog->id(index[row]));
-      for (const Column* column : columns) print_cell(*column, row, has_label);
+      const bool is_answered = !unanswered_.contains(index[row]);
+      for (const Column* column : columns) {
+        if (is_answered || column->name == "index" || column->name == "label") {
+          print_cell(*column, row, has_label);
+        } else {
+          csv_.cell("");
+        }
+      }
       csv_.end_row();
     }
     csv_.flush();
@@ -137,6 +176,7 @@ class Printer {
   const Split& split_;
   std::map<std::string, Answer> answers_;
   std::vector<std::string> columns_;
+  std::set<int64_t> unanswered_;
   CsvWriter csv_{stdout};
 };
 
@@ -145,13 +185,14 @@ class Printer {
 void predict(const PredictRequest& request) {
   constexpr int64_t rows_at_a_time = 4096;
   const RunReader run(request.run);
-  const fs::path weights = weights_for(request, run.folder());
+  const fs::path weights = weights_for(request, run);
   const std::optional<std::string> own = own_split(request, run.catalog());
   Session session(prediction_config(request, run.folder()), {run.catalog(), own});
   const Split& split = session.data.split("predict");
   const Labelling& labelling = session.data.catalog().labels;
   if (own) require_unchanged(run, *own, *split.source);
   if (request.table == "instances") require_instance_rows(session);
+  warn_if_model_differs(session.settings.model, run.attempts().back());
   load_weights(session.model, weights);
 
   // The run's own samples have the labels that the user has given them, and each gets a row. The figures of the
@@ -171,7 +212,8 @@ void predict(const PredictRequest& request) {
   };
   Ranks alone(Placement(), session.run.device);
   const Evaluation result =
-      evaluate(session, alone, split, curation, 0, 0, [&](const Batch& /*batch*/, const Outputs& outputs) {
+      evaluate(session, alone, split, curation, 0, 0, [&](const Batch& batch, const Outputs& outputs) {
+        printer.check_outputs(batch, labelling.task().answers_in(outputs));
         printer.add_answers(rows, labelling.task().predict(outputs, labelling, request.probabilities));
         if (rows.is_full(rows_at_a_time)) print_rows();
       });
@@ -186,6 +228,7 @@ void predict(const PredictRequest& request) {
                        ? "no instance was scored: the data lists none, or the run's signals lack \"instances\""
                        : "no sample could be read; check the data's path");
   }
+  printer.warn_of_unanswered();
   if (!result.not_finite.empty())
     warn("the loss is not finite for the samples ", listed(result.not_finite, 32), "; check their values");
   for (const auto& [name, value] : result.measured.figures) info(name, ' ', value);

@@ -39,6 +39,7 @@ Json request_for(const UnknownData& data, const ConfigSource& source, const Regi
     const Json value = set.value(pointer_to(child_of("data.train", key)), Json());
     if (value.is_string()) request[key] = value;
   }
+  if (set.value(pointer_to("data.train.quotes"), Json()) == false) request["quotes"] = false;
   return request;
 }
 

@@ -25,6 +25,12 @@ void add_suggestions(Json& given, const PluginChoice& model, const Registry& reg
   if (!suggested.is_object()) throw Error(model.place, ": its suggestions must be a JSON object");
   Json& data = given["data"];
   Json options = suggested.value("dataset", Json::object());
+  const Json unless = suggested.value("unless", Json::object());
+  for (const auto& option : unless.items()) {
+    for (const Json& own : data.value("transforms", Json::array())) {
+      if (std::count(option.value().begin(), option.value().end(), name_of(own)) > 0) options.erase(option.key());
+    }
+  }
   if (data.contains("train")) {
     suggest_options(data["train"], options, registry);
     // Where the training set departs from a suggestion, the validation set must follow it.

@@ -233,7 +233,8 @@ void Data::require_expected_shapes(sluice_sample& sample) const {
   if (catalog_.input.dtype == 0) return;
   const auto refuse = [&](const std::string& what, const sluice_array& array, const ArrayType& expected) {
     std::string advice;
-    if (array.rank == 3 && array.dtype != expected.dtype) advice = "; give the images the training set's \"depth\"";
+    if (array.rank == 3 && array.dtype != expected.dtype)
+      advice = "; store it in the same type, or give image files the training set's \"depth\"";
     if (array.rank == 3 && array.dtype == expected.dtype)
       advice = "; give the images one \"size\", or add a resize transform";
     throw BadInput(what, " is ", dtype_name(array.dtype), shape_of(array), ", but the first training sample is ",

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <unordered_set>
+
 #include "data/arena.hpp"
 #include "files/digest.hpp"
 #include "terminal/messages.hpp"
@@ -39,7 +41,7 @@ class Files {
     if (stat(path, &status) != 0) return file_;
     file_ = {.size = digest_of(status.st_size), .time = digest_of(status.st_mtim), .inode = digest_of(status.st_ino)};
     const bool is_new = earlier.size == 0;
-    if (file_.size == earlier.size && file_.time == earlier.time) {
+    if (file_.size == earlier.size && file_.time == earlier.time && file_.inode == earlier.inode) {
       file_.contents = earlier.contents;
       file_.is_hashed_whole = earlier.is_hashed_whole;
     } else if (is_new ? budget_ > 0 : earlier.contents != 0) {
@@ -203,7 +205,22 @@ DataChanges update_fingerprint(Fingerprint& fingerprint, const Source& source) {
       (is_relabelled ? changes.relabelled : changes.altered).push_back(index);
     }
   }
+  changes.moved = moved_samples(before, fingerprint);
   return changes;
+}
+
+std::vector<int64_t> moved_samples(const Fingerprint& before, const Fingerprint& now) {
+  std::vector<int64_t> changed;
+  std::unordered_set<uint32_t> displaced;
+  for (int64_t index = 0; index < std::ssize(before.samples); ++index) {
+    const bool is_there = index < std::ssize(now.samples);
+    if (is_there && !differs(before.samples[index].input, now.samples[index].input)) continue;
+    displaced.insert(before.samples[index].input);
+    if (is_there) changed.push_back(index);
+  }
+  const size_t moved =
+      std::ranges::count_if(changed, [&](int64_t index) { return displaced.contains(now.samples[index].input); });
+  return 2 * moved >= changed.size() ? changed : std::vector<int64_t>();
 }
 
 bool reads_files(const Source& source, int64_t count) {

@@ -13,7 +13,7 @@ struct Fingerprint {
     uint32_t target = 0;
     uint32_t input = 0;
   };
-  /// Digests too. The contents are hashed again only if the time differs.
+  /// Digests too. The contents are hashed again only if the time or the inode differs.
   struct File {
     uint32_t size = 0;
     uint32_t time = 0;
@@ -39,6 +39,7 @@ struct DataChanges {
   std::vector<int64_t> altered;  ///< in their input
   std::vector<int64_t> gone;
   std::vector<int64_t> repaired;
+  std::vector<int64_t> moved;  ///< those of the changed that moved_samples() finds
   std::vector<std::string> added;
   /// What has changed in a run that 1.0 began, which cannot say in which samples; else "".
   std::string somewhere;
@@ -54,6 +55,8 @@ struct DataChanges {
 Fingerprint take_fingerprint(const Source& source, int64_t count);
 /// Compares the source with `fingerprint`, which it brings up to date.
 DataChanges update_fingerprint(Fingerprint& fingerprint, const Source& source);
+/// The indices that now hold another row of the same data, as after sorting. Empty unless most changed inputs are such.
+std::vector<int64_t> moved_samples(const Fingerprint& before, const Fingerprint& now);
 bool reads_files(const Source& source, int64_t count);
 
 }  // namespace sluice

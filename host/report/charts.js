@@ -215,11 +215,9 @@ function drawConfusion() {
   );
 }
 
-/** The classes that do worst come first. */
+/** The classes that do worst come first, and those without a figure last. */
 function drawByClass() {
-  const rows = (summary.val_by_class ?? [])
-    .filter((row) => row.f1 !== null)
-    .sort((a, b) => Number(a.f1) - Number(b.f1));
+  const rows = [...(summary.val_by_class ?? [])].sort((a, b) => Number(a.f1 ?? 2) - Number(b.f1 ?? 2));
   if (!rows.length) return $("by-class").remove();
   const columns = Object.keys(rows[0]).filter((name) => name !== "class");
   /** @type {(row: Figures, name: string) => string} */

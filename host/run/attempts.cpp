@@ -7,8 +7,8 @@ std::vector<Attempt> read_attempts(const fs::path& file) {
   std::vector<Attempt> attempts;
   from_stored(file, [&] {
     for (const Json& a : stored.at("attempts"))
-      attempts.push_back(
-          {a.at("attempt"), a.at("step"), a.at("ranks"), a.at("kept_rows"), a.at("changes"), a.at("config")});
+      attempts.push_back({a.at("attempt"), a.at("step"), a.at("ranks"), a.at("kept_rows"), a.at("changes"),
+                          a.at("config"), a.value("model_hash", uint64_t{0})});
   });
   if (attempts.empty()) refuse_damaged(file);
   return attempts;
@@ -22,7 +22,8 @@ void write_attempts(const fs::path& file, const std::vector<Attempt>& attempts) 
                     {"ranks", attempt.ranks},
                     {"kept_rows", attempt.kept_rows},
                     {"changes", attempt.changes},
-                    {"config", attempt.config}});
+                    {"config", attempt.config},
+                    {"model_hash", attempt.model_hash}});
   }
   write_json(file, {{"format", 1}, {"attempts", list}});
 }

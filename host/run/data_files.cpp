@@ -55,6 +55,19 @@ struct StoredCatalog {
 BOOST_DESCRIBE_STRUCT(StoredCatalog, (),
                       (format, task, classes, input, target, fitted, splits, data_rules, named_inputs, label_sums))
 
+/// Whether it can be indexed without going out of bounds.
+bool is_consistent(const StoredSplit& split) {
+  const auto are_indices = [](const std::vector<int64_t>& values, int64_t end) {
+    return std::ranges::is_sorted(values) && (values.empty() || (values.front() >= 0 && values.back() < end));
+  };
+  const std::vector<int64_t>& offsets = split.instance_offsets;
+  return split.count >= 0 && (split.ids.empty() || std::ssize(split.ids) == split.count) &&
+         are_indices(split.members, split.count) &&
+         (!split.unlabelled || are_indices(*split.unlabelled, split.count)) &&
+         (offsets.empty() ||
+          (std::ssize(offsets) == split.count + 1 && are_indices(offsets, std::ssize(split.instance_ids) + 1)));
+}
+
 constexpr int64_t fingerprint_format = 1;
 
 /// Plain structs, as rows of 32-bit words.
@@ -95,7 +108,10 @@ Catalog read_catalog(const fs::path& file) {
   require_format(file, stored.format);
   const bool is_hex = stored.fitted.size() % 2 == 0 &&
                       std::ranges::all_of(stored.fitted, [](uint8_t c) { return std::isxdigit(c) != 0; });
-  if (error || !is_hex || !stored.splits.contains("train")) refuse_damaged(file);
+  const bool has_splits = stored.splits.contains("train") && std::ranges::all_of(stored.splits, [](const auto& split) {
+                            return is_consistent(split.second);
+                          });
+  if (error || !is_hex || !has_splits) refuse_damaged(file);
   Catalog catalog{.labels = {stored.task, std::move(stored.classes), {stored.target.dtype, stored.target.shape}},
                   .input = {stored.input.dtype, stored.input.shape},
                   .fitted = boost::algorithm::unhex(stored.fitted),

@@ -30,6 +30,22 @@ Moment first_moment_with(int64_t entry, const EditLog::Moments& moments) {
 
 fs::path EditLog::file(int64_t entry) const { return folder_ / (padded(entry, 6) + ".json"); }
 
+int64_t EditLog::count() const {
+  // The traces are gathered first, since entries may be appended meanwhile.
+  int64_t last = 0;
+  for (const auto& [moment, entries] : moments()) last = std::max(last, entries);
+  std::error_code no_folder;
+  for (const fs::path& path : fs::directory_iterator(folder_, no_folder)) {
+    const int64_t entry = std::strtoll(path.stem().c_str(), nullptr, 10);
+    if (path == file(entry)) last = std::max(last, entry);
+  }
+  const int64_t found = count(0);
+  if (found >= last) return found;
+  throw BadInput(file(found + 1),
+                 R"(: has gone, and its edits with it; put it back, or write {"format": 1, "edits": []} )",
+                 "there to go on without them");
+}
+
 int64_t EditLog::count(int64_t known) const {
   while (fs::exists(file(known + 1))) ++known;
   return known;

@@ -14,8 +14,10 @@ class EditLog {
 
   explicit EditLog(const RunFolder& folder) : folder_(folder.edits()) {}
 
-  /// `known` entries are taken to exist.
-  int64_t count(int64_t known = 0) const;
+  /// Refuses a log from which an entry has gone.
+  int64_t count() const;
+  /// The same for polling, without that check. `known` entries are taken to exist.
+  int64_t count(int64_t known) const;
   /// Returns the new entry's number.
   int64_t append(const std::vector<Edit>& edits) const;
   std::vector<Edit> read(int64_t entry) const;

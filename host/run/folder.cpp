@@ -8,8 +8,15 @@
 
 namespace sluice {
 
+void RunFolder::require_attempts_if_begun() const {
+  if (fs::exists(catalog()) && fs::exists(checkpoints()) && !holds_run())
+    throw BadInput(attempts(),
+                   ": has gone, and the run cannot be read without it; put it back, or train into a new folder");
+}
+
 RunFolder RunFolder::existing(const fs::path& path) {
   RunFolder folder{path};
+  folder.require_attempts_if_begun();
   if (!folder.holds_run()) throw BadInput(path, ": holds no run; name the folder that was given to train as --out");
   return folder;
 }

@@ -26,6 +26,8 @@ struct RunFolder {
 
   /// attempts.json is written last as a run starts, so a folder without it has trained nothing.
   bool holds_run() const { return fs::exists(attempts()); }
+  /// Refuses a run that has lost that file.
+  void require_attempts_if_begun() const;
   /// Refuses a folder that holds no run.
   static RunFolder existing(const fs::path& path);
 };

@@ -158,7 +158,8 @@ std::vector<int64_t> StoredRows::valid_rows(const std::string& table) const {
     }
     if (left > 0 && !has_lost_files_) {
       throw Error(folder_, ": ", left, " committed rows of ", table,
-                  " are missing; put back signals.h5 and the segments folder");
+                  " are missing; put back signals.h5 and the segments folder, or make an empty file signals.h5.damaged "
+                  "to go on without them");
     }
     TableLayout own;
     for (const Segments& segments : attempt.ranks) add_layout(own, segments, table);

@@ -1,6 +1,7 @@
 #include "run/summary.hpp"
 
 #include "files/csv_writer.hpp"
+#include "files/digest.hpp"
 #include "run/edit_log.hpp"
 #include "run/label_version.hpp"
 
@@ -58,6 +59,24 @@ void add_figures(Json& stored, const Summary& summary) {
   stored["best_among"] = {{"first_epoch", at.first_contender}, {"last_epoch", at.contenders_end - 1}};
 }
 
+void add_optimizations(Json& stored, const Summary& summary, const RunFolder& folder) {
+  std::vector<OptimizationReport> earlier;
+  if (summary.cost.steps == 0 && summary.position.step > 0)
+    guard([&] { earlier = calls_in(read_stored_json(folder.summary())); });  // a damaged summary is just replaced
+  stored["optimizations"] = Json::object();
+  stored["optimization_calls"] = Json::object();
+  for (const OptimizationReport& own : summary.optimizations) {
+    const auto same = std::ranges::find(earlier, own.name, &OptimizationReport::name);
+    const bool is_carried = own.is_bound() && same != earlier.end();
+    const OptimizationReport& report = is_carried ? *same : own;
+    stored["optimizations"][report.name] =
+        summary.cost.steps > 0 || is_carried ? report.status_in_use() : report.status_at_start();
+    if (report.is_bound() && report.counts_calls) stored["optimization_calls"][report.name] = sluice::as_json(report);
+  }
+}
+
+std::string weights_hash(const fs::path& file) { return text(hash_of_file(file)); }
+
 }  // namespace
 
 Json as_json(const OptimizationReport& calls) {
@@ -68,12 +87,7 @@ void write_summary(const RunFolder& folder, const Summary& summary, const std::v
   const Position& at = summary.position;
   Json stored{{"format", 1}, {"status", summary.status}, {"steps", at.step}, {"epochs", at.epoch}};
   add_figures(stored, summary);
-  stored["optimizations"] = Json::object();
-  stored["optimization_calls"] = Json::object();
-  for (const OptimizationReport& report : summary.optimizations) {
-    stored["optimizations"][report.name] = summary.cost.steps > 0 ? report.status_in_use() : report.status_at_start();
-    if (report.is_bound() && report.counts_calls) stored["optimization_calls"][report.name] = as_json(report);
-  }
+  add_optimizations(stored, summary, folder);
   stored["device"] = summary.device;
   stored["ranks"] = summary.ranks;
   stored["threads_per_rank"] = summary.threads_per_rank;
@@ -86,7 +100,19 @@ void write_summary(const RunFolder& folder, const Summary& summary, const std::v
   stored["cost"] = as_json(summary.cost);
   stored["history"] = Json::array();
   for (const EpochRecord& record : at.history) stored["history"].push_back(as_json(record));
+  for (const fs::path& file : {folder.weights(), folder.best_weights()}) {
+    if (summary.status == "finished" && fs::exists(file))
+      stored["weights_hashes"][file.filename().string()] = weights_hash(file);
+  }
   write_json(folder.summary(), stored);
+}
+
+void require_weights_as_written(const fs::path& file, const Json& summary) {
+  const Json written = summary.value("weights_hashes", Json::object());
+  if (!written.contains(file.filename().string()) || written[file.filename().string()] == weights_hash(file)) return;
+  throw BadInput(file,
+                 ": is not as the run wrote it. Train with --resume to write it again, or name it with --weights to "
+                 "use it as it is");
 }
 
 Cost cost_in(const Json& summary) {

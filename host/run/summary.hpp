@@ -37,8 +37,12 @@ struct Summary {
   Cost cost;
 };
 
-/// Adds the changes of settings, and the steps at which edits took effect.
+/// Adds the changes of settings, the steps at which edits took effect, and a finished run's hashes of its weights.
+/// Until an attempt has made a step, the optimizations' calls are those of the summary that it replaces.
 void write_summary(const RunFolder& folder, const Summary& summary, const std::vector<Attempt>& attempts);
+
+/// Refuses one of the run's files of weights that is not as the run wrote it.
+void require_weights_as_written(const fs::path& file, const Json& summary);
 
 Cost cost_in(const Json& summary);
 /// Those that counted their calls.

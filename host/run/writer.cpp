@@ -29,6 +29,7 @@ void require_usable_folder(const RunFolder& folder, bool resume) {
       throw BadInput(folder.path, ": already holds a run; add --resume to go on with it, or choose another --out");
     return;
   }
+  folder.require_attempts_if_begun();
   std::vector taken{folder.summary(),      folder.signals(),  folder.weights(),
                     folder.best_weights(), folder.segments(), folder.checkpoints()};
   // With a lock file, the rest is what a run left that was killed while setting up.

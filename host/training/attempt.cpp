@@ -3,6 +3,7 @@
 #include "config/changes.hpp"
 #include "run/reader.hpp"
 #include "terminal/messages.hpp"
+#include "training/model_files.hpp"
 #include "training/weights.hpp"
 
 namespace sluice {
@@ -22,7 +23,28 @@ void describe_changes(const Session& session, const Attempt& last, const std::st
     attempt.changes.push_back({{"key", "ranks"}, {"from", last.ranks}, {"to", attempt.ranks}});
   for (const Json& change : attempt.changes)
     info(change["key"].get<std::string>(), " changes at step ", attempt.step, " to ", shown(change["to"]));
+  if (warn_if_model_differs(session.settings.model, last))
+    attempt.changes.push_back({{"key", "model"}, {"from", nullptr}, {"to", "its file has changed"}});
   if (!changed_data.empty()) attempt.changes.push_back({{"key", "data"}, {"from", nullptr}, {"to", changed_data}});
+}
+
+/// Where ids are positions, another run's edits fit only while the rows are in that run's order.
+void require_rows_in_place(const Session& session, const RunFolder& source, const std::vector<Edit>& edits) {
+  const Catalog& catalog = session.data.catalog();
+  for (const auto& [dataset, before] : read_fingerprints(source.fingerprint())) {
+    if (!session.data.has(dataset) || !catalog.splits.at(dataset).ids.empty()) continue;
+    const Split& split = session.data.split(dataset);
+    std::set<std::string> moved;
+    for (const int64_t index : moved_samples(before, take_fingerprint(*split.source, split.catalog->count)))
+      moved.insert(text(index));
+    for (const Edit& edit : edits) {
+      if (catalog.dataset_of(edit.split) != dataset || !moved.contains(edit.sample)) continue;
+      throw BadInput(session.config.origin.place("edits"), ": ", source.path, " knows samples by position, and row ",
+                     edit.sample,
+                     " is now another one; put the rows back in their order, or train on the copy that "
+                     "sluice export --dataset makes");
+    }
+  }
 }
 
 /// The checkpoints of 1.0 do not say how many steps the schedule was spread over, but the last attempt's config does.
@@ -52,7 +74,11 @@ void load_initial_weights(const Session& session) {
 }
 
 std::vector<Edit> initial_edits(const Session& session) {
-  return session.settings.edits ? import_edits(*session.settings.edits, session.data.catalog()) : std::vector<Edit>();
+  const std::optional<fs::path>& source = session.settings.edits;
+  if (!source) return {};
+  std::vector<Edit> edits = import_edits(*source, session.data.catalog());
+  if (fs::is_directory(*source)) require_rows_in_place(session, {*source}, edits);
+  return edits;
 }
 
 int64_t steps_per_epoch(const Session& session, TrainingState& state, int64_t samples_per_step) {
@@ -80,6 +106,7 @@ void begin_attempt(const Session& session, Ranks& ranks, const Destination& dest
       throw BadInput(folder.path, ": another process has changed it just now; run the command again");
     if (session.has_begun) {
       changed_data = watch.compare(destination.accept_changed_data);
+      EditLog(folder).count();  // refuses lost entries
       point = run.recover();
     }
     return point.checkpoint.filename();
@@ -100,7 +127,11 @@ void begin_attempt(const Session& session, Ranks& ranks, const Destination& dest
   }
 
   const std::string number = ranks.on_leader([&] {
-    Attempt attempt{.step = at.step, .ranks = ranks.count(), .kept_rows = at.rows, .config = session.config.resolved};
+    Attempt attempt{.step = at.step,
+                    .ranks = ranks.count(),
+                    .kept_rows = at.rows,
+                    .config = session.config.resolved,
+                    .model_hash = hash_of_model(session.settings.model)};
     if (session.has_begun) {
       describe_changes(session, earlier.back(), changed_data, attempt);
       watch.store(at.step);

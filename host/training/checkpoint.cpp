@@ -67,10 +67,13 @@ std::map<std::string, Tensor> under(const std::map<std::string, Tensor>& tensors
 }
 
 void require_finite(const Parameter& parameter, int64_t step) {
-  if (parameter.role != SLUICE_TRAINABLE) return;
+  // Other buffers, such as attention masks, may hold infinities by design.
+  const bool is_statistic = parameter.name.ends_with("running_mean") || parameter.name.ends_with("running_var");
+  if (parameter.role != SLUICE_TRAINABLE && !is_statistic) return;
   if (std::isfinite(to_vector<double>(call<"aten::sum">(parameter.tensor, Dtype{SLUICE_FLOAT64}))[0])) return;
-  throw Error("the weights \"", parameter.name, "\" are not finite after ", step,
-              " steps; lower optimizer.lr, or set clip_norm");
+  throw Error("the weights \"", parameter.name, "\" are not finite after ", step, " steps; ",
+              is_statistic ? "look for huge values in the inputs, or lower optimizer.lr"
+                           : "lower optimizer.lr, or set clip_norm");
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from helpers import files
+from helpers.edits import curate
 from helpers.program import run, table
 
 LONGER = "--resume", "--set", "epochs=4"
@@ -135,3 +136,25 @@ def test_a_plugin_without_identify_is_checked_by_reading(job):
     attempts["attempts"][0]["config"]["data"]["train"]["nan_at"] = 37
     (done.out / "attempts.json").write_text(json.dumps(attempts))
     assert "1 input has changed (37)" in done.train(*LONGER, "--set", "data.train.nan_at=37", status=2).log
+
+
+def test_rows_without_ids_that_have_moved_take_neither_a_resume_nor_another_runs_edits(job, tmp_path, random):
+    frame = pd.DataFrame({"x": random.normal(size=40), "label": ["a", "b"] * 20})
+    frame.to_csv(path := tmp_path / "rows.csv", index=False)
+    data = {"train": {"plugin": "csv", "path": str(path)}}
+    done = job(data=data).train()
+    curate(done, "sample,action\n3,discard\n")
+    frame.assign(x=frame.x.where(frame.index != 3, 9)).to_csv(path, index=False)
+    assert "3" not in set(job(data=data, edits=str(done.out)).train().rows()["sample"].astype(str))
+    frame.sort_values("x").to_csv(path, index=False)
+    assert "row 3 is now another one" in job(data=data, edits=str(done.out)).refusal()
+    assert "in another order" in done.train(*LONGER, "--accept-changed-data", status=2).log
+
+
+def test_a_file_that_is_replaced_by_one_of_the_same_size_and_time_is_noticed(photos, tmp_path, random):
+    done = photos().train()
+    path = tmp_path / "photos/a/0.bmp"
+    files.save(files.photo(random, 8, 8), tmp_path / "new.bmp")
+    shutil.copystat(path, tmp_path / "new.bmp")
+    (tmp_path / "new.bmp").replace(path)
+    assert "1 input has changed (a/0.bmp)" in done.train(*LONGER, status=2).log

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from helpers.edits import curate
 from helpers.program import run, table
 
 ROWS = [["kind", "name", "size", "place"]] + [
@@ -215,3 +216,16 @@ def test_sentences_are_pointed_to_the_dataset_for_text(sheet, count):
     rows = [["kind", "name", "review"], *(["ab"[i % 2], i, f"it broke after {i} days"] for i in range(count))]
     made = sheet(as_text(rows))
     assert '{"plugin": "text", "text": "review"}' in (made.refusal() if count > 10000 else made.train().log)
+
+
+def test_quotes_can_be_just_text(sheet):
+    rows = [["kind", "name", "size"], *(["ab"[i % 2], f"row {i}", str(i)] for i in range(8))]
+    rows[2][1], rows[4][1] = '"opened', 'closed"'
+    contents = "".join("\t".join(row) + "\n" for row in rows)
+    assert 'line 3: a quote opens a cell that runs over several rows; if' in sheet(contents).train().log
+    assert 'set "quotes" to false' in sheet(contents.replace('closed"', "open")).refusal()
+    done = sheet(contents, quotes=False).train()
+    assert set(done.rows()["sample"]) == {row[1] for row in rows[1:]}
+    curate(done, 'sample,action,value\n"""opened",relabel,a\n')
+    run("export", done.out, "--dataset", done.folder / "clean")
+    assert (done.folder / "clean/t.csv").read_text() == contents.replace('b\t"opened', 'a\t"opened')

@@ -1,10 +1,13 @@
 """Run folders whose files have been damaged."""
 
+import json
+
 import h5py
 import pandas as pd
 import pytest
 
 import sluice
+from helpers.edits import curate
 from helpers.program import run, table
 
 SETTINGS = {"checkpoint": {"every_steps": 2, "keep": 3}, "store": {"flush_seconds": 1000}}
@@ -95,3 +98,37 @@ def test_rows_are_read_while_h5py_has_the_file_open(job):
         pd.testing.assert_series_equal(
             sluice.read(done.out).loss, pd.Series(file["samples/train/loss"][()], name="loss")
         )
+
+
+def test_damaged_final_weights_are_refused_until_a_resume_writes_them_again(job):
+    done = job().train()
+    whole = (path := done.out / "weights.safetensors").read_bytes()
+    path.write_bytes(whole[:-40] + bytes(40))
+    assert "is not as the run wrote it" in run("predict", done.out, status=2).stderr
+    run("predict", done.out, "--weights", path)
+    done.train("--resume")
+    assert path.read_bytes() == whole
+    run("predict", done.out)
+
+
+def test_a_lost_entry_of_edits_is_named(job):
+    done = job().train()
+    for sample in (1, 2):
+        curate(done, f"sample,action\n{sample},discard\n")
+    (done.out / "edits/000001.json").unlink()
+    assert "000001.json: has gone" in run("suspects", done.out, "--score", "loss", status=2).stderr
+    assert "000001.json: has gone" in done.train("--resume", status=2).log
+    (done.out / "edits/000001.json").write_text('{"format": 1, "edits": []}')
+    rows = done.train("--resume", "--set", "epochs=3").rows()
+    assert set(range(50)) - set(rows[rows.epoch == 2]["sample"].astype(int)) == {2}
+
+
+def test_a_lost_list_of_attempts_and_impossible_members_are_named(job):
+    done = job(data={"val": 0.2}).train()
+    catalog = json.loads((done.out / "data.json").read_text())
+    catalog["splits"]["train"]["members"][-1] = 10**9
+    (done.out / "data.json").write_text(json.dumps(catalog))
+    assert "data.json: is damaged" in run("suspects", done.out, status=2).stderr
+    (done.out / "attempts.json").unlink()
+    assert "attempts.json: has gone" in run("export", done.out, status=2).stderr
+    assert "attempts.json: has gone" in done.train("--resume", status=2).log

@@ -255,3 +255,30 @@ def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported,
             for name, contents in entries.items():
                 archive.writestr(name, contents.replace(old, new))
         assert says in job.refusal()
+
+
+def test_a_replaced_model_file_is_noticed_by_predict_and_resume(exported, random):
+    inputs, labels = random.normal(size=(9, 5)).astype("float32"), np.arange(9) % 2
+    done = exported(nn.Sequential(nn.Linear(5, 2), nn.Tanh()), inputs, labels)[0].train()
+    assert "has changed" not in run("predict", done.out).stderr
+    exported(nn.Sequential(nn.Linear(5, 2), nn.Sigmoid()), inputs, labels)
+    assert "its file has changed" in run("predict", done.out).stderr
+    assert "its file has changed" in done.train("--resume", "--set", "epochs=3").log
+    assert "model" in [change["key"] for change in done.summary["changes"]]
+
+
+def test_predict_gives_no_class_where_the_outputs_are_not_finite(exported, random, tmp_path):
+    inputs = random.normal(size=(9, 5)).astype("float32")
+    done = exported(nn.Linear(5, 2), inputs, np.arange(9) % 2)[0].train()
+    inputs[4, 0] = np.nan
+    files.hdf5(tmp_path / "new.h5", inputs, np.arange(9) % 2)
+    result = run("predict", done.out, tmp_path / "new.h5")
+    assert [line.split(",")[1] == "" for line in result.stdout.splitlines()[1:]] == [i == 4 for i in range(9)]
+    assert "outputs are not finite for the samples 4" in result.stderr
+
+
+def test_statistics_that_overflow_fail_the_run(exported, random):
+    inputs = random.normal(size=(8, 5)).astype("float32")
+    inputs[3, 0] = 1e25
+    job = exported(nn.Sequential(nn.BatchNorm1d(5), nn.Linear(5, 2)), inputs, np.arange(8) % 2)[0]
+    assert 'running_var" are not finite' in job.train(status=1).log

@@ -118,3 +118,12 @@ def test_shared_cores_takes_over_when_its_threads_share_one_core_with_a_neighbou
     taken, reasons = calls_of(crowded, "shared_cores")
     assert taken > 0
     assert list(reasons) == ["the cores were not crowded"]  # as it assumes at first
+
+
+def test_a_resume_that_trains_nothing_keeps_the_counts(job):
+    done = job(optimizations="all").train()
+    before = done.summary
+    after = done.train("--resume").summary
+    assert [after[key] for key in ("optimizations", "optimization_calls")] == [
+        before[key] for key in ("optimizations", "optimization_calls")
+    ]

@@ -254,10 +254,11 @@ def test_data_of_the_wrong_kind_is_refused(tuning, photos, tmp_path):
 
 def test_an_image_model_brings_its_size_and_normalization(tuning, photos):
     job = tuning(RESNET, photos(32)[0])
+    assert json.loads(run("check", job.config).stdout)["config"]["data"]["train"]["size"] == [224, 224]
     resize = {"plugin": "resize", "size": [64, 64]}
     job.train("--set", f"data.transforms={json.dumps([resize])}")
     data = json.loads((job.out / "config.json").read_text())["data"]
-    assert data["train"]["size"] == [224, 224]
+    assert not data["train"]["size"]  # the transform gets each photo as it is
     assert data["transforms"][1:] == [
         {"plugin": "normalize", "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
     ]

@@ -210,3 +210,8 @@ def test_a_bad_file_is_refused_with_its_place(texts, path, contents, says):
     made = texts(path=path)
     (made.folder / path).write_text(contents)
     assert says in made.refusal()
+
+
+def test_every_row_of_a_single_column_gets_a_prediction(texts, tmp_path):
+    pd.DataFrame({"text": ["good", "", "bad", "Total"]}).to_csv(tmp_path / "new.csv", index=False)
+    assert table("predict", texts().train().out, tmp_path / "new.csv")["sample"].tolist() == [0, 1, 2, 3]

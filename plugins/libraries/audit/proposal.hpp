@@ -22,12 +22,13 @@ struct Request {
   std::string images;
   std::string encoding;
   std::string decimal;
+  bool quotes = true;
   bool has_accelerator = false;
   int cores = 1;
 
   static Request parse(std::string_view json) { return nlohmann::json::parse(json).get<Request>(); }
   NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Request, path, val, model, model_is_plugin, label, text, file, images,
-                                              encoding, decimal, has_accelerator, cores)
+                                              encoding, decimal, quotes, has_accelerator, cores)
 };
 
 /// A folder may hold both a table and photos. A table that lists the photos says most about them.

@@ -158,7 +158,7 @@ void Sheet::parse(const Readings& readings) {
   const bool has_commas = source_.decimal == 0 && infer_decimal(tallies) == ',';
   if (has_commas) decimal_ = ',';
   if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, INT64_MAX);
-  if (file_.is_csv()) refuse_row_of_totals();
+  if (file_.is_csv() && header().size() > 1) refuse_row_of_totals();
   for (size_t i = 0; i < chosen.size(); ++i) columns_[i].misfits = tallies[i].words;
   if (rows() == 0) throw BadInput(source_.path, ": has a header but no rows; add the data");
 }

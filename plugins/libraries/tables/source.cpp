@@ -37,7 +37,8 @@ TableFile::TableFile(const Source& source) : path_(source.path) {
     records_ = std::make_shared<Records>(parse_json_lines(lines, path_));
   } else {
     contents_ = sluice::read_text_file(path_, max_file_bytes, source.encoding);
-    header_ = csv_.emplace(contents_, path_, source.known_column).header();
+    header_ = csv_.emplace(contents_, path_, source.known_column, source.has_quotes).header();
+    if (source.has_quotes && separator() == '\t') check_quotes_among_tabs();
   }
   if (records_) {
     header_ = records_->header;
@@ -60,6 +61,25 @@ int TableFile::find(std::string_view name) const {
 size_t TableFile::expected_rows() const {
   if (records_) return records_->rows();
   return std::min<size_t>(std::ranges::count(contents_, '\n'), contents_.size() / header_.size());
+}
+
+/// Many programs write tab-separated files without quoting, and then a text may begin with a quote.
+void TableFile::check_quotes_among_tabs() const {
+  constexpr const char* advice = R"(; if quotes in this file are just text, set "quotes" to false)";
+  if (!csv_ || contents_.find('"') == std::string::npos) return;
+  const auto holds_rows = [&](std::string_view cell) {
+    return cell.find('\n') != std::string_view::npos && std::ranges::count(cell, '\t') + 1 >= std::ssize(header_);
+  };
+  sluice::CsvReader reader = *csv_;
+  try {
+    for (Cells cells; reader.next(cells);) {
+      if (std::ranges::none_of(cells, holds_rows)) continue;
+      sluice::warn(reader.place(), ": a quote opens a cell that runs over several rows", advice);
+      return;
+    }
+  } catch (const sluice::BadInput& error) {
+    throw sluice::BadInput(error.what(), advice);
+  }
 }
 
 void TableFile::refuse_row(const sluice::CsvReader& reader, const Cells& cells) const {

@@ -16,6 +16,7 @@ struct Source {
   std::string known_column;
   std::string encoding;  ///< or "" for the usual rule
   char decimal = 0;      ///< '.', ',' or 0 to infer it
+  bool has_quotes = true;
   sluice::IgnoredLabels ignored;
   /// Rows to take in place of a file's.
   std::shared_ptr<const Records> records;
@@ -67,6 +68,7 @@ class TableFile {
   bool has_rows() const { return records_ != nullptr || !contents_.empty(); }
 
  private:
+  void check_quotes_among_tabs() const;
   [[noreturn]] void refuse_row(const sluice::CsvReader& reader, const Cells& cells) const;
 
   std::string path_;

@@ -84,7 +84,8 @@ Survey::Survey(const fs::path& table, audit::Request request)
               .label = request_.label.empty() ? "label" : request_.label,
               .known_column = request_.label.empty() ? "label" : request_.label,
               .encoding = request_.encoding,
-              .decimal = request_.decimal.empty() ? '\0' : request_.decimal[0]}) {
+              .decimal = request_.decimal.empty() ? '\0' : request_.decimal[0],
+.has_quotes = request_.quotes}) {
   sheet_.parse({});
   for (const Column& column : sheet_.columns()) {
     if (std::ranges::any_of(column.values, [](double value) { return !std::isnan(value); }))
@@ -201,6 +202,7 @@ audit::Proposal Survey::propose(const char* plugin, audit::Fit fit, const std::v
   }
   if (!request_.encoding.empty()) proposal.dataset["encoding"] = request_.encoding;
   if (!request_.decimal.empty()) proposal.dataset["decimal"] = request_.decimal;
+  if (!request_.quotes) proposal.dataset["quotes"] = false;
   describe_label(choose_label(inputs), proposal);
   return proposal;
 }

@@ -14,12 +14,12 @@ void require_same_rows(const Sheet& sheet, size_t rows) {
 }
 
 /// The cell as it is written, with any quotes and spaces.
-std::string_view written_cell(std::string_view row, int column, char separator) {
+std::string_view written_cell(std::string_view row, int column, char separator, bool has_quotes) {
   const std::array ends{separator, '\r', '\n'};
   size_t start = 0;
   for (int i = 0;; ++i) {
     size_t at = std::min(row.find_first_not_of(' ', start), row.size());
-    while (at < row.size() && row[at] == '"') at = row.find('"', at + 1) + 1;
+    while (has_quotes && at < row.size() && row[at] == '"') at = row.find('"', at + 1) + 1;
     at = std::min(row.find_first_of({ends.data(), ends.size()}, at), row.size());
     if (i == column) return row.substr(start, at - start);
     start = at + 1;
@@ -27,9 +27,13 @@ std::string_view written_cell(std::string_view row, int column, char separator) 
 }
 
 /// It is quoted where it must be, and where the cell that it replaces was.
-std::string csv_cell(const nlohmann::json& value, std::string_view old, char separator, char decimal) {
+std::string csv_cell(const nlohmann::json& value, std::string_view old, char separator, const Sheet& sheet) {
   std::string cell = value.is_string() ? value.get<std::string>() : value.dump();
-  if (value.is_number()) std::ranges::replace(cell, '.', decimal);
+  if (value.is_number()) std::ranges::replace(cell, '.', sheet.decimal());
+  if (!sheet.source().has_quotes) {
+    if (cell.find_first_of(sluice::text("\r\n", separator)) == std::string::npos) return cell;
+    throw sluice::BadInput(sheet.source().path, ": has no quotes, so \"", cell, "\" cannot be a cell in it; choose another label");
+  }
   const bool is_plain = cell.find_first_of(sluice::text("\"\r\n", separator)) == std::string::npos &&
                         sluice::trimmed(cell) == cell && !sluice::trimmed(old).starts_with('"');
   if (is_plain) return cell;
@@ -39,7 +43,7 @@ std::string csv_cell(const nlohmann::json& value, std::string_view old, char sep
 }
 
 void edit_csv(EditedText& text, const Sheet& sheet, const std::set<int64_t>& discarded, const NewCells& cells) {
-  sluice::CsvReader reader(text.contents(), sheet.source().path, sheet.source().known_column);
+  sluice::CsvReader reader(text.contents(), sheet.source().path, sheet.source().known_column, sheet.source().has_quotes);
   std::vector<std::string_view> rows;
   for (Cells unused; reader.next(unused);) rows.push_back(reader.row_text());
   require_same_rows(sheet, rows.size());
@@ -47,10 +51,10 @@ void edit_csv(EditedText& text, const Sheet& sheet, const std::set<int64_t>& dis
   for (const auto& [row, changes] : cells) {
     for (const auto& [column, cell] : changes) {
       const auto in_row = [&](int64_t at) {
-        return written_cell(rows[at], sheet.position(column), reader.separator());
+        return written_cell(rows[at], sheet.position(column), reader.separator(), sheet.source().has_quotes);
       };
       text.replace(in_row(row), cell.like_row ? std::string(in_row(*cell.like_row))
-                                              : csv_cell(cell.value, in_row(row), reader.separator(), sheet.decimal()));
+                                              : csv_cell(cell.value, in_row(row), reader.separator(), sheet));
     }
   }
 }

@@ -19,6 +19,7 @@ std::vector<Option> with_table_options(const std::vector<Option>& own) {
                R"(What stands between a row's labels if it may have several, such as "|" or " ")"},
               ignore_label_option,
               {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"},
+              {"quotes", SLUICE_VALUE_BOOL, "true", "Quotes enclose a cell; with false they are just text"},
               {"encoding", SLUICE_VALUE_STRING, "null",
                "Any name that iconv knows; by default UTF-8, UTF-16 or else Windows-1252"}});
   return all;
@@ -31,6 +32,7 @@ Source source_of(const Context& context, const std::string& known_column) {
           .known_column = known_column.empty() ? labels[0] : known_column,
           .encoding = context.has("encoding") ? context.string("encoding") : "",
           .decimal = context.has("decimal") ? context.string("decimal")[0] : '\0',
+          .has_quotes = context.flag("quotes"),
           .ignored = IgnoredLabels(context.strings("ignore_label"))};
 }
 

@@ -96,7 +96,11 @@ exported::Module::Source export_for(const Context& context) {
 
 struct Pretrained : exported::Module {
   explicit Pretrained(const Context& context) : Module(context, export_for(context)) {}
-  static std::string suggest(const Context& context) { return describe(context.string("name"))["suggested"].dump(); }
+  static std::string suggest(const Context& context) {
+    Json suggested = describe(context.string("name"))["suggested"];
+    suggested["unless"]["size"] = Json::array({"resize", "random_resized_crop"});  // these need the whole photo
+    return suggested.dump();
+  }
 };
 
 }  // namespace

@@ -14,9 +14,10 @@ class CsvReader {
   static constexpr size_t max_columns = 16384;
 
   /// Finds the header: the first row, under any separator, that has a cell equal to `known_column` (whatever its case).
-  /// If no row has, or none is given, it is the first row. `contents` must outlive the reader.
-  CsvReader(std::string_view contents, std::string file, std::string_view known_column = {})
-      : contents_(contents), file_(std::move(file)) {
+  /// If no row has, or none is given, it is the first row. `contents` must outlive the reader. Without
+  /// `has_quotes`, a quote is a letter like any other.
+  CsvReader(std::string_view contents, std::string file, std::string_view known_column = {}, bool has_quotes = true)
+      : contents_(contents), file_(std::move(file)), has_quotes_(has_quotes) {
     const std::string wanted = lower_case(known_column);
     if (wanted.empty() || !find_header(wanted)) find_header({});
     if (header_.empty()) throw BadInput(file_, ": is empty; it needs a header row and then data");
@@ -42,7 +43,7 @@ class CsvReader {
   bool next(std::vector<std::string_view>& cells) {
     do {
       if (!parse_row(cells)) return false;
-    } while (is_blank(cells));
+    } while (is_blank(cells) && !is_quoted_blank());
     while (cells.size() > header_.size() && cells.back().empty()) cells.pop_back();
     if (cells.size() > header_.size()) {
       throw BadInput(place(), ": has ", cells.size(), " cells, but the header has ", header_.size(),
@@ -55,6 +56,9 @@ class CsvReader {
   static bool is_blank(const std::vector<std::string_view>& cells) {
     return std::ranges::all_of(cells, &std::string_view::empty);
   }
+
+  /// With one column, `""` is how a row with an empty cell is written.
+  bool is_quoted_blank() const { return header_.size() == 1 && row_text().starts_with('"'); }
 
   bool find_header(const std::string& wanted) {
     constexpr int rows_searched = 50;
@@ -122,7 +126,7 @@ class CsvReader {
       if (cells.size() == max_columns)
         throw BadInput(place(), ": has more than the limit of ", max_columns, " columns");
       while (at_ < contents_.size() && contents_[at_] == ' ') ++at_;
-      if (at_ < contents_.size() && contents_[at_] == '"') {
+      if (at_ < contents_.size() && contents_[at_] == '"' && has_quotes_) {
         cells.push_back(parse_quoted());
       } else {
         const size_t begin = at_;
@@ -136,6 +140,7 @@ class CsvReader {
 
   std::string_view contents_;
   std::string file_;
+  bool has_quotes_;
   std::vector<std::string> header_;
   std::deque<std::string> unescaped_;
   char separator_ = ',';
