@@ -10,11 +10,13 @@ namespace sluice {
 template <class Struct>
 constexpr size_t first_size() = delete;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): its arguments are names
 #define SLUICE_FIRST_ENDED_WITH(Struct, field)               \
   template <>                                                \
   constexpr size_t first_size<Struct>() {                    \
     return offsetof(Struct, field) + sizeof(Struct{}.field); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 SLUICE_FIRST_ENDED_WITH(sluice_plugin, create)
 SLUICE_FIRST_ENDED_WITH(sluice_option, maximum)
 SLUICE_FIRST_ENDED_WITH(sluice_model, forward)

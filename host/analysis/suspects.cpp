@@ -59,7 +59,9 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
   }
   if (std::ranges::any_of(ranking.suspects, &Suspect::flagged) &&
       std::ranges::any_of(run.attempts(), has_class_weights, &Attempt::config)) {
-    warn("the model was trained with loss.class_weights, which make it doubt right labels of the lighter classes; for flags that you can rely on, train without them");
+    warn(
+        "the model was trained with loss.class_weights, which make it doubt right labels of the lighter classes; for "
+        "flags that you can rely on, train without them");
   }
   return ranking;
 }

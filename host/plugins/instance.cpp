@@ -14,7 +14,7 @@ struct OptionServer {
   void get(const char* name, sluice_value* out) {
     if (choice.plugin->find_option(name) == nullptr)
       throw Error("it asks for the option \"", name, "\", which it does not declare");
-    *out = std::visit([this](const auto& value) { return convert(value); }, choice.options.at(name));
+    *out = std::visit([&](const auto& value) { return convert(value); }, choice.options.at(name));
   }
 
   static sluice_value convert(std::monostate /*unset*/) { return {}; }

@@ -18,6 +18,7 @@ std::string OptimizationReport::status_in_use() const {
   if (!is_bound() || !counts_calls || taken > 0) return status_at_start();
   if (passed_on.empty()) return "inactive: this run made no call that it could take";
   std::vector<std::string> reasons;
+  reasons.reserve(passed_on.size());
   for (const auto& [reason, calls] : passed_on) reasons.push_back(reason);
   return text("inactive: it passed on every call (", joined(reasons, "; "), ')');
 }

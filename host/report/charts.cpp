@@ -48,6 +48,7 @@ Json metric_curves(const Rows& store) {
   constexpr size_t most_curves = 400;
   const TableLayout layout = store.layout("metrics/train");
   std::vector<std::string> names;
+  names.reserve(layout.columns.size());
   for (const ColumnType& column : layout.columns) names.push_back(column.name);
   std::erase_if(names,
                 [](const auto& name) { return name == "epoch" || name == "step" || name == "loss" || name == "lr"; });

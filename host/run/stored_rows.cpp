@@ -145,6 +145,7 @@ std::vector<std::string> StoredRows::table_names() const {
 std::vector<int64_t> StoredRows::valid_rows(const std::string& table) const {
   // An attempt needs no more of the earlier rows than every later one has kept.
   std::vector<int64_t> needed;
+  needed.reserve(attempts_.size());
   for (const auto& [number, attempt] : attempts_)
     needed.push_back(attempt.kept.contains(table) ? attempt.kept.at(table) : 0);
   for (int64_t i = std::ssize(needed) - 2; i >= 0; --i) needed[i] = std::min(needed[i], needed[i + 1]);

@@ -222,7 +222,7 @@ def test_quotes_can_be_just_text(sheet):
     rows = [["kind", "name", "size"], *(["ab"[i % 2], f"row {i}", str(i)] for i in range(8))]
     rows[2][1], rows[4][1] = '"opened', 'closed"'
     contents = "".join("\t".join(row) + "\n" for row in rows)
-    assert 'line 3: a quote opens a cell that runs over several rows; if' in sheet(contents).train().log
+    assert "line 3: a quote opens a cell that runs over several rows; if" in sheet(contents).train().log
     assert 'set "quotes" to false' in sheet(contents.replace('closed"', "open")).refusal()
     done = sheet(contents, quotes=False).train()
     assert set(done.rows()["sample"]) == {row[1] for row in rows[1:]}

@@ -13,7 +13,7 @@ from torch.nn import functional
 import sluice
 from helpers import files
 from helpers.models import import_torchvision, smoothed
-from helpers.program import table
+from helpers.program import run, table
 
 
 class Encoder(nn.Module):

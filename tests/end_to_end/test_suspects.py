@@ -108,7 +108,9 @@ def test_a_price_is_judged_by_the_spread_that_is_usual_for_it(trained, random):
 
 def test_flags_come_with_a_warning_after_class_weights(job, tmp_path, random):
     true = np.arange(600) % 2
-    data = {"train": files.hdf5(tmp_path / "data.h5", clusters(random, true, 1), np.where(np.arange(600) < 30, 1, true))}
+    data = {
+        "train": files.hdf5(tmp_path / "data.h5", clusters(random, true, 1), np.where(np.arange(600) < 30, 1, true))
+    }
     for weights in (None, [1, 3]):
         done = job(epochs=5, data=data, signals=["classification"], loss={"class_weights": weights}).train()
         assert ("loss.class_weights" in run("suspects", done.out).stderr) == bool(weights)

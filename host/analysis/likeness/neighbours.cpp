@@ -37,6 +37,7 @@ class ProjectedTree {
   /// Rows that lie together in the tree follow each other, so that searches in this order stay in the cache.
   std::vector<int32_t> rows_in_order() const {
     std::vector<int32_t> rows;
+    rows.reserve(index_.vAcc_.size());
     for (const uint32_t point : index_.vAcc_) rows.push_back(points_.rows[point]);
     return rows;
   }
@@ -85,6 +86,7 @@ class ProjectedTree {
   struct Results : nanoflann::KNNResultSet<float, uint32_t> {
     using KNNResultSet::KNNResultSet;
     /// Nothing is nearer than -1, so that ends a search.
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the search is a template over this type
     float worstDist() const { return compared < most_comparisons ? KNNResultSet::worstDist() : -1; }
   };
   // NOLINTEND(readability-identifier-naming)

@@ -96,7 +96,7 @@ Shares strongest_shares(std::span<const float> probabilities, int32_t label) {
 }  // namespace
 
 std::optional<SecondOpinion> judge_by_embeddings(const Evidence& evidence, const ClassHistories& histories) {
-  constexpr int64_t block_rows = 4096;
+  constexpr int64_t rows_at_once = 4096;
   const std::optional<Panel> panel = gather_panel(evidence, histories);
   if (!panel) return {};
   const auto& [all, indices] = *panel;
@@ -105,10 +105,10 @@ std::optional<SecondOpinion> judge_by_embeddings(const Evidence& evidence, const
   SecondOpinion opinion{std::vector<Shares>(evidence.count), error_rate_among_twins(all, is_asked)};
 
   const KernelRidge ridge = best_ridge(all);
-  for (int64_t first = 0; first < all.rows(); first += block_rows) {
-    const LabelledPoints block = all.stretch(first, block_rows);
+  for (int64_t first = 0; first < all.rows(); first += rows_at_once) {
+    const LabelledPoints block = all.stretch(first, rows_at_once);
     const Tensor probabilities = contiguous((ridge.probabilities(block) * (1 - weight_of_vote)) +
-                                            (neighbours_vote(all, first, block_rows) * weight_of_vote));
+                                            (neighbours_vote(all, first, rows_at_once) * weight_of_vote));
     const std::span values(probabilities.data<float>(), probabilities.numel());
     for (int64_t i = 0; i < block.rows(); ++i) {
       if (const int64_t index = indices[first + i]; index >= 0)

@@ -85,7 +85,7 @@ Survey::Survey(const fs::path& table, audit::Request request)
               .known_column = request_.label.empty() ? "label" : request_.label,
               .encoding = request_.encoding,
               .decimal = request_.decimal.empty() ? '\0' : request_.decimal[0],
-.has_quotes = request_.quotes}) {
+              .has_quotes = request_.quotes}) {
   sheet_.parse({});
   for (const Column& column : sheet_.columns()) {
     if (std::ranges::any_of(column.values, [](double value) { return !std::isnan(value); }))

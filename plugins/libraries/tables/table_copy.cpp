@@ -32,7 +32,8 @@ std::string csv_cell(const nlohmann::json& value, std::string_view old, char sep
   if (value.is_number()) std::ranges::replace(cell, '.', sheet.decimal());
   if (!sheet.source().has_quotes) {
     if (cell.find_first_of(sluice::text("\r\n", separator)) == std::string::npos) return cell;
-    throw sluice::BadInput(sheet.source().path, ": has no quotes, so \"", cell, "\" cannot be a cell in it; choose another label");
+    throw sluice::BadInput(sheet.source().path, ": has no quotes, so \"", cell,
+                           "\" cannot be a cell in it; choose another label");
   }
   const bool is_plain = cell.find_first_of(sluice::text("\"\r\n", separator)) == std::string::npos &&
                         sluice::trimmed(cell) == cell && !sluice::trimmed(old).starts_with('"');
@@ -43,7 +44,8 @@ std::string csv_cell(const nlohmann::json& value, std::string_view old, char sep
 }
 
 void edit_csv(EditedText& text, const Sheet& sheet, const std::set<int64_t>& discarded, const NewCells& cells) {
-  sluice::CsvReader reader(text.contents(), sheet.source().path, sheet.source().known_column, sheet.source().has_quotes);
+  sluice::CsvReader reader(text.contents(), sheet.source().path, sheet.source().known_column,
+                           sheet.source().has_quotes);
   std::vector<std::string_view> rows;
   for (Cells unused; reader.next(unused);) rows.push_back(reader.row_text());
   require_same_rows(sheet, rows.size());
