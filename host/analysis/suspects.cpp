@@ -1,7 +1,6 @@
 #include "analysis/suspects.hpp"
 
 #include "analysis/embeddings.hpp"
-#include "config/changes.hpp"
 #include "data/plan.hpp"
 
 namespace sluice {
@@ -58,7 +57,7 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
     suspect.flagged &= !suspect.discarded && !suspect.kept && ranking.no_verdict.empty();
   }
   if (std::ranges::any_of(ranking.suspects, &Suspect::flagged) &&
-      std::ranges::any_of(run.attempts(), has_class_weights, &Attempt::config)) {
+      std::ranges::any_of(run.attempts(), &Attempt::weighs_classes)) {
     warn(
         "the model was trained with loss.class_weights, which make it doubt right labels of the lighter classes; for "
         "flags that you can rely on, train without them");

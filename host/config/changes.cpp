@@ -67,8 +67,6 @@ Json changed_settings(const Json& before, const Config& after) {
   return changes;
 }
 
-bool has_class_weights(const Json& stored) { return !stored.value(pointer_to("loss.class_weights"), Json()).is_null(); }
-
 Pace pace_of(const Json& stored, int64_t ranks) {
   return {stored.at("epochs"),
           stored.at("data").at("batch_size").get<int64_t>() * stored.at("accumulate").get<int64_t>() * ranks};

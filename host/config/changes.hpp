@@ -15,6 +15,4 @@ struct Pace {
 };
 Pace pace_of(const Json& stored, int64_t ranks);
 
-bool has_class_weights(const Json& stored);
-
 }  // namespace sluice

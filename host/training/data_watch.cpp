@@ -45,9 +45,9 @@ std::string DataWatch::compare(bool accepted) {
     if (what.empty()) continue;
     const std::string opening = text(split.source->place(), ": the data has changed since the run began (", what, ')');
     if (split.catalog->ids.empty() && !changes.moved.empty()) {
-      throw BadInput(split.source->place(),
-                     ": its rows are in another order than when the run began, and the run knows "
-                     "them by position; put them back, or train into a new folder");
+      throw BadInput(opening,
+                     "; its rows are in another order, and the run knows them by position. Put them back, or train "
+                     "into a new folder");
     }
     if (!changes.gone.empty() && !session_.settings.data.skip_unreadable)
       throw BadInput(opening, "; put it back, or set data.unreadable to \"skip\" to go on without what has gone");

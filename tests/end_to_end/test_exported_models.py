@@ -261,7 +261,7 @@ def test_a_replaced_model_file_is_noticed_by_predict_and_resume(exported, random
     inputs, labels = random.normal(size=(9, 5)).astype("float32"), np.arange(9) % 2
     done = exported(nn.Sequential(nn.Linear(5, 2), nn.Tanh()), inputs, labels)[0].train()
     assert "has changed" not in run("predict", done.out).stderr
-    exported(nn.Sequential(nn.Linear(5, 2), nn.Sigmoid()), inputs, labels)
+    exported(nn.Sequential(nn.Linear(5, 2), nn.ELU()), inputs, labels)
     assert "its file has changed" in run("predict", done.out).stderr
     assert "its file has changed" in done.train("--resume", "--set", "epochs=3").log
     assert "model" in [change["key"] for change in done.summary["changes"]]
