@@ -25,12 +25,16 @@ double errors_beyond_a_gap(const std::vector<Shares>& opinions, const LabelNoise
 double errors_by_rate(const Opinions& opinions, int64_t classes) {
   constexpr double surest_part = 0.3;
   constexpr double most_of_disagreements = 0.7;  // the model makes mistakes too
+  constexpr double most_understatement = 10;
   const std::vector<const Shares*> surest = surest_of_each_class(opinions.shares, classes, surest_part);
   const auto wrong = std::ranges::count_if(surest, [](const Shares* shares) { return disagrees(*shares); });
   const double among_surest = static_cast<double>(wrong) / static_cast<double>(surest.size());
   double rate = opinions.understatement * among_surest;
   if (const std::optional<ErrorRate>& twins = opinions.among_twins) {
-    if (twins->estimate - (twins->doubt / 2) > among_surest) rate = std::max(rate, twins->estimate);
+    // Where classes overlap, twins differ without any mistake. People who err that often also err on some sure samples.
+    const double plausible = most_understatement * (among_surest + (0.5 / static_cast<double>(surest.size())));
+    if (twins->estimate - (twins->doubt / 2) > among_surest)
+      rate = std::max(rate, std::min(twins->estimate, plausible));
     rate = std::min(rate, twins->estimate + twins->doubt);
   }
   return std::min(rate * static_cast<double>(std::ranges::count_if(opinions.shares, is_judged)),
