@@ -1,6 +1,7 @@
 #include "analysis/likeness/neighbours.hpp"
 
 #include <nanoflann.hpp>
+#include <numeric>
 #include <sluice/data.hpp>
 #include <sluice/functions.hpp>
 
@@ -29,18 +30,19 @@ class ProjectedTree {
  public:
   ProjectedTree(const Tensor& vectors, const std::vector<int32_t>& rows, Random random)
       : projected_(contiguous(call<"aten::mm">(vectors, random_directions(vectors.size(1), random)))),
-        points_{projected_.data<float>(), rows},
+        points_(projected_, rows),
         index_(tree_width, points_, nanoflann::KDTreeSingleIndexAdaptorParams(24)) {
+    // Each leaf's points are put side by side. Scattered, most comparisons in a large set would wait for memory.
+    std::vector<int32_t> in_order;
+    in_order.reserve(rows.size());
+    for (const uint32_t point : index_.vAcc_) in_order.push_back(rows[point]);
+    points_ = Points(projected_, std::move(in_order));
+    std::iota(index_.vAcc_.begin(), index_.vAcc_.end(), 0U);
     while (mean_comparisons() > usual_comparisons && slack_ < 1e6F) slack_ *= 1.5F;
   }
 
   /// Rows that lie together in the tree follow each other, so that searches in this order stay in the cache.
-  std::vector<int32_t> rows_in_order() const {
-    std::vector<int32_t> rows;
-    rows.reserve(index_.vAcc_.size());
-    for (const uint32_t point : index_.vAcc_) rows.push_back(points_.rows[point]);
-    return rows;
-  }
+  const std::vector<int32_t>& rows_in_order() const { return points_.rows; }
 
   /// Visits the rows that seem nearest to `row`, which may be one of them. Returns how many it has compared.
   int64_t search(int32_t row, const auto& visit) const {
@@ -49,7 +51,7 @@ class ProjectedTree {
     Results results(found.size());
     results.init(found.data(), distances.data());
     compared = 0;
-    index_.findNeighbors(results, points_.of_row(row), {slack_ - 1, false});
+    index_.findNeighbors(results, projected_.data<float>() + (int64_t{row} * tree_width), {slack_ - 1, false});
     for (size_t i = 0; i < results.size(); ++i) visit(points_.rows[found[i]]);
     return compared;
   }
@@ -62,12 +64,18 @@ class ProjectedTree {
   // These three are spelt as nanoflann calls them.
   // NOLINTBEGIN(readability-identifier-naming)
   struct Points {
-    const float* values;
-    const std::vector<int32_t>& rows;
+    Points(const Tensor& projected, std::vector<int32_t> chosen) : rows(std::move(chosen)) {
+      const auto* all = projected.data<float>();
+      values.reserve(rows.size() * tree_width);
+      for (const int64_t row : rows)
+        values.insert(values.end(), all + (row * tree_width), all + ((row + 1) * tree_width));
+    }
+    std::vector<int32_t> rows;
+    std::vector<float> values;
 
-    const float* of_row(int64_t row) const { return values + (row * tree_width); }
+    const float* at(size_t point) const { return &values[point * tree_width]; }
     size_t kdtree_get_point_count() const { return rows.size(); }
-    float kdtree_get_pt(size_t point, size_t dimension) const { return of_row(rows[point])[dimension]; }
+    float kdtree_get_pt(size_t point, size_t dimension) const { return at(point)[dimension]; }
     static bool kdtree_get_bbox(const auto& /*box*/) { return false; }
   };
 
@@ -77,7 +85,7 @@ class ProjectedTree {
     explicit Metric(const Points& all) : points(all) {}
     float evalMetric(const float* query, uint32_t point, size_t /*width*/) const {
       ++compared;
-      return squared_distance(query, points.of_row(points.rows[point]), tree_width);
+      return squared_distance(query, points.at(point), tree_width);
     }
     static float accum_dist(float a, float b, size_t /*dimension*/) { return (a - b) * (a - b); }
     const Points& points;
