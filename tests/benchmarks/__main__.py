@@ -6,7 +6,7 @@ from pathlib import Path
 BENCHMARKS = {
     "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded", "precision", "ablation"],
     "overheads": ["host", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
-    "loading": ["jpeg", "csv"],
+    "loading": ["jpeg", "csv", "text"],
     "labels": ["suspects", "curation", "scale"],
     "mistakes": ["mistakes", "leaks", "copies"],
 }

@@ -12,7 +12,7 @@ from PIL import Image
 from benchmarks.measure import compare, fresh_run, interleave, seconds_of, show, spread
 from helpers import files
 from helpers.models import import_torchvision
-from helpers.program import Job, run
+from helpers.program import Job, plugin_folders, run
 
 TINY_MODEL = {"plugin": "mlp", "hidden": []}
 
@@ -102,3 +102,21 @@ def csv(folder):
             if n > 100
         ],
     )
+
+
+def text(folder):
+    """The time of `check`, which reads and tokenizes everything. The tokenizer has been fetched before."""
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list("etaoinshrdlu"), length)) for length in random.integers(2, 8, 5000)]
+    train = {"plugin": "text", "path": str(folder / "t.csv"), "tokenizer": "sentence-transformers/all-MiniLM-L6-v2"}
+    model = {"model": "token_bag", "plugin_path": plugin_folders("token_bag")}
+    config = Job(folder, {"device": "cpu", **model, "data": {"train": train}}).config
+
+    def first_and_second(count):
+        texts = [" ".join(row) for row in random.choice(words, (count, 15))]
+        pd.DataFrame({"text": texts, "label": np.arange(count) % 4}).to_csv(folder / "t.csv", index=False)
+        return [seconds_of(lambda: run("check", config, env={"SLUICE_CACHE": str(folder / "cache")})) for _ in range(2)]
+
+    first_and_second(100)
+    times = zip(*(first_and_second(100_000) for _ in range(3)))
+    show(["s for 100,000 texts", "s from the cache"], [map(spread, times)])

@@ -60,7 +60,9 @@ int TableFile::find(std::string_view name) const {
 
 size_t TableFile::expected_rows() const {
   if (records_) return records_->rows();
-  return std::min<size_t>(std::ranges::count(contents_, '\n'), contents_.size() / header_.size());
+  size_t lines = 0;  // find() takes many bytes at a time, and std::count one
+  for (size_t at = contents_.find('\n'); at != std::string::npos; at = contents_.find('\n', at + 1)) ++lines;
+  return std::min(lines, contents_.size() / header_.size());
 }
 
 /// Many programs write tab-separated files without quoting, and then a text may begin with a quote.

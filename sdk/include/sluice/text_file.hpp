@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -56,6 +57,13 @@ inline size_t utf8_length(std::string_view bytes) {
 inline size_t utf8_prefix(std::string_view bytes) {
   size_t at = 0;
   while (at < bytes.size()) {
+    if (uint64_t eight = 0; bytes.size() - at >= sizeof eight) {
+      std::memcpy(&eight, &bytes[at], sizeof eight);
+      if ((eight & 0x8080808080808080U) == 0) {  // all ASCII
+        at += sizeof eight;
+        continue;
+      }
+    }
     const size_t length = static_cast<unsigned char>(bytes[at]) < 0x80 ? 1 : utf8_length(bytes.substr(at));
     if (length == 0) break;
     at += length;
