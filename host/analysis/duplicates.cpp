@@ -82,7 +82,7 @@ void settle_groups(const RunReader& run, std::vector<Duplicates::Sample>& sample
     ++number;
     for (Duplicates::Sample* sample : group) {
       sample->group = number;
-      sample->redundant = sample != spared && !kept(sample);
+      sample->redundant = sample != spared && !kept(sample) && !labels_differ;
       sample->conflict = labels_differ && !sample->label.empty();
       sample->leak = sample->split != "train" && samples[sample->twin].split == "train";
     }
@@ -146,6 +146,12 @@ Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
 
   match_twins(found.samples, std::move(inputs), std::move(embeddings));
   settle_groups(run, found.samples);
+  if (input_kind_of(run.catalog()) == InputKind::values &&
+      2 * found.count(&Duplicates::Sample::flagged) > std::ssize(found.samples)) {
+    found.notes.emplace_back(
+        "most rows have a copy; with few and coarse columns, different things agree by chance, so look before you "
+        "discard any");
+  }
   found.pairs = pairs_among(found.samples);
   flag_outliers(run, found);
   return found;

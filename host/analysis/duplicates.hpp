@@ -19,7 +19,7 @@ struct Duplicates {
     bool leak = false;       ///< a validation sample with a copy in training
     bool conflict = false;   ///< some copy of it has another label
     int64_t group = 0;       ///< shared by copies, counting from 1; 0 without a flag
-    bool redundant = false;  ///< true of all in a group but one, and but those that a person has kept
+    bool redundant = false;  ///< true of all in a group of one label but one, and but those that a person has kept
 
     double outlier_score = NAN;  ///< how far it lies from its neighbours, in robust standard deviations
     bool outlier = false;

@@ -70,6 +70,7 @@ void add_duplicates(Findings& findings, const Catalog& catalog, const Duplicates
                                      ? "none"
                                      : text(counted(copies, "sample"), " in ", counted(found.group_count(), "group"),
                                             ", ", found.count(&Sample::conflict), " with conflicting labels")});
+  for (const std::string& note : found.notes) findings.push_back({"", note});
   if (catalog.splits.contains("val"))
     findings.push_back(
         {"Leaks into validation:", share_of(found.count(&Sample::leak), catalog.splits.at("val").size())});

@@ -5,6 +5,20 @@
 #include "terminal/messages.hpp"
 
 namespace sluice {
+namespace {
+
+void warn_of_depleted_classes(const Ranking& ranking, const Labelling& labelling,
+                              const std::map<int32_t, int64_t>& taken) {
+  constexpr int64_t least = 5;
+  for (const auto& [label, count] : taken) {
+    const int64_t all = std::ranges::count(ranking.suspects, label, &Suspect::label);
+    if (label < 0 || count < least || 3 * count < all) continue;
+    warn("this relabels ", count, " of the ", all, " samples of the class \"", labelling.classes.at(label),
+         "\"; a rare or hard class looks wrong more often than it is, so review those in the report");
+  }
+}
+
+}  // namespace
 
 std::optional<std::string> suggested_label(const Ranking& ranking, const Suspect& suspect, const Labelling& labelling) {
   const LabelEntry entry = labelling.task().label_entry(labelling);
@@ -29,6 +43,7 @@ std::vector<Edit> accept_suggestions(const RunReader& run, const std::string& sp
   if (!ranking.no_verdict.empty()) throw BadInput(place, ": has no verdict to accept: ", ranking.no_verdict);
 
   std::vector<Edit> edits;
+  std::map<int32_t, int64_t> taken_from_class;
   int64_t without_suggestion = 0;
   for (const Suspect& suspect : ranking.suspects) {
     if (!suspect.flagged || std::ssize(edits) == most) continue;
@@ -37,10 +52,12 @@ std::vector<Edit> accept_suggestions(const RunReader& run, const std::string& sp
                        .action = "relabel",
                        .value = *label,
                        .split = catalog.dataset_of(split) == "val" ? "val" : ""});
+      ++taken_from_class[suspect.label];
     } else {
       ++without_suggestion;
     }
   }
+  warn_of_depleted_classes(ranking, catalog.labels, taken_from_class);
   if (without_suggestion > 0) {
     const bool is_regression = catalog.labels.task().label_entry(catalog.labels) == LabelEntry::number;
     warn("no label is suggested for ", counted(without_suggestion, "flagged sample"), "; ",

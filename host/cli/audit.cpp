@@ -9,6 +9,18 @@
 namespace sluice {
 namespace {
 
+/// Among class folders, the run's own would be taken for one more.
+void require_outside_of_data(const fs::path& out, const Json& config) {
+  for (const char* key : {"/data/train/path", "/data/val/path"}) {
+    const Json path = config.value(Json::json_pointer(key), Json());
+    if (!path.is_string() || !fs::is_directory(path.get<std::string>())) continue;
+    const fs::path data = fs::canonical(path.get<std::string>());
+    if (const fs::path place = fs::weakly_canonical(fs::absolute(out));
+        std::ranges::mismatch(data, place).in1 == data.end())
+      throw BadInput(out, ": lies within the data ", data, ", which is only read; give --out a folder outside it");
+  }
+}
+
 int train_or_leave_nothing(const fs::path& config, const fs::path& out, bool folder_is_new) {
   try {
     return start_training({.source = {config}, .out = out, .arguments = {"sluice", "train", config, "--out", out}});
@@ -29,7 +41,9 @@ int audit(const AuditRequest& request) {
   if (folder.holds_run())
     throw BadInput(folder.path, ": already holds a run; choose another --out, or look at it with `sluice report`");
   require_usable_folder(folder, false);
-  const std::string config = dump(propose_config(request.data, request.source), 2) + '\n';
+  const Json proposed = propose_config(request.data, request.source);
+  require_outside_of_data(folder.path, proposed);
+  const std::string config = dump(proposed, 2) + '\n';
   const fs::path file = folder.audit_config();
   if (fs::exists(file) && read_file(file) != config)
     throw BadInput(folder.path, ": holds ", file.filename(), ", which audit would overwrite; choose another --out");

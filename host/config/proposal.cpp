@@ -35,11 +35,13 @@ Json request_for(const UnknownData& data, const ConfigSource& source, const Regi
                {"images", existing(data.images)},
                {"has_accelerator", backend::find_device(device.is_string() ? device : "auto", 0) != cpu},
                {"cores", usable_cores()}};
-  for (const char* key : {"label", "text", "file", "encoding", "decimal"}) {
+  for (const char* key : {"label", "text", "file", "encoding", "decimal", "task"}) {
     const Json value = set.value(pointer_to(child_of("data.train", key)), Json());
     if (value.is_string()) request[key] = value;
   }
   if (set.value(pointer_to("data.train.quotes"), Json()) == false) request["quotes"] = false;
+  const Json ignore = set.value(pointer_to("data.train.ignore"), Json());
+  if (ignore.is_array() && std::ranges::all_of(ignore, &Json::is_string)) request["ignore"] = ignore;
   return request;
 }
 
@@ -88,7 +90,8 @@ void write_overrides_into(Json& given, const Config& checked, const std::vector<
 
 Json propose_config(const UnknownData& data, const ConfigSource& source) {
   const Registry registry(source.plugin_folders);
-  Json answer = best_answer(request_for(data, source, registry), registry);
+  const Json request = request_for(data, source, registry);
+  Json answer = best_answer(request, registry);
   if (answer.is_null()) {
     throw BadInput(data.path,
                    ": is nothing that audit knows. Name a folder with a subfolder of photos for each class, or a CSV, "
@@ -99,7 +102,11 @@ Json propose_config(const UnknownData& data, const ConfigSource& source) {
     info(note.is_string() ? note.get<std::string>() : dump(note));
   Json& given = answer["config"];
   const Origin origin{data.path, fs::current_path(), {}};
-  write_overrides_into(given, resolve_config(given, origin, source.overrides, source.plugin_folders), source.overrides);
+  std::vector<Override> overrides = source.overrides;
+  if (request.contains("ignore") &&
+      given.contains(pointer_to("data.train.ignore")))  // the answer has added to that list
+    std::erase_if(overrides, [](const Override& change) { return change.argument.starts_with("data.train.ignore="); });
+  write_overrides_into(given, resolve_config(given, origin, overrides, source.plugin_folders), overrides);
   return given;
 }
 

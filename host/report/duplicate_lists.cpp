@@ -40,7 +40,7 @@ Json duplicate_lists(const RunReader& run, const Duplicates& found, const Previe
     card.update({{"label", named != classes.end() ? named - classes.begin() : -1},
                  {"discarded", sample.discarded},
                  {"kept", is_kept(sample)},
-                 {"is_spare", sample.redundant && !sample.conflict}});
+                 {"is_spare", sample.redundant}});
     if (!sample.label.empty()) card["value"] = sample.label;
     bytes += dump(card).size();
     cards.push_back(std::move(card));

@@ -57,6 +57,8 @@ def test_class_folders_with_a_validation_set_show_their_leak(tmp_path, random):
             for number in range(count):
                 files.save(files.photo(random, 40, 40), tmp_path / f"pets/{split}/{name}/{number}.png")
     Image.open(tmp_path / "pets/train/cat/3.png").save(tmp_path / "pets/val/cat/again.jpg")
+    (tmp_path / "pets/pairs.csv").write_text("val,train\ncat/again.jpg,cat/3.png\ndog/1.png,dog/2.png\n")
+    assert "lies within" in run("audit", tmp_path / "pets", "--out", tmp_path / "pets/train/run", status=2).stderr
     said = run("audit", tmp_path / "pets", "--model", "cnn", "--set", "epochs=3", "--out", tmp_path / "run").stdout
     assert "Leaks into validation:" in said
     assert table("duplicates", tmp_path / "run").query("leak == 1").other.tolist() == ["cat/3.png"]
@@ -86,3 +88,50 @@ def test_texts_are_judged_by_a_pretrained_model(tmp_path, monkeypatch):
     said = run("audit", tmp_path / "posts.csv", "--out", tmp_path / "run").stdout
     assert '1 labelled "sport" may be "food"' in said
     assert table("suspects", tmp_path / "run")["sample"][0] == 0
+
+
+def audited(rows, tmp_path, *arguments):
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    done = run("audit", tmp_path / "t.csv", "--out", tmp_path / "run", *arguments)
+    return done.stdout, json.loads((tmp_path / "run/audit.json").read_text())["data"]["train"]
+
+
+def test_columns_that_are_set_aside_join_those_that_audit_leaves_out(parcels, tmp_path):
+    rows = parcels.assign(No=range(1, 606), code=[f"p{n}" for n in range(605)])
+    rows["remark"] = [f"it was left at door {n} of the house on the hill" for n in range(605)]
+    said, dataset = audited(rows, tmp_path, "--label", "carrier", "--set", 'data.train.ignore=["remark"]')
+    assert (dataset["plugin"], dataset["id"], dataset["ignore"]) == ("csv", "No", ["remark", "code"])
+    assert "10 samples in 5 groups" in said
+
+
+def test_the_task_can_be_overruled(parcels, tmp_path):
+    rows = parcels.drop(columns="carrier").assign(label=parcels.kg.round().astype(int) + 2)
+    audited(rows, tmp_path, "--set", "data.train.task=regression")
+    assert "regression" in json.loads((tmp_path / "run/audit.json").read_text())["signals"]
+
+
+def test_one_label_with_a_comma_stays_one_class(parcels, tmp_path):
+    rows = parcels.replace("van", "post, express")
+    assert "label_separator" not in audited(rows, tmp_path, "--label", "carrier")[1]
+
+
+def test_a_small_table_that_is_learnt_by_heart_does_not_pass_for_clean(random, tmp_path):
+    rows = pd.DataFrame(random.normal(size=(400, 20))).add_prefix("x").assign(label=random.choice(["a", "b"], 400))
+    assert "no verdict" in audited(rows, tmp_path)[0]
+
+
+def test_a_suggested_amount_is_not_the_label_learnt_by_heart(random, tmp_path):
+    rows = pd.DataFrame(random.normal(size=(1000, 50))).add_prefix("x")
+    fair = 1000 + 100 * rows.x0 + 50 * rows.x1
+    audited(rows.assign(label=(fair + random.normal(0, 10, 1000) + 200 * (rows.index < 20)).round()), tmp_path)
+    ranked = table("suspects", tmp_path / "run").set_index("sample").sort_index()[:20]
+    assert ranked.flagged.all()
+    assert (ranked.suggested - fair[:20]).abs().median() < 50
+    assert (ranked.suggested % 1 == 0).all()
+
+
+def test_an_extreme_amount_that_ruins_the_model_is_named_as_the_cause(parcels, tmp_path):
+    prices = (100 * parcels.kg + 1000).to_numpy(copy=True)
+    prices[7] = 999_999_999
+    assert "correct any extreme labels" in audited(parcels.assign(label=prices), tmp_path)[0]
+    assert table("suspects", tmp_path / "run")["sample"][0] == 7

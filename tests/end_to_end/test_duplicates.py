@@ -86,7 +86,8 @@ def test_a_leak_names_its_twin_in_training_however_many_are_in_validation(found)
 def test_copies_share_a_group_of_which_one_is_spared(found):
     groups = found.groupby("group")
     assert sorted(groups.size()) == [2] * 8 + [4, 41]
-    assert (groups.size() - groups.redundant.sum() == 1).all()
+    spared = groups.size() - groups.redundant.sum()
+    assert (spared == 1 + groups.conflict.max()).all()  # of two that conflict, either may be the right one
     assert (found.loc["train"].loc[list(EXACT)].score == 1).all()
     assert found.redundant["train", "a/0.png"] == 1
 

@@ -28,8 +28,10 @@ Opinions opinions_in(const ClassHistories& histories, const Evidence& evidence) 
 }
 
 /// From 1 down to 0, where the embeddings explain the labels far worse than the model does. Memorizing alone makes the
-/// model look up to about twice as good.
-double trust_in(const SecondOpinion& second, const Opinions& first) {
+/// model look up to about twice as good, except on a small set: that it learns by heart at once, whatever the labels.
+double trust_in(const SecondOpinion& second, const Opinions& first, const Evidence& evidence) {
+  constexpr double small_set = 2000;
+  const double least = evidence.is_trained_on() ? 2 - (static_cast<double>(evidence.candidates.size()) / small_set) : 0;
   double ours = 3;  // a few made-up disagreements steady the ratio
   double theirs = 3;
   for (size_t index = 0; index < first.shares.size(); ++index) {
@@ -37,7 +39,7 @@ double trust_in(const SecondOpinion& second, const Opinions& first) {
     ours += disagrees(first.shares[index]) ? 1 : 0;
     theirs += disagrees(second.shares[index]) ? 1 : 0;
   }
-  return std::clamp(3 - (theirs / ours), 0.0, 1.0);
+  return std::clamp(std::max(least, 3 - (theirs / ours)), 0.0, 1.0);
 }
 
 /// A model is the better judge the more it has seen before it began to memorize.
@@ -50,8 +52,7 @@ double weight_of_second_opinion(const ClassHistories& histories, const Evidence&
   return 1 / (1 + std::pow(seen / rows_for_half, 2));
 }
 
-void blend_in(Opinions& opinions, const SecondOpinion& second, double full_weight) {
-  const double trust = trust_in(second, opinions);
+void blend_in(Opinions& opinions, const SecondOpinion& second, double full_weight, double trust) {
   const double weight = trust * full_weight;
   for (size_t index = 0; index < second.shares.size(); ++index) {
     if (!is_judged(second.shares[index])) continue;
@@ -67,7 +68,8 @@ void blend_in(Opinions& opinions, const SecondOpinion& second, double full_weigh
 Ranking rank_by_noise(const Evidence& evidence, const ClassHistories& histories) {
   Opinions opinions = opinions_in(histories, evidence);
   const std::optional<SecondOpinion> second = judge_by_embeddings(evidence, histories);
-  if (second) blend_in(opinions, *second, weight_of_second_opinion(histories, evidence));
+  if (second)
+    blend_in(opinions, *second, weight_of_second_opinion(histories, evidence), trust_in(*second, opinions, evidence));
   const Verdicts verdicts = judge_labels(opinions, evidence.labelling.class_count());
   Ranking ranking;
   ranking.suspects.reserve(evidence.candidates.size());

@@ -1,31 +1,102 @@
 #include "tasks/regression/suspects.hpp"
 
+#include <map>
+
 #include "tasks/loss_ranking.hpp"
 
 namespace sluice {
 namespace {
 
-struct LatestValues {
+struct Values {
   float label = NAN;
   float prediction = NAN;
 };
 
-/// What the signal `regression` last recorded, by position in the dataset.
-std::vector<LatestValues> read_latest_values(const Evidence& evidence) {
+/// Calls `visit(index, epoch, values)` for each row of the signal `regression` that has its sample's present label.
+void scan_values(const Evidence& evidence, const auto& visit) {
   static const std::vector<std::string> columns{"index", "label", "prediction"};
-  std::vector<LatestValues> latest(evidence.count);
-  if (!evidence.rows.has_columns(evidence.table(), columns)) return latest;
+  if (!evidence.rows.has_columns(evidence.table(), columns)) return;
   evidence.rows.scan(evidence.table(), columns, [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();
+    const auto* epoch = rows.at("epoch").values<int64_t>();
     const auto* step = rows.at("step").values<int64_t>();
     const Column& label = rows.at("label");
     const Column& prediction = rows.at("prediction");
     for (int64_t i = 0; i < rows.rows; ++i) {
       if (std::isnan(label.number(i)) || !evidence.is_current(index[i], step[i])) continue;
-      latest.at(index[i]) = {static_cast<float>(label.number(i)), static_cast<float>(prediction.number(i))};
+      visit(index[i], epoch[i], Values{static_cast<float>(label.number(i)), static_cast<float>(prediction.number(i))});
     }
   });
-  return latest;
+}
+
+/// By position in the dataset: the last up to that epoch, or else the first after it.
+std::vector<Values> read_values(const Evidence& evidence, int64_t last_epoch = INT64_MAX) {
+  std::vector<Values> found(evidence.count);
+  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
+    if (epoch <= last_epoch || std::isnan(found.at(index).label)) found.at(index) = values;
+  });
+  return found;
+}
+
+/// A geometric mean, which a few huge errors do not move.
+class TypicalError {
+ public:
+  void add(Values values) {
+    const double error = std::abs(values.label - values.prediction);
+    if (!std::isnormal(error)) return;
+    logarithms_ += std::log(error);
+    ++count_;
+  }
+  double get() const { return count_ > 0 ? std::exp(logarithms_ / count_) : 0; }
+
+ private:
+  double logarithms_ = 0;
+  double count_ = 0;
+};
+
+/// A model that learns wrong labels by heart ends by predicting them. This is the last epoch in which the flagged ones
+/// still stood clear of the usual error.
+int64_t last_epoch_before_memorizing(const Evidence& evidence, const Ranking& ranking) {
+  constexpr double clearance = 3;
+  constexpr double least_part_of_peak = 0.95;
+  std::vector<bool> is_flagged(evidence.count);
+  for (const Suspect& suspect : ranking.suspects) is_flagged[suspect.index] = suspect.flagged;
+  struct Errors {
+    TypicalError flagged;
+    TypicalError others;
+  };
+  std::map<int64_t, Errors> by_epoch;
+  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
+    (is_flagged.at(index) ? by_epoch[epoch].flagged : by_epoch[epoch].others).add(values);
+  });
+  by_epoch.erase(0);  // it also holds what the model said before it knew anything
+  int64_t last = INT64_MAX;
+  double peak = 0;
+  for (const auto& [epoch, errors] : by_epoch) {
+    const double gap = errors.flagged.get() - (clearance * errors.others.get());
+    peak = std::max(peak, gap);
+    if (gap > least_part_of_peak * peak) last = epoch;
+  }
+  return last;
+}
+
+/// As after one label so extreme that the model attends to nothing else.
+bool is_worse_than_a_constant(const std::vector<Values>& all) {
+  const auto quantile = [](std::vector<float>& numbers, double share) {
+    const auto place = numbers.begin() + std::lround(share * static_cast<double>(numbers.size() - 1));
+    std::ranges::nth_element(numbers, place);
+    return *place;
+  };
+  std::vector<float> labels;
+  std::vector<float> errors;
+  for (const auto& [label, prediction] : all) {
+    if (!std::isfinite(label - prediction)) continue;
+    labels.push_back(label);
+    errors.push_back(std::abs(label - prediction));
+  }
+  if (labels.empty()) return false;
+  const float spread = quantile(labels, 0.95) - quantile(labels, 0.05);
+  return spread > 0 && quantile(errors, 0.5) > spread;
 }
 
 /// Turns losses into deviations above those of the samples with the nearest predictions. They must be in that order.
@@ -41,7 +112,7 @@ void compare_with_like_predictions(std::vector<Suspect>& suspects) {
   }
 }
 
-void allow_for_spread(Ranking& ranking, const std::vector<LatestValues>& latest) {
+void allow_for_spread(Ranking& ranking, const std::vector<Values>& latest) {
   std::vector<Suspect> predicted;
   std::vector<Suspect> others;
   for (const Suspect& suspect : ranking.suspects)
@@ -63,11 +134,24 @@ void allow_for_spread(Ranking& ranking, const std::vector<LatestValues>& latest)
 
 Ranking rank_values(const Evidence& evidence, const RankingRequest& request) {
   Ranking ranking = rank_by_loss(evidence, request);
-  const auto latest = std::make_shared<const std::vector<LatestValues>>(read_latest_values(evidence));
-  if (element_count(evidence.labelling.target.shape) == 1) allow_for_spread(ranking, *latest);
+  std::vector<Values> values = read_values(evidence);
+  if (element_count(evidence.labelling.target.shape) == 1) {
+    allow_for_spread(ranking, values);
+    if (is_worse_than_a_constant(values)) {
+      ranking.no_verdict =
+          "the model's usual error exceeds the labels' whole spread; correct any extreme labels, which come first in "
+          "this ranking, or train for longer";
+      for (Suspect& suspect : ranking.suspects) suspect.flagged = false;
+    }
+  }
+  if (evidence.is_trained_on()) values = read_values(evidence, last_epoch_before_memorizing(evidence, ranking));
+  if (std::ranges::none_of(values, [](Values each) { return std::abs(each.label - std::round(each.label)) > 0; })) {
+    for (Values& each : values) each.prediction = std::round(each.prediction) + 0.0F;  // never -0
+  }
   if (request.score == "loss") score_by_loss(ranking, evidence);
-  ranking.label = [latest](const Suspect& suspect) { return (*latest)[suspect.index].label; };
-  ranking.suggestion = [latest](const Suspect& suspect) { return (*latest)[suspect.index].prediction; };
+  const auto shared = std::make_shared<const std::vector<Values>>(std::move(values));
+  ranking.label = [shared](const Suspect& suspect) { return (*shared)[suspect.index].label; };
+  ranking.suggestion = [shared](const Suspect& suspect) { return (*shared)[suspect.index].prediction; };
   return ranking;
 }
 

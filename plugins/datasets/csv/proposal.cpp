@@ -14,7 +14,11 @@ std::string propose(std::string_view json) {
 
   audit::Proposal proposal = survey->propose("csv", audit::Fit::some_table, {});
   const tables::Column* id = survey->id();
-  if (id != nullptr) proposal.dataset["id"] = id->name;
+  if (id != nullptr) {
+    proposal.dataset["id"] = id->name;
+    proposal.note("taking the column \"", id->name, "\" to name the rows");
+  }
+  if (!request.ignore.empty()) proposal.dataset["ignore"] = request.ignore;
   std::vector<std::string> inputs;
   for (const tables::Column* column : survey->columns()) {
     if (column == id || proposal.dataset["label"] == column->name) continue;

@@ -22,7 +22,9 @@ std::string propose(std::string_view json) {
     proposal.train = train;
     for (const Part part : {Part::val, Part::test}) {
       const std::string folder = audit::only(folders, part);
-      if (proposal.val.empty() && !folder.empty() && !audit::subfolders_of(folder).empty()) proposal.val = folder;
+      const auto is_a_class = [&](const std::filesystem::path& each) { return exists(train / each.filename()); };
+      if (proposal.val.empty() && !folder.empty() && std::ranges::any_of(audit::subfolders_of(folder), is_a_class))
+        proposal.val = folder;
     }
     for (const std::filesystem::path& folder : folders) {
       if (folder != proposal.train && folder != proposal.val) proposal.note("leaving out ", folder);
@@ -37,6 +39,8 @@ std::string propose(std::string_view json) {
   };
   const bool has_two_classes = std::ranges::any_of(listing.folders, ends_before_the_last);
   if (!has_two_classes) return "";
+  for (const std::filesystem::path& table : audit::tables_in(request.path))
+    proposal.note("leaving out ", table, "; to take the labels from there, audit that file");
   proposal.count = std::ssize(listing.images);
   proposal.note("taking each folder in ", proposal.train, " as a class of photos",
                 proposal.val.empty() ? "" : sluice::text(", and ", proposal.val, " for validation"));

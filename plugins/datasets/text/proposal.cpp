@@ -29,7 +29,8 @@ std::string propose(std::string_view json) {
   proposal.dataset["text"] = names.size() == 1 ? audit::Json(names[0]) : audit::Json(names);
   if (request.text.empty())
     proposal.note("taking the text from \"", names.front(), names.size() > 1 ? "\" and \"" + names.back() : "",
-                  "\", and no other column; --text names another");
+                  "\", and no other column; --text names another, and --set data.train.ignore='[\"", names.front(),
+                  "\"]' learns from the others instead");
   if (const tables::Column* id = survey->id(); id != nullptr && std::ranges::count(columns, id) == 0)
     proposal.dataset["id"] = id->name;
   return audit::for_texts(request, proposal, texts);

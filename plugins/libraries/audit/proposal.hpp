@@ -22,17 +22,20 @@ struct Request {
   std::string images;
   std::string encoding;
   std::string decimal;
+  std::string task;
+  std::vector<std::string> ignore;
   bool quotes = true;
   bool has_accelerator = false;
   int cores = 1;
 
   static Request parse(std::string_view json) { return nlohmann::json::parse(json).get<Request>(); }
   NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Request, path, val, model, model_is_plugin, label, text, file, images,
-                                              encoding, decimal, quotes, has_accelerator, cores)
+                                              encoding, decimal, task, ignore, quotes, has_accelerator, cores)
 };
 
-/// A folder may hold both a table and photos. A table that lists the photos says most about them.
-enum class Fit : uint8_t { some_table = 1, class_folders = 2, list_of_photos = 3 };
+/// A folder may hold both a table and photos. A table that lists the photos says most about them, unless its
+/// labels nearly all differ: then it is likely about something else, such as pairs of photos.
+enum class Fit : uint8_t { some_table = 1, list_without_classes = 2, class_folders = 3, list_of_photos = 4 };
 
 struct Proposal {
   Fit fit;
@@ -76,6 +79,13 @@ inline std::vector<std::filesystem::path> entries_of(const std::filesystem::path
   }
   std::ranges::sort(found);
   return found;
+}
+
+inline std::vector<std::filesystem::path> tables_in(const std::filesystem::path& folder) {
+  static const std::set<std::string> extensions{".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"};
+  return entries_of(folder, [](const std::filesystem::directory_entry& entry) {
+    return extensions.contains(sluice::lower_case(entry.path().extension().string()));
+  });
 }
 
 inline std::vector<std::filesystem::path> subfolders_of(const std::filesystem::path& folder) {

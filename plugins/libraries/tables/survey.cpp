@@ -24,17 +24,10 @@ std::vector<std::string> names_of(const std::vector<const Column*>& columns) {
   return names;
 }
 
-std::vector<fs::path> tables_in(const fs::path& folder) {
-  static const std::set<std::string> extensions{".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"};
-  return audit::entries_of(folder, [](const fs::directory_entry& entry) {
-    return extensions.contains(lower_case(entry.path().extension().string()));
-  });
-}
-
 /// `path` itself, or the table in that folder that holds `part`; "" if it has no table.
 fs::path table_at(const fs::path& path, audit::Part part) {
   if (!fs::is_directory(path)) return path;
-  const std::vector<fs::path> found = tables_in(path);
+  const std::vector<fs::path> found = audit::tables_in(path);
   if (found.size() <= 1) return found.empty() ? "" : found[0];
   if (std::string named = audit::only(found, part); !named.empty()) return named;
   throw BadInput(path, ": holds several tables, such as ", found[0].filename(), " and ", found[1].filename(),
@@ -51,11 +44,20 @@ double words_per_cell(const Column& column) {
   return column.words.empty() ? 0 : words / static_cast<double>(column.words.size());
 }
 
+/// Whether its numbers span as many as there are rows, as "No" or "#" does.
+bool counts_the_rows(const Column& column) {
+  constexpr size_t least_rows = 20;
+  if (column.is_text || column.values.size() < least_rows || is_called(column, {"label", "target"})) return false;
+  const auto [least, most] = std::ranges::minmax(column.values);
+  return most - least + 1 == static_cast<double>(column.values.size());
+}
+
 bool holds_classes(const Column& column) {
   return column.is_text ? 2 * column.words.size() <= column.values.size() : looks_like_classes(column);
 }
 
-/// A character that stands between several labels in a cell, or "". Its parts must occur as labels on their own too.
+/// A character that stands between several labels in a cell, or "". Its parts must occur as labels on their own too,
+/// and one such label alone is a name or a slip.
 std::string separator_in(const Column& labels) {
   const std::set<std::string_view> whole(labels.words.begin(), labels.words.end());
   for (const char separator : {'|', ';', ','}) {
@@ -66,7 +68,7 @@ std::string separator_in(const Column& labels) {
       ++joined;
       known += whole.contains(sluice::trimmed(cell.substr(0, cell.find(separator)))) ? 1 : 0;
     }
-    if (2 * known > joined) return {separator};
+    if (joined > 1 && 2 * known > joined) return {separator};
   }
   return "";
 }
@@ -87,7 +89,10 @@ Survey::Survey(const fs::path& table, audit::Request request)
               .decimal = request_.decimal.empty() ? '\0' : request_.decimal[0],
               .has_quotes = request_.quotes}) {
   sheet_.parse({});
+  std::set<std::string> ignored;
+  for (const std::string& name : request_.ignore) ignored.insert(named(name, "data.train.ignore").name);
   for (const Column& column : sheet_.columns()) {
+    if (ignored.contains(column.name)) continue;
     if (std::ranges::any_of(column.values, [](double value) { return !std::isnan(value); }))
       columns_.push_back(&column);
   }
@@ -141,7 +146,8 @@ const Column* Survey::id() const {
     const bool is_so_named = is_called(*column, {"id", "idx", "index", "key", "uuid", "unnamed: 0"}) ||
                              lower_case(name).ends_with("_id") || lower_case(name).ends_with(" id") ||
                              name.ends_with("Id") || name.ends_with("ID");
-    return is_so_named && name != sheet_.find(request_.label) && differs_in_every_row(*column);
+    return (is_so_named || counts_the_rows(*column)) && name != sheet_.find(request_.label) &&
+           differs_in_every_row(*column);
   });
   return found != columns_.end() ? *found : nullptr;
 }
@@ -174,13 +180,21 @@ const Column& Survey::choose_label(const std::vector<const Column*>& inputs) con
 
 void Survey::describe_label(const Column& label, audit::Proposal& proposal) const {
   proposal.dataset["label"] = label.name;
-  proposal.is_regression = !label.is_text && !looks_like_classes(label);
+  const bool has_task = !request_.task.empty() && request_.task != "auto";
+  if (has_task) proposal.dataset["task"] = request_.task;
+  proposal.is_regression = has_task ? request_.task == "regression" : !label.is_text && !looks_like_classes(label);
+  if (label.is_text && label.words.size() == 1 && !sheet_.has_lists(label.name))
+    throw BadInput(sheet_.source().path, ": every \"", label.name, "\" is the same; name another column with --label");
   if (request_.label.empty())
     proposal.note("taking the column \"", label.name, "\" as the label; --label names another");
-  if (const std::string separator = sheet_.has_lists(label.name) ? "" : separator_in(label); !separator.empty()) {
+  const bool may_join = !sheet_.has_lists(label.name) && (!has_task || request_.task == "multi_label");
+  if (const std::string separator = may_join ? separator_in(label) : ""; !separator.empty()) {
     proposal.dataset["label_separator"] = separator;
-    proposal.note("taking \"", separator, "\" to stand between several labels of a sample");
-  } else if (std::ranges::any_of(label.values, [](double value) { return std::isnan(value); })) {
+    proposal.note(
+        "taking \"", separator,
+        "\" to stand between several labels of a sample; --set data.train.task=classification keeps them whole");
+  } else if (!proposal.val.empty() ||
+             std::ranges::any_of(label.values, [](double value) { return std::isnan(value); })) {
     proposal.dataset["ignore_label"] = "";
   }
 }
@@ -193,7 +207,7 @@ audit::Proposal Survey::propose(const char* plugin, audit::Fit fit, const std::v
     if (proposal.val.empty()) throw BadInput(request_.val, ": holds no table; give --val one like ", proposal.train);
   }
   if (fs::is_directory(request_.path)) {
-    const std::vector<fs::path> found = tables_in(request_.path);
+    const std::vector<fs::path> found = audit::tables_in(request_.path);
     if (request_.val.empty() && found.size() > 1) proposal.val = audit::only(found, audit::Part::val);
     for (const fs::path& table : found) {
       if (table != proposal.train && table != proposal.val)
@@ -203,7 +217,10 @@ audit::Proposal Survey::propose(const char* plugin, audit::Fit fit, const std::v
   if (!request_.encoding.empty()) proposal.dataset["encoding"] = request_.encoding;
   if (!request_.decimal.empty()) proposal.dataset["decimal"] = request_.decimal;
   if (!request_.quotes) proposal.dataset["quotes"] = false;
-  describe_label(choose_label(inputs), proposal);
+  const Column& label = choose_label(inputs);
+  describe_label(label, proposal);
+  if (fit == audit::Fit::list_of_photos && request_.label.empty() && label.is_text && !holds_classes(label))
+    proposal.fit = audit::Fit::list_without_classes;
   return proposal;
 }
 

@@ -13,7 +13,7 @@ class Survey {
   Survey(const std::filesystem::path& table, audit::Request request);
 
   Sheet& sheet() { return sheet_; }
-  /// Those that have a name and a value.
+  /// Those that have a name and a value, and that the user has not set aside.
   const std::vector<const Column*>& columns() const { return columns_; }
   /// Refuses a name that the header lacks, as the value of `flag`.
   const Column& named(const std::string& name, const char* flag) const;
@@ -22,7 +22,7 @@ class Survey {
   const Column* photo_names() const;
   /// The one or two columns to read as text. None, if this is a table of values or of photos.
   std::vector<const Column*> texts() const;
-  /// The first column that is named like an id and differs in every row, or null.
+  /// The first column that is named like an id or numbers the rows, and differs in every row, or null.
   const Column* id() const;
   bool differs_in_every_row(const Column& column) const;
 
