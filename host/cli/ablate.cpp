@@ -54,6 +54,7 @@ class Trials {
 /// The baseline comes first.
 std::vector<Variant> variants_of(const Session& session, bool leave_one_out) {
   std::vector<std::string> names;
+  names.reserve(session.settings.optimizations.size());
   for (const PluginChoice& choice : session.settings.optimizations) names.emplace_back(choice.plugin->name);
   const std::vector<OptimizationReport> reports = session.seams.reports();
   std::vector<Variant> variants{{"none", names}, {"all"}};

@@ -11,6 +11,7 @@ namespace {
 /// Highest first, and those without one last.
 std::vector<const Duplicates::Sample*> ordered_by(const Duplicates& found, double Duplicates::Sample::* score) {
   std::vector<const Duplicates::Sample*> ordered;
+  ordered.reserve(found.samples.size());
   for (const Duplicates::Sample& sample : found.samples) ordered.push_back(&sample);
   std::ranges::stable_sort(ordered, std::greater(), [&](const Duplicates::Sample* sample) {
     return std::pair(std::isnan(sample->*score) ? -HUGE_VAL : sample->*score, -sample->group);

@@ -58,8 +58,11 @@ Json plugin_key_schema(const PluginKey& key) {
 
 Json option_schema(const Option& option) {
   const bool whole = option.type == SLUICE_VALUE_INT || option.type == SLUICE_VALUE_INTS;
-  const bool real = option.type == SLUICE_VALUE_FLOAT || option.type == SLUICE_VALUE_FLOATS;
-  Json schema = of_type(whole ? "integer" : real ? "number" : option.type == SLUICE_VALUE_BOOL ? "boolean" : "string");
+  const bool is_real = option.type == SLUICE_VALUE_FLOAT || option.type == SLUICE_VALUE_FLOATS;
+  Json schema = of_type(whole                              ? "integer"
+                        : is_real                          ? "number"
+                        : option.type == SLUICE_VALUE_BOOL ? "boolean"
+                                                           : "string");
   if (option.minimum != 0 || option.maximum != 0)
     schema.update({{"minimum", option.minimum}, {"maximum", option.maximum}});
   if (option.choices != nullptr) schema["enum"] = choices_of(option);

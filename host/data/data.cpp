@@ -43,6 +43,7 @@ void require_same_inputs(const Source& source, const Catalog& catalog) {
   std::vector<std::string> trained;
   for (const sluice_input& input : std::span(source.info().inputs, source.info().input_count))
     own.emplace_back(input.name);
+  trained.reserve(catalog.named_inputs.size());
   for (const NamedInput& input : catalog.named_inputs) trained.push_back(input.name);
   if (own == trained) return;
   throw BadInput(source.place(), ": it has the named inputs ", own, ", but the training set has ", trained,

@@ -25,6 +25,7 @@ Monitor::Monitor(const Config& config, const Labelling& labelling)
       settings_.maximize && settings_.figure.starts_with("val.") && !config.settings.signals.empty();
   if (may_be_a_signals || !settings_.keeps_best) return;
   std::vector<std::string> names;
+  names.reserve(is_better_when_higher.size());
   for (const auto& [name, higher] : is_better_when_higher) names.push_back(name);
   throw BadInput(place_, ": this run does not measure ", settings_.figure, "; ", suggestion(settings_.figure, names),
                  " (for a figure that a signal records, set maximize too)");

@@ -101,6 +101,7 @@ std::optional<SecondOpinion> judge_by_embeddings(const Evidence& evidence, const
   if (!panel) return {};
   const auto& [all, indices] = *panel;
   std::vector<bool> is_asked;
+  is_asked.reserve(indices.size());
   for (const int64_t index : indices) is_asked.push_back(index >= 0);
   SecondOpinion opinion{std::vector<Shares>(evidence.count), error_rate_among_twins(all, is_asked)};
 

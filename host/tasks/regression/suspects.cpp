@@ -57,7 +57,7 @@ class TypicalError {
 /// A model that learns wrong labels by heart ends by predicting them. This is the last epoch in which the flagged ones
 /// still stood clear of the usual error.
 int64_t last_epoch_before_memorizing(const Evidence& evidence, const Ranking& ranking) {
-  constexpr double clearance = 3;
+  constexpr double clearance = 2;
   constexpr double least_part_of_peak = 0.95;
   std::vector<bool> is_flagged(evidence.count);
   for (const Suspect& suspect : ranking.suspects) is_flagged[suspect.index] = suspect.flagged;

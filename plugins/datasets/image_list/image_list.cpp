@@ -90,6 +90,7 @@ class ImageList : public tables::TableDataset {
 
   Fields show(int64_t row) { return fields_of(row, {column_}); }
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the SDK calls it on this type
   void write_copy(const Cleaning& cleaning) {
     TableDataset::write_copy(cleaning);
     std::set<std::string> staying;

@@ -53,7 +53,7 @@ Photos find_photos(tables::Survey& survey, const std::string& named_column, cons
     std::erase_if(columns, [&](const tables::Column* column) {
       const std::string name = sluice::lower_case(column->name);
       const bool is_so_named = name.starts_with("file") || name.starts_with("im") || name.starts_with("photo");
-      return !(is_so_named || column == survey.columns()[0]) || !survey.differs_in_every_row(*column);
+      return (!is_so_named && column != survey.columns()[0]) || !survey.differs_in_every_row(*column);
     });
   }
   for (const Path& folder : named_folder.empty() ? places_near(table) : std::vector<Path>{named_folder}) {

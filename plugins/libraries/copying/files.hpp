@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 
 inline void write_bytes(const fs::path& file, std::string_view bytes) {
   std::ofstream stream(file, std::ios::binary);
-  stream.write(bytes.data(), std::ssize(bytes));
+  stream << bytes;
   stream.close();
   if (!stream) throw sluice::Error(file, ": cannot be written (", sluice::last_system_error(), "); free some space");
 }

@@ -71,7 +71,7 @@ class Embedding : public Signal {
 
  private:
   Tensor embedding_of(const Event& event) {
-    const Tensor inputs = event.slot(SLUICE_INPUTS);
+    Tensor inputs = event.slot(SLUICE_INPUTS);
     if (Tensor own = event.find_output(SLUICE_EMBEDDING)) {
       if (own.rank() > 0 && own.size(0) == inputs.size(0)) return own;
       throw BadInput("the model's output \"embedding\" has the shape ", own.shape(), ", but needs a row for each of ",

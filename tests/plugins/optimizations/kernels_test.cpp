@@ -144,7 +144,7 @@ TEST(kernels, fast_convolution_matches_aten) {
 TEST(kernels, fast_convolution_answers_in_the_layout_that_aten_would) {
   for_cases("fast_convolution", 200, [](Random& random, int /*threads*/) {
     const auto laid_out = [&](const Shape& shape) {
-      const Tensor x = random_tensor(random, shape);
+      Tensor x = random_tensor(random, shape);
       if (random.below(2) == 0) return x;
       const Tensor wider =
           call<"aten::zero_">(kernels::empty_channels_last({shape[0], shape[1] + random.below(2), shape[2], shape[3]}));
