@@ -9,6 +9,12 @@ namespace {
 /// So that checking takes at most a fiftieth of a run's time.
 constexpr int rest_after_check = 50;
 
+/// The dataset's place in the config, and the first file that has changed.
+std::string place_of(const DataChanges& changes, const Source& source) {
+  const char* file = changes.altered.empty() ? nullptr : source.identify(changes.altered.front()).file;
+  return file != nullptr ? text(source.place(), ": ", file) : source.place();
+}
+
 }  // namespace
 
 std::vector<std::string> DataWatch::datasets() const {
@@ -109,7 +115,8 @@ void DataWatch::check_files(Ranks& ranks, bool is_last) {
       Fingerprint now = fingerprints_[dataset];
       const DataChanges changes = update_fingerprint(now, *split.source);
       if (changes.any_differs()) {
-        throw Error(split.source->place(), ": the data has changed during the run (", changes.describe(*split.catalog),
+        throw Error(place_of(changes, *split.source), ": the data has changed during the run (",
+                    changes.describe(*split.catalog),
                     "). Put it back and go on with --resume, or add --accept-changed-data too");
       }
       fingerprints_[dataset] = std::move(now);

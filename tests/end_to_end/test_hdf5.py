@@ -72,7 +72,9 @@ def test_a_file_that_changes_stops_the_run_which_can_go_on(job, tmp_path, wait_u
             log = process.communicate(timeout=60)[1]
         finally:
             process.kill()
-    assert process.returncode == 1 and f"{holder}: " in log and "while it was being read" in log
+    assert process.returncode == 1 and f"{holder}: " in log
+    # The next read notices, or the check between two epochs if that comes first.
+    assert "while it was being read" in log or "the data has changed during the run" in log
 
     holder.write_bytes(whole)
     epochs = int(max(made.out.glob("checkpoints/*.safetensors")).stem.removeprefix("step-")) // 8 + 2
