@@ -36,6 +36,9 @@ SLUICE_FIRST_ENDED_WITH(sluice_flush_seam, flush)
 SLUICE_FIRST_ENDED_WITH(sluice_constants_seam, get)
 SLUICE_FIRST_ENDED_WITH(sluice_memory_seam, release)
 SLUICE_FIRST_ENDED_WITH(sluice_threads_seam, parallel)
+SLUICE_FIRST_ENDED_WITH(sluice_graph_seam, unfused)
+SLUICE_FIRST_ENDED_WITH(sluice_node, reader_count)
+SLUICE_FIRST_ENDED_WITH(sluice_fusion, release)
 #undef SLUICE_FIRST_ENDED_WITH
 
 /// Copies a plugin's struct of `least` to `size` bytes over `ours`, which must be zeroed.

@@ -47,6 +47,12 @@ void InputCollator::put_in(Batch& batch, int64_t rows) const {
     set_slot(batch, input_slot(i), input.stack ? input.stack->first(rows) : input.padded());
     if (!input.stack && !batch[SLUICE_LENGTHS]) set_slot(batch, SLUICE_LENGTHS, Tensor::copy_of(input.lengths));
   }
+  if (!batch[SLUICE_LENGTHS]) return;
+  std::vector<int64_t> lengths;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const Input& input : inputs_) lengths.push_back(input.stack ? 0 : input.lengths[row]);
+  }
+  set_slot(batch, SLUICE_INPUT_LENGTHS, Tensor::copy_of(lengths.data(), {rows, std::ssize(inputs_)}, SLUICE_INT64));
 }
 
 }  // namespace sluice

@@ -1,4 +1,6 @@
 // The "sluice.operators" table: operators by name, through the operator seam, to ATen's dispatcher.
+#include "operators.hpp"
+
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <atomic>
@@ -7,6 +9,14 @@
 #include <mutex>
 
 #include "arguments.hpp"
+
+namespace sluice::backend {
+/// What the operator seam has made of an operator's kernel.
+struct BoundKernel {
+  sluice_kernel kernel{};
+  std::atomic<uint64_t> bound_in = 0;
+};
+}  // namespace sluice::backend
 
 struct sluice_operator {
   sluice_operator(std::string full_name, const c10::OperatorHandle& found)
@@ -25,8 +35,7 @@ struct sluice_operator {
   c10::OperatorHandle handle;
   std::deque<sluice::backend::Argument> arguments;
   sluice_operator_info info = sluice::sized<sluice_operator_info>(name.c_str(), schema.c_str());
-  mutable sluice_kernel kernel{};
-  mutable std::atomic<uint64_t> bound_in = 0;
+  mutable sluice::backend::BoundKernel bound;
 };
 
 namespace sluice::backend {
@@ -53,17 +62,39 @@ sluice_status dispatch(void* self, const sluice_value* arguments, sluice_value* 
   });
 }
 
-const sluice_kernel& kernel_of(const sluice_operator& op) {
-  if (op.bound_in != generation) {
+void call_through_seam(const sluice_operator_info& op, BoundKernel& bound, sluice_kernel innermost,
+                       const sluice_value* arguments, sluice_value* results) {
+  if (bound.bound_in != generation) {
     const std::scoped_lock lock(mutex);
-    if (op.bound_in != generation) {
-      op.kernel = {const_cast<sluice_operator*>(&op), dispatch};
-      if (operator_seam != nullptr) check(operator_seam->bind(operator_seam->self, &op.info, &op.kernel));
-      op.bound_in = generation.load();
+    if (bound.bound_in != generation) {
+      bound.kernel = innermost;
+      if (operator_seam != nullptr) check(operator_seam->bind(operator_seam->self, &op, &bound.kernel));
+      bound.bound_in = generation.load();
     }
   }
-  return op.kernel;
+  within(op.name, [&] { check(bound.kernel.call(bound.kernel.self, arguments, results)); });
 }
+
+struct OwnOperator : sluice_operator_info {
+  std::string name_text;
+  std::string schema_text;
+  mutable BoundKernel bound;
+};
+
+/// Many kernels share one operator's name and binding, so the one for the call under way is kept here.
+thread_local sluice_kernel own_kernel{};
+thread_local CallObserver* call_observer = nullptr;
+
+class Observing {
+ public:
+  explicit Observing(CallObserver* observer) : before_(std::exchange(call_observer, observer)) {}
+  Observing(const Observing&) = delete;
+  Observing& operator=(const Observing&) = delete;
+  ~Observing() { call_observer = before_; }
+
+ private:
+  CallObserver* before_;
+};
 
 [[noreturn]] void refuse_name(const std::string& name, const std::string& base) {
   std::vector<std::string> overloads;
@@ -123,8 +154,11 @@ sluice_status call(const sluice_operator* op, const sluice_value* given, int32_t
       complete(*op, {given, static_cast<size_t>(count)}, arguments.data());
       for (int32_t i = 0; i < op->info.argument_count; ++i) op->arguments[i].admit(arguments[i], lists[i]);
     });
-    const sluice_kernel& kernel = kernel_of(*op);
-    within(op->name, [&] { check(kernel.call(kernel.self, arguments.data(), results)); });
+    CallObserver* observer = call_observer;
+    const Observing nothing_within(nullptr);
+    if (observer != nullptr) observer->before(op->info, arguments.data());
+    call_through_seam(op->info, op->bound, {const_cast<sluice_operator*>(op), dispatch}, arguments.data(), results);
+    if (observer != nullptr) observer->after(op->info, results);
   });
 }
 
@@ -135,6 +169,51 @@ const sluice_operators& operator_table() {
       sized<sluice_operators>(resolve, +[](const sluice_operator* op) { return &op->info; }, call);
   return table;
 }
+
+std::vector<OperatorParameter> parameters_of(const sluice_operator* op) {
+  std::vector<OperatorParameter> parameters;
+  for (const c10::Argument& declared : op->handle.schema().arguments()) {
+    const c10::AliasInfo* alias = declared.alias_info();
+    const Argument& argument = op->arguments[parameters.size()];
+    parameters.push_back(
+        {argument.name(), argument.fallback(), alias != nullptr && alias->isWrite(), alias != nullptr});
+  }
+  return parameters;
+}
+
+bool may_draw_random_numbers(const sluice_operator* op) { return op->handle.hasTag(at::Tag::nondeterministic_seeded); }
+
+const sluice_operator_info* describe_own_operator(const char* name, int64_t argument_count, int64_t result_count) {
+  static auto& described = *new std::map<std::string, OwnOperator>;
+  const std::string schema = text(name, '(', argument_count, " arguments) -> Tensor[", result_count, ']');
+  const std::scoped_lock lock(mutex);
+  const auto [place, is_new] = described.try_emplace(schema);
+  OwnOperator& op = place->second;
+  if (is_new) {
+    op.name_text = name;
+    op.schema_text = schema;
+    static_cast<sluice_operator_info&>(op) =
+        sized<sluice_operator_info>(op.name_text.c_str(), op.schema_text.c_str(), static_cast<int32_t>(argument_count),
+                                    static_cast<int32_t>(result_count));
+  }
+  return &op;
+}
+
+void call_own_operator(const sluice_operator_info* op, sluice_kernel kernel, const sluice_value* arguments,
+                       sluice_value* results) {
+  const auto innermost = [](void* /*self*/, const sluice_value* given, sluice_value* made) {
+    return own_kernel.call(own_kernel.self, given, made);
+  };
+  own_kernel = kernel;
+  call_through_seam(*op, static_cast<const OwnOperator*>(op)->bound, {nullptr, innermost}, arguments, results);
+}
+
+void CallObserver::observe(const std::function<void()>& work) {
+  const Observing scope(this);
+  work();
+}
+
+bool CallObserver::is_active() { return call_observer != nullptr; }
 
 void bind_operators(const sluice_operator_seam* bound) {
   const std::scoped_lock lock(mutex);

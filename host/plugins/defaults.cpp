@@ -3,6 +3,7 @@
 #include <sluice/batch.hpp>
 #include <sluice/functions.hpp>
 
+#include "graph/graph.hpp"
 #include "libtorch/backend.hpp"
 
 namespace sluice {
@@ -137,6 +138,7 @@ SeamTables default_seams(sluice_run& run, const sluice_forward_seam& forward) {
           .loader = {sizeof(sluice_loader_seam), nullptr, pull_on_demand},
           .transfer = {sizeof(sluice_stage_seam), &run, copy_blocking},
           .forward = forward,
+          .graph = default_graph_seam(),
           .operators = {sizeof(sluice_operator_seam), nullptr, do_nothing},
           .optimizer = {sizeof(sluice_optimizer_seam), &run, step_with_aten},
           .readback = {sizeof(sluice_readback_seam), nullptr, read_at_once, do_nothing},

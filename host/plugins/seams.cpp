@@ -1,5 +1,6 @@
 #include "plugins/seams.hpp"
 
+#include "graph/graph.hpp"
 #include "libtorch/backend.hpp"
 #include "terminal/messages.hpp"
 
@@ -57,7 +58,7 @@ Seams::Seams(const std::vector<PluginChoice>& optimizations, const sluice_run& r
             seam(SLUICE_SEAM_OPTIMIZER, optimizer), seam(SLUICE_SEAM_READBACK, readback),
             seam(SLUICE_SEAM_ENQUEUE, enqueue),     seam(SLUICE_SEAM_FLUSH, flush),
             seam(SLUICE_SEAM_CONSTANTS, constants), seam(SLUICE_SEAM_MEMORY, memory),
-            seam(SLUICE_SEAM_THREADS, threads)};
+            seam(SLUICE_SEAM_THREADS, threads),     seam(SLUICE_SEAM_GRAPH, graph)};
   for (const bool implied : {false, true}) {
     for (const PluginChoice& choice : optimizations) {
       if (choice.is_implied == implied) within(choice.place, [&] { add(choice, run); });
@@ -66,6 +67,7 @@ Seams::Seams(const std::vector<PluginChoice>& optimizations, const sluice_run& r
   // The owner first, then wrappers from the inside out. The config's order plays no part.
   std::ranges::sort(claims_, {}, [](const Claim& c) { return std::tuple(c.next != nullptr, c.order, c.plugin); });
   for (const Seam& each : seams_) bind(each);
+  bind_graphs(&graph);
   backend::bind_operators(&operators);
   backend::bind_constants(&constants);
   backend::bind_memory(&memory);
@@ -73,6 +75,7 @@ Seams::Seams(const std::vector<PluginChoice>& optimizations, const sluice_run& r
 }
 
 Seams::~Seams() {
+  bind_graphs(nullptr);
   backend::bind_operators(nullptr);
   backend::bind_constants(nullptr);
   backend::bind_memory(nullptr);

@@ -14,6 +14,7 @@ struct SeamTables {
   sluice_loader_seam loader;
   sluice_stage_seam transfer;
   sluice_forward_seam forward;
+  sluice_graph_seam graph;
   sluice_operator_seam operators;
   sluice_optimizer_seam optimizer;
   sluice_readback_seam readback;

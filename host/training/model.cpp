@@ -82,15 +82,24 @@ std::vector<Tensor> HostedModel::tensors_with(std::initializer_list<int32_t> rol
   return tensors;
 }
 
-void HostedModel::call_plugin(const sluice_pass* pass) const {
-  if ((pass->flags & SLUICE_PASS_REHEARSAL) == 0) {
-    check(table_.forward(instance_.self(), pass));
+void HostedModel::undoing_rehearsal(const sluice_pass& pass, const std::function<void()>& work) const {
+  if ((pass.flags & SLUICE_PASS_REHEARSAL) == 0) {
+    work();
     return;
   }
   const std::vector<Tensor> random = backend::random_state(device_);
-  backend::with_values_restored(tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}),
-                                [&] { check(table_.forward(instance_.self(), pass)); });
+  backend::with_values_restored(tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}), work);
   backend::set_random_state(device_, random);
+}
+
+void HostedModel::call_plugin(const sluice_pass* pass) const {
+  undoing_rehearsal(*pass, [&] { check(table_.forward(instance_.self(), pass)); });
+}
+
+void HostedModel::replay_or_call(const sluice_pass* pass) {
+  undoing_rehearsal(*pass, [&] {
+    if (!recordings_.replay(*pass)) check(table_.forward(instance_.self(), pass));
+  });
 }
 
 Outputs HostedModel::forward(const sluice_forward_seam& seam, const Batch& batch, bool training,

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 #include <sluice/batch.hpp>
 
+#include "graph/recording.hpp"
 #include "plugins/instance.hpp"
 #include "tasks/outputs.hpp"
 
@@ -33,7 +35,9 @@ class HostedModel {
   const std::deque<Parameter>& parameters() const { return parameters_; }
   std::vector<Tensor> tensors_with(std::initializer_list<int32_t> roles) const;
   /// The forward seam's default.
-  sluice_forward_seam plain_forward() { return sized<sluice_forward_seam>(this, callback<&HostedModel::call_plugin>); }
+  sluice_forward_seam plain_forward() {
+    return sized<sluice_forward_seam>(this, callback<&HostedModel::replay_or_call>);
+  }
 
   /// Runs a pass through `seam`, and checks that a labelled batch got a loss for each sample.
   Outputs forward(const sluice_forward_seam& seam, const Batch& batch, bool training, Listeners* listeners) const;
@@ -41,6 +45,9 @@ class HostedModel {
  private:
   void declare(const char* name, int32_t role, sluice_tensor* initial, sluice_tensor** declared);
   void call_plugin(const sluice_pass* pass) const;
+  void replay_or_call(const sluice_pass* pass);
+  /// Undoes what `work` does to buffers and to the random state, if the pass is a rehearsal.
+  void undoing_rehearsal(const sluice_pass& pass, const std::function<void()>& work) const;
 
   Device device_;
   std::string options_;
@@ -53,6 +60,7 @@ class HostedModel {
   std::deque<sluice_parameter> described_;
   std::vector<const sluice_parameter*> pointers_;
   sluice_model_view view_{};
+  Recordings recordings_{view_, sized<sluice_forward_seam>(this, callback<&HostedModel::call_plugin>)};
 };
 
 }  // namespace sluice

@@ -178,6 +178,10 @@ enum {
   SLUICE_INSTANCE_INDICES = 14, /* INT64 [instances]: the position of each one's sample in the dataset */
   /* Since 1.1. INT64 [samples]: each one's length before padding, in the first input that varies; NULL if none does. */
   SLUICE_LENGTHS = 15,
+  /* Since 1.1. INT64 [samples, inputs]: the same for each input, or 0 for one that does not vary; NULL if none does. */
+  SLUICE_INPUT_LENGTHS = 16,
+  /* Since 1.1. INT64 [samples, 2]: a hash of each one's inputs without padding; NULL unless an optimization adds it. */
+  SLUICE_DIGESTS = 17,
   SLUICE_BATCH_SLOTS = 20
 };
 

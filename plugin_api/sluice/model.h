@@ -52,7 +52,9 @@ enum {
   SLUICE_MODEL_NAMED_INPUTS = 2,
   /* Since 1.1. As STATIC, except that it also reads the slots from SLUICE_MORE_INPUTS on. Such a model must leave
    * STATIC out, or an optimization built for 1.0 would take those inputs for constants. */
-  SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS = 4
+  SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS = 4,
+  /* Since 1.1. It runs graphs of its own (graphs.h), so the host records none. */
+  SLUICE_MODEL_RUNS_GRAPHS = 8
 };
 
 typedef struct sluice_model {

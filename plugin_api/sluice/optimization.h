@@ -34,6 +34,8 @@ enum {
   SLUICE_ORDER_PRECISION = 5,   /* "operator": changes the arguments' types, then calls onwards */
   SLUICE_ORDER_LAYOUT = 10,     /* "operator": changes their order in memory, then calls onwards */
   SLUICE_ORDER_RECORDER = 1000, /* "operator": sees each call as the model made it */
+  SLUICE_ORDER_CACHE = 50,      /* "graph", "forward": sees the other passes' fusions, and each part of a batch */
+  SLUICE_ORDER_SPLITTING = 200, /* "forward": runs a batch in parts */
   SLUICE_ORDER_PINNING = 100    /* "worker": pins the finished batch, so stages that change it go inside */
 };
 

@@ -6,6 +6,7 @@
 #include "core.h"
 #include "data.h"
 #include "devices.h"
+#include "graphs.h"
 #include "listener.h"
 #include "model.h"
 #include "native.h"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 BENCHMARKS = {
     "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded", "precision", "ablation"],
+    "real_models": ["models", "news", "frozen"],
     "overheads": ["host", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "loading": ["jpeg", "csv", "text"],
     "labels": ["suspects", "curation", "scale"],

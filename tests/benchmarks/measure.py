@@ -1,9 +1,11 @@
 """Interleaved trials, and tables of them."""
 
 import itertools
+import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 from statistics import median
 
 from helpers.program import PROGRAM, Job
@@ -71,10 +73,10 @@ def step_ms(job):
 class Peer:
     """A process that trains as many steps as it is told to, and answers with the milliseconds per step."""
 
-    def __init__(self, command, steps, env=None):
+    def __init__(self, command, steps, env=None, warm_up=10):
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
         self.steps = steps
-        self.train(10)
+        self.train(warm_up)
 
     def train(self, steps):
         print(steps, file=self.process.stdin, flush=True)
@@ -84,6 +86,9 @@ class Peer:
 
     def __call__(self):
         return self.train(self.steps)
+
+    def peak_mib(self):
+        return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) >> 10
 
     def close(self):
         self.process.communicate()

@@ -6,12 +6,7 @@
 namespace exported {
 namespace {
 
-/// "aten::relu_" and "aten::view.dtype" as "relu" and "view".
-std::string_view family_of(std::string_view name) {
-  if (name.starts_with("aten::")) name.remove_prefix(std::string_view("aten::").size());
-  name = name.substr(0, name.find('.'));
-  return name.ends_with('_') ? name.substr(0, name.size() - 1) : name;
-}
+using namespace sluice;
 
 bool is_dense(std::string_view family) { return family == "linear" || family == "addmm"; }
 bool is_dropout(std::string_view family) { return family.find("dropout") != std::string_view::npos; }
@@ -24,38 +19,32 @@ bool stands_between_dense_layers(std::string_view family) {
   return families.contains(family) || is_dropout(family);
 }
 
-}  // namespace
-
-std::vector<bool> Graph::follow_inputs(size_t first_input) const {
-  std::vector<bool> reached(last_reader_.size() - nodes_.size(), true);
-  std::fill_n(reached.begin(), first_input, false);
-  const auto is_reached = [&](const Argument& argument) { return argument.source && reached[*argument.source]; };
-  for (const Node& node : nodes_) {
-    const bool reads_input = std::ranges::any_of(node.arguments, [&](const Argument& argument) {
-      return is_reached(argument) || std::ranges::any_of(argument.items, is_reached);
-    });
-    reached.push_back(reads_input && family_of(node.name) != "sym_size");
+/// For each node, whether the inputs have a part in its value.
+std::vector<bool> follow_inputs(const GraphView& graph) {
+  std::vector<bool> reached;
+  for (int64_t node = 0; node < graph.size(); ++node) {
+    const std::string_view family = family_of(graph.name(node));
+    const bool reads_input =
+        std::ranges::any_of(sources_of(arguments_of(graph[node])), [&](int64_t source) { return reached[source]; });
+    reached.push_back(family == "input" || family == "targets" || (reads_input && family != "sym_size"));
   }
   return reached;
 }
 
-void Graph::offer_embedding(size_t first_input, bool of_tokens) {
-  if (has_output("embedding") || (!has_output("output") && !has_output("loss"))) return;
-  const size_t given = last_reader_.size() - nodes_.size();
-  const std::vector<bool> reached = follow_inputs(first_input);
-  const auto family = [&](size_t value) { return value < given ? "" : family_of(nodes_[value - given].name); };
-  const auto before = [&](size_t value) -> std::optional<size_t> {
-    if (value < given) return {};
-    for (const Argument& argument : nodes_[value - given].arguments) {
-      for (const Argument& item : argument.is_list ? std::span(argument.items) : std::span(&argument, 1)) {
-        if (item.source && reached[*item.source]) return item.source;
-      }
+}  // namespace
+
+std::optional<int64_t> find_embedding(const GraphView& graph, int64_t end, bool of_tokens) {
+  const std::vector<bool> reached = follow_inputs(graph);
+  const auto family = [&](int64_t node) { return family_of(graph.name(node)); };
+  const auto before = [&](int64_t node) -> std::optional<int64_t> {
+    for (const int64_t source : sources_of(arguments_of(graph[node]))) {
+      if (reached[source]) return source;
     }
     return {};
   };
 
-  std::optional<size_t> found;
-  for (std::optional at = outputs_.at(has_output("output") ? "output" : "loss"); at; at = before(*at)) {
+  std::optional<int64_t> found;
+  for (std::optional at = end; at; at = before(*at)) {
     if (is_dense(family(*at))) {
       found = before(*at);
     } else if (!found && family(*at).starts_with("conv")) {
@@ -66,13 +55,9 @@ void Graph::offer_embedding(size_t first_input, bool of_tokens) {
     }
   }
   while (found && is_dropout(family(*found))) found = before(*found);
-  if (found && of_tokens && family(*found) == "select" &&
-      nodes_[*found - given].arguments.at(1).literal.as.integer == 1)
+  if (found && of_tokens && family(*found) == "select" && graph[*found].arguments[1].literal.as.integer == 1)
     found = before(*found);
-  if (!found) return;
-  outputs_["embedding"] = *found;
-  found_embedding_ = true;
-  for (Node& node : nodes_) std::erase(node.last_uses, *found);
+  return found;
 }
 
 }  // namespace exported

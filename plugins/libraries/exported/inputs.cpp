@@ -108,13 +108,20 @@ Tensor Inputs::Input::convert(const Tensor& batch) const {
   return to(batch.shape() == full ? batch : reshape(batch, full), dtype);
 }
 
-void Inputs::append(const Pass& pass, std::vector<Value>& values) const {
+std::vector<bool> Inputs::is_targets() const {
+  std::vector<bool> answers;
+  for (const Input& input : inputs_) answers.push_back(!input.source);
+  return answers;
+}
+
+std::vector<Tensor> Inputs::of(const Pass& pass) const {
+  std::vector<Tensor> tensors;
   for (const Input& input : inputs_) {
     Tensor batch = input.source ? pass.input(*input.source) : pass.targets();
     if (!batch) batch = zeros({pass.inputs().size(0), element_count(input.shape)}, input.dtype, device_);
-    const Tensor converted = input.convert(batch);
-    values.push_back({to_value(converted), converted, {}});
+    tensors.push_back(input.convert(batch));
   }
+  return tensors;
 }
 
 }  // namespace exported

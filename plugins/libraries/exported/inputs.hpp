@@ -12,9 +12,10 @@ class Inputs {
   /// Refuses data that the module could not take. `described` is model.json's "inputs".
   Inputs(const Json& described, const sluice_run& run);
 
-  size_t size() const { return inputs_.size(); }
-  /// Appends the batch's tensors, in the module's order and as its types and shapes.
-  void append(const sluice::Pass& pass, std::vector<Value>& values) const;
+  /// For each of the module's inputs.
+  std::vector<bool> is_targets() const;
+  /// The batch's tensors, in the module's order and as its types and shapes.
+  std::vector<sluice::Tensor> of(const sluice::Pass& pass) const;
 
  private:
   struct Input {

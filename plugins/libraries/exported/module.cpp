@@ -27,6 +27,7 @@ Module::Module(const Context& context, const Source& source) : data_(*context.ru
     }
   });
   loss_name = name_of_loss();
+  runs_graphs = true;
   takes_named_inputs = data_.input_count > 0;
 }
 
@@ -34,36 +35,32 @@ void Module::load(const Context& context, const Source& source) {
   const Archive archive(source.path, source.remedy);
   const Json& model = archive.model();
   const Device device = context.run().device;
-  const size_t given = model.at("tensors").size() + inputs_.emplace(model.at("inputs"), context.run()).size();
+  Given given{.is_targets = inputs_.emplace(model.at("inputs"), context.run()).is_targets(),
+              .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1};
   const std::map<std::string, int32_t> roles{{"trainable", SLUICE_TRAINABLE},
                                              {"frozen", SLUICE_FROZEN},
                                              {"buffer", SLUICE_BUFFER},
                                              {"transient", SLUICE_TRANSIENT}};
-  for (const Json& entry : model["tensors"]) {
+  for (const Json& entry : model.at("tensors")) {
     Tensor tensor = archive.tensor(entry);
     if (source.initial) tensor = source.initial(entry, tensor);
     for (const Json& name : entry.at("names")) tensor = declare(context, name, tensor, roles.at(entry.at("role")));
-    tensor = to(tensor, device);  // a constant has no name
-    state_.push_back({to_value(tensor), tensor, {}});
+    given.state.push_back(to(tensor, device));  // a constant has no name
   }
   is_static = true;
   for (const auto& graph : model.at("graphs").items())
     is_static &=
         graphs_.try_emplace(graph.key(), graph.value(), given, device, source.remedy).first->second.is_static();
-  const bool reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1;
-  for (auto& [mode, graph] : graphs_) graph.offer_embedding(state_.size(), reads_tokens);
   choose_loss(graphs_.at("train").has_output("loss"), model.at("output_shape"));
   if (!graphs_.contains("eval")) throw BadInput("it has no graph for evaluation; ", source.remedy);
 }
 
 void Module::forward(const Pass& pass) const {
-  std::vector<Value> given = state_;
-  inputs_->append(pass, given);  // NOLINT(bugprone-unchecked-optional-access): the constructor has set it
   // Tracing assumes two samples or more, so a batch of one has graphs of its own wherever they differ.
   const std::string mode = pass.training() ? "train" : "eval";
   const auto single = pass.inputs().size(0) == 1 ? graphs_.find(mode + "_single") : graphs_.end();
   const Graph& graph = single != graphs_.end() ? single->second : graphs_.at(mode);
-  for (const auto& [name, tensor] : graph.run(std::move(given), pass)) {
+  for (const auto& [name, tensor] : graph.run(inputs_->of(pass), pass)) {
     if (name == "loss") {
       if (pass.targets() && loss_ == "module") pass.output("loss", own_loss(tensor, pass.targets()));
     } else if (name == "output") {

@@ -32,7 +32,6 @@ class Module : public sluice::Model {
   sluice_data_view data_;
   std::string loss_;
   bool classes_last_ = false;
-  std::vector<Value> state_;
   std::optional<Inputs> inputs_;
   std::map<std::string, Graph> graphs_;
 };

@@ -50,6 +50,7 @@ struct Product {
   Weights weights;
   const float* bias;       ///< may be null
   bool is_sparse = false;  ///< a matrix product with so many zeros in `source` that passing over them pays
+  bool adds = false;       ///< to what `target` holds, in place of the bias; not with `is_sparse`
 };
 
 /// Rows of a convolution's weight gradient that share their pixels, such as all input channels of one tap.
@@ -71,6 +72,113 @@ struct Correlation {
   int64_t rows;  ///< of all groups together
 };
 
+/// Along the rows or the columns: target[i] = the sum over taps of source[(i * stride + tap * dilation - padding) /
+/// spread], where that is a whole number inside the source. A spread undoes a stride, for the input's gradient.
+struct DepthwiseAxis {
+  int64_t source;
+  int64_t target;
+  int64_t window;
+  int64_t stride;
+  int64_t dilation;
+  int64_t padding;
+  int64_t spread;
+
+  /// How many positions so many targets read.
+  [[gnu::always_inline]] int64_t reach(int64_t count) const {
+    return ((count - 1) * stride) + ((window - 1) * dilation) + 1;
+  }
+};
+
+/// Its units of work are bands of the target's rows, one image's after another's.
+struct Depthwise {
+  const float* source;
+  int64_t channels;
+  DepthwiseAxis rows;
+  DepthwiseAxis columns;
+  int64_t band_rows;
+
+  [[gnu::always_inline]] int64_t bands() const { return (rows.target + band_rows - 1) / band_rows; }
+  /// In floats, for the widest vectors.
+  int64_t scratch() const {
+    const int64_t copy = rows.reach(band_rows) * columns.reach(columns.target);
+    return 16 * (copy + (band_rows * columns.target) + (2 * rows.window * columns.window) + 1);
+  }
+};
+
+/// A batch of images, cut into Winograd's tiles. Those are 4 pixels apart, and are numbered from `first` on.
+struct Tiles {
+  float* images;
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  int64_t top_padding;
+  int64_t left_padding;
+  int64_t down;
+  int64_t across;
+  int64_t first;
+};
+
+/// 36 matrices, `plane` values apart, each with a row for every tile or filter.
+struct Spectra {
+  float* values;
+  int64_t plane;
+};
+
+enum class FilterTransform : uint8_t { to_spectra, turned_to_spectra, from_spectra };
+
+struct Activation {
+  enum Kind : uint8_t { none, relu, hardtanh, leaky_relu, hardswish, silu, gelu, tanh_gelu, kind_count };
+  Kind kind = none;
+  float first = 0;  ///< hardtanh's lower bound, or leaky_relu's slope
+  float second = 0;
+};
+
+struct Dropout {
+  uint64_t key = 0;
+  uint32_t threshold = 0;  ///< a value is dropped if its 32 random bits are below this
+  float scale = 1;
+
+  [[gnu::always_inline]] bool is_on() const { return threshold != 0; }
+};
+
+/// y = layer_norm(sum) over rows, where sum = dropout(x) + residual, or without a residual, x itself.
+struct LayerNorm {
+  int64_t width;
+  const float* x;
+  const float* residual;
+  Dropout dropout;
+  const float* weight;
+  const float* bias;  ///< may be null
+  float eps;
+  float* sum;  ///< is x, if there is no residual
+  float* y;
+  float* statistics;  ///< for each row, its mean and 1 over its deviation
+};
+
+struct LayerNormGradient {
+  LayerNorm forward;
+  const float* dy;
+  const float* dsum_from_outside;  ///< may be null
+  float* dsum;
+  float* dx;  ///< only with dropout
+};
+
+/// dropout(softmax(scores * scale + mask)), for some of one head's queries.
+struct Softmax {
+  int64_t rows;
+  int64_t keys;
+  int64_t pitch;  ///< of the scores; a multiple of 16
+  float scale;
+  bool is_causal;
+  int64_t first_query;
+  const uint8_t* allowed;  ///< a mask, or null
+  const float* bias;       ///< a mask of the other kind, or null
+  int64_t mask_pitch;
+  float* bias_gradient;  ///< rows of `keys` values, or null
+  Dropout dropout;
+  int64_t first_index;  ///< of the first score among all of the call's
+};
+
 struct Pooling {
   int64_t window;  ///< 0 for none
   int64_t stride;
@@ -81,7 +189,8 @@ struct Pooling {
   int64_t width;
 };
 
-/// y = max_pool(relu(x * scale + shift + residual)), with each stage optional, but not both residual and pooling.
+/// y = max_pool(activation(x * scale + shift + residual)), with each stage optional, but not both residual and pooling.
+/// With either of those, the only activation is ReLU.
 struct Normalization {
   int64_t channels;
   const float* x;
@@ -89,7 +198,7 @@ struct Normalization {
   const float* scale;
   const float* shift;
   const float* residual;
-  bool relu;
+  Activation activation;
   Pooling pooling;
   float* y;
   uint8_t* winners;  ///< with pooling, if backward will follow: the place in each window that passes the gradient
@@ -139,6 +248,30 @@ struct Routines {
   void (*gradient_inputs)(const NormalizationGradient& gradient, int64_t first, int64_t end);
   void (*adam)(const AdamStep& step, float* parameter, const float* gradient, float* average, float* square,
                int64_t count);
+
+  /// `filters` is [taps, channels], and `bias` may be null.
+  void (*convolve_depthwise)(const Depthwise& work, const float* filters, const float* bias, float* target,
+                             int64_t first, int64_t end, float* scratch);
+  /// Adds the filters' gradient to sums[taps, channels], and the bias's to the row after those.
+  void (*correlate_depthwise)(const Depthwise& work, const float* dy, float* sums, int64_t first, int64_t end,
+                              float* scratch);
+
+  /// From `first` to `end` counts the spectra's rows.
+  void (*inputs_to_spectra)(const Tiles& tiles, const Spectra& spectra, int64_t first, int64_t end);
+  void (*gradients_to_spectra)(const Tiles& tiles, const Spectra& spectra, int64_t first, int64_t end);
+  void (*spectra_to_outputs)(const Tiles& tiles, const Spectra& spectra, const float* bias, int64_t first, int64_t end);
+  void (*transform_filters)(float* filters, int64_t channels, const Spectra& spectra, FilterTransform direction,
+                            int64_t first, int64_t end);
+
+  /// The activation of x or, given `dy`, the gradient of x.
+  void (*activate)(const Activation& activation, const float* x, const float* dy, float* out, int64_t count);
+  void (*drop_out)(const Dropout& dropout, const float* x, float* y, int64_t first, int64_t end);
+  void (*normalize_rows)(const LayerNorm& norm, int64_t first, int64_t end);
+  /// Adds the weight's gradient to sums[0 .. width), and the bias's to the next. Needs 2 * width + 32 of scratch.
+  void (*layer_norm_gradients)(const LayerNormGradient& gradient, int64_t first, int64_t end, double* sums,
+                               float* scratch);
+  /// Turns scores into weights. If there are `gradients`, it turns those of the weights into those of the scores.
+  void (*softmax)(const Softmax& softmax, float* scores, float* gradients);
 };
 
 extern const Routines baseline_routines;

@@ -32,11 +32,11 @@ class Unchanged {
   int64_t writes_;
 };
 
-/// An image whose memory stays as it is now, even if channels_last gives the model's own handle another layout.
-class SavedImage {
+/// A tensor whose memory stays as it is now, even if channels_last gives the model's own handle another layout.
+class Saved {
  public:
-  SavedImage() = default;
-  explicit SavedImage(const sluice::Tensor& x) : tensor_(sluice::detach(x)) {
+  Saved() = default;
+  explicit Saved(const sluice::Tensor& x) : tensor_(sluice::detach(x)) {
     if (sluice::autograd().grad_enabled() != 0) unchanged_.emplace(tensor_);
   }
 

@@ -126,6 +126,7 @@ bool works_in_any_layout(std::string_view name) {
       "maximum", "minimum", "mean", "amax"};
   // clang-format on
   constexpr std::string_view prefix = "aten::";
+  if (name == "fused::batch_norm") return true;
   if (!name.starts_with(prefix)) return false;
   // Every overload counts, and so does the form that writes in place.
   std::string_view base = name.substr(0, name.find('.')).substr(prefix.size());

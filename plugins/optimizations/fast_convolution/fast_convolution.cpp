@@ -6,6 +6,7 @@
 #include <sluice/functions.hpp>
 #include <sluice/listener.hpp>
 
+#include "depthwise.hpp"
 #include "geometry.hpp"
 #include "kernels/calls.hpp"
 #include "kernels/product.hpp"
@@ -20,8 +21,8 @@ using convolution::Layer;
 /// One call's operands. Both tensors are channels-last.
 struct Convolution {
   std::shared_ptr<const Geometry> geometry;
-  kernels::SavedImage x;
-  kernels::SavedImage weight;
+  kernels::Saved x;
+  kernels::Saved weight;
   int threads;
 
   /// Forwards from x, or backwards from the output's gradient.
@@ -126,7 +127,7 @@ class FastConvolution : public Kernels {
       : threads_(context.run().compute_threads),
         calls_(context),
         not_images_(Counter::of_passed_on(context, "input that is not a batch of images")),
-        grouped_(Counter::of_passed_on(context, "grouped or depthwise convolution")),
+        grouped_(Counter::of_passed_on(context, "grouped convolution that is not depthwise")),
         too_large_(Counter::of_passed_on(context, "a batch of 134 million values or more")),
         widely_padded_(Counter::of_passed_on(context, "padding wider than the filter")) {
     if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
@@ -160,9 +161,10 @@ class FastConvolution : public Kernels {
     const Tensor b = call.tensor(bias);
     if (!x || !w || x.rank() != 4 || w.rank() != 4) return &not_images_;
     if (const kernels::Obstacle found = calls_.obstacle_in(x, w, b)) return found;
-    if (call.arguments[groups].as.integer != 1) return &grouped_;
+    const int64_t group_count = call.arguments[groups].as.integer;
+    if (group_count != 1 && (group_count != w.size(0) || w.size(1) != 1)) return &grouped_;
     if (x.numel() > INT32_MAX / 16) return &too_large_;  // for 32-bit offsets
-    if (x.size(1) != w.size(1) || (b && b.shape() != Shape{w.size(0)})) return &calls_.invalid;
+    if (x.size(1) != w.size(1) * group_count || (b && b.shape() != Shape{w.size(0)})) return &calls_.invalid;
     const Layer layer = describe(call);
     for (const convolution::Axis& axis : {layer.rows, layer.columns}) {
       if (axis.stride <= 0 || axis.dilation <= 0 || axis.padding < 0 || axis.span() <= 0) return &calls_.invalid;
@@ -186,12 +188,16 @@ class FastConvolution : public Kernels {
     const Tensor x = kernels::channels_last(call.tensor(input));
     const Tensor w = kernels::channels_last(call.tensor(weight));
     const Tensor b = call.tensor(bias) ? contiguous(call.tensor(bias)) : Tensor();
-    const Convolution work{geometry_of(layer), kernels::SavedImage(x), kernels::SavedImage(w), threads_};
     const bool row_major =
         !kernels::asks_for_channels_last(call.tensor(input)) && !kernels::asks_for_channels_last(call.tensor(weight));
     const kernels::ImageResult y({x.size(0), layer.outputs, layer.rows.output(), layer.columns.output()}, row_major);
-    work.multiply(x, y.computed(), b ? b.data<float>() : nullptr, false);
-    attach_backward(std::array{x, w, b}, y.computed(), work);
+    if (call.arguments[groups].as.integer == 1) {
+      const Convolution work{geometry_of(layer), kernels::Saved(x), kernels::Saved(w), threads_};
+      work.multiply(x, y.computed(), b ? b.data<float>() : nullptr, false);
+      attach_backward(std::array{x, w, b}, y.computed(), work);
+    } else {
+      convolution::convolve_depthwise(layer, {x, w, b}, y.computed(), threads_);
+    }
     call.results[0] = result_of(y.answer());
   }
 

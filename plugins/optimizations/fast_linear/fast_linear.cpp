@@ -2,23 +2,14 @@
 #include <sluice/functions.hpp>
 
 #include "kernels/calls.hpp"
+#include "kernels/matrix.hpp"
 #include "kernels/product.hpp"
 #include "kernels/saved.hpp"
 
 namespace {
 
 using namespace sluice;
-
-/// A view of a dense matrix, or of its transpose.
-struct Matrix {
-  const float* data;
-  int64_t rows;
-  int64_t columns;
-  int64_t row_stride = columns;
-  int64_t column_stride = 1;
-
-  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
-};
+using kernels::Matrix;
 
 /// Judged by a sample of its values.
 bool is_mostly_zeros(const Matrix& matrix) {
@@ -33,29 +24,16 @@ bool is_mostly_zeros(const Matrix& matrix) {
 class Products {
  public:
   void add(const Matrix& left, const Matrix& right, const Tensor& target, const float* bias = nullptr) {
-    static constexpr int64_t no_offset = 0;
-    static constexpr kernels::Pixel only_pixel{0, 0};
-    segments_[count_] = {0, 0, left.columns};
-    classes_[count_] = {&only_pixel, 1, &segments_[count_], 1};
-    products_[count_] = {
-        left.data,
-        left.row_stride,
-        left.column_stride,
-        target.data<float>(),
-        right.columns,
-        left.rows,
-        &classes_[count_],
-        1,
-        {right.data, &no_offset, right.rows, right.rows, right.columns, right.row_stride, right.column_stride},
-        bias,
-        right.columns >= 64 && is_mostly_zeros(left)};
+    kernels::Product& product = plans_[count_].emplace(left, right, target.data<float>(), right.columns).product;
+    product.bias = bias;
+    product.is_sparse = right.columns >= 64 && is_mostly_zeros(left);
+    products_[count_] = product;
     ++count_;
   }
   void run(int threads) const { kernels::multiply({products_.data(), count_}, threads); }
 
  private:
-  std::array<kernels::Segment, 2> segments_{};
-  std::array<kernels::PixelClass, 2> classes_{};
+  std::array<std::optional<kernels::MatrixProduct>, 2> plans_;
   std::array<kernels::Product, 2> products_{};
   size_t count_ = 0;
 };

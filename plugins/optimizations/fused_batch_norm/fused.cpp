@@ -16,8 +16,8 @@ namespace {
 
 /// One call, from forward to backward.
 struct State {
-  kernels::SavedImage x;
-  kernels::SavedImage y;  ///< only where backward needs it for the ReLU
+  kernels::Saved x;
+  kernels::Saved y;  ///< only where backward needs it for the ReLU after a sum
   Tensor winners;
   Tensor winning_x;
   kernels::Normalization call{};
@@ -30,21 +30,14 @@ struct State {
 
   int64_t pixels() const { return x->numel() / call.channels; }
 
-  /// Runs `work(first, end, part)` over `total` things.
-  void share(int64_t total, const auto& work) const {
-    parallel(parts, [&](int64_t part) {
-      work(kernels::boundary(total, part, parts), kernels::boundary(total, part + 1, parts), part);
-    });
+  void share(const auto& work) const {
+    kernels::share(units(), parts, [&](int64_t first, int64_t end, int64_t /*part*/) { work(first, end); });
   }
   int64_t units() const { return call.pooling.window > 0 ? x->size(0) : pixels(); }
 
   /// Two sums for each channel, from `add(first, end, sums)`.
   std::vector<double> sum_over(int64_t total, const auto& add) const {
-    const int64_t pitch = (2 * call.channels) + 16;  // so that threads share no cache line
-    std::vector<double> sums(parts * pitch);
-    share(total, [&](int64_t first, int64_t end, int64_t part) { add(first, end, &sums[part * pitch]); });
-    for (int64_t i = pitch; i < parts * pitch; ++i) sums[i % pitch] += sums[i];
-    return sums;
+    return kernels::sum_shares<double>(total, parts, 2 * call.channels, add);
   }
 
   /// Returns the variances.
@@ -120,9 +113,7 @@ struct State {
       offset[c] = -scale[c] * of_bias[c] / count;
     }
     if (wanted[0] || wanted[3])
-      share(units(), [&](int64_t first, int64_t end, int64_t /*part*/) {
-        kernels::routines().gradient_inputs(work, first, end);
-      });
+      share([&](int64_t first, int64_t end) { kernels::routines().gradient_inputs(work, first, end); });
     return gradients;
   }
 };
@@ -130,18 +121,17 @@ struct State {
 }  // namespace
 
 Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) {
-  constexpr int64_t least_shared_values = 16384;
   const bool row_major = tensor_in(arguments[input]).is_contiguous();
   const Tensor x = kernels::channels_last(tensor_in(arguments[input]));
-  State state{.x = kernels::SavedImage(x), .uses_batch = arguments[training].as.integer != 0};
-  state.parts = std::clamp<int64_t>(x.numel() / least_shared_values, 1, threads);
+  State state{.x = kernels::Saved(x), .uses_batch = arguments[training].as.integer != 0};
+  state.parts = kernels::parts_for(x.numel(), threads);
   const Tensor residual = tail.residual ? kernels::channels_last(tail.residual) : Tensor();
   Shape shape = x.shape();
   kernels::Normalization& call = state.call;
   call = {.channels = shape[1],
           .x = x.data<float>(),
           .residual = residual ? residual.data<float>() : nullptr,
-          .relu = tail.relu};
+          .activation = tail.activation};
   if (tail.window > 0) {
     const auto pooled = [&](int64_t extent) { return ((extent + (2 * tail.padding) - tail.window) / tail.stride) + 1; };
     call.pooling = {tail.window, tail.stride, tail.padding, shape[2], shape[3], pooled(shape[2]), pooled(shape[3])};
@@ -154,10 +144,9 @@ Tensor batch_norm(const sluice_value* arguments, const Tail& tail, int threads) 
   const kernels::ImageResult result(shape, row_major);
   const Tensor& y = result.computed();
   call.y = y.data<float>();
-  if (tail.relu && tail.window == 0) state.y = kernels::SavedImage(y);
+  if (residual && tail.activation.kind == kernels::Activation::relu) state.y = kernels::Saved(y);
   state.take_statistics(arguments);
-  state.share(state.units(),
-              [&](int64_t first, int64_t end, int64_t /*part*/) { kernels::routines().normalize(call, first, end); });
+  state.share([&](int64_t first, int64_t end) { kernels::routines().normalize(call, first, end); });
   const std::array inputs{x, tensor_in(arguments[weight]), tensor_in(arguments[bias]), residual};
   attach_backward(inputs, y, std::move(state));  // moving keeps the vectors that `call` points into
   return result.answer();

@@ -3,6 +3,8 @@
 
 #include <sluice/operator.hpp>
 
+#include "kernels/routines.hpp"
+
 namespace fusion {
 
 /// Of aten::batch_norm.
@@ -11,12 +13,10 @@ enum Argument : uint8_t { input, weight, bias, running_mean, running_var, traini
 /// What follows the batch norm, in this order.
 struct Tail {
   sluice::Tensor residual;
-  bool relu = false;
-  int64_t window = 0;  ///< of a square max pooling; 0 for none
+  kernels::Activation activation;  ///< only ReLU goes with a residual or a pooling
+  int64_t window = 0;              ///< of a square max pooling; 0 for none
   int64_t stride = 0;
   int64_t padding = 0;
-
-  int64_t operator_count() const { return (residual ? 1 : 0) + (relu ? 1 : 0) + (window > 0 ? 1 : 0); }
 };
 
 /// The input is float32 images on the CPU, row-major or channels-last, and the result is laid out alike.

@@ -1,51 +1,27 @@
-#include <sluice/autograd.hpp>
-#include <sluice/functions.hpp>
 #include <sluice/listener.hpp>
 
-#include "kernel.hpp"
-#include "recording.hpp"
+#include "chain.hpp"
+#include "kernels/calls.hpp"
+#include "kernels/layout.hpp"
 
 namespace {
 
 using namespace sluice;
-using fusion::Recording;
-
-/// Set while this thread's model is being recorded, but not inside the calls that a kernel makes.
-thread_local Recording* recording = nullptr;
-
-class RecordInto {
- public:
-  explicit RecordInto(Recording* target) : before_(std::exchange(recording, target)) {}
-  RecordInto(const RecordInto&) = delete;
-  RecordInto& operator=(const RecordInto&) = delete;
-  ~RecordInto() { recording = before_; }
-
- private:
-  Recording* before_;
-};
-
-void record_or_pass_on(const KernelCall& call) {
-  if (Recording* into = recording) {
-    const RecordInto nothing(nullptr);
-    into->add(call);
-  } else {
-    call.fall_back();
-  }
-}
+using namespace fusion;
 
 class FusedBatchNorm : public Kernels {
  public:
   explicit FusedBatchNorm(const Context& context)
-      : kernel_(context),
-        not_static_(Counter::of_passed_on(context, "no fusing in a model that is not static")),
-        watched_(Counter::of_passed_on(context, "no fusing while a signal watches the layers")),
-        varying_(Counter::of_passed_on(context, "no fusing where the length of an input varies")),
-        is_static_(
-            (context.run().model->table->flags & (SLUICE_MODEL_STATIC | SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS)) != 0) {
+      : threads_(context.run().compute_threads),
+        calls_(context),
+        not_images_(Counter::of_passed_on(context, "input that is not a batch of images")),
+        other_layout_(Counter::of_passed_on(context, "sliced or transposed input")),
+        one_value_(Counter::of_passed_on(context, "one value for each channel")),
+        incomplete_(Counter::of_passed_on(context, "batch norm without weights or running statistics")),
+        pass_(context, [this](const GraphView& graph, uint32_t /*flags*/) { rewrite(graph); }) {
     bool has_batch_norm = false;
     bool has_filters = false;
     for (const sluice_parameter* parameter : parameters(context.run())) {
-      declared_.insert(parameter->tensor);
       has_batch_norm |= std::string_view(parameter->name).ends_with("running_var");
       has_filters |= Tensor::borrow(parameter->tensor).rank() == 4;
     }
@@ -53,81 +29,76 @@ class FusedBatchNorm : public Kernels {
         inactive_if(context, !has_filters, "no convolutions")) {
       return;
     }
-    substitute(context, [](std::string_view /*name*/) { return record_or_pass_on; }, SLUICE_ORDER_RECORDER);
-    wrap(context, SLUICE_SEAM_FORWARD, sized<sluice_forward_seam>(this, callback<&FusedBatchNorm::forward>), next_);
+    substitute(context, "aten::batch_norm", [this](const KernelCall& call) {
+      if (calls_.takes(call, obstacle_to(call.arguments)))
+        call.results[0] = result_of(batch_norm(call.arguments, {}, threads_));
+    });
   }
 
  private:
-  /// It is a rehearsal, so that the first real step is replayed like any other and a resumed run keeps its bits.
-  std::unique_ptr<Recording> record(const sluice_pass& pass) {
-    // The model may write to its inputs.
-    Batch batch;
-    for (int i = 0; i < SLUICE_BATCH_SLOTS; ++i) {
-      if (const Tensor given = slot(*pass.batch, i)) set_slot(batch, i, clone(given));
+  kernels::Obstacle obstacle_to(const sluice_value* arguments) const {
+    const Tensor x = tensor_in(arguments[input]);
+    if (!x || x.rank() != 4) return &not_images_;
+    if (const kernels::Obstacle found = calls_.obstacle_in(x)) return found;
+    if (!x.is_contiguous() && !kernels::is_channels_last(x)) return &other_layout_;
+    if (x.numel() == x.size(1)) return &one_value_;
+    for (const Argument which : {weight, bias, running_mean, running_var}) {
+      const Tensor values = tensor_in(arguments[which]);
+      if (!values) return &incomplete_;
+      if (const kernels::Obstacle found = calls_.obstacle_in(values)) return found;
+      if (values.shape() != Shape{x.size(1)}) return &calls_.invalid;
+      if (!values.is_contiguous()) return &other_layout_;
     }
-    auto made = std::make_unique<Recording>(batch, declared_, kernel_);
-    const auto rehearsal =
-        sized<sluice_pass>(made.get(), pass.flags | SLUICE_PASS_REHEARSAL, &batch, callback<&Recording::add_output>);
-    {
-      const RecordInto scope(made.get());
-      check(next_->forward(next_->self, &rehearsal));
-    }
-    return made->finish() ? std::move(made) : nullptr;
+    const bool has_reals = arguments[momentum].type == SLUICE_VALUE_FLOAT && arguments[eps].type == SLUICE_VALUE_FLOAT;
+    return has_reals ? nullptr : &calls_.invalid;
   }
 
-  /// Null where the pass cannot be fused.
-  const Recording* recording_of(const sluice_pass& pass) {
-    if ((pass.flags & SLUICE_PASS_REHEARSAL) != 0) return nullptr;
-    if (!is_static_) {
-      not_static_.add();
-      return nullptr;
+  /// The fused result is laid out like the batch norm's input, so the unfused one would have to be too.
+  bool suits(const Tensor& x, const Chain& chain, const Tensor& residual) const {
+    const Tail& tail = chain.tail;
+    if (tail.window > 0) {
+      const bool is_clearly_laid_out = x.is_contiguous() != kernels::asks_for_channels_last(x) || x.size(1) == 1;
+      return is_clearly_laid_out && std::min(x.size(2), x.size(3)) + (2 * tail.padding) >= tail.window;
     }
-    // A signal that watches the layers needs the very activations that fusing leaves out.
-    if (pass.layer != nullptr) {
-      watched_.add();
-      return nullptr;
-    }
-    // Most batches would have a new shape, and a rehearsal costs more than fusing saves in one step.
-    if (pass.batch->slots[SLUICE_LENGTHS] != nullptr) {
-      varying_.add();
-      return nullptr;
-    }
-    const Key key{pass.flags, autograd().grad_enabled(), pass.batch->slots[SLUICE_TARGETS] != nullptr,
-                  slot(*pass.batch, SLUICE_INPUTS).shape()};
-    // One that was dropped is made again, so what a step computes never depends on the steps before it.
-    const auto known = std::ranges::find(recordings_, key, &Entry::first);
-    if (known != recordings_.end()) {
-      recordings_.splice(recordings_.begin(), recordings_, known);
-    } else {
-      recordings_.emplace_front(key, record(pass));
-      if (recordings_.size() > max_recordings) recordings_.pop_back();
-    }
-    return recordings_.front().second.get();
+    return !chain.residual || (residual && calls_.obstacle_in(residual) == nullptr && residual.shape() == x.shape() &&
+                               (x.is_contiguous() ? residual.is_contiguous() : kernels::is_channels_last(residual)));
   }
 
-  void forward(const sluice_pass* pass) {
-    if (const Recording* recorded = recording_of(*pass)) {
-      recorded->replay(*pass);
-    } else {
-      check(next_->forward(next_->self, pass));
+  /// The arguments are the batch norm's up to `eps`, and then any residual.
+  std::vector<Tensor> run_chain(const Chain& chain, const sluice_value* arguments) const {
+    Tail tail = chain.tail;
+    if (chain.residual) tail.residual = tensor_in(arguments[eps + 1]);
+    if (obstacle_to(arguments) != nullptr || !suits(tensor_in(arguments[input]), chain, tail.residual)) return {};
+    calls_.taken.add(std::ssize(chain.members));
+    return {batch_norm(arguments, tail, threads_)};
+  }
+
+  void rewrite(const GraphView& graph) const {
+    for (int64_t lead = 0; lead < graph.size(); ++lead) {
+      if (graph.name(lead) != "aten::batch_norm") continue;
+      for (const Chain& chain : chains_from(graph, lead)) {
+        Fusion fusion{.name = "fused::batch_norm",
+                      .members = chain.members,
+                      .arguments = {graph[lead].arguments, graph[lead].arguments + eps + 1},
+                      .results = {chain.members.back()},
+                      .call = [this, chain](const sluice_value* arguments) { return run_chain(chain, arguments); }};
+        if (chain.residual) fusion.arguments.push_back(value_of(*chain.residual));
+        if (graph.fuse(std::move(fusion))) break;
+      }
     }
   }
 
-  using Key = std::tuple<uint32_t, int32_t, bool, Shape>;
-  using Entry = std::pair<Key, std::unique_ptr<Recording>>;
-  static constexpr size_t max_recordings = 16;
-  fusion::BatchNormKernel kernel_;
-  Counter not_static_;
-  Counter watched_;
-  Counter varying_;
-  bool is_static_;
-  std::set<sluice_tensor*> declared_;
-  std::list<Entry> recordings_;  ///< the most recently used first
-  const sluice_forward_seam* next_ = nullptr;
+  int threads_;
+  kernels::Calls calls_;
+  Counter not_images_;
+  Counter other_layout_;
+  Counter one_value_;
+  Counter incomplete_;
+  GraphPass pass_;
 };
 
 }  // namespace
 
 SLUICE_PLUGIN(FusedBatchNorm, .name = "fused_batch_norm",
-              .help = "Batch norm with the sum, ReLU and max pooling after it in one kernel",
+              .help = "Batch norm with the sum, activation and max pooling after it in one kernel",
               .accuracy = SLUICE_WITHIN_ROUNDING)

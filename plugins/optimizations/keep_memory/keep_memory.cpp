@@ -3,19 +3,22 @@
 #include <sluice/optimization.hpp>
 #include <unordered_map>
 
+#include "arena.hpp"
+
 namespace {
 
 using namespace sluice;
 
-/// Freed blocks wait here for the next tensor of their size, so a step neither asks the system for memory nor faults
-/// its pages in again. The block freed last is handed out first, while it is still in the cache.
+/// Small freed blocks wait here for the next tensor of their size, so a step neither asks the system for memory nor
+/// faults its pages in again. The block freed last is handed out first, while it is still in the cache.
 class Pool {
  public:
   /// It counts while it holds its lock, so that no two threads contend for a count.
   void* allocate(size_t bytes, const Counter& reused, const Counter& made) {
+    if (bytes > PTRDIFF_MAX) return nullptr;
+    if (bytes >= large) return allocate_large(bytes, reused, made);
     // Sizes are rounded up by at most an eighth, so that a ragged batch mostly finds blocks too.
     const size_t grain = std::max(header, std::bit_floor(bytes) / 8);
-    if (bytes > PTRDIFF_MAX) return nullptr;
     const size_t size = (bytes + header + grain - 1) / grain * grain;
     const std::scoped_lock lock(mutex_);
     std::vector<void*>& waiting = free_[size];
@@ -41,6 +44,10 @@ class Pool {
   void release(void* block) {
     const std::scoped_lock lock(mutex_);
     const size_t size = *start_of(block);
+    if (size % 2 == 1) {
+      arena_.release(start_of(block), size - 1);
+      return;
+    }
     in_use_ -= size;
     idle_ += size;
     free_[size].push_back(block);
@@ -49,13 +56,26 @@ class Pool {
   void clear() {
     const std::scoped_lock lock(mutex_);
     give_back();
+    arena_.give_back();
   }
 
  private:
   static constexpr size_t header = 64;
+  static constexpr size_t large = size_t{256} << 10U;
   static constexpr size_t spare_bytes = size_t{32} << 20U;
 
   static size_t* start_of(void* block) { return static_cast<size_t*>(block) - (header / sizeof(size_t)); }
+
+  void* allocate_large(size_t bytes, const Counter& reused, const Counter& made) {
+    const size_t size = (bytes + (2 * header) - 1) / header * header;
+    const std::scoped_lock lock(mutex_);
+    void* block = arena_.take(size);
+    (block != nullptr ? reused : made).add();
+    if (block == nullptr && arena_.grow(size)) block = arena_.take(size);
+    if (block == nullptr) return nullptr;
+    *static_cast<size_t*>(block) = size + 1;  // an odd size marks a block of the arena
+    return static_cast<std::byte*>(block) + header;
+  }
 
   void give_back() {
     for (auto& [size, blocks] : free_) {
@@ -65,6 +85,7 @@ class Pool {
   }
 
   std::mutex mutex_;
+  memory::Arena arena_;
   std::unordered_map<size_t, std::vector<void*>> free_;
   size_t in_use_ = 0;
   size_t peak_ = 0;

@@ -65,7 +65,7 @@ class MixedPrecision : public Kernels {
         "aten::relu",       "aten::gelu",       "aten::silu",       "aten::hardswish",  "aten::dropout",
         "aten::max_pool2d", "aten::batch_norm", "aten::add.Tensor", "aten::mul.Tensor", "aten::upsample_nearest2d"};
     if (products.contains(name)) return [this](const KernelCall& call) { multiply(call); };
-    if (either.contains(name)) return {};
+    if (either.contains(name) || name.starts_with("fused::")) return {};  // a fusion declines what it cannot take
     // Anything else, losses and sums above all, computes in float32. Views and in-place operators must keep their
     // tensor.
     return [](const KernelCall& call) {

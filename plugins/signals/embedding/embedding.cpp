@@ -5,6 +5,8 @@
 #include <sluice/functions.hpp>
 #include <sluice/listener.hpp>
 
+#include "batches/tokens.hpp"
+
 namespace {
 
 using namespace sluice;
@@ -41,14 +43,11 @@ class Sketch {
 /// It records early epochs, since a model that has memorized the labels puts each sample among those with its label.
 class Embedding : public Signal {
  public:
-  explicit Embedding(const Context& context) : warns_(context.run().rank == 0) {
+  explicit Embedding(const Context& context) : warns_(context.run().rank == 0), token_mean_(*context.run().data) {
     const sluice_data_view& data = *context.run().data;
     const std::span inputs(data.inputs, data.input_count);
     const bool varies = !inputs.empty() && inputs[0].varies != 0;
     is_sequence_ = varies || (data.input.dtype == SLUICE_INT64 && data.input.rank == 1);
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (std::string_view(inputs[i].name) == "attention_mask") mask_slot_ = input_slot(static_cast<int64_t>(i));
-    }
   }
 
   void on_start(const Event& event) { first_epoch_ = static_cast<int64_t>(event.value); }
@@ -86,25 +85,12 @@ class Embedding : public Signal {
   }
 
   Tensor as_rows(const Event& event, const Tensor& x) const {
-    if (!is_sequence_ || x.rank() != 3) return reshape(x, {x.size(0), -1});
-    const Tensor mask = tokens_in(event, x);
-    if (!mask) return mean(x, 1);
-    const Tensor weights = unsqueeze(to(mask, SLUICE_FLOAT32), 2);
-    return sum(x * weights, 1) / call<"aten::clamp_min">(sum(weights, 1), 1);
-  }
-
-  /// Which positions are not padding. Empty if none is, or if the model has changed their number.
-  Tensor tokens_in(const Event& event, const Tensor& x) const {
-    if (x.size(1) != event.slot(SLUICE_INPUTS).size(1)) return {};
-    if (mask_slot_) return event.slot(*mask_slot_);
-    const Tensor lengths = event.slot(SLUICE_LENGTHS);
-    if (!lengths) return {};
-    return to(call<"aten::lt.Tensor">(call<"aten::arange">(x.size(1)), unsqueeze(to(lengths, cpu), 1)), x.device());
+    return is_sequence_ && x.rank() == 3 ? token_mean_(*event.batch, x) : reshape(x, {x.size(0), -1});
   }
 
   bool warns_;
   bool is_sequence_;
-  std::optional<int> mask_slot_;
+  batches::TokenMean token_mean_;
   std::optional<int64_t> first_epoch_;  ///< empty outside a training run
   std::optional<Sketch> sketch_;
 };

@@ -34,6 +34,7 @@ inline int64_t find_input(const sluice_run& run, std::string_view name) {
 class Pass {
  public:
   explicit Pass(const sluice_pass& raw) : raw_(&raw) {}
+  const sluice_pass& raw() const { return *raw_; }
   bool training() const { return (raw_->flags & SLUICE_PASS_TRAINING) != 0; }
   Tensor inputs() const { return slot(*raw_->batch, SLUICE_INPUTS); }
   /// One of several inputs; see find_input.
@@ -60,6 +61,8 @@ struct Model {
   bool is_static = false;
   /// See SLUICE_MODEL_NAMED_INPUTS.
   bool takes_named_inputs = false;
+  /// See SLUICE_MODEL_RUNS_GRAPHS.
+  bool runs_graphs = false;
 
   template <class Plugin>
   static Table make_table(const Model& model) {
@@ -69,6 +72,7 @@ struct Model {
     uint32_t flags = model.takes_named_inputs ? SLUICE_MODEL_NAMED_INPUTS : 0;
     if (model.is_static)
       flags |= model.takes_named_inputs ? SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS : SLUICE_MODEL_STATIC;
+    if (model.runs_graphs) flags |= SLUICE_MODEL_RUNS_GRAPHS;
     return {.size = sizeof(Table), .flags = flags, .loss = model.loss_name, .forward = forward};
   }
 };

@@ -6,6 +6,7 @@
 #include "data.hpp"
 #include "device.hpp"
 #include "functions.hpp"
+#include "graph.hpp"
 #include "layers.hpp"
 #include "listener.hpp"
 #include "losses.hpp"

@@ -1,36 +1,46 @@
-// Batch norm, with the residual sum, ReLU and max pooling that follow it, in as few passes over memory as possible.
+// Batch norm, with the residual sum, activation and max pooling that follow it, in as few passes over memory as
+// possible.
 #pragma once
 
-#include "vec.hpp"
+#include "math.hpp"
 
 namespace kernels {
 namespace {
 
 constexpr int32_t no_winner = 255;
 
-/// Calls `visit(first, end, channel, part)` for runs of pixels short enough to stay in the nearest cache while each
-/// vector of channels passes over them, and to be summed in single precision.
-void in_strips(int64_t first, int64_t end, int64_t channels, const auto& visit) {
-  const int64_t strip = most(8, least(128, 2048 / channels));
-  for (; first < end; first += strip) {
-    for (int64_t c = 0; c < channels; c += lanes)
-      visit((first * channels) + c, least(first + strip, end) * channels, c, Part(channels - c));
+/// How many values make a strip: a run of pixels short enough to stay in the nearest cache while each vector of
+/// channels passes over them, and to be summed in single precision.
+inline int64_t strip_of(int64_t channels) { return most(8, least(128, 2048 / channels)) * channels; }
+
+/// Calls `visit(first, end, channel, part)` for each vector of channels of each strip. A pass that follows another goes
+/// `backwards`, and so begins with what is still in the cache.
+void in_strips(int64_t first, int64_t end, int64_t channels, bool backwards, const auto& visit) {
+  const int64_t strip = strip_of(channels);
+  const int64_t count = (((end - first) * channels) + strip - 1) / strip;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t start = (first * channels) + ((backwards ? count - 1 - i : i) * strip);
+    in_vectors(channels,
+               [&](int64_t c, Part part) { visit(start + c, least(start + strip, end * channels), c, part); });
   }
 }
 
-inline void add_to(double* sums, Part part, Vec value) {
-  for (int64_t i = 0; i < lanes; ++i) {
-    if (i < part.count()) sums[i] += value[i];
-  }
+/// Loads, and asks for the same place `ahead` values on. The processor does not foresee the order of the strips.
+inline Vec stream(Part part, const float* from, int64_t ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(
+      reinterpret_cast<uintptr_t>(from) +
+      (ahead * sizeof(float))));  // NOLINT(performance-no-int-to-ptr): it may lie outside the array
+  return part.load(from);
 }
 
 inline void moments(const float* x, int64_t pixels, int64_t channels, const float* pivot, double* sums) {
-  in_strips(0, pixels, channels, [&](int64_t at, int64_t end, int64_t c, Part part) {
+  const int64_t ahead = strip_of(channels);
+  in_strips(0, pixels, channels, false, [&](int64_t at, int64_t end, int64_t c, Part part) {
     const Vec centre = part.load(pivot + c);
     Vec sum{};
     Vec squares{};
     for (; at < end; at += channels) {
-      const Vec value = part.load(x + at) - centre;
+      const Vec value = stream(part, x + at, ahead) - centre;
       sum += value;
       squares += value * value;
     }
@@ -48,9 +58,6 @@ struct Affine {
   Vec scale;
   Vec shift;
 };
-
-/// NaN passes, as in ATen.
-inline Vec rectified(Vec value) { return value < 0 ? Vec{} : value; }
 
 /// Calls `run` with the pooling's window, stride and padding, as constants for the two common kinds.
 void with_pooling(const Pooling& p, const auto& run) {
@@ -88,6 +95,7 @@ void in_pooled_rows(const Normalization& n, int64_t first, int64_t end, const au
 
 inline void normalize_and_pool(const Normalization n, int64_t first, int64_t end) {
   const Pooling& p = n.pooling;
+  const bool relu = n.activation.kind == Activation::relu;
   with_pooling(p, [&](auto window, auto stride, auto padding) {
     in_pooled_rows(n, first, end, [&](int64_t image, int64_t y, int64_t c, Part part) {
       const Affine affine(n, c, part);
@@ -105,9 +113,9 @@ inline void normalize_and_pool(const Normalization n, int64_t first, int64_t end
           best_x = wins ? raw : best_x;
           winner = wins ? Ints{} + place : winner;
         });
-        part.store(n.y + at, n.relu ? rectified(best) : best);
+        part.store(n.y + at, relu ? activate<Activation::relu>({}, best).y : best);
         if (n.winners == nullptr) continue;
-        part.store(n.winners + at, n.relu ? (best <= 0 ? Ints{} + no_winner : winner) : winner);
+        part.store(n.winners + at, relu ? (best <= 0 ? Ints{} + no_winner : winner) : winner);
         part.store(n.winning_x + at, best_x);
       }
     });
@@ -120,56 +128,79 @@ inline void normalize(const Normalization& given, int64_t first, int64_t end) {
     normalize_and_pool(n, first, end);
     return;
   }
-  in_strips(first, end, n.channels, [&](int64_t at, int64_t stop, int64_t c, Part part) {
-    const Affine affine(n, c, part);
-    for (; at < stop; at += n.channels) {
-      Vec value = affine(part.load(n.x + at));
-      if (n.residual != nullptr) value += part.load(n.residual + at);
-      part.store(n.y + at, n.relu ? rectified(value) : value);
-    }
+  const int64_t ahead = -strip_of(n.channels);
+  with_activation(n.activation, [&]<Activation::Kind Kind>() {
+    in_strips(first, end, n.channels, true, [&](int64_t at, int64_t stop, int64_t c, Part part) {
+      const Affine affine(n, c, part);
+      for (; at < stop; at += n.channels) {
+        Vec value = affine(stream(part, n.x + at, ahead));
+        if (n.residual != nullptr) value += stream(part, n.residual + at, ahead);
+        part.store(n.y + at, activate<Kind>(n.activation, value).y);
+      }
+    });
   });
 }
 
-/// The part of dy that gets back through the pooling and the ReLU.
-inline Vec surviving(const NormalizationGradient& g, Part part, int64_t at) {
-  const Vec dy = part.load(g.dy + at);
-  if (g.forward.pooling.window > 0) return part.load(g.forward.winners + at) == no_winner ? Vec{} : dy;
-  return g.forward.relu ? (part.load(g.forward.y + at) <= 0 ? Vec{} : dy) : dy;
+/// Calls `run(surviving)`, where `surviving(part, at, normal)` is the part of dy that gets back to the normalized
+/// value.
+void with_surviving(const NormalizationGradient& g, int64_t ahead, const auto& run) {
+  const Normalization& n = g.forward;
+  if (n.pooling.window > 0) {
+    run([&](Part part, int64_t at, Vec /*normal*/) {
+      return part.load(n.winners + at) == no_winner ? Vec{} : stream(part, g.dy + at, ahead);
+    });
+  } else if (n.residual != nullptr && n.activation.kind == Activation::relu) {
+    run([&](Part part, int64_t at, Vec /*normal*/) {
+      return activate<Activation::relu>({}, stream(part, n.y + at, ahead), stream(part, g.dy + at, ahead)).dx;
+    });
+  } else {
+    with_activation(n.activation, [&]<Activation::Kind Kind>() {
+      run([&](Part part, int64_t at, Vec normal) {
+        return activate<Kind>(n.activation, normal, stream(part, g.dy + at, ahead)).dx;
+      });
+    });
+  }
 }
 
-inline void gradient_sums(const NormalizationGradient& g, int64_t first, int64_t end, double* sums) {
+inline void gradient_sums(const NormalizationGradient& given, int64_t first, int64_t end, double* sums) {
+  const NormalizationGradient g = given;
   const Normalization& n = g.forward;
   // After pooling only the winners count, so the large input need not be read at all.
   const bool pooled = n.pooling.window > 0;
   const int64_t pixels = pooled ? n.pooling.height * n.pooling.width : 1;
   const float* x = pooled ? n.winning_x : n.x;
-  in_strips(first * pixels, end * pixels, n.channels, [&](int64_t at, int64_t stop, int64_t c, Part part) {
-    const Vec mean = part.load(n.mean + c);
-    Vec sum{};
-    Vec weighted{};
-    for (; at < stop; at += n.channels) {
-      const Vec gradient = surviving(g, part, at);
-      sum += gradient;
-      weighted += gradient * (part.load(x + at) - mean);
-    }
-    add_to(sums + c, part, sum);
-    add_to(sums + n.channels + c, part, weighted);
+  const int64_t ahead = strip_of(n.channels);
+  with_surviving(g, ahead, [&](const auto& surviving) {
+    in_strips(first * pixels, end * pixels, n.channels, false, [&](int64_t at, int64_t stop, int64_t c, Part part) {
+      const Affine affine(n, c, part);
+      Vec sum{};
+      Vec weighted{};
+      for (; at < stop; at += n.channels) {
+        const Vec value = stream(part, x + at, ahead);
+        const Vec gradient = surviving(part, at, affine(value));
+        sum += gradient;
+        weighted += gradient * (value - affine.mean);
+      }
+      add_to(sums + c, part, sum);
+      add_to(sums + n.channels + c, part, weighted);
+    });
   });
 }
 
-/// Writes dx for pixels `first` to `end`. `incoming(part, at)` gives g.
-void write_dx(const NormalizationGradient& g, int64_t first, int64_t end, const auto& incoming) {
+/// Writes dx for pixels `first` to `end`. `surviving` gives g, as above.
+void write_dx(const NormalizationGradient& g, int64_t first, int64_t end, const auto& surviving) {
   const Normalization& n = g.forward;
-  in_strips(first, end, n.channels, [&](int64_t at, int64_t stop, int64_t c, Part part) {
+  const int64_t ahead = -strip_of(n.channels);
+  in_strips(first, end, n.channels, true, [&](int64_t at, int64_t stop, int64_t c, Part part) {
     const Affine affine(n, c, part);
     const Vec slope = part.load(g.slope + c);
     const Vec offset = part.load(g.offset + c);
     for (; at < stop; at += n.channels) {
-      const Vec gradient = incoming(part, at);
+      const Vec value = stream(part, n.x + at, ahead);
+      const Vec gradient = surviving(part, at, affine(value));
       if (g.dresidual != nullptr) part.store(g.dresidual + at, gradient);
       // Running statistics give no slope, and then a NaN in x must not reach dx.
-      part.store(g.dx + at, (gradient * affine.scale) +
-                                (slope == 0 ? Vec{} : (part.load(n.x + at) - affine.mean) * slope) + offset);
+      part.store(g.dx + at, (gradient * affine.scale) + (slope == 0 ? Vec{} : (value - affine.mean) * slope) + offset);
     }
   });
 }
@@ -179,12 +210,13 @@ inline void gradient_inputs(const NormalizationGradient& given, int64_t first, i
   const Normalization& n = g.forward;
   const Pooling& p = n.pooling;
   if (p.window == 0) {
-    write_dx(g, first, end, [&](Part part, int64_t at) { return surviving(g, part, at); });
+    with_surviving(g, -strip_of(n.channels), [&](const auto& surviving) { write_dx(g, first, end, surviving); });
     return;
   }
   const int64_t pixels = p.in_height * p.in_width;
   for (int64_t next = first; next < end; ++next) {  // an image at a time, so that the second pass finds dx in the cache
-    write_dx(g, next * pixels, (next + 1) * pixels, [](Part /*part*/, int64_t /*at*/) { return Vec{}; });
+    write_dx(g, next * pixels, (next + 1) * pixels,
+             [](Part /*part*/, int64_t /*at*/, Vec /*normal*/) { return Vec{}; });
     with_pooling(p, [&](auto window, auto stride, auto padding) {
       in_pooled_rows(n, next, next + 1, [&](int64_t image, int64_t y, int64_t c, Part part) {
         const Vec scale = part.load(n.scale + c);

@@ -34,18 +34,6 @@ struct Tile {
   }
 };
 
-/// Calls `run.template operator()<N>()` for the N from 1 to Most that equals `count`.
-template <int Most>
-void with_constant(int64_t count, const auto& run) {
-  if constexpr (Most > 1) {
-    if (count < Most) {
-      with_constant<Most - 1>(count, run);
-      return;
-    }
-  }
-  run.template operator()<Most>();
-}
-
 /// Rows `first` to `end` of the weights, `columns` wide from `column`, as dense rows of `pitch` floats.
 inline void pack(const Weights& w, int64_t first, int64_t end, int64_t column, int64_t columns, int64_t pitch,
                  float* packed) {
@@ -103,7 +91,7 @@ template <int Rows, int Vectors>
     return v + 1 < Vectors ? load(row + (v * lanes)) : last.load(row + (v * lanes));
   };
   Tile<Rows, Vectors> tile;
-  if (block.first_row > 0) {
+  if (block.first_row > 0 || p.adds) {
     tile.each([&](Vec& sum, int64_t r, int64_t v) { sum = read(targets[r], v); });
   } else {
     tile.each(

@@ -1,7 +1,10 @@
 // Compiled once for each instruction set, with ROUTINES naming its table.
+#include "depthwise.hpp"
 #include "normalization.hpp"
 #include "products.hpp"
+#include "rows.hpp"
 #include "sparse_products.hpp"
+#include "winograd.hpp"
 
 namespace kernels {
 namespace {
@@ -23,8 +26,27 @@ void adam(const AdamStep& given, float* parameter, const float* gradient, float*
 
 }  // namespace
 
-constinit const Routines ROUTINES{
-    instruction_set, panel,         block_depth * panel, multiply, multiply_sparse, correlate, moments,
-    normalize,       gradient_sums, gradient_inputs,     adam};
+constinit const Routines ROUTINES{.name = instruction_set,
+                                  .panel = panel,
+                                  .scratch = block_depth * panel,
+                                  .multiply = multiply,
+                                  .multiply_sparse = multiply_sparse,
+                                  .correlate = correlate,
+                                  .moments = moments,
+                                  .normalize = normalize,
+                                  .gradient_sums = gradient_sums,
+                                  .gradient_inputs = gradient_inputs,
+                                  .adam = adam,
+                                  .convolve_depthwise = convolve_depthwise,
+                                  .correlate_depthwise = correlate_depthwise,
+                                  .inputs_to_spectra = tiles_to_spectra<interpolation()>,
+                                  .gradients_to_spectra = tiles_to_spectra<evaluation<4>(false)>,
+                                  .spectra_to_outputs = spectra_to_outputs,
+                                  .transform_filters = transform_filters,
+                                  .activate = activate_all,
+                                  .drop_out = drop_out,
+                                  .normalize_rows = normalize_rows,
+                                  .layer_norm_gradients = layer_norm_gradients,
+                                  .softmax = softmax};
 
 }  // namespace kernels

@@ -31,17 +31,37 @@ constexpr const char* instruction_set = "baseline";
 
 using Vec = float __attribute__((vector_size(lanes * sizeof(float))));
 using Ints = int32_t __attribute__((vector_size(lanes * sizeof(int32_t))));
+using Words = uint32_t __attribute__((vector_size(lanes * sizeof(uint32_t))));
 using Bytes = uint8_t __attribute__((vector_size(lanes)));
 
 inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 inline int64_t most(int64_t a, int64_t b) { return a > b ? a : b; }
 inline Vec splat(float value) { return value - Vec{}; }
 
+template <int... Lane>
+Ints numbered(std::integer_sequence<int, Lane...> /*lanes*/) {
+  return Ints{Lane...};
+}
+inline Ints lane_numbers() { return numbered(std::make_integer_sequence<int, lanes>()); }
+
+/// Calls `run.template operator()<N>()` for the N from 1 to Most that equals `count`.
+template <int Most>
+void with_constant(int64_t count, const auto& run) {
+  if constexpr (Most > 1) {
+    if (count < Most) {
+      with_constant<Most - 1>(count, run);
+      return;
+    }
+  }
+  run.template operator()<Most>();
+}
+
 /// Loads and stores that touch only the first `count` lanes. The others load as zero.
 class Part {
  public:
   explicit Part(int64_t count = lanes) : count_(least(count, lanes)) {}
   int64_t count() const { return count_; }
+  Vec only(Vec value) const { return lane_numbers() < static_cast<int32_t>(count_) ? value : Vec{}; }
 
 #if defined(__AVX512F__)
   Vec load(const float* from) const { return _mm512_maskz_loadu_ps(mask(), from); }
@@ -70,7 +90,7 @@ class Part {
     Whole part{};
 #if defined(__AVX2__)
     if constexpr (sizeof(Element) == sizeof(float))
-      return _mm256_maskload_ps(from, __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<int32_t>(count_)));
+      return _mm256_maskload_ps(from, __m256i(lane_numbers() < static_cast<int32_t>(count_)));
 #endif
     for (int64_t i = 0; i < lanes - 1; ++i) {
       if (i < count_) part[i] = from[i];
@@ -98,6 +118,38 @@ inline Vec load(const float* from) {
   return value;
 }
 inline void store(float* to, Vec value) { __builtin_memcpy(to, &value, sizeof value); }
+
+/// Calls `visit(index, part)` for each vector of `count` values. Only the last call's part can be short.
+[[gnu::always_inline]] inline void in_vectors(int64_t count, const auto& visit) {
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) visit(i, Part());
+  if (i < count) visit(i, Part(count - i));
+}
+
+/// Joins the lanes with `join`, in halves.
+template <int Span = lanes / 2, int... Lane>
+float fold(Vec value, const auto& join, std::integer_sequence<int, Lane...> all) {
+  value = join(value, __builtin_shufflevector(value, value, (Lane ^ Span)...));
+  if constexpr (Span > 1) return fold<Span / 2>(value, join, all);
+  return value[0];
+}
+inline float sum_of(Vec value) {
+  return fold(value, [](Vec a, Vec b) { return a + b; }, std::make_integer_sequence<int, lanes>());
+}
+inline float highest_of(Vec value) {
+  return fold(value, [](Vec a, Vec b) { return a > b ? a : b; }, std::make_integer_sequence<int, lanes>());
+}
+
+inline void add_to(double* sums, Part part, Vec value) {
+  float values[lanes];
+  store(values, value);
+  if (part.count() == lanes) {
+#pragma omp simd
+    for (int i = 0; i < lanes; ++i) sums[i] += values[i];
+  } else {
+    for (int i = 0; i < lanes - 1 && i < part.count(); ++i) sums[i] += values[i];
+  }
+}
 
 /// Bit i is set if lane i is other than zero, NaN included.
 inline uint64_t nonzero_lanes(Vec value) {

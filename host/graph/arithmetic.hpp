@@ -5,7 +5,7 @@
 #include <map>
 #include <sluice/operator.hpp>
 
-namespace exported {
+namespace sluice {
 
 struct Arithmetic {
   enum class Gives : uint8_t { like_operands, integer, real, flag };
@@ -22,9 +22,9 @@ struct Arithmetic {
       if (is_real && gives == Gives::like_operands) whole = false;
     }
     const double result = apply(numbers[0], numbers[1]);
-    if (gives == Gives::flag) return sluice::to_value(result != 0);
-    if (whole && !(std::abs(result) <= 0x1p53)) throw sluice::Error("a size computation has no whole result");
-    return whole ? sluice::to_value(static_cast<int64_t>(result)) : sluice::to_value(result);
+    if (gives == Gives::flag) return to_value(result != 0);
+    if (whole && !(std::abs(result) <= 0x1p53)) throw Error("a size computation has no whole result");
+    return whole ? to_value(static_cast<int64_t>(result)) : to_value(result);
   }
 };
 
@@ -56,4 +56,4 @@ inline const std::map<std::string, Arithmetic>& arithmetic() {
   return all;
 }
 
-}  // namespace exported
+}  // namespace sluice
