@@ -1,7 +1,5 @@
 #include "product.hpp"
 
-#include <sluice/device.hpp>
-
 namespace kernels {
 namespace {
 
@@ -29,6 +27,49 @@ void multiply_sparse(const Product& product, int64_t part, int64_t parts, float*
   }
 }
 
+/// A large product as tasks, each for one panel and some items. A panel's neighbours find those items in the cache.
+class Blocks {
+ public:
+  explicit Blocks(const Product& product) : product_(&product) {
+    int64_t pixels = 0;
+    for (const PixelClass& each : std::span(product.classes, product.class_count)) pixels += each.pixel_count;
+    const Weights& weights = product.weights;
+    // Each task packs its panel again, which some hundreds of rows pay for.
+    const int64_t rows = std::max<int64_t>(512, 65536 / (weights.depth + weights.width));
+    blocks_ = std::clamp<int64_t>(product.items * pixels / rows, 1, product.items);
+    panels_ = (weights.width + routines().panel - 1) / routines().panel;
+  }
+
+  int64_t count() const { return blocks_ * panels_; }
+  void run(int64_t task) const {
+    const int64_t block = task / panels_;
+    routines().multiply(*product_, task % panels_ * routines().panel, boundary(product_->items, block, blocks_),
+                        boundary(product_->items, block + 1, blocks_), scratch(routines().scratch));
+  }
+
+ private:
+  const Product* product_;
+  int64_t blocks_;
+  int64_t panels_;
+};
+
+/// False if there are too few tasks to share out evenly.
+bool multiply_in_blocks(std::span<const Product> products, int64_t threads) {
+  std::vector<Blocks> all;
+  int64_t count = 0;
+  for (const Product& product : products) {
+    if (product.is_sparse) return false;
+    count += all.emplace_back(product).count();
+  }
+  if (count < 4 * threads) return false;
+  run_tasks(count, threads, [&](int64_t task) {
+    auto blocks = all.begin();
+    for (; task >= blocks->count(); ++blocks) task -= blocks->count();
+    blocks->run(task);
+  });
+  return true;
+}
+
 }  // namespace
 
 float* scratch(int64_t floats) {
@@ -45,6 +86,7 @@ void multiply(std::span<const Product> products, int threads) {
   int64_t work = 0;
   for (const Product& product : products) work += work_of(product);
   const int64_t parts = std::clamp<int64_t>(work / least_shared_work, 1, threads);
+  if (work >= 100 * least_shared_work && multiply_in_blocks(products, parts)) return;
   sluice::parallel(parts, [&](int64_t part) {
     float* packed = scratch(run.scratch);
     for (const Product& product : products) {

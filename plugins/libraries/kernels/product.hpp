@@ -1,6 +1,7 @@
 // Sharing products out among the compute threads, and what the plugins that run them have in common.
 #pragma once
 
+#include <atomic>
 #include <sluice/device.hpp>
 #include <sluice/optimization.hpp>
 
@@ -15,23 +16,58 @@ float* scratch(int64_t floats);
 /// Where part `index` of `parts` nearly equal ones begins.
 inline int64_t boundary(int64_t total, int64_t index, int64_t parts) { return total * index / parts; }
 
-/// Into how many parts to cut light work on so many values. For few, waking a thread costs more than it saves.
-inline int64_t parts_for(int64_t values, int threads) { return std::clamp<int64_t>(values / 16384, 1, threads); }
+template <class T>
+void add_values(const T* from, T* to, int64_t count) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) to[i] += from[i];
+}
+
+/// Runs task(0) .. task(count - 1). Each thread begins with an equal run of them, and then helps any that is behind,
+/// since cores that are shared or of two kinds differ in speed.
+void run_tasks(int64_t count, int64_t threads, const auto& task) {
+  if (count <= threads) {
+    sluice::parallel(count, task);
+    return;
+  }
+  struct alignas(64) Cursor {
+    std::atomic<int64_t> taken;
+  };
+  std::vector<Cursor> cursors(threads);
+  sluice::parallel(threads, [&](int64_t own) {
+    for (int64_t turn = 0; turn < threads; ++turn) {
+      const int64_t run = (own + turn) % threads;
+      const int64_t end = boundary(count, run + 1, threads);
+      for (int64_t next = 0; (next = boundary(count, run, threads) + cursors[run].taken++) < end;) task(next);
+    }
+  });
+}
+
+/// How work is cut up. It depends on nothing but the work and the thread budget, so sums are always added alike.
+struct Parts {
+  int64_t count;
+  int64_t threads;
+};
+
+/// For light work on so many values. For few, waking a thread costs more than it saves.
+inline Parts parts_for(int64_t values, int threads) {
+  const int64_t used = std::clamp<int64_t>(values / 16384, 1, threads);
+  return {used * (used == 1 ? 1 : std::clamp<int64_t>(values / 65536 / used, 1, 16)), used};
+}
 
 /// Runs `work(first, end, part)` over `total` things on the compute threads.
-void share(int64_t total, int64_t parts, const auto& work) {
-  sluice::parallel(parts,
-                   [&](int64_t part) { work(boundary(total, part, parts), boundary(total, part + 1, parts), part); });
+void share(int64_t total, Parts parts, const auto& work) {
+  const int64_t count = std::min(parts.count, total);
+  run_tasks(count, parts.threads,
+            [&](int64_t part) { work(boundary(total, part, count), boundary(total, part + 1, count), part); });
 }
 
 /// `count` sums, to which `add(first, end, sums)` adds for each share of `total` things. The shares are added in order.
 template <class Sum>
-std::vector<Sum> sum_shares(int64_t total, int64_t parts, int64_t count, const auto& add) {
+std::vector<Sum> sum_shares(int64_t total, Parts parts, int64_t count, const auto& add) {
   const int64_t pitch = count + 16;  // so that threads share no cache line
-  std::vector<Sum> sums(parts * pitch);
+  std::vector<Sum> sums(parts.count * pitch);
   share(total, parts, [&](int64_t first, int64_t end, int64_t part) { add(first, end, &sums[part * pitch]); });
-  for (int64_t part = 1; part < parts; ++part)
-    std::transform(&sums[0], &sums[count], &sums[part * pitch], &sums[0], std::plus());
+  for (int64_t part = 1; part < parts.count; ++part) add_values(&sums[part * pitch], sums.data(), count);
   sums.resize(count);
   return sums;
 }

@@ -72,7 +72,7 @@ struct AttentionCall {
     const Heads keys(*key);
     const Heads masks(*mask);
     const bool is_bias = masks && mask->dtype() == SLUICE_FLOAT32;
-    const int64_t parts = kernels::parts_for(heads * length * settings.keys * 4, threads);
+    const kernels::Parts parts = kernels::parts_for(heads * length * settings.keys * 4, threads);
     kernels::share(heads, parts, [&](int64_t first_head, int64_t end_head, int64_t /*part*/) {
       float* scratch = kernels::scratch((2 * room) + kernels::routines().scratch);
       for (int64_t head = first_head; head < end_head; ++head) {

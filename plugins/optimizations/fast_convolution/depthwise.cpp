@@ -27,7 +27,7 @@ struct DepthwiseCall {
   int threads;
 
   int64_t taps() const { return layer.rows.window * layer.columns.window; }
-  int64_t parts() const { return kernels::parts_for(x->numel(), threads); }
+  kernels::Parts parts() const { return kernels::parts_for(x->numel(), threads); }
 
   kernels::Depthwise plan(const Tensor& source, const auto& direction) const {
     constexpr int64_t copied_pixels = 512;  // so that a band about fills the nearest cache

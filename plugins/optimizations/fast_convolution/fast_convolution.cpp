@@ -9,6 +9,7 @@
 #include "depthwise.hpp"
 #include "geometry.hpp"
 #include "kernels/calls.hpp"
+#include "kernels/matrix.hpp"
 #include "kernels/product.hpp"
 #include "kernels/saved.hpp"
 
@@ -29,6 +30,15 @@ struct Convolution {
   void multiply(const Tensor& source, const Tensor& target, const float* bias, bool towards_input) const {
     const Layer& layer = geometry->layer;
     const int64_t taps = layer.rows.window * layer.columns.window;
+    if (layer.rows.is_pointwise() && layer.columns.is_pointwise()) {
+      const kernels::Matrix filters{weight->data<float>(), layer.outputs, layer.inputs};
+      const kernels::Matrix pixels{source.data<float>(), source.numel() / source.size(1), source.size(1)};
+      kernels::MatrixProduct plain(pixels, towards_input ? filters : filters.transposed(), target.data<float>(),
+                                   target.size(1));
+      plain.product.bias = bias;
+      kernels::multiply({&plain.product, 1}, threads);
+      return;
+    }
     std::vector<int64_t> tap_offsets(taps);
     for (int64_t tap = 0; tap < taps; ++tap) tap_offsets[tap] = tap * layer.inputs;
     const int64_t depth = taps * layer.inputs;
@@ -88,23 +98,24 @@ struct Convolution {
                                     geometry->taps.data(),
                                     std::ssize(geometry->taps),
                                     weight->numel() / layer.outputs};
-    // When the panels do not share out evenly, the images are split too, and the parts are added in a fixed order.
+    // The images are split too, and the parts are added in a fixed order: where the panels do not share out evenly, and
+    // where one panel's pass over them would push them out of the cache before the next.
     const int64_t panels = (layer.outputs + run.panel - 1) / run.panel;
-    const int64_t splits = panels >= 4 * threads ? 1 : std::min(images, threads / std::gcd<int64_t>(panels, threads));
+    const int64_t to_share = panels >= 4 * threads ? 1 : threads / std::gcd<int64_t>(panels, threads);
+    const int64_t to_fit = (x->numel() + dy.numel()) / std::max<int64_t>(131072, 8 * weight->numel());
+    const int64_t splits = std::min(images, std::max(to_share, to_fit / threads * threads));
     std::vector<std::array<Tensor, 2>> parts(splits);
     for (auto& part : parts)
       part = {Tensor::empty_strided(weight->shape(), weight->strides()), Tensor::empty({layer.outputs})};
-    parallel(splits * panels, [&](int64_t task) {
+    kernels::run_tasks(splits * panels, threads, [&](int64_t task) {
       const int64_t split = task / panels;
       run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits),
                     kernels::boundary(images, split + 1, splits), parts[split][0].data<float>(),
                     parts[split][1].data<float>(), kernels::scratch(run.scratch + (work.rows * run.panel)));
     });
     for (int64_t split = 1; split < splits; ++split) {
-      for (size_t i = 0; i < 2; ++i) {
-        auto* total = parts[0][i].data<float>();
-        std::transform(total, total + parts[0][i].numel(), parts[split][i].data<float>(), total, std::plus());
-      }
+      for (size_t i = 0; i < 2; ++i)
+        kernels::add_values(parts[split][i].data<float>(), parts[0][i].data<float>(), parts[0][i].numel());
     }
     return parts[0];
   }

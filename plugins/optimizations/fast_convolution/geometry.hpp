@@ -17,6 +17,7 @@ struct Axis {
   int64_t dilation;
 
   auto operator<=>(const Axis&) const = default;
+  bool is_pointwise() const { return window == 1 && stride == 1 && padding == 0; }
   int64_t span() const { return input + (2 * padding) - (dilation * (window - 1)); }
   int64_t output() const { return ((span() - 1) / stride) + 1; }
   /// May lie outside the input.

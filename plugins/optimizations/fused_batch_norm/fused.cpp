@@ -26,7 +26,7 @@ struct State {
   std::vector<float> scale;
   std::vector<float> shift;
   bool uses_batch = false;
-  int64_t parts = 1;
+  kernels::Parts parts{};
 
   int64_t pixels() const { return x->numel() / call.channels; }
 

@@ -15,7 +15,7 @@ struct LayerNormCall {
   kernels::Saved sum;
   kernels::Saved weight;
   Tensor statistics;
-  int64_t parts;
+  kernels::Parts parts;
 
   /// From those of the result and of the sum, the gradients of x, the weight, the bias and the residual.
   std::array<Tensor, 4> operator()(const std::array<Tensor, 2>& incoming, const uint8_t* /*wanted*/) const {
@@ -60,7 +60,7 @@ std::vector<Tensor> layer_norm(const Operands& operands, int threads) {
                                 .sum = sum.data<float>(),
                                 .y = y.data<float>(),
                                 .statistics = statistics.data<float>()};
-  const int64_t parts = kernels::parts_for(x.numel(), threads);
+  const kernels::Parts parts = kernels::parts_for(x.numel(), threads);
   kernels::share(rows, parts, [&](int64_t first, int64_t end, int64_t /*part*/) {
     kernels::routines().normalize_rows(call, first, end);
   });

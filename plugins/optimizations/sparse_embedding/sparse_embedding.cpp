@@ -27,18 +27,16 @@ struct Collected {
     const int64_t width = shape[1];
     auto* table = gradient.data<float>();
     // Each thread has rows of its own, so the order of the sums is fixed.
-    kernels::share(shape[0], kernels::parts_for(gradient.numel(), threads),
-                   [&](int64_t first, int64_t end, int64_t /*part*/) {
-                     std::fill(table + (first * width), table + (end * width), 0.0F);
-                     for (const Rows& rows : lookups) {
-                       const auto* from = rows.gradients.data<float>();
-                       for (const int64_t id : std::span(rows.ids.data<int64_t>(), rows.ids.numel())) {
-                         if (id >= first && id < end && id != rows.padding_id)
-                           std::transform(from, from + width, table + (id * width), table + (id * width), std::plus());
-                         from += width;
-                       }
-                     }
-                   });
+    kernels::share(shape[0], {threads, threads}, [&](int64_t first, int64_t end, int64_t /*part*/) {
+      std::fill(table + (first * width), table + (end * width), 0.0F);
+      for (const Rows& rows : lookups) {
+        const auto* from = rows.gradients.data<float>();
+        for (const int64_t id : std::span(rows.ids.data<int64_t>(), rows.ids.numel())) {
+          if (id >= first && id < end && id != rows.padding_id) kernels::add_values(from, table + (id * width), width);
+          from += width;
+        }
+      }
+    });
     lookups.clear();
     is_spent = true;
     return gradient;

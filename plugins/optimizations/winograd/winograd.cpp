@@ -59,7 +59,8 @@ struct Convolution {
   }
 
   void share(int64_t total, const auto& work) const {
-    kernels::share(total, threads, [&](int64_t first, int64_t end, int64_t /*part*/) { work(first, end); });
+    kernels::share(total, {9 * threads, threads},
+                   [&](int64_t first, int64_t end, int64_t /*part*/) { work(first, end); });
   }
 
   void in_planes(const auto& multiply) const {

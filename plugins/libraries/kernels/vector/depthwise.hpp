@@ -69,10 +69,12 @@ class Band {
   [[gnu::always_inline]] void copy(const float* source, Run down, Run across, Part part) const {
     const int64_t channels = d_.channels;
     const int64_t step = d_.columns.spread * lanes;
+    const int64_t ahead = (down.end - down.first) * d_.columns.source * channels;  // about the next band
     for (int64_t y = down.first, row = down.place; y < down.end; ++y, row += d_.rows.spread) {
       const float* from = source + (((y * d_.columns.source) + across.first) * channels);
       float* to = values_ + (row * pitch_) + (across.place * lanes);
-      for (int64_t x = across.first; x < across.end; ++x, from += channels, to += step) store(to, part.load(from));
+      for (int64_t x = across.first; x < across.end; ++x, from += channels, to += step)
+        store(to, stream(part, from, ahead));
     }
   }
 
@@ -115,6 +117,7 @@ inline void convolve_depthwise(const Depthwise& d, const float* filters, const f
       }
 #pragma GCC unroll 8
       for (int i = 0; i < tile; ++i) {
+        prefetch(target + at + (i * channels), rows * width * channels);
         if (i < left) part.store(target + at + (i * channels), sums[i]);
       }
     }
@@ -155,7 +158,7 @@ inline void correlate_depthwise(const Depthwise& d, const float* dy, float* sums
     };
     Vec total{};
     for (int64_t i = 0; i < rows * width; ++i) {
-      const Vec gradient = part.load(dy + at + (i * channels));
+      const Vec gradient = stream(part, dy + at + (i * channels), rows * width * channels);
       store(gradients + (i * lanes), gradient);
       total += gradient;
     }

@@ -25,14 +25,6 @@ void in_strips(int64_t first, int64_t end, int64_t channels, bool backwards, con
   }
 }
 
-/// Loads, and asks for the same place `ahead` values on. The processor does not foresee the order of the strips.
-inline Vec stream(Part part, const float* from, int64_t ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(
-      reinterpret_cast<uintptr_t>(from) +
-      (ahead * sizeof(float))));  // NOLINT(performance-no-int-to-ptr): it may lie outside the array
-  return part.load(from);
-}
-
 inline void moments(const float* x, int64_t pixels, int64_t channels, const float* pivot, double* sums) {
   const int64_t ahead = strip_of(channels);
   in_strips(0, pixels, channels, false, [&](int64_t at, int64_t end, int64_t c, Part part) {
@@ -135,6 +127,7 @@ inline void normalize(const Normalization& given, int64_t first, int64_t end) {
       for (; at < stop; at += n.channels) {
         Vec value = affine(stream(part, n.x + at, ahead));
         if (n.residual != nullptr) value += stream(part, n.residual + at, ahead);
+        prefetch(n.y + at, ahead);
         part.store(n.y + at, activate<Kind>(n.activation, value).y);
       }
     });
@@ -199,6 +192,7 @@ void write_dx(const NormalizationGradient& g, int64_t first, int64_t end, const 
       const Vec value = stream(part, n.x + at, ahead);
       const Vec gradient = surviving(part, at, affine(value));
       if (g.dresidual != nullptr) part.store(g.dresidual + at, gradient);
+      prefetch(g.dx + at, ahead);
       // Running statistics give no slope, and then a NaN in x must not reach dx.
       part.store(g.dx + at, (gradient * affine.scale) + (slope == 0 ? Vec{} : (value - affine.mean) * slope) + offset);
     }

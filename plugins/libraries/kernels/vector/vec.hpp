@@ -126,6 +126,17 @@ inline void store(float* to, Vec value) { __builtin_memcpy(to, &value, sizeof va
   if (i < count) visit(i, Part(count - i));
 }
 
+/// Asks for the place `ahead` values on, which may lie outside the array.
+inline void prefetch(const float* from, int64_t ahead) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + (ahead * sizeof(float))), 0, 2);
+}
+/// A load for loops whose order the processor does not foresee.
+inline Vec stream(Part part, const float* from, int64_t ahead) {
+  prefetch(from, ahead);
+  return part.load(from);
+}
+
 /// Joins the lanes with `join`, in halves.
 template <int Span = lanes / 2, int... Lane>
 float fold(Vec value, const auto& join, std::integer_sequence<int, Lane...> all) {
