@@ -18,7 +18,11 @@ from helpers import fashion, files
 from helpers.program import BUILD, Job, merged, run
 
 # glibc then keeps freed memory, instead of faulting it in again on every step, and asks for huge pages.
-KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000", "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": "2000000000",
+    "MALLOC_TRIM_THRESHOLD_": "4000000000",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 STEPS = {"mlp": 2800, "cnn": 500, "resnet": 12}
 
 

@@ -6,20 +6,11 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 import sluice
-from helpers.program import plugin_folders, table
-
-SGD = {"name": "sgd", "lr": 0.05}
-
-
-def batch_of(indices, varies=True):
-    """As the dataset `captioned` gives it."""
-    pictures = torch.stack([(index + 1) * torch.arange(108) ** 2 % 251 for index in indices]).view(-1, 3, 6, 6) / 255
-    captions = [(index + 3 * torch.arange(1 + index**2 % 13 if varies else 13)) % 11 for index in indices]
-    tokens = pad_sequence(captions, batch_first=True, padding_value=11)
-    return {"mask": (tokens != 11).to(torch.uint8), "tokens": tokens, "picture": pictures}  # not in the data's order
+from helpers import captions
+from helpers.captions import SGD, batch_of
+from helpers.program import table
 
 
 class Captions(nn.Module):
@@ -56,11 +47,7 @@ def usual(tmp_path_factory):
 @pytest.fixture
 def captioned(job):
     def make(path, dataset=None, batch_size=4, **changes):
-        entry = {"plugin": "captioned", **(dataset or {})}
-        model = {"plugin": "pytorch", "path": str(path)}
-        data = {"train": entry, "val": entry, "batch_size": batch_size}
-        folders = plugin_folders("captioned", "simulated_device")
-        return job(model=model, data=data, plugin_path=folders, optimizer=SGD, **changes)
+        return job(**captions.settings(path, dataset, batch_size), **changes)
 
     return make
 
@@ -118,11 +105,11 @@ def test_a_module_with_its_own_loss_gets_the_targets_by_name(captioned, tmp_path
 
 
 @pytest.mark.parametrize("varies", [False, True])
-def test_a_recorded_pass_reads_each_batchs_own_inputs(usual, captioned, varies):
+def test_a_rewritten_graph_reads_each_batchs_own_inputs(usual, captioned, varies):
     module = restored(usual[0])
     job = captioned(usual[1], {"varies": varies}, optimizations=["fused_batch_norm"]).train()
     assert_follows_pytorch(job, module, lambda indices: cross_entropy(module, indices, varies))
-    assert ("length of an input varies" in str(job.summary["optimization_calls"]["fused_batch_norm"])) == varies
+    assert job.summary["optimization_calls"]["fused_batch_norm"]["reasons"] == {}
 
 
 def test_a_run_with_every_optimization_resumes_exactly(usual, captioned):

@@ -16,12 +16,6 @@ STEPS = 14  # of the small job
 CNN = {"plugin": "cnn", "channels": [4, 4], "hidden": [8]}
 
 
-def calls_of(done, name):
-    calls = done.summary["optimization_calls"][name]
-    assert calls["passed_on"] == sum(calls["reasons"].values())
-    return calls["taken"], calls["reasons"]
-
-
 @pytest.mark.parametrize(
     ("name", "per_step"),
     [
@@ -36,7 +30,8 @@ def calls_of(done, name):
 )
 def test_alone_it_takes_every_call_that_it_is_for(job, name, per_step):
     done = job(model=CNN, optimizer="adam", optimizations=[name]).train()
-    assert calls_of(done, name) == (per_step * STEPS, {})
+    rehearsed = 2 * 2 if name == "fused_batch_norm" else 0  # both batch norms, as each of two shapes is recorded
+    assert done.calls(name) == (per_step * STEPS + rehearsed, {})
     assert done.summary["optimizations"][name] == "active"
 
 
@@ -46,28 +41,28 @@ def test_those_that_keep_things_count_what_they_could_use_again(job):
         ("keep_memory", "no freed block of that size yet"),
         ("constant_cache", "a value that was not kept yet"),
     ):
-        taken, reasons = calls_of(done, name)
+        taken, reasons = done.calls(name)
         assert list(reasons) == [reason]
         assert taken > 3 * reasons[reason]
-    assert calls_of(done, "append_only_flush") == (done.summary["cost"]["flushes"], {})
-    assert calls_of(done, "fused_batch_norm") == (2 * STEPS, {"no fusing while a signal watches the layers": STEPS})
+    assert done.calls("append_only_flush") == (done.summary["cost"]["flushes"], {})
+    assert done.calls("fused_batch_norm") == (2 * STEPS, {"no fusing while a signal watches the layers": STEPS})
 
 
 def test_the_fast_kernels_say_that_mixed_precision_took_their_place(job):
     done = job(model=CNN, optimizations=["all", {"plugin": "mixed_precision", "emulate": True}]).train()
     reason = "bfloat16 input, as under mixed_precision"
     for name in ("fast_convolution", "fused_batch_norm", "fast_linear"):
-        taken, reasons = calls_of(done, name)
+        taken, reasons = done.calls(name)
         assert (taken, list(reasons)) == (0, [reason])
         assert done.summary["optimizations"][name] == f"inactive: it passed on every call ({reason})"
-    assert calls_of(done, "mixed_precision")[0] >= 4 * STEPS
-    assert calls_of(done, "fused_loss")[0] >= STEPS  # losses stay in float32
+    assert done.calls("mixed_precision")[0] >= 4 * STEPS
+    assert done.calls("fused_loss")[0] >= STEPS  # losses stay in float32
 
 
 class Awkward(nn.Module):
     def __init__(self):
         super().__init__()
-        self.depthwise = nn.Conv2d(2, 2, 3, groups=2)
+        self.grouped = nn.Conv2d(4, 2, 3, groups=2)
         self.bare = nn.BatchNorm2d(2, affine=False)
         self.sliced = nn.BatchNorm2d(2)
         self.flat = nn.BatchNorm1d(8)
@@ -75,13 +70,13 @@ class Awkward(nn.Module):
         self.head = nn.Linear(8, 2).double()
 
     def forward(self, x, y):
-        x = self.flat(self.sliced(self.bare(self.depthwise(x))[..., ::2]).flatten(1))
+        x = self.flat(self.sliced(self.bare(self.grouped(x))[..., ::2]).flatten(1))
         logits = self.head(self.unbatched(x[None])[0].double()).float()
         return nn.functional.cross_entropy(logits, y, reduction="none", label_smoothing=0.1), logits
 
 
 def test_each_kernel_names_what_it_cannot_take(job, tmp_path, random):
-    inputs, labels = random.normal(size=(8, 2, 4, 6)).astype("float32"), np.arange(8) % 2
+    inputs, labels = random.normal(size=(8, 4, 4, 6)).astype("float32"), np.arange(8) % 2
     sluice.export(Awkward(), (torch.tensor(inputs), torch.tensor(labels)), tmp_path / "model.zip")
     done = job(
         model={"plugin": "pytorch", "path": str(tmp_path / "model.zip")},
@@ -90,7 +85,7 @@ def test_each_kernel_names_what_it_cannot_take(job, tmp_path, random):
     ).train()
     not_images = "input that is not a batch of images"
     expected = {
-        "fast_convolution": {"grouped or depthwise convolution", not_images},
+        "fast_convolution": {"grouped convolution that is not depthwise", not_images},
         "fused_batch_norm": {
             "batch norm without weights or running statistics",
             "sliced or transposed input",
@@ -100,8 +95,8 @@ def test_each_kernel_names_what_it_cannot_take(job, tmp_path, random):
         "fused_loss": {"class weights, label smoothing or soft labels"},
     }
     for name, reasons in expected.items():
-        assert (calls_of(done, name)[0], set(calls_of(done, name)[1])) == (0, reasons)
-    assert list(calls_of(done, "channels_last")[1]) == [not_images]
+        assert (done.calls(name)[0], set(done.calls(name)[1])) == (0, reasons)
+    assert list(done.calls("channels_last")[1]) == [not_images]
 
 
 @pytest.mark.uninstrumented
@@ -115,7 +110,7 @@ def test_shared_cores_takes_over_when_its_threads_share_one_core_with_a_neighbou
             crowded.train(env={"OMP_WAIT_POLICY": "active"}, **pinned)
         finally:
             neighbour.kill()
-    taken, reasons = calls_of(crowded, "shared_cores")
+    taken, reasons = crowded.calls("shared_cores")
     assert taken > 0
     assert list(reasons) == ["the cores were not crowded"]  # as it assumes at first
 

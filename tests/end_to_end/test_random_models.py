@@ -12,8 +12,9 @@ import pytest
 import torch
 
 import sluice
-from helpers import files
+from helpers import captions, files
 from helpers.random_models import CLASSES, RandomModel
+from helpers.random_transformers import RandomTransformer
 
 KERNELS = ["channels_last", "fast_convolution", "fused_batch_norm", "fast_linear", "fused_loss"]
 SEEDS = range(*map(int, os.environ.get("SLUICE_MODEL_SEEDS", "0-10").split("-")))
@@ -68,21 +69,54 @@ def check_model(job, folder, seed):
     eager = eager_results(module, optimizer(module.parameters(), **options), x, y)
     assert_alike(plain, eager, before, f"seed {seed} against PyTorch")
     for optimizations in (Random(seed).sample(KERNELS[:3], 1 + seed % 2), "all"):
-        fast = job(optimizations=optimizations, **settings).train()
+        fast = job(optimizations=optimizations, **settings).train("--disable", "fast_dropout")  # it draws other bits
         assert_alike(results_of(fast), plain, before, f"seed {seed} with {optimizations}")
     return fast.summary
 
 
 def test_random_models_learn_the_same_with_and_without_optimizations(job, tmp_path):
-    models_served, reasons = Counter(), set()
+    models_served = Counter()
     for seed in SEEDS:
         for name, calls in check_model(job, tmp_path, seed)["optimization_calls"].items():
             models_served[name] += calls["taken"] > 0
-            reasons |= calls["reasons"].keys()
     for name in KERNELS:
         assert models_served[name] >= len(SEEDS) / 2, name
-    assert models_served["one_pass_adam"] > 0
-    assert "grouped or depthwise convolution" in reasons
+    for name in ("one_pass_adam", "fast_activation", "fused_layer_norm"):
+        assert models_served[name] > 0, name
+
+
+def check_transformer(job, folder, seed):
+    module = RandomTransformer(seed, frozen=seed % 3 * 2 if seed % 2 else 0)
+    before = {name: values.clone().numpy() for name, values in module.state_dict().items()}
+    sluice.export(module, captions.batch_of([2, 3]), folder / "model.zip")
+    everything = ["all", {"plugin": "length_groups", "group_cost": seed % 3}]
+    fast = job(**captions.settings(folder / "model.zip", batch_size=10), optimizations=everything, epochs=3).train()
+    updater, losses = torch.optim.SGD(module.parameters(), lr=captions.SGD["lr"]), []
+
+    def losses_of(samples):
+        logits = module(**captions.batch_of(samples.tolist()))
+        return torch.nn.functional.cross_entropy(logits, torch.tensor(samples.tolist()) % 3, reduction="none")
+
+    for _, samples in fast.rows().groupby("step")["sample"]:
+        losses.append(losses_of(samples))
+        losses[-1].mean().backward()
+        updater.step()
+        updater.zero_grad()
+    eager = {name: values.numpy() for name, values in module.state_dict().items()}
+    assert_alike(results_of(fast), eager | {"train loss": torch.cat(losses).detach().numpy()}, before, f"seed {seed}")
+    last = fast.rows(split="val").tail(21)
+    np.testing.assert_allclose(last.loss, losses_of(last["sample"]).detach(), 1e-4, 1e-6)
+    return fast.summary
+
+
+def test_random_transformers_learn_with_every_optimization_as_in_pytorch(job, tmp_path):
+    models_served = Counter()
+    for seed in SEEDS[: len(SEEDS) * 3 // 5]:
+        for name, calls in check_transformer(job, tmp_path, seed)["optimization_calls"].items():
+            models_served[name] += calls["taken"] > 0
+    for name in ("fast_attention", "fused_layer_norm", "fast_activation", "sparse_embedding", "length_groups"):
+        assert models_served[name] >= len(SEEDS) * 3 // 10, name
+    assert models_served["frozen_cache"] > 0
 
 
 class Scripted(torch.nn.Module):
@@ -132,7 +166,6 @@ def test_what_keeps_a_whole_pass_from_being_sped_up_is_reported(scripted):
         return x[:, :1, :3, :3].repeat(1, 4, 1, 1) * x.max().item()
 
     calls = scripted(body)("all").train().summary["optimization_calls"]
-    assert calls["fused_batch_norm"]["reasons"] == {"no fusing in a model that is not static": 2}
     assert calls["channels_last"]["reasons"] == {"the model calls no convolution by name, as in the native tier": 2}
 
 

@@ -6,6 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
@@ -77,6 +78,18 @@ class Job:
     @property
     def weights(self):
         return load_file(self.out / "weights.safetensors")
+
+    def calls(self, optimization):
+        """How many it took, and how many it passed on for each reason."""
+        calls = self.summary["optimization_calls"][optimization]
+        assert calls["passed_on"] == sum(calls["reasons"].values())
+        return calls["taken"], calls["reasons"]
+
+    def assert_close_to(self, other):
+        for name, values in other.weights.items():
+            np.testing.assert_allclose(self.weights[name], values, 1e-4, 1e-5, err_msg=name)
+        for split in json.loads((self.out / "data.json").read_text())["splits"]:
+            pd.testing.assert_frame_equal(self.rows(split=split), other.rows(split=split), rtol=1e-4, atol=1e-5)
 
     def assert_same_as(self, other):
         assert (self.out / "weights.safetensors").read_bytes() == (other.out / "weights.safetensors").read_bytes()

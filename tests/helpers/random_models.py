@@ -51,6 +51,7 @@ FUNCTIONS = [
     torch.relu,
     torch.tanh,
     functional.silu,
+    functional.gelu,
     lambda x: x.clone(),
     lambda x: x * x.mean((2, 3), keepdim=True).sigmoid(),
     lambda x: x + torch.rand_like(x),
@@ -90,7 +91,8 @@ class Normalized(nn.Module):
         self.between = draw.choice([None] * 6 + WRITES[:2] + [lambda x: x[0, 0, 0, 0].add_(2)])
         window = draw.randint(1, 3)
         pooling = nn.MaxPool2d(window, draw.randint(1, 2), draw.randint(0, window // 2))
-        tail = [nn.ReLU(inplace=draw.random() < 0.5), pooling]
+        activation = draw.choice([nn.ReLU] * 4 + [nn.ReLU6, nn.LeakyReLU, nn.Hardswish, nn.SiLU])
+        tail = [activation(inplace=draw.random() < 0.5), pooling]
         self.tail = nn.Sequential(*draw.choice([tail, tail, tail[:1], tail[1:], tail[::-1], []]))
 
     def forward(self, x):
@@ -150,6 +152,7 @@ KINDS = [
     (2, lambda draw, x: nn.Linear(x.shape[-1], draw.randint(1, 6), bias=draw.random() < 0.7)),
     (1, lambda draw, _: draw.choice([nn.Dropout, nn.Dropout2d])(0.3)),
     (1, lambda _, x: nn.GroupNorm(1, x.shape[1], eps=0.01)),
+    (1, lambda _, x: nn.LayerNorm(x.shape[-1], eps=0.01)),
     (3, lambda draw, _: Apply(draw.choice(ALIASES))),
     (4, lambda draw, _: Apply(draw.choice(ALIASES), draw.choice(WRITES))),
     (3, lambda draw, _: Apply(draw.choice(WRITES))),

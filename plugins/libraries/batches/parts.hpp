@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "tokens.hpp"
+#include "uploads.hpp"
 
 namespace batches {
 
@@ -29,22 +30,12 @@ inline std::vector<int64_t> rows_by_length(const std::vector<int64_t>& lengths) 
   return rows;
 }
 
-/// Copies without waiting for the device.
-inline sluice::Tensor sent_to(sluice::Device device, const sluice::Tensor& values) {
-  using namespace sluice;
-  if (device == cpu) return values;
-  const Tensor pinned = Tensor::empty(values.shape(), values.dtype(), cpu, SLUICE_PINNED);
-  std::memcpy(pinned.data(), values.data(), values.bytes());
-  Tensor sent = Tensor::empty(values.shape(), values.dtype(), device);
-  copy(sent, pinned, true);
-  return sent;
-}
-
 /// These rows of a batch, padded only to the longest of them. It leaves the instances out.
-inline sluice::Batch part_of(const sluice_batch& batch, std::span<const int64_t> rows, const sluice_run& run) {
+inline sluice::Batch part_of(const sluice_batch& batch, std::span<const int64_t> rows, const sluice_run& run,
+                             Uploads& uploads) {
   using namespace sluice;
   const Tensor here = Tensor::copy_of(rows.data(), {std::ssize(rows)}, SLUICE_INT64);
-  const Tensor there = sent_to(run.device, here);
+  const Tensor there = uploads.send(here);
   Batch part;
   for (int i = 0; i < SLUICE_BATCH_SLOTS; ++i) {
     constexpr std::array of_instances{SLUICE_MASKS, SLUICE_INSTANCE_CLASSES, SLUICE_INSTANCE_SAMPLES,

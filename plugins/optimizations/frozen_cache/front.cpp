@@ -61,10 +61,14 @@ FrontFinder::Stage FrontFinder::stage_of(int64_t node, const sluice_parameter* p
 }
 
 uint64_t FrontFinder::signature_of(int64_t node, const sluice_parameter* parameter) const {
+  // A dropout that draws nothing is the same in training and in evaluation, whatever its arguments say.
+  const bool is_idle = family_of(graph_.name(node)).ends_with("dropout") && !graph_.has(node, SLUICE_NODE_RANDOM);
   std::string described = text(graph_.name(node), ';', parameter != nullptr ? parameter->name : "");
   const bool is_nameless = graph_.name(node) == "input" || (graph_.name(node) == "constant" && parameter == nullptr);
   if (is_nameless) described += text(node);
-  for (const sluice_argument& argument : arguments_of(graph_[node])) describe(argument, signatures_, described);
+  const std::span arguments = arguments_of(graph_[node]);
+  for (const sluice_argument& argument : is_idle ? arguments.first(1) : arguments)
+    describe(argument, signatures_, described);
   return XXH3_64bits(described.data(), described.size());
 }
 

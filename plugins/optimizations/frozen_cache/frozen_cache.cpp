@@ -90,7 +90,7 @@ class FrozenCache : public Optimization {
   }
 
   std::vector<Tensor> recall(const Front& front) {
-    if (batch_ == nullptr) return {};
+    if (batch_ == nullptr || uses_ == 0) return {};  // nothing is used before the first check
     const std::span digests = digests_of(*batch_);
     if (!std::ranges::all_of(digests, [&](const Digest& digest) { return find(digest) != nullptr; })) return {};
     for (size_t i = 0; i < parts_.size(); ++i) {
@@ -103,7 +103,7 @@ class FrozenCache : public Optimization {
         std::memcpy(values, std::exchange(kept, kept + bytes), bytes);
       });
     }
-    for (Tensor& tensor : results.tensors) tensor = batches::sent_to(run_.device, tensor);
+    for (Tensor& tensor : results.tensors) tensor = uploads_.send(tensor);
     has_recalled_ = true;
     return results.tensors;
   }
@@ -133,7 +133,7 @@ class FrozenCache : public Optimization {
   /// A pass over some rows whose effects are undone, with or without the cache.
   batches::Outputs rehearse(const sluice_pass& pass, const std::vector<int64_t>& rows, bool with_cache) {
     const GradMode without_gradients(false);
-    const Batch part = batches::part_of(*pass.batch, rows, run_);
+    const Batch part = batches::part_of(*pass.batch, rows, run_, uploads_);
     batch_ = with_cache ? &part : nullptr;
     return {*next_, part, pass.flags | SLUICE_PASS_REHEARSAL, *run_.data};
   }
@@ -145,11 +145,12 @@ class FrozenCache : public Optimization {
     std::vector<int64_t> missing;
     for (const int64_t row : batches::rows_by_length(batches::lengths_of(*pass.batch)))
       (find(digests[row]) != nullptr ? kept : missing).push_back(row);
-    if (missing.size() > kept.size()) return;
+    if (missing.size() > kept.size() || (uses_ == 0 && !is_training_)) return;
     if (missing.size() == 1) missing.push_back(kept[0]);  // a batch norm in the head needs two
     if (!missing.empty()) rehearse(pass, missing, true);
-    if (obstacle_ != no_obstacle || kept.size() < 2 || !is_training_ || !batches::is_check_due(++uses_)) return;
-    std::vector<int64_t> rows{kept[0], kept[kept.size() / 2]};  // so one has padding, and the other less than it had
+    if (obstacle_ != no_obstacle || !is_training_ || !batches::is_check_due(++uses_)) return;
+    std::vector<int64_t> rows{kept[0]};
+    if (kept.size() > 1) rows.push_back(kept[kept.size() / 2]);  // so one has padding, and the other less than it had
     if (kept.size() > 4) rows.push_back(kept[1]);
     if (!rehearse(pass, rows, false).agree_with(rehearse(pass, rows, true))) give_up(other_outputs);
   }
@@ -182,6 +183,7 @@ class FrozenCache : public Optimization {
   }
 
   const sluice_run& run_;
+  batches::Uploads uploads_{run_.device};
   size_t budget_;
   Counter taken_;
   Counter not_kept_;

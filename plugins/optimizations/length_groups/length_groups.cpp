@@ -29,13 +29,16 @@ class LengthGroups : public Kernels {
          SLUICE_ORDER_SPLITTING);
   }
 
-  std::string save() const { return to_bytes(modes_); }
+  std::string save() const { return format + to_bytes(modes_); }
   void load(std::string_view bytes) {
-    modes_ = from_bytes<Mode>(bytes);
+    if (!bytes.starts_with(format))
+      throw BadInput("its state is from a newer Sluice; use that, or disable length_groups");
+    modes_ = from_bytes<Mode>(bytes.substr(1));
     if (modes_.size() != 2) throw Error("the saved state has the wrong size");
   }
 
  private:
+  static constexpr char format = 1;
   enum Obstacle : int64_t { no_obstacle = -1, batch_statistics, changing_state, other_outputs };
   /// What is known of the model in evaluation, or in training.
   struct Mode {
@@ -45,11 +48,11 @@ class LengthGroups : public Kernels {
 
   /// The outputs for `rows`, which are run in groups up to `ends`. Empty if the groups' outputs cannot be joined.
   std::optional<Outputs> run_groups(const sluice_batch& batch, std::span<const int64_t> rows,
-                                    const std::vector<int64_t>& ends, uint32_t flags) const {
+                                    const std::vector<int64_t>& ends, uint32_t flags) {
     std::map<std::string, std::vector<Tensor>> pieces;
     int64_t first = 0;
     for (const int64_t end : ends) {
-      const Batch part = batches::part_of(batch, rows.subspan(first, end - first), run_);
+      const Batch part = batches::part_of(batch, rows.subspan(first, end - first), run_, uploads_);
       const Outputs outputs(*next_, part, flags, *run_.data, (flags & SLUICE_PASS_REHEARSAL) != 0);
       for (const auto& [name, piece] : outputs.tensors) {
         std::vector<Tensor>& so_far = pieces[name];
@@ -69,7 +72,7 @@ class LengthGroups : public Kernels {
   }
 
   /// Runs the shortest and the longest samples together, and then apart.
-  Obstacle find_obstacle(const sluice_pass& pass, const std::vector<int64_t>& sorted) const {
+  Obstacle find_obstacle(const sluice_pass& pass, const std::vector<int64_t>& sorted) {
     const int64_t half = std::min<int64_t>(2, std::ssize(sorted) / 2);
     std::vector rows(sorted.begin(), sorted.begin() + half);
     rows.insert(rows.end(), sorted.end() - half, sorted.end());
@@ -102,7 +105,7 @@ class LengthGroups : public Kernels {
     if (!outputs) return &obstacles_.at(mode.obstacle = other_outputs);
     std::vector<int64_t> places(rows.size());
     for (int64_t place = 0; place < std::ssize(rows); ++place) places[rows[place]] = place;
-    const Tensor index = batches::sent_to(run_.device, Tensor::copy_of(places));
+    const Tensor index = uploads_.send(Tensor::copy_of(places));
     for (const auto& [name, sorted] : outputs->tensors) {
       const Tensor in_order = call<"aten::index_select">(sorted, 0, to(index, sorted.device()));
       check(pass.output(pass.self, name.c_str(), in_order.get()));
@@ -118,6 +121,7 @@ class LengthGroups : public Kernels {
   }
 
   const sluice_run& run_;
+  batches::Uploads uploads_{run_.device};
   int64_t group_cost_;
   Counter taken_;
   Counter alike_;

@@ -9,8 +9,8 @@
 namespace kernels {
 namespace {
 
-void adam(const AdamStep& given, float* parameter, const float* gradient, float* average, float* square,
-          int64_t count) {
+void update(const AdamStep& given, float* parameter, const float* gradient, float* average, float* square,
+            int64_t count) {
   const AdamStep step = given;
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i) {
@@ -22,6 +22,31 @@ void adam(const AdamStep& given, float* parameter, const float* gradient, float*
     parameter[i] = (parameter[i] * step.decay_factor) -
                    (step.step_size * first / ((__builtin_sqrtf(second) * step.inverse_root_correction) + step.eps));
   }
+}
+
+bool are_zero(const float* gradient, const float* average, const float* square, int64_t count) {
+  if (square[0] != 0) return false;
+  int others = 0;
+#pragma omp simd reduction(| : others)
+  for (int64_t i = 0; i < count; ++i) others |= int{gradient[i] != 0} | int{average[i] != 0} | int{square[i] != 0};
+  return others == 0;
+}
+
+/// Where there has never been a gradient, as in most rows of an embedding table, a step is only the decay.
+void adam(const AdamStep& step, float* parameter, const float* gradient, float* average, float* square, int64_t count) {
+  constexpr int64_t stretch = 128;
+  const float decay_factor = step.decay_factor;
+  int64_t done = 0;
+  for (int64_t at = 0; step.l2 == 0 && step.eps > 0 && at + stretch <= count; at += stretch) {
+    if (!are_zero(gradient + at, average + at, square + at, stretch)) {
+      update(step, parameter + at, gradient + at, average + at, square + at, stretch);
+    } else if (decay_factor != 1) {
+#pragma omp simd
+      for (int64_t i = at; i < at + stretch; ++i) parameter[i] *= decay_factor;
+    }
+    done = at + stretch;
+  }
+  update(step, parameter + done, gradient + done, average + done, square + done, count - done);
 }
 
 }  // namespace
