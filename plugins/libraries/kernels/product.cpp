@@ -1,5 +1,7 @@
 #include "product.hpp"
 
+#include <list>
+
 namespace kernels {
 namespace {
 
@@ -27,45 +29,78 @@ void multiply_sparse(const Product& product, int64_t part, int64_t parts, float*
   }
 }
 
-/// A large product as tasks, each for one panel and some items. A panel's neighbours find those items in the cache.
+/// A large product as tasks, each for some items and some panels.
 class Blocks {
  public:
-  explicit Blocks(const Product& product) : product_(&product) {
-    int64_t pixels = 0;
-    for (const PixelClass& each : std::span(product.classes, product.class_count)) pixels += each.pixel_count;
+  Blocks(const Product& product, int64_t threads) : product_(&product) {
     const Weights& weights = product.weights;
-    // Each task packs its panel again, which some hundreds of rows pay for.
-    const int64_t rows = std::max<int64_t>(512, 65536 / (weights.depth + weights.width));
-    blocks_ = std::clamp<int64_t>(product.items * pixels / rows, 1, product.items);
-    panels_ = (weights.width + routines().panel - 1) / routines().panel;
+    const int64_t panels = (weights.width + routines().panel - 1) / routines().panel;
+    if (is_transposed()) {
+      // As large as the cache holds, since each task reads both factors from memory.
+      constexpr int64_t side = 384;
+      down_ = (product.items + side - 1) / side;
+      across_ = (weights.width + side - 1) / side;
+      while (down_ * across_ % threads != 0 && down_ * across_ < 4 * threads)
+        ++(product.items / down_ >= weights.width / across_ || across_ == panels ? down_ : across_);
+    } else {
+      // Each task packs its one panel again, which some hundreds of rows pay for. The next finds the rows in the cache.
+      int64_t pixels = 0;
+      for (const PixelClass& each : std::span(product.classes, product.class_count)) pixels += each.pixel_count;
+      const int64_t rows = std::max<int64_t>(512, 65536 / (weights.depth + weights.width));
+      down_ = std::clamp<int64_t>(product.items * pixels / rows, 1, product.items);
+      across_ = panels;
+    }
+    panels_ = panels;
   }
 
-  int64_t count() const { return blocks_ * panels_; }
+  /// As in a weight's gradient: a plain matrix product whose left factor lies in columns.
+  bool is_transposed() const { return product_->step != 1; }
+  int64_t count() const { return down_ * across_; }
+
   void run(int64_t task) const {
-    const int64_t block = task / panels_;
-    routines().multiply(*product_, task % panels_ * routines().panel, boundary(product_->items, block, blocks_),
-                        boundary(product_->items, block + 1, blocks_), scratch(routines().scratch));
+    const auto run_panels = [&, row = task / across_, column = task % across_](const Product& product) {
+      for (int64_t i = boundary(panels_, column, across_); i < boundary(panels_, column + 1, across_); ++i) {
+        routines().multiply(product, i * routines().panel, boundary(product.items, row, down_),
+                            boundary(product.items, row + 1, down_), scratch(routines().scratch));
+      }
+    };
+    if (!is_transposed()) {
+      run_panels(*product_);
+      return;
+    }
+    // All panels use a slice of the left factor while it is in the cache.
+    constexpr int64_t slice_depth = 96;
+    for (int64_t first = 0; first < product_->weights.depth; first += slice_depth) {
+      Product slice = *product_;
+      slice.source += first * slice.step;
+      slice.weights.data += first * slice.weights.row_stride;
+      slice.weights.depth = std::min(slice_depth, slice.weights.depth - first);
+      slice.adds = slice.adds || first > 0;
+      run_panels(slice);
+    }
   }
 
  private:
   const Product* product_;
-  int64_t blocks_;
+  int64_t down_;
+  int64_t across_;
   int64_t panels_;
 };
 
 /// False if there are too few tasks to share out evenly.
 bool multiply_in_blocks(std::span<const Product> products, int64_t threads) {
-  std::vector<Blocks> all;
+  std::list<std::pair<Blocks, TaskQueue>> all;
   int64_t count = 0;
   for (const Product& product : products) {
     if (product.is_sparse) return false;
-    count += all.emplace_back(product).count();
+    const Blocks blocks(product, threads);
+    // The long tasks come first, so that the short ones can even out the end.
+    all.emplace(blocks.is_transposed() ? all.begin() : all.end(), blocks, TaskQueue(blocks.count(), threads));
+    count += blocks.count() * (blocks.is_transposed() ? 4 : 1);
   }
   if (count < 4 * threads) return false;
-  run_tasks(count, threads, [&](int64_t task) {
-    auto blocks = all.begin();
-    for (; task >= blocks->count(); ++blocks) task -= blocks->count();
-    blocks->run(task);
+  sluice::parallel(threads, [&](int64_t thread) {
+    for (auto& [blocks, queue] : all) queue.drain(thread, [&](int64_t task) { blocks.run(task); });
   });
   return true;
 }
@@ -110,13 +145,5 @@ void multiply(std::span<const Product> products, int threads) {
 }
 
 bool has_wide_vectors() { return &routines() != &baseline_routines || std::getenv("SLUICE_KERNELS") != nullptr; }
-
-bool is_intel() {
-#ifdef __x86_64__
-  return __builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
 
 }  // namespace kernels

@@ -22,24 +22,40 @@ void add_values(const T* from, T* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) to[i] += from[i];
 }
 
-/// Runs task(0) .. task(count - 1). Each thread begins with an equal run of them, and then helps any that is behind,
-/// since cores that are shared or of two kinds differ in speed.
+/// Each thread begins with an equal run of the tasks, and then helps any that is behind, since cores that are shared or
+/// of two kinds differ in speed.
+class TaskQueue {
+ public:
+  TaskQueue(int64_t count, int64_t threads) : count_(count), cursors_(threads) {}
+
+  /// Runs tasks until none is left to begin.
+  void drain(int64_t thread, const auto& task) {
+    const int64_t threads = std::ssize(cursors_);
+    for (int64_t turn = 0; turn < threads; ++turn) {
+      const int64_t run = (thread + turn) % threads;
+      const int64_t first = boundary(count_, run, threads);
+      const int64_t end = boundary(count_, run + 1, threads);
+      for (int64_t next = first + cursors_[run].taken++; next < end; next = first + cursors_[run].taken++) task(next);
+    }
+  }
+
+ private:
+  struct alignas(64) Cursor {
+    std::atomic<int64_t> taken;
+  };
+
+  int64_t count_;
+  std::vector<Cursor> cursors_;
+};
+
+/// Runs task(0) .. task(count - 1) on the compute threads.
 void run_tasks(int64_t count, int64_t threads, const auto& task) {
   if (count <= threads) {
     sluice::parallel(count, task);
     return;
   }
-  struct alignas(64) Cursor {
-    std::atomic<int64_t> taken;
-  };
-  std::vector<Cursor> cursors(threads);
-  sluice::parallel(threads, [&](int64_t own) {
-    for (int64_t turn = 0; turn < threads; ++turn) {
-      const int64_t run = (own + turn) % threads;
-      const int64_t end = boundary(count, run + 1, threads);
-      for (int64_t next = 0; (next = boundary(count, run, threads) + cursors[run].taken++) < end;) task(next);
-    }
-  });
+  TaskQueue queue(count, threads);
+  sluice::parallel(threads, [&](int64_t thread) { queue.drain(thread, task); });
 }
 
 /// How work is cut up. It depends on nothing but the work and the thread budget, so sums are always added alike.
@@ -75,8 +91,7 @@ std::vector<Sum> sum_shares(int64_t total, Parts parts, int64_t count, const aut
 /// Runs the products side by side. How they are shared out has no effect on their results.
 void multiply(std::span<const Product> products, int threads);
 
-/// Without wide vectors, or beside MKL on the processors that it is tuned for, these kernels would lose.
+/// Without wide vectors these kernels would lose.
 bool has_wide_vectors();
-bool is_intel();
 
 }  // namespace kernels

@@ -19,6 +19,10 @@ using namespace sluice;
 using convolution::Geometry;
 using convolution::Layer;
 
+kernels::Matrix pixels_of(const Tensor& images) {
+  return {images.data<float>(), images.numel() / images.size(1), images.size(1)};
+}
+
 /// One call's operands. Both tensors are channels-last.
 struct Convolution {
   std::shared_ptr<const Geometry> geometry;
@@ -26,15 +30,16 @@ struct Convolution {
   kernels::Saved weight;
   int threads;
 
+  bool is_pointwise() const { return geometry->layer.rows.is_pointwise() && geometry->layer.columns.is_pointwise(); }
+
   /// Forwards from x, or backwards from the output's gradient.
   void multiply(const Tensor& source, const Tensor& target, const float* bias, bool towards_input) const {
     const Layer& layer = geometry->layer;
     const int64_t taps = layer.rows.window * layer.columns.window;
-    if (layer.rows.is_pointwise() && layer.columns.is_pointwise()) {
+    if (is_pointwise()) {
       const kernels::Matrix filters{weight->data<float>(), layer.outputs, layer.inputs};
-      const kernels::Matrix pixels{source.data<float>(), source.numel() / source.size(1), source.size(1)};
-      kernels::MatrixProduct plain(pixels, towards_input ? filters : filters.transposed(), target.data<float>(),
-                                   target.size(1));
+      kernels::MatrixProduct plain(pixels_of(source), towards_input ? filters : filters.transposed(),
+                                   target.data<float>(), target.size(1));
       plain.product.bias = bias;
       kernels::multiply({&plain.product, 1}, threads);
       return;
@@ -120,6 +125,14 @@ struct Convolution {
     return parts[0];
   }
 
+  /// The same as a plain product, which is faster once the filters are many enough to share out.
+  std::array<Tensor, 2> pointwise_gradients(const Tensor& dy, bool with_bias) const {
+    const Tensor gradient = Tensor::empty_strided(weight->shape(), weight->strides());
+    const kernels::MatrixProduct plain(pixels_of(dy).transposed(), pixels_of(*x), gradient.data<float>(), x->size(1));
+    kernels::multiply({&plain.product, 1}, threads);
+    return {gradient, with_bias ? call<"aten::sum.dim_IntList">(dy, Shape{0, 2, 3}) : Tensor()};
+  }
+
   std::array<Tensor, 3> operator()(const Tensor& incoming, const uint8_t* wanted) const {
     if (wanted[0]) weight.check("the weight of a convolution");
     if (wanted[1]) x.check("the input of a convolution");
@@ -127,7 +140,8 @@ struct Convolution {
     std::array<Tensor, 3> gradients;
     if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x->shape()), nullptr, true);
     if (!wanted[1] && !wanted[2]) return gradients;
-    auto [of_weight, of_bias] = parameter_gradients(dy);
+    const bool is_wide = is_pointwise() && std::min(x->size(1), dy.size(1)) >= 128;
+    auto [of_weight, of_bias] = is_wide ? pointwise_gradients(dy, wanted[2] != 0) : parameter_gradients(dy);
     return {std::move(gradients[0]), std::move(of_weight), wanted[2] ? std::move(of_bias) : Tensor()};
   }
 };

@@ -116,8 +116,7 @@ class FastLinear : public Kernels {
   explicit FastLinear(const Context& context)
       : threads_(context.run().compute_threads),
         calls_(context),
-        not_matrices_(Counter::of_passed_on(context, "input or weight with one dimension")),
-        suits_mkl_(Counter::of_passed_on(context, "a large product, for which MKL is faster on this processor")) {
+        not_matrices_(Counter::of_passed_on(context, "input or weight with one dimension")) {
     if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
     substitute(context, [this](std::string_view name) -> Kernel {
       if (name != "aten::linear") return watch_before_writing;
@@ -127,12 +126,11 @@ class FastLinear : public Kernels {
 
  private:
   kernels::Obstacle obstacle_to(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
-    constexpr int64_t large = int64_t{1} << 26U;
     if (!x || !weight || x.rank() < 2 || weight.rank() != 2) return &not_matrices_;
     if (const kernels::Obstacle found = calls_.obstacle_in(x, weight, bias)) return found;
     if (x.size(-1) != weight.size(1)) return &calls_.invalid;
     if (bias && (bias.rank() != 1 || bias.size(0) != weight.size(0))) return &calls_.invalid;
-    return kernels::is_intel() && x.numel() * weight.size(0) >= large ? &suits_mkl_ : nullptr;
+    return nullptr;
   }
 
   void linear(const KernelCall& call) const {
@@ -158,7 +156,6 @@ class FastLinear : public Kernels {
   int threads_;
   kernels::Calls calls_;
   Counter not_matrices_;
-  Counter suits_mkl_;
 };
 
 }  // namespace

@@ -72,6 +72,16 @@ TEST(kernels, channels_last_lets_a_signal_view_a_filter) {
   EXPECT_GT(reordered, 0);
 }
 
+TEST(kernels, wide_pointwise_convolution_matches_aten) {
+  for_cases("fast_convolution", 4, [](Random& random, int /*threads*/) {
+    const int64_t channels = 128 + random.below(100);
+    const int64_t outputs = 128 + random.below(400);
+    expect_like_aten([](const auto& x) { return call<"aten::conv2d">(x[0], x[1], x[2]); },
+                     {random_tensor(random, {1 + random.below(6), channels, 15, 14}),
+                      random_tensor(random, {outputs, channels, 1, 1}), random_tensor(random, {outputs})});
+  });
+}
+
 TEST(kernels, depthwise_convolution_matches_aten) {
   for_cases("fast_convolution", 60, [](Random& random, int /*threads*/) {
     const auto pair = [&](int64_t least, int64_t choices) {

@@ -23,6 +23,16 @@ TEST(kernels, fast_linear_matches_aten) {
   });
 }
 
+TEST(kernels, products_that_are_large_enough_to_be_cut_into_blocks_match_aten) {
+  for_cases("fast_linear", 4, [](Random& random, int /*threads*/) {
+    const int64_t depth = 130 + random.below(400);
+    const int64_t width = 130 + random.below(400);
+    expect_like_aten([](const auto& x) { return call<"aten::linear">(x[0], x[1], x[2]); },
+                     {random_tensor(random, {1100 + random.below(200), depth}), random_tensor(random, {width, depth}),
+                      random_tensor(random, {width})});
+  });
+}
+
 TEST(kernels, fused_loss_matches_aten) {
   for_cases("fused_loss", 40, [](Random& random, int /*threads*/) {
     const int64_t classes = 1 + random.below(40);

@@ -80,14 +80,16 @@ inline Vec dropout_factors(const Dropout& dropout, int64_t index) {
 }
 
 inline void activate_all(const Activation& given, const float* x, const float* dy, float* out, int64_t count) {
+  constexpr int64_t ahead = 1024;
   const Activation activation = given;
   with_activation(activation, [&]<Activation::Kind Kind>() {
     if (dy == nullptr) {
-      in_vectors(count,
-                 [&](int64_t i, Part part) { part.store(out + i, activate<Kind>(activation, part.load(x + i)).y); });
+      in_vectors(count, [&](int64_t i, Part part) {
+        part.store(out + i, activate<Kind>(activation, stream(part, x + i, ahead)).y);
+      });
     } else {
       in_vectors(count, [&](int64_t i, Part part) {
-        part.store(out + i, activate<Kind>(activation, part.load(x + i), part.load(dy + i)).dx);
+        part.store(out + i, activate<Kind>(activation, stream(part, x + i, ahead), stream(part, dy + i, ahead)).dx);
       });
     }
   });

@@ -11,6 +11,7 @@ constexpr int64_t panel = int64_t{panel_vectors} * lanes;
 constexpr int64_t block_depth = 65536 / panel;
 constexpr int64_t block_pixels = 256;
 constexpr int max_rows = 8;
+constexpr int64_t line = 16;  ///< floats in a cache line
 
 /// As many rows of accumulators as the registers hold.
 constexpr int rows_for(int vectors) { return vectors == panel_vectors ? 6 : max_rows; }
@@ -98,15 +99,33 @@ template <int Rows, int Vectors>
         [&](Vec& sum, int64_t /*r*/, int64_t v) { sum = p.bias != nullptr ? read(p.bias + block.column, v) : Vec{}; });
   }
   const int64_t step = p.step;
+  // Each tile asks for what the next will read, which would otherwise come from memory while the processor waits.
+  constexpr int64_t pitch = int64_t{Vectors} * lanes;
+  const int64_t to_next_tile = Rows * (sources[least(Rows - 1, 1)] - sources[0]);
+  tile.each([&](Vec& /*sum*/, int64_t r, int64_t v) { __builtin_prefetch(targets[r] + (v * lanes), 1); });
   for (const Segment* s = pixels.segments; s != pixels.segments + pixels.segment_count; ++s) {
     const int64_t first = most(s->first_row, block.first_row);
     const int64_t count = least(s->first_row + s->length, block.end_row) - first;
     if (count <= 0) continue;
     const float* row = block.packed + ((first - block.first_row) * Vectors * lanes);
     const float* const end = row + (count * Vectors * lanes);
-    for (int64_t source = s->source + ((first - s->first_row) * step); row != end;
-         row += int64_t{Vectors} * lanes, source += step)
+    int64_t source = s->source + ((first - s->first_row) * step);
+    const auto add_row = [&] {
       tile.add(sources, source, row);
+      row += pitch;
+      source += step;
+    };
+    while (step == 1 && end - row >= line * pitch) {
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) prefetch(sources[r], source + to_next_tile);
+#pragma GCC unroll 2
+      for (int k = 0; k < line; ++k) add_row();
+    }
+    while (step != 1 && row != end) {
+      prefetch(sources[0], source + (2 * line));
+      add_row();
+    }
+    while (row != end) add_row();
   }
   tile.each([&](Vec& sum, int64_t r, int64_t v) {
     v + 1 < Vectors ? store(targets[r] + (v * lanes), sum) : last.store(targets[r] + (v * lanes), sum);
@@ -157,7 +176,10 @@ template <int Rows, int Vectors>
   for (int r = 0; r < Rows; ++r) sources[r] = input + row_sources[r];
   Tile<Rows, Vectors> tile;
   tile.each([&](Vec& sum, int64_t /*r*/, int64_t /*v*/) { sum = Vec{}; });
-  for (; pairs != end; ++pairs) tile.add(sources, pairs->source, packed + pairs->packed);
+  for (; pairs != end; ++pairs) {
+    prefetch(sources[0], pairs->source + (2 * line));
+    tile.add(sources, pairs->source, packed + pairs->packed);
+  }
   // Each block is summed apart before it is added, which keeps the rounding error of a long sum small.
   tile.each([&](Vec& sum, int64_t r, int64_t v) {
     float* place = sums + (((r * Vectors) + v) * lanes);

@@ -24,6 +24,21 @@ void update(const AdamStep& given, float* parameter, const float* gradient, floa
   }
 }
 
+/// The averages of a unit that has stopped learning sink below 1e-38 and stay there, where each operation on them takes
+/// a hundred times as long on Intel's processors. In this scope such numbers count as zero.
+class WithoutSubnormals {
+#ifdef __x86_64__
+ public:
+  WithoutSubnormals() { __builtin_ia32_ldmxcsr(before_ | 0x8040U); }
+  WithoutSubnormals(const WithoutSubnormals&) = delete;
+  WithoutSubnormals& operator=(const WithoutSubnormals&) = delete;
+  ~WithoutSubnormals() { __builtin_ia32_ldmxcsr(before_); }
+
+ private:
+  unsigned before_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
 bool are_zero(const float* gradient, const float* average, const float* square, int64_t count) {
   if (square[0] != 0) return false;
   int others = 0;
@@ -34,6 +49,7 @@ bool are_zero(const float* gradient, const float* average, const float* square, 
 
 /// Where there has never been a gradient, as in most rows of an embedding table, a step is only the decay.
 void adam(const AdamStep& step, float* parameter, const float* gradient, float* average, float* square, int64_t count) {
+  [[maybe_unused]] const WithoutSubnormals scope;
   constexpr int64_t stretch = 128;
   const float decay_factor = step.decay_factor;
   int64_t done = 0;
