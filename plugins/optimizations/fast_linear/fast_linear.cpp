@@ -160,5 +160,6 @@ class FastLinear : public Kernels {
 
 }  // namespace
 
-SLUICE_PLUGIN(FastLinear, .name = "fast_linear", .help = "Linear layers on the CPU with kernels made for small batches",
+SLUICE_PLUGIN(FastLinear, .name = "fast_linear",
+              .help = "Linear layers on the CPU that repack only one factor and pass over zeros",
               .accuracy = SLUICE_WITHIN_ROUNDING)

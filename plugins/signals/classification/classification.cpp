@@ -85,10 +85,14 @@ class Classification : public Signal {
     const float highest = std::max(top, logits[label]);
     float others = 0;
     float squares = 0;
+    float of_first = 0;
+    float of_second = 0;
     for (int32_t c = 0; c < width; ++c) {
       const float weight = c == label ? 0 : std::exp(logits[c] - highest);
       others += weight;
       squares += weight * weight;
+      of_first = c == first ? weight : of_first;
+      of_second = c == second ? weight : of_second;
     }
     const float own = std::exp(logits[label] - highest);
     const float total = own + others;
@@ -96,7 +100,7 @@ class Classification : public Signal {
     for (const int32_t value : {label, is_right ? label : first, first, second})
       *std::exchange(classes, classes + column) = value;
     for (const float value : {own / total, logits[label] - top, std::sqrt(squares + (others * others)) / total,
-                              std::exp(top - highest) / total, std::exp(next - highest) / total}) {
+                              of_first / total, of_second / total}) {
       *std::exchange(reals, reals + column) = value;
     }
   }
