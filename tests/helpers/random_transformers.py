@@ -61,7 +61,7 @@ class Block(nn.Module):
 
 
 class RandomTransformer(nn.Module):
-    """No sample's logits depend on its padding. Its first `frozen` blocks, if any, and their embeddings do not train."""
+    """No logit depends on the padding. Its first `frozen` blocks, if any, and their embeddings do not train."""
 
     def __init__(self, seed, frozen=0, dropout=0.0):
         super().__init__()

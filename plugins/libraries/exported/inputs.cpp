@@ -110,6 +110,7 @@ Tensor Inputs::Input::convert(const Tensor& batch) const {
 
 std::vector<bool> Inputs::is_targets() const {
   std::vector<bool> answers;
+  answers.reserve(inputs_.size());
   for (const Input& input : inputs_) answers.push_back(!input.source);
   return answers;
 }

@@ -41,10 +41,9 @@ class Arena {
   void release(void* block, size_t size) {
     auto* start = static_cast<std::byte*>(block);
     if (gaps_.contains(start + size)) size += remove_gap(start + size);
-    if (auto before = gaps_.lower_bound(start);
-        before != gaps_.begin() && (--before)->first + before->second == start) {
-      start = before->first;
-      size += remove_gap(start);
+    if (const auto after = gaps_.lower_bound(start); after != gaps_.begin()) {
+      const auto [before, its_size] = *std::prev(after);
+      if (before + its_size == start) size += remove_gap(start = before);
     }
     add_gap(start, size);
   }
