@@ -1,5 +1,7 @@
 #include "graph/graph.hpp"
 
+#include <set>
+
 #include "abi/sizes.hpp"
 
 namespace sluice {
@@ -88,6 +90,19 @@ void sluice_graph::check_fusion(const Fused& fused) const {
     throw Error("its arguments must be what its members read from other nodes");
 }
 
+void sluice_graph::undo_fusions_cut_by(const std::vector<int64_t>& members) {
+  std::set<int64_t> freed;
+  // A fusion comes before those that it holds, which go with it.
+  fusions_.remove_if([&](const Fused& earlier) {
+    const auto shared = std::ranges::count_if(
+        earlier.members, [&](int64_t number) { return std::ranges::binary_search(members, number); });
+    const bool goes = (shared > 0 && shared < std::ssize(earlier.members)) || freed.contains(earlier.members[0]);
+    if (goes) freed.insert(earlier.members.begin(), earlier.members.end());
+    return goes;
+  });
+  for (const int64_t number : freed) nodes_[number].shown.flags &= ~uint32_t{SLUICE_NODE_FUSED};
+}
+
 bool sluice_graph::fuse(const sluice_fusion& given) {
   if (given.name == nullptr || given.call == nullptr || given.release == nullptr)
     throw Error("a fusion needs a name, `call` and `release`");
@@ -106,6 +121,7 @@ bool sluice_graph::fuse(const sluice_fusion& given) {
     check_fusion(fused);
   });
   if (!schedule_->gather(fused.members, fused.results)) return false;
+  undo_fusions_cut_by(fused.members);
   fused.op = backend::describe_own_operator(given.name, given.argument_count, given.result_count);
   for (const int64_t member : fused.members) {
     uint32_t& flags = nodes_[member].shown.flags;

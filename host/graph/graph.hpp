@@ -33,6 +33,7 @@ struct sluice_graph {
   class Replay;
 
   void check_fusion(const Fused& fused) const;
+  void undo_fusions_cut_by(const std::vector<int64_t>& members);
   void plan_steps();
 
   std::deque<sluice::Node> nodes_;

@@ -80,6 +80,18 @@ bool Schedule::keeps_to_itself(const NodeSet& members, std::span<const int64_t> 
   return true;
 }
 
+std::vector<std::vector<int64_t>> Schedule::units_split_by(const NodeSet& wanted) const {
+  std::vector<std::vector<int64_t>> units;
+  for (const std::vector<int64_t>& unit : units_) {
+    if (std::ranges::all_of(unit, [&](int64_t number) { return wanted[number] == wanted[unit[0]]; })) {
+      units.push_back(unit);
+    } else {
+      for (const int64_t number : unit) units.push_back({number});
+    }
+  }
+  return units;
+}
+
 bool Schedule::gather(std::span<const int64_t> members, std::span<const int64_t> results) {
   const NodeSet wanted = effects_of(members).nodes;
   if (!keeps_to_itself(wanted, results)) return false;
@@ -90,15 +102,15 @@ bool Schedule::gather(std::span<const int64_t> members, std::span<const int64_t>
   std::vector<int64_t> gathered;
   Effects of_gathered(nodes_.size());
   Effects of_after(nodes_.size());
-  for (const std::vector<int64_t>& unit : units_) {
-    const auto inside = std::ranges::count_if(unit, [&](int64_t number) { return wanted[number]; });
-    if (inside == 0 && (gathered.empty() || gathered.size() == members.size())) {
+  for (const std::vector<int64_t>& unit : units_split_by(wanted)) {
+    const bool is_inside = wanted[unit[0]];
+    if (!is_inside && (gathered.empty() || gathered.size() == members.size())) {
       (gathered.empty() ? before : after).push_back(unit);
       continue;
     }
     const Effects effects = effects_of(unit);
-    if (inside > 0) {
-      if (inside < std::ssize(unit) || effects.must_follow(of_after)) return false;
+    if (is_inside) {
+      if (effects.must_follow(of_after)) return false;
       gathered.insert(gathered.end(), unit.begin(), unit.end());
       of_gathered.add(effects);
     } else if (effects.must_follow(of_gathered) || effects.must_follow(of_after)) {

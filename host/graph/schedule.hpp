@@ -34,6 +34,8 @@ class Schedule {
 
   NodeSet memory_of(std::span<const int64_t> values) const;
   Effects effects_of(std::span<const int64_t> numbers) const;
+  /// Those that lie only partly in `wanted` fall apart into their nodes.
+  std::vector<std::vector<int64_t>> units_split_by(const NodeSet& wanted) const;
   bool keeps_to_itself(const NodeSet& members, std::span<const int64_t> results) const;
 
   const std::deque<Node>& nodes_;

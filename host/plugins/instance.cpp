@@ -51,7 +51,7 @@ Instance::~Instance() {
   if (raw_.destroy != nullptr) raw_.destroy(raw_.self);
 }
 
-std::string Instance::save() const {
+std::string_view Instance::save() const {
   const void* bytes = nullptr;
   size_t count = 0;
   if (has_state()) check(raw_.save(raw_.self, &bytes, &count));

@@ -33,7 +33,8 @@ class Instance {
   }
 
   bool has_state() const { return raw_.save != nullptr; }
-  std::string save() const;
+  /// Valid until the plugin is next called.
+  std::string_view save() const;
   void load(std::string_view bytes) const;
 
  private:

@@ -38,9 +38,10 @@ std::string Ranks::broadcast(std::string bytes, int from) {
   return {static_cast<const char*>(shared.data()), bytes.size()};
 }
 
-std::vector<std::string> Ranks::gather(const std::string& bytes) {
+std::vector<std::string> Ranks::gather(std::string bytes) {
   std::vector<std::string> all(count_);
-  for (int from = 0; from < count_; ++from) all[from] = broadcast(bytes, from);
+  all[rank_] = std::move(bytes);
+  for (int from = 0; from < count_; ++from) all[from] = broadcast(std::move(all[from]), from);
   return all;
 }
 

@@ -21,7 +21,7 @@ class Ranks {
   void sum(std::vector<double>& values);
   void wait_for_all();
   std::string broadcast(std::string bytes, int from = 0);
-  std::vector<std::string> gather(const std::string& bytes);
+  std::vector<std::string> gather(std::string bytes);
   /// The elements of every rank's tensors, one after another.
   std::vector<float> gather_values(const std::vector<Tensor>& parts);
   /// Gives every rank the leader's values.

@@ -30,10 +30,12 @@ std::string own_state(const Session& session) {
   for (const Parameter& parameter : session.model.parameters()) {
     if (is_buffer(parameter) && session.run.rank > 0) state["buffers"][parameter.name] = binary(parameter.tensor);
   }
+  size_t room = 65536;  // so that a large state is not copied again as the string grows
   for (const auto& [key, instance] : session.instances()) {
-    if (instance->has_state()) state["plugins"][key] = binary(instance->save());
+    if (instance->has_state()) room += (state["plugins"][key] = binary(instance->save())).get_binary().size();
   }
   std::string bytes;
+  bytes.reserve(room);
   Json::to_cbor(state, bytes);
   return bytes;
 }
@@ -41,7 +43,8 @@ std::string own_state(const Session& session) {
 /// A rank that the checkpoint does not know takes the leader's state, but keeps its own random numbers.
 void restore_own_state(const Session& session, const std::map<std::string, Tensor>& tensors) {
   const bool known = tensors.contains(text("rank/", session.run.rank));
-  const Json state = Json::from_cbor(to_vector<uint8_t>(tensors.at(text("rank/", known ? session.run.rank : 0))));
+  const Tensor& stored = tensors.at(text("rank/", known ? session.run.rank : 0));
+  const Json state = Json::from_cbor(stored.data<uint8_t>(), stored.data<uint8_t>() + stored.numel());
   std::vector<Tensor> random;
   for (const Json& generator : state.at("random")) random.push_back(Tensor::copy_of<uint8_t>(generator.get_binary()));
   if (known) backend::set_random_state(session.run.device, random);
@@ -79,7 +82,7 @@ void require_finite(const Parameter& parameter, int64_t step) {
 }  // namespace
 
 void save_checkpoint(const Session& session, const TrainingState& state, Ranks& ranks, const RunWriter& run) {
-  const std::vector<std::string> own_states = ranks.gather(own_state(session));
+  std::vector<std::string> own_states = ranks.gather(own_state(session));
   ranks.on_leader([&] {
     Checkpoint checkpoint{state.position};
     for (const Parameter& parameter : session.model.parameters()) {
@@ -89,8 +92,8 @@ void save_checkpoint(const Session& session, const TrainingState& state, Ranks& 
     for (const auto& [name, tensor] : state.optimizer.state()) checkpoint.tensors["optimizer/" + name] = tensor;
     for (const auto& [name, tensor] : state.best_weights) checkpoint.tensors["best/" + name] = tensor;
     for (size_t rank = 0; rank < own_states.size(); ++rank) {
-      checkpoint.tensors[text("rank/", rank)] =
-          Tensor::copy_of(own_states[rank].data(), {std::ssize(own_states[rank])}, SLUICE_UINT8);
+      const std::string own = std::move(own_states[rank]);
+      checkpoint.tensors[text("rank/", rank)] = Tensor::copy_of(own.data(), {std::ssize(own)}, SLUICE_UINT8);
     }
     run.write_checkpoint(checkpoint, session.settings.checkpoint.keep);
     return "";

@@ -57,7 +57,8 @@ typedef struct sluice_fusion {
   size_t size;
   void* self;
   const char* name; /* "fused::" and a word, such as the main operator's */
-  /* An earlier fusion may be among them, if it is so with all of its own members. */
+  /* An earlier fusion with all its members among them stays, for calls that this one declines. One with only some of
+   * them is undone. */
   const int64_t* members;
   int64_t member_count;
   /* Literals, and what the members read from other nodes. */

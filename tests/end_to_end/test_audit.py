@@ -58,7 +58,8 @@ def test_class_folders_with_a_validation_set_show_their_leak(tmp_path, random):
                 files.save(files.photo(random, 40, 40), tmp_path / f"pets/{split}/{name}/{number}.png")
     Image.open(tmp_path / "pets/train/cat/3.png").save(tmp_path / "pets/val/cat/again.jpg")
     (tmp_path / "pets/pairs.csv").write_text("val,train\ncat/again.jpg,cat/3.png\ndog/1.png,dog/2.png\n")
-    assert "lies within" in run("audit", tmp_path / "pets", "--out", tmp_path / "pets/train/run", status=2).stderr
+    inside = run("audit", tmp_path / "pets", "--model", "cnn", "--out", tmp_path / "pets/train/run", status=2)
+    assert "lies within" in inside.stderr
     said = run("audit", tmp_path / "pets", "--model", "cnn", "--set", "epochs=3", "--out", tmp_path / "run").stdout
     assert "Leaks into validation:" in said
     assert table("duplicates", tmp_path / "run").query("leak == 1").other.tolist() == ["cat/3.png"]

@@ -102,9 +102,17 @@ def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, 
 
     # The speed plugins' second step, against PyTorch at the very weights that their first step left.
     job.out = job.folder / "fast"
-    job.train("--enable", "all", "--set", "max_steps=1", "--set", "data.val=null")
+    same_dropout = [
+        "--enable",
+        "all",
+        "--disable",
+        "fast_dropout,fast_attention,fused_layer_norm",
+        "--set",
+        "data.val=null",
+    ]
+    job.train(*same_dropout, "--set", "max_steps=1")
     trained.load_state_dict(load_file(job.out / "weights.safetensors"))
-    fast = job.train("--enable", "all", "--set", "max_steps=2", "--set", "data.val=null", "--resume").rows()
+    fast = job.train(*same_dropout, "--set", "max_steps=2", "--resume").rows()
     np.testing.assert_allclose(fast.loss[:16], rows.loss[:16], rtol=1e-4, atol=1e-5)
     torch.manual_seed(0)
     for samples in fast["sample"].to_numpy().reshape(2, 16):  # the first pass only draws that step's dropout

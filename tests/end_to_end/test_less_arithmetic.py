@@ -35,6 +35,7 @@ class Bag(nn.Module):
         self.read = read
         self.words = nn.Sequential(nn.Embedding(12, 4), nn.Linear(4, 4)).requires_grad_(not frozen)
         self.norm, self.head = nn.BatchNorm1d(4), nn.Linear(4, 3)
+        self.adapter = nn.Parameter(torch.zeros(4))
         self.register_buffer("passes", torch.zeros(()))
 
     def forward(self, tokens, mask, picture):
@@ -43,6 +44,11 @@ class Bag(nn.Module):
 
 def masked_sum(_module, words, mask):
     return (words * mask).sum(1)
+
+
+def windows(_module, words, mask):
+    """It needs six positions."""
+    return nn.functional.conv1d((words * mask).transpose(1, 2), torch.ones(4, 4, 6))[..., 0]
 
 
 @pytest.mark.parametrize("device", ["cpu", "simulated"])
@@ -62,6 +68,8 @@ def test_groups_give_the_same_rows_embeddings_and_weights(on_captions, device):
         (lambda m, words, mask: m.norm(masked_sum(m, words, mask)), "samples interact in batch norm"),
         (lambda m, words, mask: masked_sum(m, words, mask) / m.passes.add_(1), "changes its own state"),
         (lambda _m, words, _mask: words.mean(1), "depend on the padding"),
+        (lambda m, words, mask: masked_sum(m, words, mask) + m.adapter * words.mean(1), "depend on the padding"),
+        (windows, "refuses a group"),
         (lambda m, words, mask: masked_sum(m, words, mask).softmax(0), "on other samples"),
         (lambda m, words, mask: masked_sum(m, words + torch.rand_like(words), mask), "on chance"),
     ],
@@ -100,6 +108,8 @@ def test_a_frozen_front_over_tokens_is_kept_and_resumes_exactly(on_captions, mor
         lambda m, words, mask: masked_sum(m, words, mask).softmax(0),
         lambda m, words, mask: masked_sum(m, words, mask) * words.shape[0],
         lambda m, words, mask: masked_sum(m, words, mask).flip(0),
+        lambda m, words, _mask: (words + m.adapter).tanh().mean(1),  # what trains reads the front's padding
+        lambda m, words, mask: (words.transpose(1, 2) * (m.adapter[:, None] + mask.transpose(1, 2))).tanh().sum(2),
     ],
 )
 def test_a_front_that_depends_on_the_batch_is_not_used(on_captions, read):
@@ -107,6 +117,22 @@ def test_a_front_that_depends_on_the_batch_is_not_used(on_captions, read):
     cached = make("frozen_cache").train()
     cached.assert_same_as(make().train())
     assert cached.calls("frozen_cache")[0] == 0
+
+
+def test_a_model_with_a_least_length_is_never_given_less(on_captions):
+    make = on_captions(Bag(windows, frozen=True))
+    cached = make("frozen_cache").train()
+    cached.assert_close_to(make().train())
+    assert cached.calls("frozen_cache")[0] > 0
+
+
+def test_a_front_may_end_between_a_sum_and_its_layer_norm(on_captions):
+    module = Bag(lambda m, words, mask: masked_sum(m, m.after(words + words.tanh()), mask), frozen=True)
+    module.after = nn.LayerNorm(4, eps=0.01)
+    make = on_captions(module)
+    cached = make("all").train()
+    cached.assert_close_to(make().train())
+    assert cached.calls("frozen_cache")[0] > 0
 
 
 @pytest.fixture
@@ -138,7 +164,7 @@ def test_a_backbone_runs_once_for_each_picture(on_pictures):
     cached = make("frozen_cache", "fast_convolution", "fused_batch_norm").train()
     cached.assert_close_to(make().train())
     assert cached.calls("frozen_cache") == (18, {NOT_KEPT: 6})
-    assert cached.calls("fast_convolution") == (6 + 2, {})  # and for the checks at the 1st and 8th use
+    assert cached.calls("fast_convolution") == (6 + 2 * 2, {})  # and twice for the checks at the 1st and 8th use
 
 
 def test_kept_values_reach_a_device(on_pictures):
@@ -167,6 +193,18 @@ def test_augmented_pictures_never_get_the_values_of_others(on_pictures, transfor
     cached = make("frozen_cache", transforms=[transform]).train()
     cached.assert_close_to(make(transforms=[transform]).train())
     assert reason in cached.calls("frozen_cache")[1]
+
+
+def test_a_full_cache_notices_augmentation_too(on_pictures):
+    cached = on_pictures()({"plugin": "frozen_cache", "max_mb": 0.01}, transforms=[{"plugin": "crop", "padding": 3}])
+    assert "the inputs differ from epoch to epoch" in cached.train().calls("frozen_cache")[1]
+
+
+def test_values_from_another_precision_are_computed_again_after_a_resume(on_pictures):
+    cached = on_pictures()("frozen_cache", {"plugin": "mixed_precision", "emulate": True})
+    cached.train("--set", "max_steps=6").train("--resume", "--disable", "mixed_precision")
+    assert "computed again" in cached.log
+    assert cached.calls("frozen_cache") == (12, {NOT_KEPT: 6})
 
 
 def test_a_batch_norm_that_learns_its_statistics_ends_the_front(on_pictures):

@@ -94,9 +94,18 @@ class Outputs {
   }
 };
 
-/// For the 1st, 8th, 64th ... use. Weights that start at zero can hide at first what a check looks for.
+/// For the 1st, 8th, 64th ... use. What a check looks for may show only as the weights change.
 inline bool is_check_due(int64_t use) {
   return std::has_single_bit(static_cast<uint64_t>(use)) && std::countr_zero(static_cast<uint64_t>(use)) % 3 == 0;
+}
+
+inline void warn_of_late_check(const char* plugin, int64_t use) {
+  sluice::warn(
+      plugin,
+      ": the model's outputs turn out to depend on the padding or on other samples, so it now stands aside. Up to ",
+      use - 1,
+      " earlier batches may have differed from a run without it; to rule that out, train again with --disable ",
+      plugin);
 }
 
 }  // namespace batches

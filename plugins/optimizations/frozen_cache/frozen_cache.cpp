@@ -33,30 +33,53 @@ class FrozenCache : public Optimization {
   }
 
   /// A value's last bits depend on the batch that it was computed in, so an exact resume needs the very same values.
-  std::string save() const {
-    const std::vector<int64_t> head{
-        format, obstacle_, uses_, highest_index_, kept_in_training_, std::ssize(ends_), std::ssize(parts_)};
-    return to_bytes(head) + to_bytes(ends_) + to_bytes(parts_) + store_.log();
+  std::string_view save() {
+    return store_.log_with(to_bytes(ends_) + to_bytes(parts_) + to_bytes(std::vector{sized_state()}));
   }
 
   void load(std::string_view bytes) {
-    const auto next = [&](size_t count) {
+    const auto last = [&](size_t count) {
       if (count > bytes.size()) throw Error("the saved state has the wrong size");
-      return std::exchange(bytes, bytes.substr(count)).substr(0, count);
+      const std::string_view part = bytes.substr(bytes.size() - count);
+      bytes.remove_suffix(count);
+      return part;
     };
-    const std::vector<int64_t> head = from_bytes<int64_t>(next(7 * sizeof(int64_t)));
-    if (head[0] != format) throw BadInput("its state is from a newer Sluice; use that, or disable frozen_cache");
-    std::tie(obstacle_, uses_, highest_index_, kept_in_training_) =
-        std::tuple(Obstacle{head[1]}, head[2], head[3], head[4]);
-    ends_ = from_bytes<uint64_t>(next(head[5] * sizeof(uint64_t)));
-    parts_ = from_bytes<Part>(next(head[6] * sizeof(Part)));
+    state_ = from_bytes<State>(last(sizeof(State)))[0];
+    if (state_.format != State().format)
+      throw BadInput("its state is from a newer Sluice; use that, or disable frozen_cache");
+    parts_ = from_bytes<Part>(last(state_.part_count * sizeof(Part)));
+    ends_ = from_bytes<uint64_t>(last(state_.end_count * sizeof(uint64_t)));
     store_ = {};
     store_.load(bytes, budget_);
+    is_just_loaded_ = true;
   }
 
  private:
-  static constexpr int64_t format = 1;
   enum Obstacle : int64_t { no_obstacle = -1, no_front, odd_results, other_outputs, changing_inputs };
+  static constexpr int64_t any_width = -1;
+
+  /// The end of what a checkpoint keeps.
+  struct State {
+    Obstacle obstacle = no_obstacle;
+    int64_t uses = 0;                 ///< batches that it has served in training
+    std::array<int64_t, 2> checks{};  ///< of batches without padding, and with
+    /// The results' shapes hold only for this padded length, until a second one has given the same.
+    int64_t width = 0;
+    int64_t highest_index = 0;
+    int64_t kept = 0;  ///< samples in training, as are the next two
+    int64_t missed = 0;
+    int64_t found = 0;
+    int64_t end_count = 0;
+    int64_t part_count = 0;
+    int64_t format = 1;
+  };
+
+  State sized_state() const {
+    State state = state_;
+    state.end_count = std::ssize(ends_);
+    state.part_count = std::ssize(parts_);
+    return state;
+  }
 
   void attach(sluice_stream* stream) const {
     check(next_stage_->attach(next_stage_->self, stream));
@@ -64,14 +87,14 @@ class FrozenCache : public Optimization {
   }
 
   void give_up(Obstacle obstacle) {
-    obstacle_ = obstacle;
+    state_.obstacle = obstacle;
     std::exchange(store_, {});  // which frees its memory, unlike an assignment
   }
 
   /// Only training shows what stays the same: a batch norm that learns its statistics there looks frozen in evaluation.
   void rewrite(const GraphView& graph, uint32_t flags) {
     const FrontFinder finder(graph, run_);
-    const bool decides = ends_.empty() && obstacle_ == no_obstacle && (flags & SLUICE_PASS_TRAINING) != 0;
+    const bool decides = ends_.empty() && state_.obstacle == no_obstacle && (flags & SLUICE_PASS_TRAINING) != 0;
     if (decides) ends_ = finder.ends();
     const std::optional<Front> front = finder.front_up_to(ends_);
     const bool is_fused =
@@ -89,8 +112,12 @@ class FrozenCache : public Optimization {
     return kept != nullptr ? kept : overflow_.find(digest);
   }
 
+  bool knows_shapes_for(const sluice_batch& batch) const {
+    return !parts_.empty() && (state_.width == any_width || state_.width == width_of(batch));
+  }
+
   std::vector<Tensor> recall(const Front& front) {
-    if (batch_ == nullptr || uses_ == 0) return {};  // nothing is used before the first check
+    if (batch_ == nullptr || !knows_shapes_for(*batch_)) return {};
     const std::span digests = digests_of(*batch_);
     if (!std::ranges::all_of(digests, [&](const Digest& digest) { return find(digest) != nullptr; })) return {};
     for (size_t i = 0; i < parts_.size(); ++i) {
@@ -109,21 +136,22 @@ class FrozenCache : public Optimization {
   }
 
   void keep(const Front& front, const std::vector<Tensor>& given) {
-    if (batch_ == nullptr || obstacle_ != no_obstacle) return;
+    if (batch_ == nullptr || state_.obstacle != no_obstacle) return;
     const GradMode without_gradients(false);
     const std::optional<Results> results = take_results(given, front, *batch_, *run_.data);
-    if (results && parts_.empty()) parts_ = results->parts;
+    if (results && parts_.empty()) std::tie(parts_, state_.width) = std::pair(results->parts, width_of(*batch_));
     if (!results || results->parts != parts_) {
       if (is_training_) give_up(odd_results);
       return;
     }
+    if (state_.width != width_of(*batch_)) state_.width = any_width;
     const std::span digests = digests_of(*batch_);
     for (int64_t row = 0; row < std::ssize(digests); ++row) {
       if (find(digests[row]) != nullptr) continue;
       std::string values;
       results->each_part(*batch_, row, [&](const char* part, size_t bytes) { values.append(part, bytes); });
       if (store_.add(digests[row], values, budget_)) {
-        kept_in_training_ += is_training_ ? 1 : 0;
+        state_.kept += is_training_ ? 1 : 0;
       } else {
         overflow_.add(digests[row], values);
       }
@@ -138,28 +166,73 @@ class FrozenCache : public Optimization {
     return {*next_, part, pass.flags | SLUICE_PASS_REHEARSAL, *run_.data};
   }
 
-  /// Computes the front for the few samples that lack it, and now and then checks some others.
-  void complete_cache(const sluice_pass& pass) {
-    const std::span digests = digests_of(*pass.batch);
-    std::vector<int64_t> kept;
-    std::vector<int64_t> missing;
-    for (const int64_t row : batches::rows_by_length(batches::lengths_of(*pass.batch)))
-      (find(digests[row]) != nullptr ? kept : missing).push_back(row);
-    if (missing.size() > kept.size() || (uses_ == 0 && !is_training_)) return;
-    if (missing.size() == 1) missing.push_back(kept[0]);  // a batch norm in the head needs two
-    if (!missing.empty()) rehearse(pass, missing, true);
-    if (obstacle_ != no_obstacle || !is_training_ || !batches::is_check_due(++uses_)) return;
-    std::vector<int64_t> rows{kept[0]};
-    if (kept.size() > 1) rows.push_back(kept[kept.size() / 2]);  // so one has padding, and the other less than it had
-    if (kept.size() > 4) rows.push_back(kept[1]);
-    if (!rehearse(pass, rows, false).agree_with(rehearse(pass, rows, true))) give_up(other_outputs);
+  /// Whether the model gives the same for these rows with the cache and without.
+  bool agrees_on(const sluice_pass& pass, const std::vector<int64_t>& rows) {
+    const batches::Outputs computed = rehearse(pass, rows, false);
+    if (state_.width != any_width) rehearse(pass, rows, true);  // which may be the second length
+    return computed.agree_with(rehearse(pass, rows, true));
   }
 
-  /// Twice as many as there are samples leaves room for flipped images.
-  void notice_augmentation(const sluice_batch& batch) {
+  /// With the longest of `sorted`, the shortest has all its padding. Without it, the others have less than they had.
+  bool passes_check(const sluice_pass& pass, const std::vector<int64_t>& sorted) {
+    if (sorted.size() == 1) return agrees_on(pass, sorted);
+    if (!agrees_on(pass, {sorted.front(), sorted.back()})) return false;
+    try {
+      return is_just_loaded_ || sorted.size() == 2 || agrees_on(pass, {sorted.front(), sorted[sorted.size() / 2]});
+    } catch (const Error&) {
+      return true;  // the model takes nothing so short
+    }
+  }
+
+  void check_if_due(const sluice_pass& pass, const std::vector<int64_t>& sorted, bool has_padding) {
+    bool is_stale = is_just_loaded_;
+    if (is_stale) guard([&] { is_stale = !passes_check(pass, sorted); });  // values of another type raise an error
+    if (is_stale) {
+      warn("frozen_cache: the kept values differ from what the model gives now, so they are computed again");
+      std::exchange(store_, {});
+      parts_.clear();
+      state_ = {};
+    }
+    is_just_loaded_ = false;
+    if (parts_.empty()) return;
+    int64_t& checks = state_.checks.at(has_padding ? 1 : 0);
+    const bool is_due = is_training_ && batches::is_check_due(++state_.uses);
+    if (!is_due && checks > 0) return;
+    has_recalled_ = false;
+    if (!passes_check(pass, sorted)) {
+      if (checks > 0 && state_.uses > 1) batches::warn_of_late_check("frozen_cache", state_.uses);
+      give_up(other_outputs);
+    }
+    checks += has_recalled_ ? 1 : 0;
+  }
+
+  /// Computes the front for the few samples that lack it, and checks the cache before it serves the batch.
+  void complete_cache(const sluice_pass& pass) {
+    const std::span digests = digests_of(*pass.batch);
+    const std::vector<int64_t> lengths = batches::lengths_of(*pass.batch);
+    const std::vector<int64_t> sorted = batches::rows_by_length(lengths);
+    std::vector<int64_t> missing = sorted;
+    const auto found =
+        static_cast<int64_t>(std::erase_if(missing, [&](int64_t row) { return find(digests[row]) != nullptr; }));
+    if (is_training_) notice_augmentation(*pass.batch, found);
+    if (state_.obstacle != no_obstacle || std::ssize(missing) > found || !knows_shapes_for(*pass.batch)) return;
+    if (!missing.empty()) {
+      // A batch norm in the head needs two samples, and a model may need a least length.
+      missing.push_back(sorted[sorted.size() - (missing.back() == sorted.back() ? 2 : 1)]);
+      rehearse(pass, missing, true);
+    }
+    if (state_.obstacle == no_obstacle) check_if_due(pass, sorted, lengths[sorted.front()] != lengths[sorted.back()]);
+  }
+
+  /// Twice as many as there are samples leaves room for flipped images. Past the budget, it goes by how few came again.
+  void notice_augmentation(const sluice_batch& batch, int64_t found) {
     const Tensor indices = slot(batch, SLUICE_INDICES);
-    highest_index_ = std::max(highest_index_, std::ranges::max(std::span(indices.data<int64_t>(), indices.numel())));
-    if (obstacle_ == no_obstacle && kept_in_training_ > 2 * (highest_index_ + 1)) give_up(changing_inputs);
+    state_.highest_index =
+        std::max(state_.highest_index, std::ranges::max(std::span(indices.data<int64_t>(), indices.numel())));
+    const int64_t most = 2 * (state_.highest_index + 1);
+    if (state_.kept > most || (state_.missed > most && state_.found < state_.kept / 4)) give_up(changing_inputs);
+    state_.found += found;
+    state_.missed += indices.numel() - found;
   }
 
   void forward(const sluice_pass* pass) {
@@ -172,14 +245,13 @@ class FrozenCache : public Optimization {
     }
     is_training_ = (pass->flags & SLUICE_PASS_TRAINING) != 0;
     overflow_ = {};
-    if (is_training_) notice_augmentation(batch);
-    if (obstacle_ == no_obstacle) complete_cache(*pass);
+    if (state_.obstacle == no_obstacle) complete_cache(*pass);
     has_recalled_ = false;
-    batch_ = obstacle_ == no_obstacle ? &batch : nullptr;
+    batch_ = state_.obstacle == no_obstacle ? &batch : nullptr;
     check(next_->forward(next_->self, pass));
     batch_ = nullptr;
     const Counter& missed = overflow_.count() > 0 ? full_ : not_kept_;
-    (has_recalled_ ? taken_ : obstacle_ != no_obstacle ? obstacles_.at(obstacle_) : missed).add();
+    (has_recalled_ ? taken_ : state_.obstacle != no_obstacle ? obstacles_.at(state_.obstacle) : missed).add();
   }
 
   const sluice_run& run_;
@@ -194,13 +266,11 @@ class FrozenCache : public Optimization {
   const sluice_forward_seam* next_ = nullptr;
 
   // What a checkpoint keeps.
-  Obstacle obstacle_ = no_obstacle;
-  int64_t uses_ = 0;
-  int64_t highest_index_ = 0;
-  int64_t kept_in_training_ = 0;
+  State state_;
   std::vector<uint64_t> ends_;
   std::vector<Part> parts_;
   Store store_;
+  bool is_just_loaded_ = false;
 
   // Of the pass under way.
   const sluice_batch* batch_ = nullptr;  ///< null where the cache is to be left alone

@@ -26,8 +26,12 @@ class Store {
  public:
   size_t count() const { return places_.size(); }
   /// With about what the index takes.
-  size_t bytes() const { return log_.size() + (count() * index_bytes); }
-  const std::string& log() const { return log_; }
+  size_t bytes() const { return end_ + (count() * index_bytes); }
+  /// The log and then `trailer`, until the next change.
+  std::string_view log_with(std::string_view trailer) {
+    log_.resize(end_);
+    return log_ += trailer;
+  }
 
   /// Null if it has none.
   const char* find(const Digest& digest) const {
@@ -39,14 +43,17 @@ class Store {
   bool add(const Digest& digest, std::string_view values, size_t budget = SIZE_MAX) {
     const Header header{digest, values.size()};
     if (bytes() + index_bytes + sizeof header + values.size() > budget) return false;
+    log_.resize(end_);
     log_.append(reinterpret_cast<const char*>(&header), sizeof header);
     places_[digest] = log_.size();
     log_ += values;
+    end_ = log_.size();
     return true;
   }
 
   /// Takes as much of another's log as fits.
   void load(std::string_view log, size_t budget) {
+    log_.reserve(std::min(log.size(), budget) + 4096);
     for (Header header{}; !log.empty(); log.remove_prefix(sizeof header + header.size)) {
       if (log.size() >= sizeof header) std::memcpy(&header, log.data(), sizeof header);
       if (log.size() < sizeof header || log.size() - sizeof header < header.size)
@@ -63,6 +70,7 @@ class Store {
   static constexpr size_t index_bytes = 64;
 
   std::string log_;
+  size_t end_ = 0;
   std::map<Digest, size_t> places_;
 };
 

@@ -21,7 +21,9 @@ class LengthGroups : public Kernels {
         watched_(Counter::of_passed_on(context, "a signal watches the layers")),
         obstacles_{Counter::of_passed_on(context, "samples interact in batch norm"),
                    Counter::of_passed_on(context, "the model changes its own state in each pass"),
-                   Counter::of_passed_on(context, "the outputs depend on the padding, on other samples or on chance")} {
+                   Counter::of_passed_on(context, "the outputs depend on the padding, on other samples or on chance"),
+                   Counter::of_passed_on(context, "an output is not one row of fixed shape for each sample"),
+                   Counter::of_passed_on(context, "the model refuses a group that is as short as its samples")} {
     const std::span inputs(run_.data->inputs, run_.data->input_count);
     if (inactive_if(context, std::ranges::none_of(inputs, &sluice_input::varies), "no input varies in length")) return;
     substitute(context, [](std::string_view /*name*/) { return grouping::Trial::call; }, SLUICE_ORDER_RECORDER);
@@ -39,7 +41,7 @@ class LengthGroups : public Kernels {
 
  private:
   static constexpr char format = 1;
-  enum Obstacle : int64_t { no_obstacle = -1, batch_statistics, changing_state, other_outputs };
+  enum Obstacle : int64_t { no_obstacle = -1, batch_statistics, changing_state, other_outputs, odd_outputs, refusal };
   /// What is known of the model in evaluation, or in training.
   struct Mode {
     int64_t splits = 0;
@@ -72,18 +74,19 @@ class LengthGroups : public Kernels {
   }
 
   /// Runs the shortest and the longest samples together, and then apart.
-  Obstacle find_obstacle(const sluice_pass& pass, const std::vector<int64_t>& sorted) {
+  Obstacle find_obstacle(const sluice_pass& pass, const std::vector<int64_t>& sorted, bool is_first) {
     const int64_t half = std::min<int64_t>(2, std::ssize(sorted) / 2);
     std::vector rows(sorted.begin(), sorted.begin() + half);
     rows.insert(rows.end(), sorted.end() - half, sorted.end());
     const uint32_t flags = pass.flags | SLUICE_PASS_REHEARSAL;
     const GradMode without_gradients(false);
-    grouping::Trial trial(run_);
+    grouping::Trial trial(run_, is_first);
     const std::optional<Outputs> together = run_groups(*pass.batch, rows, {2 * half}, flags);
     if (trial.has_batch_statistics) return batch_statistics;
     if (trial.changes_state) return changing_state;
     const std::optional<Outputs> apart = run_groups(*pass.batch, rows, {half, 2 * half}, flags);
-    return together && apart && together->agree_with(*apart) ? no_obstacle : other_outputs;
+    if (!together || !apart) return odd_outputs;
+    return together->agree_with(*apart) ? no_obstacle : other_outputs;
   }
 
   /// Null if it has run the pass.
@@ -98,11 +101,17 @@ class LengthGroups : public Kernels {
         std::ranges::count_if(std::span(run_.data->inputs, run_.data->input_count), &sluice_input::varies);
     const std::vector<int64_t> ends = grouping::cheapest_ends(lengths, group_cost_ * varying);
     if (ends.size() == 1) return &alike_;
-    if (batches::is_check_due(++mode.splits)) mode.obstacle = find_obstacle(pass, rows);
-    if (mode.obstacle != no_obstacle) return &obstacles_.at(mode.obstacle);
+    std::optional<Outputs> outputs;
+    try {
+      if (batches::is_check_due(++mode.splits)) mode.obstacle = find_obstacle(pass, rows, mode.splits == 1);
+      if (mode.obstacle == no_obstacle) outputs = run_groups(*pass.batch, rows, ends, pass.flags);
+      if (mode.obstacle == no_obstacle && !outputs) mode.obstacle = odd_outputs;
+    } catch (const Error&) {
+      mode.obstacle = refusal;  // any other cause shows again on the whole batch
+    }
+    if (mode.obstacle == other_outputs && mode.splits > 1) batches::warn_of_late_check("length_groups", mode.splits);
+    if (!outputs) return &obstacles_.at(mode.obstacle);
 
-    const std::optional<Outputs> outputs = run_groups(*pass.batch, rows, ends, pass.flags);
-    if (!outputs) return &obstacles_.at(mode.obstacle = other_outputs);
     std::vector<int64_t> places(rows.size());
     for (int64_t place = 0; place < std::ssize(rows); ++place) places[rows[place]] = place;
     const Tensor index = uploads_.send(Tensor::copy_of(places));
@@ -126,7 +135,7 @@ class LengthGroups : public Kernels {
   Counter taken_;
   Counter alike_;
   Counter watched_;
-  std::array<Counter, 3> obstacles_;
+  std::array<Counter, 5> obstacles_;
   std::vector<Mode> modes_{2};
   const sluice_forward_seam* next_ = nullptr;
 };

@@ -1,6 +1,7 @@
 // A trial pass runs without dropout, so that two of them can be compared, and notes what would tell groups apart.
 #pragma once
 
+#include <map>
 #include <sluice/extent.hpp>
 #include <sluice/functions.hpp>
 #include <sluice/graph.hpp>
@@ -10,8 +11,20 @@ namespace grouping {
 
 class Trial {
  public:
-  /// Lasts as long as this object does, on this thread.
-  explicit Trial(const sluice_run& run) : run_(run) { current_ = this; }
+  /// Lasts as long as this object does, on this thread. Weights that start at zero, as an adapter's do, hide what their
+  /// branch reads, and still get a gradient from it. With `fills_zeros`, other values stand in for them.
+  Trial(const sluice_run& run, bool fills_zeros) : run_(run) {
+    using namespace sluice;
+    for (const sluice_parameter* parameter : parameters(run)) {
+      const Tensor x = Tensor::borrow(parameter->tensor);
+      if (!fills_zeros || parameter->role != SLUICE_TRAINABLE ||
+          to_vector<double>(sluice::call<"aten::any">(x))[0] != 0)
+        continue;
+      const Tensor wave = sluice::call<"aten::cos">(sluice::call<"aten::arange">(x.numel())) * 0.1;
+      fillings_[x.get()] = to(to(reshape(wave, x.shape()), x.dtype()), x.device());
+    }
+    current_ = this;
+  }
   Trial(const Trial&) = delete;
   Trial& operator=(const Trial&) = delete;
   ~Trial() { current_ = nullptr; }
@@ -49,11 +62,16 @@ class Trial {
       changes_state = true;
       arguments[0] = to_value(stand_in = clone(call.tensor(0)));
     }
+    for (sluice_value& argument : arguments) {
+      if (argument.type == SLUICE_VALUE_TENSOR && fillings_.contains(argument.as.tensor))
+        argument.as.tensor = fillings_[argument.as.tensor].get();
+    }
     call.fall_back(arguments.data());
   }
 
   static inline thread_local Trial* current_ = nullptr;
   const sluice_run& run_;
+  std::map<sluice_tensor*, sluice::Tensor> fillings_;
 };
 
 }  // namespace grouping

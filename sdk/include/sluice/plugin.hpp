@@ -114,9 +114,14 @@ sluice_status create(const sluice_context* context, sluice_instance* out) {
       out->save = [](void* self, const void** bytes, size_t* count) {
         return guard([&] {
           auto& saving = Instance<Plugin>::at(self);
-          saving.saved_bytes = saving.save();
-          *bytes = saving.saved_bytes.data();
-          *count = saving.saved_bytes.size();
+          std::string_view saved;
+          if constexpr (std::is_same_v<decltype(saving.save()), std::string_view>) {
+            saved = saving.save();
+          } else {
+            saved = saving.saved_bytes = saving.save();
+          }
+          *bytes = saved.data();
+          *count = saved.size();
         });
       };
       out->load = [](void* self, const void* bytes, size_t count) {
@@ -164,7 +169,8 @@ const sluice_plugin* describe(const sluice_host* given, const Description& about
 
 /// Exports `Class`, which derives from Model, Dataset, Transform, Signal, Logger or Optimization. The other arguments
 /// fill in a Description. The class may have a constructor from `const Context&`, and may keep state in checkpoints
-/// through `std::string save()` and `void load(std::string_view)`.
+/// through `std::string save()` and `void load(std::string_view)`. To spare a copy, `save` may return a view of its
+/// own.
 #define SLUICE_PLUGIN(Class, ...)                                                    \
   extern "C" const sluice_plugin* sluice_plugin_entry(const sluice_host* given) {    \
     return sluice::detail::describe<Class>(given, sluice::Description{__VA_ARGS__}); \
