@@ -1,3 +1,4 @@
+#include <set>
 #include <sluice/autograd.hpp>
 #include <sluice/listener.hpp>
 
@@ -173,15 +174,17 @@ class FrozenCache : public Optimization {
     return computed.agree_with(rehearse(pass, rows, true));
   }
 
-  /// With the longest of `sorted`, the shortest has all its padding. Without it, the others have less than they had.
+  /// With the longest of `sorted`, the shortest has all its padding. With another, that one has none, as it likely had.
   bool passes_check(const sluice_pass& pass, const std::vector<int64_t>& sorted) {
     if (sorted.size() == 1) return agrees_on(pass, sorted);
     if (!agrees_on(pass, {sorted.front(), sorted.back()})) return false;
-    try {
-      return is_just_loaded_ || sorted.size() == 2 || agrees_on(pass, {sorted.front(), sorted[sorted.size() / 2]});
-    } catch (const Error&) {
-      return true;  // the model takes nothing so short
+    if (is_just_loaded_) return true;
+    for (const size_t place : std::set{sorted.size() / 2, sorted.size() * 3 / 4, sorted.size() - 2}) {
+      bool agrees = true;  // even if the model takes nothing so short
+      if (place > 0) guard([&] { agrees = agrees_on(pass, {sorted.front(), sorted[place]}); });
+      if (!agrees || width_of(*pass.batch) == 0) return agrees;
     }
+    return true;
   }
 
   void check_if_due(const sluice_pass& pass, const std::vector<int64_t>& sorted, bool has_padding) {
