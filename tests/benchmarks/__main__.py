@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = {
-    "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded", "precision", "ablation"],
+    "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded", "precision"],
+    "ablation": ["ablation"],
     "real_models": ["models", "news", "frozen"],
     "overheads": ["host", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "loading": ["jpeg", "csv", "text"],

@@ -15,7 +15,7 @@ import sluice
 from benchmarks import peers
 from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, show, spread, step_ms
 from helpers import fashion, files
-from helpers.program import BUILD, Job, merged, run
+from helpers.program import BUILD, merged
 
 # glibc then keeps freed memory, instead of faulting it in again on every step, and asks for huge pages.
 KEEP_MEMORY = {
@@ -172,12 +172,3 @@ def precision(folder):
             job = fresh_run(folder, config | {"optimizations": ["all", *more]})
             rows.append([model, name, f"{step_ms(job):.3g}", f"{job.summary['val']['accuracy']:.4f}"])
     show(["model", "products in", "ms per step", "accuracy"], rows)
-
-
-def ablation(folder):
-    for model in ("mlp", "cnn"):
-        steps = {"mlp": 900, "cnn": 120}[model]
-        table = run(
-            "ablate", Job(folder, config_of(model)).config, "--leave-one-out", "--steps", steps, "--rounds", 3
-        ).stdout
-        print(f"{model}\n```\n{table}```", flush=True)

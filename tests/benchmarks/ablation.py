@@ -1,0 +1,37 @@
+"""The figures on the optimizations' cards. SLUICE_BENCH_MODELS narrows the list of workloads."""
+
+import os
+
+import torch
+from torch import nn
+
+from benchmarks import real_models, speed
+from helpers.program import Job, run
+
+
+def dropout_config(folder):
+    """A wide network over features, whose dropout no other kernel takes."""
+    torch.manual_seed(0)
+    layers = [layer for _ in range(3) for layer in (nn.Linear(256, 256), nn.GELU(), nn.Dropout(0.1))]
+    workload = nn.Sequential(*layers, nn.Linear(256, 10)), torch.randn(8192, 256), torch.arange(8192) % 10
+    return real_models.exported_config(folder, "dropout", workload, 1024)
+
+
+# What makes the config, and the steps of a trial.
+WORKLOADS = {
+    "mlp": (lambda _folder: speed.config_of("mlp"), 900),
+    "dropout": (dropout_config, 60),
+    "resnet": (speed.resnet_config, 8),
+    "news": (real_models.news_config, 7),
+    "frozen": (real_models.frozen_config, 160),
+}
+
+
+def ablation(folder):
+    for name in os.environ.get("SLUICE_BENCH_MODELS", " ".join(WORKLOADS)).split():
+        config_of, steps = WORKLOADS[name]
+        config = Job(folder, config_of(folder)).config
+        print(
+            f"{name}\n```\n{run('ablate', config, '--leave-one-out', '--steps', steps, '--rounds', 3).stdout}```",
+            flush=True,
+        )
