@@ -88,6 +88,12 @@ std::string describe_calls(const Variant& variant, const Variant& baseline) {
   return "";
 }
 
+/// A trial without a plugin that took no call could measure only noise.
+void note_if_idle(Variant& variant, const Variant& tried) {
+  const auto own = std::ranges::find(tried.calls, variant.subject, &OptimizationReport::name);
+  if (own != tried.calls.end() && variant.status == "active") variant.status = own->status_in_use();
+}
+
 std::string effect_of(const Variant& variant, const Variant& baseline) {
   return &variant == &baseline ? "baseline" : describe_speedup(variant.milliseconds, baseline.milliseconds);
 }
@@ -148,6 +154,7 @@ void ablate(const AblateRequest& request) {
     info("round ", round + 1, " of ", request.rounds, ", ", steps, " steps each");
     for (size_t i = 0; i < variants.size(); ++i) {
       Variant& variant = variants[round % 2 == 0 ? i : variants.size() - 1 - i];  // so that drift favours nobody
+      if (request.leave_one_out) note_if_idle(variant, variants[0]);
       if (variant.status != "active") continue;
       const RunFolder folder = trials.folder(&variant == variants.data() ? "baseline" : "trial");
       variant.milliseconds.push_back(trials.run(variant, steps, folder));
@@ -155,10 +162,7 @@ void ablate(const AblateRequest& request) {
       if (round == 0) variant.results = describe_results(compare_runs(trials.folder("baseline"), folder));
     }
   }
-  for (Variant& variant : variants) {
-    const auto own = std::ranges::find(variant.calls, variant.subject, &OptimizationReport::name);
-    if (own != variant.calls.end()) variant.status = own->status_in_use();
-  }
+  for (Variant& variant : variants) note_if_idle(variant, variant);
   print(request.json ? results_as_json(variants) : results_as_table(variants));
 }
 

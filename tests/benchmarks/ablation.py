@@ -22,6 +22,7 @@ WORKLOADS = {
     "mlp": (lambda _folder: speed.config_of("mlp"), 900),
     "dropout": (dropout_config, 60),
     "resnet": (speed.resnet_config, 8),
+    "convnext": (lambda folder: real_models.model_config(folder, "convnext_atto"), 9),
     "news": (real_models.news_config, 7),
     "frozen": (real_models.frozen_config, 160),
 }
