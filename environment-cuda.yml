@@ -6,7 +6,6 @@ channels:
 dependencies:
   - libtorch=2.10.0=cuda130_mkl*
   - cuda-version=13.2
-  - cuda-nvcc-tools
   - cuda-crt-dev_linux-64
   - cuda-cudart-dev
   - cuda-nvtx-dev

@@ -36,6 +36,7 @@ dependencies:
   - pandas
   - scipy
   - pillow
+  - psutil
   - pycocotools
   - jsonschema
   - pytest

@@ -1,7 +1,6 @@
 file(GLOB libtorch_sources CONFIGURE_DEPENDS libtorch/*.cpp)
 add_library(sluice_libtorch STATIC ${libtorch_sources})
-target_link_libraries(sluice_libtorch PUBLIC Sluice::sdk PRIVATE Sluice::libtorch OpenMP::OpenMP_CXX
-                                                                 $<TARGET_NAME_IF_EXISTS:sluice_cuda>)
+target_link_libraries(sluice_libtorch PUBLIC Sluice::sdk PRIVATE Sluice::libtorch OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 target_include_directories(sluice_libtorch PUBLIC .)
 target_compile_definitions(sluice_libtorch PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 target_include_directories(sluice_libtorch SYSTEM PRIVATE libtorch/gloo_declarations)
@@ -37,3 +36,7 @@ add_executable(sluice main.cpp)
 target_link_libraries(sluice PRIVATE sluice_core)
 set_target_properties(sluice PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS sluice)
+
+if(SLUICE_TORCH_CUDA_LIBRARY)
+  add_subdirectory(libtorch/cuda)
+endif()

@@ -7,7 +7,7 @@ function(add_test_plugin name)
   add_dependencies(test_plugins ${name})
 endfunction()
 
-foreach(name batch_log brightness careless_copy scripted token_bag witness worker_stage wrong_gradient wrong_results)
+foreach(name batch_log brightness careless_copy count_calls scripted token_bag witness worker_stage wrong_gradient wrong_results)
   add_test_plugin(${name} test_plugins/${name}.cpp)
 endforeach()
 foreach(name bag_of_tokens median_confidence text_lines)
@@ -26,9 +26,9 @@ target_link_libraries(disk_faults PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(disk_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins/disk_faults)
 add_dependencies(test_plugins disk_faults)
 
-# The tests build the templates as a user would. This target only gives the linter their compiler flags.
+# The templates and the kit's profiler are built as a user would. This target only gives the linter their compiler flags.
 file(GLOB templates CONFIGURE_DEPENDS ../sdk/templates/*/*.c ../sdk/templates/*/*.cpp)
-add_library(templates OBJECT EXCLUDE_FROM_ALL ${templates})
+add_library(templates OBJECT EXCLUDE_FROM_ALL ${templates} gpu_kit/profiler.cpp)
 target_link_libraries(templates PRIVATE Sluice::sdk Sluice::libtorch)
 
 add_subdirectory(abi)

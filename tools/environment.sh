@@ -65,8 +65,7 @@ build() {
 
 build_cuda() {
   make_environment cuda environment-cuda.yml
-  build "$1" "$root/.env/cuda" "-DCUDAToolkit_ROOT=$root/.env/cuda/targets/x86_64-linux" \
-    "-DCUDAToolkit_NVCC_EXECUTABLE=$root/.env/cuda/bin/nvcc"
+  build "$1" "$root/.env/cuda"
 }
 
 # Builds build/, with CUDA where there is a GPU. SLUICE_CUDA=0 or 1 decides instead.

@@ -1,8 +1,7 @@
 #include "analysis/duplicates.hpp"
 
-#include <sluice/functions.hpp>
-
 #include "analysis/likeness/twins.hpp"
+#include "analysis/recorded_labels.hpp"
 #include "data/plan.hpp"
 
 namespace sluice {
@@ -26,26 +25,12 @@ void take_recorded_labels(const RunReader& run, Duplicates& found) {
   const Labelling& labels = run.catalog().labels;
   if (!labels.task().has_plain_label(labels)) return;
   for (const auto& [split, listed] : run.catalog().splits) {
-    const std::string table = "samples/" + split;
-    const std::string column = run.rows().has_columns(table, {"labels"}) ? "labels" : "label";
-    if (!run.rows().has_columns(table, {column})) {
+    std::vector<std::string> names = recorded_labels(run, split, WhichRow::last);
+    if (names.empty()) {
       found.notes.push_back(
           text("no signal has recorded the labels in ", split, ", so conflicts cannot be seen there"));
       continue;
     }
-    std::vector<std::string> names(listed.count);
-    run.rows().scan(table, {"index", column}, [&](const Table& rows) {
-      const Column& stored = rows.at(column);
-      const int64_t width = element_count(stored.row_shape);
-      const Tensor targets =
-          to(Tensor::copy_of(stored.bytes.data(), {rows.rows, width}, stored.dtype), labels.target.dtype);
-      const auto* index = rows.at("index").values<int64_t>();
-      const auto* target = static_cast<const char*>(targets.data());
-      for (int64_t i = 0; i < rows.rows; ++i, target += width * bytes_per_element(labels.target.dtype)) {
-        if (width > 1 || !std::isnan(stored.number(i)))
-          names.at(index[i]) = labels.task().label_of(target, labels).name;
-      }
-    });
     for (Duplicates::Sample& sample : found.samples) {
       if (sample.split == split) sample.label = std::move(names[sample.index]);
     }
@@ -133,9 +118,9 @@ Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
         lack + ", and the run has no embeddings; put the data back, or train with the signal \"embedding\"";
     return found;
   }
+  if (!inputs.likeness || run.catalog().is_recorded) take_recorded_labels(run, found);
   if (!inputs.likeness) {
     found.notes.push_back(lack + ", so only the model's embeddings are compared");
-    take_recorded_labels(run, found);
     if (const int64_t lacking = std::ranges::count(embeddings.digests, 0); lacking > 0)
       found.notes.push_back(text("no embedding was recorded for ", lacking, " of ", found.samples.size(), " samples"));
   }

@@ -35,6 +35,8 @@ class CommandLine {
     add_curate();
     add_export();
     add_plugin_commands();
+    add_doctor();
+    add_record();
   }
 
   int run(int argc, char** argv) {
@@ -62,6 +64,13 @@ class CommandLine {
     to.add_option("--plugin-path", source_.plugin_folders, "Also look for plugins in this folder")
         ->type_name("DIR")
         ->allow_extra_args(false);
+  }
+
+  /// For a command that opens a run's model or data again.
+  void add_reopening(CLI::App& to) {
+    add_plugin_path(to);
+    to.add_flag_callback("--trust", trust_stored_configs,
+                         "Run the code that the run's config names, such as a Python dataset");
   }
 
   void add_config(CLI::App& to) {
@@ -170,7 +179,7 @@ class CommandLine {
     predicting.add_flag("--probabilities", predict_.probabilities, "Add a column for each class");
     predicting.add_flag("--skip-unreadable", predict_.skip_unreadable, "Name samples that cannot be read, and go on");
     predicting.add_option("--device", predict_.device, "Where to compute")->capture_default_str();
-    add_plugin_path(predicting);
+    add_reopening(predicting);
   }
 
   void add_export() {
@@ -189,7 +198,7 @@ class CommandLine {
         ->type_name("DIR")
         ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })
         ->excludes("--table");
-    add_plugin_path(exporting);
+    add_reopening(exporting);
   }
 
   void run_export() {
@@ -254,12 +263,12 @@ class CommandLine {
     comparing.add_option("--table", table_, "Rank samples by their twins, or by how far they lie from all others")
         ->capture_default_str()
         ->check(CLI::IsMember({"samples", "outliers"}));
-    add_plugin_path(comparing);
+    add_reopening(comparing);
 
     CLI::App& reporting = command("report", "Write RUN/report.html: curves, the data map, and the suspects to review",
                                   "sluice report runs/first", [this] { write_report(run_, source_.plugin_folders); });
     add_run(reporting);
-    add_plugin_path(reporting);
+    add_reopening(reporting);
   }
 
   void add_plugin_commands() {
@@ -306,9 +315,29 @@ class CommandLine {
         ->check(CLI::IsMember({"bash", "zsh", "fish"}));
   }
 
+  void add_doctor() {
+    CLI::App& checking = command("doctor", "Print versions and devices, and check training on each device",
+                                 "sluice doctor\n  sluice doctor --device cuda:1", [this] {
+                                   doctor_.plugin_folders = source_.plugin_folders;
+                                   status_ = doctor(doctor_);
+                                 });
+    checking.add_option("--device", doctor_.device, "Check only this one");
+    checking.add_flag("--json", doctor_.json, "Print JSON");
+    add_plugin_path(checking);
+  }
+
+  void add_record() {
+    CLI::App& recording =
+        command("record", "What Python's sluice.Recorder starts", "", [this] { record(source_, run_); });
+    recording.group("");
+    recording.add_option("config", source_.file)->required();
+    recording.add_option("--out", run_)->required();
+  }
+
   std::vector<CommandWords> words() const {
     std::vector<CommandWords> all;
     for (const CLI::App* sub : app_.get_subcommands({})) {
+      if (sub->get_group().empty()) continue;
       all.push_back({sub->get_name(), {}});
       for (const CLI::Option* option : sub->get_options()) {
         if (!option->get_lnames().empty() && !option->get_group().empty())
@@ -324,6 +353,7 @@ class CommandLine {
   AuditRequest audit_;
   TrainRequest train_;
   AblateRequest ablate_;
+  DoctorRequest doctor_;
   PredictRequest predict_;
   RankingRequest ranking_;
   CurateRequest curate_;

@@ -34,6 +34,16 @@ struct AblateRequest {
 };
 void ablate(const AblateRequest& request);
 
+struct DoctorRequest {
+  std::string device;  ///< "" for each one that is visible
+  bool json = false;
+  std::vector<fs::path> plugin_folders;
+};
+int doctor(const DoctorRequest& request);
+
+/// Serves Python's Recorder over standard input and output.
+void record(const ConfigSource& source, const fs::path& out);
+
 void export_table(const fs::path& run, const std::string& table, const std::string& split);
 
 struct ExportRequest {

@@ -1,4 +1,5 @@
 // sluice export --table labels, and --dataset: the data as the edits have left it.
+#include "analysis/recorded_labels.hpp"
 #include "cli/commands.hpp"
 #include "data/arena.hpp"
 #include "data/plan.hpp"
@@ -81,6 +82,23 @@ void require_outside(const fs::path& folder, const PluginChoice& dataset) {
                    ", which is never touched; name a folder outside it");
 }
 
+void export_recorded_labels(const RunReader& run, const std::string& split) {
+  const std::vector<std::string> names = recorded_labels(run, split, WhichRow::first);
+  if (names.empty()) throw BadInput(run.folder().path, ": no signal has recorded the labels in ", split, "; log some");
+  const Curation edits = edits_to(run, split);
+  CsvWriter csv(stdout);
+  csv.row("sample", "label");
+  for (int64_t index = 0; index < std::ssize(names); ++index) {
+    if (edits.discarded.contains(index)) continue;
+    csv.row(run.catalog().splits.at(split).id(index),
+            edits.labels.contains(index) ? edits.labels.at(index).name : names[index]);
+  }
+  csv.flush();
+  if (const int64_t lacking = std::ranges::count(names, ""); lacking > 0)
+    info("no label was logged for ", counted(lacking, "sample"));
+  tell_of_what_is_not_exported(run, split == "train" ? "" : split, edits);
+}
+
 }  // namespace
 
 void export_labels(const ExportRequest& request) {
@@ -89,6 +107,10 @@ void export_labels(const ExportRequest& request) {
   const Labelling& labelling = run.catalog().labels;
   if (!labelling.task().has_plain_label(labelling))
     throw BadInput(request.run, ": its labels are masks or maps, which do not fit in a cell; use --dataset instead");
+  if (run.catalog().is_recorded) {
+    export_recorded_labels(run, request.split.empty() ? "train" : request.split);
+    return;
+  }
   const OpenedDataset data(run, request.split, request.plugin_folders);
   const SplitCatalog& listed = run.catalog().splits.at(request.split.empty() ? "train" : request.split);
   const Curation edits = edits_to(run, data.name);

@@ -52,7 +52,11 @@ Config prediction_config(const PredictRequest& request, const RunFolder& folder)
   Config config = load_stored_config(folder.config(), changes, request.plugin_folders);
   if (!request.data.empty() && !config.settings.data.val)
     throw BadInput(request.data, ": names no dataset; give it a \"plugin\"");
-  if (!request.data.empty()) config.settings.data.val->place = "the data to predict on";
+  if (!request.data.empty()) {
+    config.settings.data.val->place = "the data to predict on";
+    config.is_distrusted = false;  // the user has named the only dataset that is opened
+    config.run_folder.clear();
+  }
   return config;
 }
 
@@ -185,6 +189,9 @@ class Printer {
 void predict(const PredictRequest& request) {
   constexpr int64_t rows_at_a_time = 4096;
   const RunReader run(request.run);
+  if (run.catalog().is_recorded)
+    throw BadInput(request.run,
+                   ": was recorded from another loop, and has no model; sluice export has its predictions");
   const fs::path weights = weights_for(request, run);
   const std::optional<std::string> own = own_split(request, run.catalog());
   Session session(prediction_config(request, run.folder()), {run.catalog(), own});

@@ -9,6 +9,12 @@ namespace {
 
 constexpr size_t max_config_bytes = size_t{4} << 20U;
 
+bool are_stored_configs_trusted = false;
+
+/// A stored config has had the model's suggestions already, and asking again might need the network. Neither it nor a
+/// recording's need have a model.
+enum class Use : uint8_t { training, as_it_is };
+
 /// Null if the key is absent.
 Json lookup(const Json& given, const std::string& path) {
   return given.contains(pointer_to(path)) ? given[pointer_to(path)] : Json();
@@ -16,8 +22,8 @@ Json lookup(const Json& given, const std::string& path) {
 
 class Resolver {
  public:
-  Resolver(const Json& given, const Origin& origin, const Registry& registry)
-      : given_(given), origin_(origin), registry_(registry) {
+  Resolver(const Json& given, const Origin& origin, const Registry& registry, Use use)
+      : given_(given), origin_(origin), registry_(registry), use_(use) {
     for (const Section& section : sections()) {
       if (!section.path.empty()) all_keys_.push_back(section.path);
       for (const Option& option : section.options) all_keys_.push_back(child_of(section.path, option.name));
@@ -77,7 +83,7 @@ class Resolver {
   Json resolve_plugins(const PluginKey& key) const {
     Json given = lookup(given_, key.path);
     if (given.is_null()) {
-      if (key.required)
+      if (key.required && (use_ == Use::training || key.kind != SLUICE_KIND_MODEL))
         refuse(key.path, text("is required; name a ", kind_name(key.kind), " plugin (see sluice plugins)"));
       return key.is_list ? Json::array() : Json();
     }
@@ -159,6 +165,7 @@ class Resolver {
   const Json& given_;
   const Origin& origin_;
   const Registry& registry_;
+  Use use_;
   std::vector<std::string> all_keys_;
 };
 
@@ -175,11 +182,8 @@ std::vector<fs::path> plugin_folders_in(Json given, Origin origin, const std::ve
   return folders;
 }
 
-/// A stored config has had the model's suggestions already, and asking again might need the network.
-enum class Suggestions : uint8_t { ask_the_model, are_included };
-
 Config resolve(Json given, Origin origin, const std::vector<Override>& overrides, std::vector<fs::path> plugin_folders,
-               const std::vector<const Plugin*>& added, Suggestions suggestions) {
+               const std::vector<const Plugin*>& added, Use use) {
   if (!given.is_object()) throw BadInput(origin.file, R"(: expected an object, such as {"model": ..., "data": ...})");
   std::ranges::copy(plugin_folders_in(given, origin, overrides), std::back_inserter(plugin_folders));
   Registry registry(std::move(plugin_folders));
@@ -194,11 +198,11 @@ Config resolve(Json given, Origin origin, const std::vector<Override>& overrides
       switch_optimizations(given, change, registry, implied);
     }
   }
-  if (suggestions == Suggestions::ask_the_model) {
-    const Json model = Resolver(given, origin, registry).resolve_model();
+  if (use == Use::training) {
+    const Json model = Resolver(given, origin, registry, use).resolve_model();
     add_suggestions(given, typed_choice(model, "model", origin, registry), registry);
   }
-  Json resolved = Resolver(given, origin, registry).resolve();
+  Json resolved = Resolver(given, origin, registry, use).resolve();
   resolved["plugin_path"] = registry.folders();
   return {typed_settings(resolved, origin, registry, implied), origin, resolved};
 }
@@ -207,8 +211,7 @@ Config resolve(Json given, Origin origin, const std::vector<Override>& overrides
 
 Config resolve_config(Json given, Origin origin, const std::vector<Override>& overrides,
                       std::vector<fs::path> plugin_folders, const std::vector<const Plugin*>& added) {
-  return resolve(std::move(given), std::move(origin), overrides, std::move(plugin_folders), added,
-                 Suggestions::ask_the_model);
+  return resolve(std::move(given), std::move(origin), overrides, std::move(plugin_folders), added, Use::training);
 }
 
 void Config::remove_optimization(std::string_view name) {
@@ -237,8 +240,18 @@ Config load_stored_config(const fs::path& file, const std::vector<Override>& ove
     std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(),
                   [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
   }
-  return resolve(stored, {file, fs::absolute(file).parent_path(), {}}, overrides, plugin_folders, {},
-                 Suggestions::are_included);
+  const fs::path folder = fs::absolute(file).parent_path();
+  Config config = resolve(stored, {file, folder, {}}, overrides, plugin_folders, {}, Use::as_it_is);
+  config.run_folder = folder;
+  config.is_distrusted = !are_stored_configs_trusted;
+  return config;
+}
+
+void trust_stored_configs() { are_stored_configs_trusted = true; }
+
+Config load_recording_config(const ConfigSource& source) {
+  return resolve(parse_json(read_text_file(source.file, max_config_bytes), source.file),
+                 {source.file, fs::current_path(), {}}, {}, {}, {}, Use::as_it_is);
 }
 
 Config load_config(const ConfigSource& source) {

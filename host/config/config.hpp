@@ -25,11 +25,20 @@ struct Config {
   Origin origin;
   /// The same settings, to be stored or printed. Every key is present, and every path is absolute.
   Json resolved;
+  /// See sluice_run.
+  std::string run_folder{};
+  bool is_distrusted = false;
 
+  /// A run that was recorded from the user's own loop has none.
+  bool has_model() const { return settings.model.plugin != nullptr; }
   void remove_optimization(std::string_view name);
 };
 
 Config load_config(const ConfigSource& source);
+/// The same for a run without a model.
+Config load_recording_config(const ConfigSource& source);
+/// From now on, plugins may run the code that a stored config names.
+void trust_stored_configs();
 /// The config of a finished or live run, for commands that use its model or data again. Folders of plugins that have
 /// since gone are passed over.
 Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,

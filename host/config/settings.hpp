@@ -96,6 +96,8 @@ struct StoreSettings {
 struct Settings {
   uint64_t seed;
   std::string device;
+  bool deterministic;
+  std::optional<bool> tf32;
   std::optional<int> threads;
   int64_t epochs;
   std::optional<int64_t> max_steps;

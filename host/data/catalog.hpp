@@ -48,6 +48,8 @@ struct Catalog {
   std::map<std::string, SplitCatalog> splits;
   int32_t data_rules = SLUICE_DATA_RULES;
   std::vector<NamedInput> named_inputs;  ///< empty if the dataset names none; else the first is `input` again
+  /// From the user's own loop. Its labels are in its rows, and a split may grow as higher indices come.
+  bool is_recorded = false;
 
   const SplitCatalog& train() const { return splits.at("train"); }
   bool has_own_validation_set() const { return splits.contains("val") && splits.at("val").members.empty(); }

@@ -252,6 +252,7 @@ void Data::require_expected_shapes(sluice_sample& sample) const {
 
 std::optional<Data::Sample> Data::read(const Split& split, int64_t index, int64_t epoch, Arena& arena) const {
   Sample sample{arena.fresh_sample(index), false};
+  sample.epoch = epoch;
   try {
     sample.has_label = split.source->read(sample);
     uint64_t place = 0;

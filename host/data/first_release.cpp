@@ -27,6 +27,7 @@ uint64_t first_labels_hash(const Source& source) {
 
 DataChanges find_changes(const Source& source, const Catalog& catalog, const std::string& dataset,
                          Fingerprints& fingerprints) {
+  if (source.stands_in()) return {};
   if (fingerprints.contains(dataset)) return update_fingerprint(fingerprints[dataset], source);
   const SplitCatalog& begun = catalog.splits.at(dataset);
   fingerprints[dataset] = take_fingerprint(source, begun.count);

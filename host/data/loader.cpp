@@ -34,6 +34,7 @@ Loader::Loader(const Data& data, const Split& split, Plan plan, int64_t epoch, c
                  .self = this,
                  .max_workers = split.source->is_stream() ? 1 : INT32_MAX,
                  .open_worker = callback<&Loader::open_worker>}) {
+  split.source->expect(plan_.own_samples(), epoch);
   check(seams.loader.open(seams.loader.self, &pipeline_, stream_.address()));
   check(seams.transfer.attach(seams.transfer.self, stream_.address()));
 }

@@ -43,6 +43,13 @@ std::span<const int64_t> Plan::share(int64_t batch) const {
   return std::span(samples_).subspan((batch * width_) + boundary(rank_), boundary(rank_ + 1) - boundary(rank_));
 }
 
+std::vector<int64_t> Plan::own_samples() const {
+  std::vector<int64_t> own;
+  own.reserve((samples_.size() / rank_count_) + 1);
+  for (int64_t batch = 0; batch < batches(); ++batch) std::ranges::copy(share(batch), std::back_inserter(own));
+  return own;
+}
+
 int64_t Plan::samples_in(int64_t first_batch, int64_t count) const {
   return std::min(count * width_, std::ssize(samples_) - (first_batch * width_));
 }

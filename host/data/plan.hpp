@@ -26,6 +26,8 @@ class Plan {
   int64_t batches() const { return (std::ssize(samples_) + width_ - 1) / width_; }
   /// This rank's part of a batch. It is empty if the last batch has fewer samples than there are ranks.
   std::span<const int64_t> share(int64_t batch) const;
+  /// This rank's parts of all batches.
+  std::vector<int64_t> own_samples() const;
   /// On all ranks together.
   int64_t samples_in(int64_t first_batch, int64_t count) const;
   /// Where in the order to go on once `count` batches are consumed.

@@ -14,9 +14,9 @@ struct ReopenedData {
 
   /// What the sources borrow from.
   std::shared_ptr<const void> owner;
-  /// By Catalog::dataset_of. Either all of the run's, or none.
+  /// By Catalog::dataset_of. All of the run's or none, except that a recorded run may have only the training set.
   std::map<std::string, Dataset> datasets;
-  /// Why there are none, or "".
+  /// Why any is missing, or "".
   std::string failure;
 };
 

@@ -274,6 +274,17 @@ std::map<std::string, std::filesystem::path> Source::write_copy(const Curation& 
   return paths;
 }
 
+void Source::expect(const std::vector<int64_t>& indices, int64_t epoch) const {
+  if (table_.expect == nullptr) return;
+  std::vector<int64_t> positions;
+  positions.reserve(indices.size());
+  for (const int64_t index : indices) {
+    if (position_of(index) >= 0) positions.push_back(position_of(index));
+  }
+  within(place_,
+         [&] { instance_.check(table_.expect(instance_.self(), positions.data(), std::ssize(positions), epoch)); });
+}
+
 void Source::skip_to(int64_t position) const {
   if (position < stream_position_) stream_position_ = 0;
   for (Arena arena; stream_position_ < position;) {

@@ -16,6 +16,7 @@ class Source {
   const std::string& place() const { return place_; }
   const sluice_dataset_info& info() const { return info_; }
   bool is_stream() const { return (info_.flags & SLUICE_DATASET_STREAM) != 0; }
+  bool stands_in() const { return (info_.flags & SLUICE_DATASET_STAND_IN) != 0; }
   bool is_labelled() const { return task_ != nullptr; }
   /// Its samples and instances as they are now, by its own positions.
   SplitCatalog describe() const;
@@ -43,6 +44,8 @@ class Source {
   /// Whether only reading a sample shows that `ignore_label` applies to it.
   bool hides_unlabelled() const { return !ignored_.empty() && info_.labels == nullptr; }
 
+  /// See sluice_dataset.expect.
+  void expect(const std::vector<int64_t>& indices, int64_t epoch) const;
   /// Fills in the sample at sample.index, with the run's class numbers. False if it has no label, and so no target.
   bool read(sluice_sample& sample) const;
   /// The same, exactly as the plugin gives it.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <sluice/tensor.hpp>
 
 namespace sluice::backend {
@@ -24,21 +25,29 @@ sluice_constants_seam default_constants();
 sluice_memory_seam default_memory();
 sluice_threads_seam default_threads();
 
-/// Resolves "auto", "cpu", "cuda", "cuda:1" or a custom backend's name. Without an index, `local_rank` picks the card.
-Device find_device(const std::string& name, int local_rank);
+/// Resolves "auto", "cpu", "cuda", "cuda:1" or a custom backend's name. Without an index, `local_index` picks the card.
+Device find_device(const std::string& name, int local_index);
+/// By their names, the CPU first.
+std::vector<std::string> visible_devices();
+/// "" if there is one.
+std::string why_no_gpu();
 std::string device_name(Device device);
 /// Makes the calling thread the training thread.
 void start_compute(Device device, int threads);
+/// For accelerators; see the config's keys of these names.
+void set_arithmetic(Device device, bool deterministic, std::optional<bool> tf32);
+/// See sluice_run.
+bool has_bfloat16(Device device);
 /// Prepares a loader thread: its operators stay on that thread, with grad mode off.
 void start_worker(Device device);
 void synchronize(Device device);
 int64_t peak_device_bytes(Device device);
-/// Named ranges for Nsight. They do nothing in a build without CUDA.
+/// Named ranges for Nsight. They do nothing unless CUDA is loaded.
 void push_range(const char* name);
 void pop_range();
 
-void seed(uint64_t value);
-/// The generators of the CPU and of `device`.
+/// These three are about the generators of the CPU and of `device`.
+void seed(Device device, uint64_t value);
 std::vector<Tensor> random_state(Device device);
 void set_random_state(Device device, const std::vector<Tensor>& state);
 

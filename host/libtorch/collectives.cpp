@@ -2,16 +2,16 @@
 
 #include <sched.h>
 
+#include <random>
+#include <thread>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 #include <torch/csrc/distributed/c10d/reducer.hpp>
-#ifdef USE_C10D_NCCL
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
-#endif
 
 #include "convert.hpp"
+#include "cuda.hpp"
 
 namespace sluice::backend {
 namespace {
@@ -36,7 +36,29 @@ Store open_store(const Rendezvous& at, bool serve) {
   options.isServer = serve;
   options.waitWorkers = false;
   options.timeout = joining_timeout;
-  return prefixed(at.key_prefix, c10::make_intrusive<c10d::TCPStore>(at.address, options));
+  return prefixed("sluice", c10::make_intrusive<c10d::TCPStore>(at.address, options));
+}
+
+/// A name for this start of the job, on which its ranks agree. A launcher's store outlives a restart, with the keys of
+/// the earlier starts in it, and launchers on different machines count their restarts differently.
+std::string name_this_start(c10d::Store& store, const Rendezvous& at) {
+  std::random_device random;
+  std::string own = text(random(), '-', random());
+  if (at.rank > 0) {
+    store.set(text("asks/", at.rank), own);
+    std::string name = store.get_to_str("answer/" + own);
+    store.set(text(name, "/heard/", at.rank), own);
+    return name;
+  }
+  const auto deadline = std::chrono::steady_clock::now() + joining_timeout;
+  for (int rank = 1; rank < at.rank_count; ++rank) {
+    while (!store.check({text(own, "/heard/", rank)})) {
+      if (std::chrono::steady_clock::now() > deadline) throw Error("rank ", rank, " has not started; see its log");
+      store.set("answer/" + store.get_to_str(text("asks/", rank)), own);
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+  }
+  return own;
 }
 
 /// Threads that start while this lives never preempt another on waking. Gloo's socket thread would otherwise push aside
@@ -73,13 +95,16 @@ struct Collectives::State {
   Store counters;
   c10::intrusive_ptr<c10d::ProcessGroup> group;
   c10::intrusive_ptr<c10d::Backend> gloo;
+  c10::intrusive_ptr<c10d::Backend> nccl;
   std::unique_ptr<c10d::Reducer> reducer;
 };
 
 Collectives::Collectives(const Rendezvous& at, Device device) : state_(std::make_unique<State>()) {
   check(guard_aten([&] {
-    const Store store = open_store(at, at.serves_store);
-    state_->counters = prefixed("counters", open_store(at, false));
+    const Store shared = open_store(at, at.serves_store);
+    const std::string start = at.file.empty() ? name_this_start(*shared, at) : "start";
+    const Store store = prefixed(start, shared);
+    state_->counters = prefixed(start + "/counters", open_store(at, false));
     auto options = c10d::ProcessGroupGloo::Options::create(collective_timeout);
     std::optional<PatientThreads> patient(std::in_place);
     options->devices = {at.interface.empty() ? c10d::ProcessGroupGloo::createDeviceForHostname(at.own_address)
@@ -91,21 +116,22 @@ Collectives::Collectives(const Rendezvous& at, Device device) : state_(std::make
     state_->group->setDefaultBackend(BackendType::GLOO);
     state_->group->setBackend(at::kCPU, BackendType::GLOO, state_->gloo);
     if (device.type != SLUICE_CUDA) return;
-#ifdef USE_C10D_NCCL
-    auto nccl_options = c10d::ProcessGroupNCCL::Options::create();
-    nccl_options->timeout = collective_timeout;
-    const c10::intrusive_ptr<c10d::Backend> nccl =
-        c10::make_intrusive<c10d::ProcessGroupNCCL>(prefixed("nccl", store), at.rank, at.rank_count, nccl_options);
-    state_->group->setDefaultBackend(BackendType::NCCL);
-    state_->group->setBackend(at::kCUDA, BackendType::NCCL, nccl);
-#else
-    warn("this build found no nccl.h, so gradients travel over Gloo");
-    state_->group->setBackend(at::kCUDA, BackendType::GLOO, state_->gloo);
-#endif
+    if (const auto make_nccl = cuda_extras().make_nccl) {
+      state_->nccl = make_nccl(prefixed("nccl", store), at.rank, at.rank_count, collective_timeout);
+      state_->group->setDefaultBackend(BackendType::NCCL);
+      state_->group->setBackend(at::kCUDA, BackendType::NCCL, state_->nccl);
+    } else {
+      warn("this Sluice was built without NCCL for this version of CUDA, so gradients travel over Gloo, more slowly");
+      state_->group->setBackend(at::kCUDA, BackendType::GLOO, state_->gloo);
+    }
   }));
 }
 
-Collectives::~Collectives() = default;
+/// After a failure the other ranks may never answer, so nothing is waited for.
+Collectives::~Collectives() {
+  if (state_->nccl)
+    guard_aten([&] { std::uncaught_exceptions() > 0 ? state_->nccl->abort() : state_->nccl->shutdown(); });
+}
 
 void Collectives::sum(const Tensor& tensor) {
   std::vector tensors{aten(tensor)};

@@ -15,7 +15,6 @@ struct Rendezvous {
   std::string address;
   int port = 0;
   bool serves_store = false;
-  std::string key_prefix;
   /// Where this rank listens for the others: a network interface if one is named, else an address.
   std::string interface;
   std::string own_address;

@@ -36,7 +36,12 @@ sluice_status guard_aten(const Work& work) noexcept {
     try {
       work();
     } catch (const c10::Error& error) {
-      throw Error(error.what_without_backtrace());
+      const std::string_view message = error.what_without_backtrace();
+      const size_t varies = message.find(" does not have a deterministic implementation");
+      if (varies == std::string_view::npos) throw Error(message);
+      throw BadInput(message.substr(0, varies),
+                     " gives other last bits each time on this device, so a resume could not be exact; to train "
+                     "anyway, set \"deterministic\" to false");
     }
   });
 }

@@ -2,19 +2,19 @@
 // interface, so CUDA and a custom backend run the same code.
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <ATen/ops/ones.h>
 #include <c10/core/AutogradState.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/Event.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+#include <dlfcn.h>
 #include <omp.h>
-#ifdef SLUICE_WITH_CUDA
-#include <nvtx3/nvToolsExt.h>
-#endif
 
 #include <atomic>
 
 #include "convert.hpp"
+#include "cuda.hpp"
 
 struct sluice_device_event {
   c10::Event event;
@@ -94,7 +94,11 @@ std::vector<at::Generator> generators(Device device) {
   return all;
 }
 
-int cuda_device_count() { return at::hasCUDA() ? static_cast<int>(at::getNumGPUs()) : 0; }
+/// Without a driver, it spares loading CUDA.
+int gpu_count() {
+  static const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+  return has_driver && load_cuda().empty() ? static_cast<int>(at::getNumGPUs()) : 0;
+}
 
 at::Device parse_device(const std::string& name) {
   try {
@@ -118,20 +122,23 @@ const sluice_devices& device_table() {
 sluice_threads_seam default_threads() { return sized<sluice_threads_seam>(nullptr, run_on_openmp); }
 void bind_threads(const sluice_threads_seam* seam) { threads_seam = seam; }
 
-Device find_device(const std::string& name, int local_rank) {
-  if (name == "auto") return cuda_device_count() > 0 ? find_device("cuda", local_rank) : cpu;
+std::vector<std::string> visible_devices() {
+  std::vector<std::string> names{"cpu"};
+  for (int index = 0; index < gpu_count(); ++index) names.push_back(text("cuda:", index));
+  if (c10::impl::hasDeviceGuardImpl(at::kPrivateUse1)) names.push_back(c10::get_privateuse1_backend());
+  return names;
+}
+
+std::string why_no_gpu() { return load_cuda(); }
+
+Device find_device(const std::string& name, int local_index) {
+  if (name == "auto") return gpu_count() > 0 ? find_device("cuda", local_index) : cpu;
   const at::Device asked = parse_device(name);
   if (asked.is_cpu()) return cpu;
-  const Device device{device_code(asked).type, asked.has_index() ? asked.index() : local_rank};
-  const int count = asked.is_cuda() ? cuda_device_count() : runtime(device).deviceCount();
-  if (count == 0) {
-#ifdef SLUICE_WITH_CUDA
-    constexpr const char* reason = "no GPU with a working driver is visible (see nvidia-smi and CUDA_VISIBLE_DEVICES)";
-#else
-    constexpr const char* reason = "this Sluice was built without CUDA (./dev build uses CUDA where it finds a GPU)";
-#endif
-    throw BadInput('"', name, "\" was asked for, but ", reason, R"(; use "cpu" or "auto")");
-  }
+  if (asked.is_cuda() && !load_cuda().empty())
+    throw BadInput('"', name, "\" was asked for, but ", load_cuda(), R"(; use "cpu" or "auto")");
+  const Device device{device_code(asked).type, asked.has_index() ? asked.index() : local_index};
+  const int count = runtime(device).deviceCount();
   if (device.index >= count) {
     throw BadInput('"', name, "\" needs device number ", device.index, ", but only ", count,
                    " can be seen, numbered from 0; use a lower number or fewer ranks");
@@ -147,11 +154,34 @@ void start_compute(Device device, int threads) {
   c10::GradMode::set_enabled(false);
   // Backward then runs on this thread, as the ABI promises, and saves a hand-over on accelerators.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
-  if (device.type == SLUICE_CUDA) {
-    at::globalContext().lazyInitDevice(at::kCUDA);
-    at::globalContext().setDeterministicCuDNN(true);
-  }
+  if (device.type == SLUICE_CUDA) at::globalContext().lazyInitDevice(at::kCUDA);
   if (device.type != SLUICE_CPU) runtime(device).setDevice(aten_device(device));
+}
+
+void set_arithmetic(Device device, bool deterministic, std::optional<bool> tf32) {
+  if (device.type == SLUICE_CPU) return;
+  at::Context& context = at::globalContext();
+  // If it only warned, attention would take its fastest kernel, which is not deterministic.
+  context.setDeterministicAlgorithms(deterministic, false);
+  context.setDeterministicFillUninitializedMemory(false);
+  context.setDeterministicCuDNN(deterministic);
+  context.setBenchmarkCuDNN(!deterministic);
+  if (!tf32) return;
+  context.setAllowTF32CuBLAS(*tf32);
+  context.setAllowTF32CuDNN(*tf32);
+}
+
+bool has_bfloat16(Device device) {
+  if (device.type == SLUICE_CUDA) return at::detail::getCUDAHooks().supportsBFloat16ConvolutionWithCuDNNv8();
+  if (device.type != SLUICE_CPU) {
+    const auto options = at::TensorOptions(at::kBFloat16).device(aten_device(device));
+    return guard_aten([&] { at::ones({1, 1}, options).mm(at::ones({1, 1}, options)); }) == SLUICE_OK;
+  }
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
 }
 
 void start_worker(Device device) {
@@ -172,17 +202,8 @@ int64_t peak_device_bytes(Device device) {
   return allocator != nullptr ? allocator->getDeviceStats(where.index()).allocated_bytes[0].peak : 0;
 }
 
-#ifdef SLUICE_WITH_CUDA
-void push_range(const char* name) { nvtxRangePushA(name); }
-void pop_range() { nvtxRangePop(); }
-#else
-void push_range(const char* /*name*/) {}
-void pop_range() {}
-#endif
-
-void seed(uint64_t value) {
-  generators(cpu)[0].set_current_seed(value);
-  for (int index = 0; index < cuda_device_count(); ++index) generators({SLUICE_CUDA, index})[1].set_current_seed(value);
+void seed(Device device, uint64_t value) {
+  for (at::Generator& generator : generators(device)) generator.set_current_seed(value);
 }
 
 std::vector<Tensor> random_state(Device device) {

@@ -38,6 +38,11 @@ double cgroup_quota(const fs::path& root, fs::path group) {
   }
 }
 
+int allowed_processors() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
 int usable_cores() {
   int cores = physical_cores();
   std::ifstream groups("/proc/self/cgroup");

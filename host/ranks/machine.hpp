@@ -5,6 +5,8 @@
 
 namespace sluice {
 
+/// Those that this process may run on, hyper-threads included.
+int allowed_processors();
 /// Physical cores in the affinity mask, capped by any cgroup quota.
 int usable_cores();
 /// The tightest CPU quota on the way from `group` up to `root`, in cores; 0 if there is none. Reads cgroup v2 and v1.

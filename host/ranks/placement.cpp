@@ -6,6 +6,8 @@
 
 #include <optional>
 
+#include "ranks/machine.hpp"
+
 namespace sluice {
 namespace {
 
@@ -77,13 +79,17 @@ Placement Placement::from_environment() {
                      ", so set MASTER_ADDR and MASTER_PORT to where rank 0 listens");
     }
     place.serves_store = place.rank == 0 && variable("TORCHELASTIC_USE_AGENT_STORE") != "True";
-    place.key_prefix = "sluice" + variable("TORCHELASTIC_RESTART_COUNT");
     place.interface = variable("GLOO_SOCKET_IFNAME");
     place.own_address = own_address_towards(place.address);
   }
   const bool all_here = place.own_address.starts_with("127.") || place.own_address == "::1";
   place.local_count = number({"LOCAL_WORLD_SIZE", "SLURM_STEP_TASKS_PER_NODE"}, 1)
                           .value_or(all_here ? place.rank_count : place.local_rank + 1);
+  if (variable("LOCAL_RANK").empty()) {  // Slurm has started this very process, and may have shared the machine out
+    place.has_own_gpus =
+        !variable("SLURM_GPUS_PER_TASK").empty() || variable("SLURM_TRES_PER_TASK").find("gpu") != std::string::npos;
+    place.has_own_cores = allowed_processors() <= number({"SLURM_CPUS_PER_TASK"}, 1).value_or(0);
+  }
   return place;
 }
 

@@ -8,6 +8,9 @@ namespace sluice {
 struct Placement : backend::Rendezvous {
   int local_rank = 0;
   int local_count = 1;  ///< ranks on this machine
+  /// Whether it sees only those that are its own.
+  bool has_own_gpus = false;
+  bool has_own_cores = false;
 
   /// Reads torchrun's variables, Slurm's, or those of `--ranks`. Without any, this is the only rank.
   static Placement from_environment();

@@ -16,44 +16,12 @@ Position position_in(const TensorFile& stored, const fs::path& file) {
   return from_stored(file, [&] { return position_from(Json::parse(stored.metadata.at("position"))); });
 }
 
-void set_aside(const fs::path& file) { fs::rename(file, set_aside_name(file)); }
-
-/// Reads every row, so that damage shows now and not when the run merges them at its end.
-StoredRows whole_rows(const RunFolder& folder) {
-  while (true) {
-    try {
-      StoredRows rows(folder, true);
-      for (const fs::path& segment : rows.unusable_segments()) set_aside(segment);
-      if (!rows.unusable_segments().empty()) {
-        warn("set ", counted(std::ssize(rows.unusable_segments()), "segment"), " aside, as ",
-             folder.segments() / "*.damaged");
-      }
-      for (const std::string& table : rows.table_names()) rows.scan(table, {}, [](const Table& /*chunk*/) {});
-      return rows;
-    } catch (const DamagedFile& damage) {
-      if (damage.path == folder.signals()) {
-        throw Error(damage.what(), "; restore it from a copy or, to go on without its rows, rename it to ",
-                    set_aside_name(damage.path).filename());
-      }
-      warn(damage.what(), "; it is set aside as ", set_aside_name(damage.path).filename());
-      set_aside(damage.path);
-    }
-  }
-}
-
 /// Counting only those from before the checkpoint, since one rank's later rows must not make up for another's lost
 /// ones.
 RowCounts rows_before(const Position& position, const StoredRows& rows) {
   RowCounts counts;
   for (const auto& [table, expected] : position.rows) {
-    int64_t count = 0;
-    rows.scan(table, {"step"}, [&](const Table& chunk) {
-      const auto* epoch = chunk.at("epoch").values<int64_t>();
-      const auto* step = chunk.at("step").values<int64_t>();
-      for (int64_t i = 0; i < chunk.rows; ++i)
-        count += std::pair(epoch[i], step[i]) < std::pair(position.epoch, position.step) ? 1 : 0;
-    });
-    counts[table] = std::min(count, expected);
+    counts[table] = std::min(count_rows_before(rows, table, position.epoch, position.step), expected);
   }
   return counts;
 }

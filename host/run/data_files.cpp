@@ -51,9 +51,11 @@ struct StoredCatalog {
   std::optional<int32_t> data_rules;
   std::optional<std::vector<StoredInput>> named_inputs;
   std::optional<std::vector<double>> label_sums;
+  std::optional<bool> is_recorded;
 };
 BOOST_DESCRIBE_STRUCT(StoredCatalog, (),
-                      (format, task, classes, input, target, fitted, splits, data_rules, named_inputs, label_sums))
+                      (format, task, classes, input, target, fitted, splits, data_rules, named_inputs, label_sums,
+                       is_recorded))
 
 /// Whether it can be indexed without going out of bounds.
 bool is_consistent(const StoredSplit& split) {
@@ -91,7 +93,8 @@ void write_catalog(const fs::path& file, const Catalog& catalog) {
                        .fitted = boost::algorithm::hex_lower(catalog.fitted),
                        .data_rules = catalog.data_rules,
                        .named_inputs = std::vector<StoredInput>(),
-                       .label_sums = catalog.labels.sums};
+                       .label_sums = catalog.labels.sums,
+                       .is_recorded = catalog.is_recorded};
   for (const NamedInput& input : catalog.named_inputs)
     stored.named_inputs->push_back({input.name, input.varies, input.padding, {input.type.dtype, input.type.shape}});
   for (const auto& [name, s] : catalog.splits) {
@@ -115,7 +118,8 @@ Catalog read_catalog(const fs::path& file) {
   Catalog catalog{.labels = {stored.task, std::move(stored.classes), {stored.target.dtype, stored.target.shape}},
                   .input = {stored.input.dtype, stored.input.shape},
                   .fitted = boost::algorithm::unhex(stored.fitted),
-                  .data_rules = stored.data_rules.value_or(0)};
+                  .data_rules = stored.data_rules.value_or(0),
+                  .is_recorded = stored.is_recorded.value_or(false)};
   catalog.labels.sums = stored.label_sums.value_or(std::vector<double>());
   for (const StoredInput& input : stored.named_inputs.value_or(std::vector<StoredInput>()))
     catalog.named_inputs.push_back({input.name, input.varies, input.padding, {input.type.dtype, input.type.shape}});

@@ -34,6 +34,7 @@ struct RunFolder {
 
 /// Where a damaged file is set aside.
 inline fs::path set_aside_name(const fs::path& file) { return file.string() + ".damaged"; }
+inline void set_aside(const fs::path& file) { fs::rename(file, set_aside_name(file)); }
 
 /// Makes this process the folder's one writer. The system lets go if the process dies.
 class RunLock {

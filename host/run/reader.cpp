@@ -3,7 +3,12 @@
 namespace sluice {
 
 const Catalog& RunReader::catalog() const {
-  if (!catalog_) catalog_ = read_catalog(folder_.catalog());
+  if (catalog_) return *catalog_;
+  catalog_ = read_catalog(folder_.catalog());
+  if (catalog_->is_recorded) {  // only a catalog that is newer than the rows is sure to cover them
+    rows();
+    catalog_ = read_catalog(folder_.catalog());
+  }
   return *catalog_;
 }
 

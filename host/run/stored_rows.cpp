@@ -5,6 +5,8 @@
 #include <set>
 
 #include "run/attempts.hpp"
+#include "run/without_repeats.hpp"
+#include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
@@ -209,10 +211,44 @@ void StoredRows::scan(const std::string& table, const std::vector<std::string>& 
   }
 }
 
-int64_t merge_segments(const RunFolder& folder, int64_t attempt) {
-  const StoredRows reader(folder, true);
+StoredRows whole_rows(const RunFolder& folder) {
+  while (true) {
+    try {
+      StoredRows rows(folder, true);
+      for (const fs::path& segment : rows.unusable_segments()) set_aside(segment);
+      if (!rows.unusable_segments().empty()) {
+        warn("set ", counted(std::ssize(rows.unusable_segments()), "segment"), " aside, as ",
+             folder.segments() / "*.damaged");
+      }
+      for (const std::string& table : rows.table_names()) rows.scan(table, {}, [](const Table& /*chunk*/) {});
+      return rows;
+    } catch (const DamagedFile& damage) {
+      if (damage.path == folder.signals()) {
+        throw Error(damage.what(), "; restore it from a copy or, to go on without its rows, rename it to ",
+                    set_aside_name(damage.path).filename());
+      }
+      warn(damage.what(), "; it is set aside as ", set_aside_name(damage.path).filename());
+      set_aside(damage.path);
+    }
+  }
+}
+
+int64_t count_rows_before(const Rows& rows, const std::string& table, int64_t epoch, int64_t step) {
+  int64_t count = 0;
+  rows.scan(table, {"step"}, [&](const Table& chunk) {
+    const auto* epochs = chunk.at("epoch").values<int64_t>();
+    const auto* steps = chunk.at("step").values<int64_t>();
+    for (int64_t i = 0; i < chunk.rows; ++i) count += std::pair(epochs[i], steps[i]) < std::pair(epoch, step) ? 1 : 0;
+  });
+  return count;
+}
+
+int64_t merge_segments(const RunFolder& folder, int64_t attempt, bool without_repeats) {
+  const StoredRows stored(folder, true);
+  const WithoutRepeats thinned(stored);
+  const Rows& reader = without_repeats ? static_cast<const Rows&>(thinned) : stored;
   TableFileWriter writer(folder.signals(), attempt);
-  for (const std::string& table : reader.table_names()) {
+  for (const std::string& table : stored.table_names()) {
     const TableLayout layout = reader.layout(table);
     if (layout.rows == 0) continue;
     writer.begin_table(table, layout);

@@ -38,7 +38,12 @@ class StoredRows : public Rows {
   bool has_lost_files_ = false;
 };
 
-/// Streams every row into signals.h5 and removes the segments. Returns the bytes written.
-int64_t merge_segments(const RunFolder& folder, int64_t attempt);
+/// For a writer that goes on with the run. It reads every row, so that damage shows now and not when they are merged,
+/// and sets aside the segments that cannot be used.
+StoredRows whole_rows(const RunFolder& folder);
+int64_t count_rows_before(const Rows& rows, const std::string& table, int64_t epoch, int64_t step);
+
+/// Streams every row into signals.h5 and removes the segments. Returns the bytes written. See WithoutRepeats.
+int64_t merge_segments(const RunFolder& folder, int64_t attempt, bool without_repeats = false);
 
 }  // namespace sluice

@@ -73,7 +73,9 @@ void RunWriter::open_rows(int64_t attempt, int rank, const sluice_flush_seam& fl
   rows_ = std::make_unique<SegmentWriter>(folder_.segments(), attempt, rank, flush);
 }
 
-void RunWriter::merge_rows() { totals_.bytes += merge_segments(folder_, attempts_.back().number); }
+void RunWriter::merge_rows(bool without_repeats) {
+  totals_.bytes += merge_segments(folder_, attempts_.back().number, without_repeats);
+}
 
 void RunWriter::write_weights(TensorFile weights) const { write_state_dict(folder_.weights(), std::move(weights)); }
 

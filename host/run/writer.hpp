@@ -35,7 +35,7 @@ class RunWriter {
   /// Waits until the rows so far are committed.
   void commit_rows() { totals_ = rows_->drain(); }
   /// Once every rank has committed its last rows.
-  void merge_rows();
+  void merge_rows(bool without_repeats = false);
   const SegmentWriter::Totals& totals() const { return totals_; }
 
   void write_catalog(const Catalog& catalog) const { sluice::write_catalog(folder_.catalog(), catalog); }

@@ -45,18 +45,24 @@ Measured ClassMeter::finish(Ranks& ranks) {
   std::vector<double> bins = to_vector<double>(call<"aten::stack">(bins_));
   ranks.sum(bins);
   std::vector<ClassCounts> counts;
+  counts.reserve(classes_);
+  for (int64_t c = 0; c < classes_; ++c)
+    counts.emplace_back(bins[c], bins[classes_ + 1 + c], bins[(2 * (classes_ + 1)) + c]);
+  return measure_counts(counts, per_position_);
+}
+
+Measured measure_counts(const std::vector<ClassCounts>& counts, bool with_overlap) {
   ClassCounts total;
   Measured measured;
-  for (int64_t c = 0; c < classes_; ++c) {
-    const ClassCounts& own = counts.emplace_back(bins[c], bins[classes_ + 1 + c], bins[(2 * (classes_ + 1)) + c]);
+  for (const ClassCounts& own : counts) {
     total.labelled += own.labelled;
     total.right += own.right;
     measured.by_class.push_back(own.figures());
-    if (per_position_) measured.by_class.back().emplace_back("iou", own.iou());
+    if (with_overlap) measured.by_class.back().emplace_back("iou", own.iou());
   }
   if (total.labelled == 0) return {};
   measured.figures = {{"accuracy", total.right / total.labelled}, {"f1", macro_average(counts, &ClassCounts::f1)}};
-  if (per_position_) measured.figures.emplace_back("miou", macro_average(counts, &ClassCounts::iou));
+  if (with_overlap) measured.figures.emplace_back("miou", macro_average(counts, &ClassCounts::iou));
   return measured;
 }
 

@@ -19,7 +19,10 @@ struct ClassCounts {
 /// As scikit-learn's macro average: over the classes that are among the labels or the predictions.
 double macro_average(const std::vector<ClassCounts>& counts, double (ClassCounts::*figure)() const);
 
-/// Gives the accuracy and the macro F1; with a class for each position, the mean IoU too.
+/// The accuracy and the macro F1, and perhaps the mean IoU. Empty if nothing has a label.
+Measured measure_counts(const std::vector<ClassCounts>& counts, bool with_overlap);
+
+/// With a class for each position, it gives the mean IoU too.
 class ClassMeter : public Meter {
  public:
   ClassMeter(const Labelling& labelling, Device device);

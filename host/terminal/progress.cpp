@@ -9,7 +9,10 @@
 
 namespace sluice {
 
-Progress::Progress(int64_t first_step) : terminal_(on_terminal()), first_step_(first_step) {}
+Progress::Progress(int64_t first_step)
+    : is_relayed_(std::getenv("SLUICE_PROGRESS") != nullptr),
+      terminal_(is_relayed_ || on_terminal()),
+      first_step_(first_step) {}
 
 void Progress::update(const Status& status) {
   if (seconds_since(shown_) < (terminal_ ? 0.1 : 10.0)) return;
@@ -29,8 +32,12 @@ void Progress::update(const Status& status) {
   const int64_t columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0 ? window.ws_col : 80;
   const int64_t width = std::clamp<int64_t>(columns - std::ssize(epoch) - std::ssize(figures) - 6, 0, 30);
   const int64_t filled = std::min(width, width * status.step / std::max<int64_t>(status.steps, 1));
-  draw_bar(text(epoch, " [", std::string(filled, '='), std::string(width - filled, ' '), "] ", figures)
-               .substr(0, columns - 1));
+  const std::string bar = text(epoch, " [", std::string(filled, '='), std::string(width - filled, ' '), "] ", figures);
+  if (is_relayed_) {
+    print_line("progress: " + bar);
+  } else {
+    draw_bar(bar.substr(0, columns - 1));
+  }
 }
 
 }  // namespace sluice

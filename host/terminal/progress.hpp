@@ -28,6 +28,7 @@ class Progress {
   void update(const Status& status);
 
  private:
+  bool is_relayed_;  ///< Python draws the bar, from a line for each update
   bool terminal_;
   Clock::time_point started_ = Clock::now();
   Clock::time_point shown_ = started_;

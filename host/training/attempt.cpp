@@ -61,6 +61,7 @@ void recall_plan(const Session& session, const RunFolder& folder, TrainingState&
 }  // namespace
 
 std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination) {
+  config.run_folder = fs::absolute(destination.folder.path);
   if (!destination.resume || !destination.folder.holds_run())
     return std::make_unique<Session>(std::move(config), placement);
   changed_settings(read_attempts(destination.folder.attempts()).back().config, config);

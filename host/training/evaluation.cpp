@@ -60,7 +60,7 @@ class LossMeter {
 /// What signals record for each batch, as its mean over the pass's samples. It takes their metrics while it lives.
 class SignalMeter {
  public:
-  SignalMeter(Listeners& listeners, Device device) : listeners_(listeners), device_(device) {
+  explicit SignalMeter(Listeners& listeners) : listeners_(listeners) {
     earlier_sink_ = listeners.send_metrics_to([this](const char* name, const Tensor& number) { add(name, number); });
   }
   SignalMeter(const SignalMeter&) = delete;
@@ -93,14 +93,13 @@ class SignalMeter {
   };
 
   void add(const char* name, const Tensor& number) {
-    const Tensor part = to(to(reshape(number, {1}), SLUICE_FLOAT64), device_) * samples_;
+    const Tensor part = to(reshape(number, {1}), SLUICE_FLOAT64) * samples_;
     Total& total = totals_[name];
-    total.sum = total.sum ? total.sum + part : part;
+    total.sum = total.sum ? total.sum + to(part, total.sum.device()) : part;
     total.samples += samples_;
   }
 
   Listeners& listeners_;
-  Device device_;
   Listeners::MetricSink earlier_sink_;
   double samples_ = 1;
   std::map<std::string, Total> totals_;
@@ -125,7 +124,7 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
   const Labelling& labelling = session.data.catalog().labels;
   const std::unique_ptr<Meter> meter = labelling.task().make_meter(labelling, session.run.device);
   LossMeter loss(session.run.device);
-  SignalMeter signals(session.listeners, session.run.device);
+  SignalMeter signals(session.listeners);
   const auto measure = [&](const Batch& batch, const Outputs& outputs) {
     const Tensor rows = labelled_rows(session, split, curation, batch);
     if (rows && rows.numel() == 0) return;

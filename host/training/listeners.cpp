@@ -14,7 +14,11 @@ constexpr uint32_t step_events = SLUICE_EVENT_LAYER | SLUICE_EVENT_BATCH | SLUIC
 struct Listeners::Call {
   const Listeners& listeners;
   const sluice_event& event;
-  std::string gathered;
+  RowBuffer* buffer;
+  const Outputs* outputs;
+  const Listener* listener = nullptr;
+  bool has_held = false;
+  std::string gathered{};
 
   void gather(const void* bytes, size_t count, const void** all, size_t* all_count) {
     const std::string own(static_cast<const char*>(bytes), count);
@@ -24,14 +28,21 @@ struct Listeners::Call {
     *all_count = gathered.size();
   }
   void record_metric(const char* name, const Tensor& number) const {
+    if (event.type == SLUICE_EVENT_HELD) throw Error("only samples can be recorded from what was held");
     require_column_name(name);
     if (number.numel() != 1)
       throw Error("the metric \"", name, "\" must be one number, but has the shape ", number.shape());
     if (listeners.metrics_) listeners.metrics_(name, number);
   }
   RowBuffer& rows() const {
-    if (event.type != SLUICE_EVENT_BATCH) throw Error("samples and instances can be recorded only in the batch event");
-    return *listeners.rows_;
+    if (event.type != SLUICE_EVENT_BATCH && event.type != SLUICE_EVENT_HELD)
+      throw Error("samples and instances can be recorded only in the batch event");
+    return *buffer;
+  }
+  void hold(const char* name, sluice_tensor* values) {
+    if ((listener->table.events & SLUICE_EVENT_HELD) == 0) throw Error("it holds values, but does not hear of HELD");
+    buffer->hold(listener, name, Tensor::borrow(values));
+    has_held = true;
   }
   void record(int32_t per, const char* name, sluice_tensor* values) const {
     if (per == SLUICE_PER_STEP) {
@@ -48,19 +59,21 @@ struct Listeners::Call {
     record_metric(name, Tensor::copy_of(values->data, {values->shape, values->shape + values->rank}, values->dtype));
   }
   static sluice_tensor* output(void* self, const char* name) {
-    const Outputs* outputs = static_cast<const Call*>(self)->listeners.outputs_;
+    const Outputs* outputs = static_cast<const Call*>(self)->outputs;
     return outputs != nullptr ? outputs->find(name) : nullptr;
   }
 };
 
-Listeners::Listener::Listener(const PluginChoice& choice, const sluice_run& run)
-    : instance(choice, {.run = &run}),
+Listeners::Listener::Listener(const Listeners& all, const PluginChoice& choice, const sluice_run& run)
+    : owner(all),
+      instance(choice, {.run = &run}),
       table(instance.table<sluice_listener>(&sluice_listener::notify)),
       every(choice.plugin->kind == SLUICE_KIND_SIGNAL ? choice.option<int64_t>("every") : 1) {}
 
 Listeners::Listeners(const Settings& settings, const sluice_run& run) {
   for (const auto* choices : {&settings.signals, &settings.loggers}) {
-    for (const PluginChoice& choice : *choices) within(choice.place, [&] { listeners_.emplace_back(choice, run); });
+    for (const PluginChoice& choice : *choices)
+      within(choice.place, [&] { listeners_.emplace_back(*this, choice, run); });
   }
 }
 
@@ -91,18 +104,36 @@ void Listeners::emit_pass_end(Ranks& ranks) {
 
 void Listeners::notify(sluice_event& event) {
   const GradMode no_gradients(false);
-  Call call{*this, event};
-  event.self = &call;
-  event.output = Call::output;
+  Call call{*this, event, rows_, outputs_};
   for (const Listener& listener : listeners_) {
     if ((listener.due & event.type) == 0) continue;
-    const bool records = listener.instance.plugin().kind == SLUICE_KIND_SIGNAL &&
-                         (event.type & (step_events | SLUICE_EVENT_PASS_END)) != 0;
-    event.record = records ? callback<&Call::record> : nullptr;
-    event.record_array = records ? callback<&Call::record_array> : nullptr;
-    const sluice_status status = listener.table.notify(listener.instance.self(), &event);
-    if (status != SLUICE_OK) within(text("at step ", event.step), [&] { listener.instance.check(status); });
+    tell(listener, event, call);
+    if (!std::exchange(call.has_held, false)) continue;
+    rows_->put_off(&listener, [&listener, rows = rows_](const Outputs& held) {
+      listener.owner.tell_of_held(listener, *rows, held);
+    });
   }
+}
+
+void Listeners::tell(const Listener& listener, sluice_event& event, Call& call) {
+  const bool records = listener.instance.plugin().kind == SLUICE_KIND_SIGNAL &&
+                       (event.type & (step_events | SLUICE_EVENT_PASS_END | SLUICE_EVENT_HELD)) != 0;
+  call.listener = &listener;
+  event.self = &call;
+  event.output = Call::output;
+  event.record = records ? callback<&Call::record> : nullptr;
+  event.record_array = records ? callback<&Call::record_array> : nullptr;
+  event.hold = records && event.type == SLUICE_EVENT_BATCH ? callback<&Call::hold> : nullptr;
+  const sluice_status status = listener.table.notify(listener.instance.self(), &event);
+  if (status != SLUICE_OK)
+    within(text("at step ", call.listeners.place_.step), [&] { listener.instance.check(status); });
+}
+
+void Listeners::tell_of_held(const Listener& listener, RowBuffer& rows, const Outputs& held) const {
+  const GradMode no_gradients(false);
+  sluice_event event{.size = sizeof event, .type = SLUICE_EVENT_HELD};
+  Call call{*this, event, &rows, &held};
+  tell(listener, event, call);
 }
 
 std::vector<const Instance*> Listeners::instances() const {

@@ -48,7 +48,8 @@ class Listeners {
 
  private:
   struct Listener {
-    Listener(const PluginChoice& choice, const sluice_run& run);
+    Listener(const Listeners& all, const PluginChoice& choice, const sluice_run& run);
+    const Listeners& owner;
     Instance instance;
     sluice_listener table;
     int64_t every;
@@ -58,6 +59,8 @@ class Listeners {
   struct Call;
 
   void notify(sluice_event& event);
+  static void tell(const Listener& listener, sluice_event& event, Call& call);
+  void tell_of_held(const Listener& listener, RowBuffer& rows, const Outputs& held) const;
 
   uint32_t due_ = 0;
   sluice_event place_ = sized<sluice_event>();

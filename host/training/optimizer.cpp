@@ -53,10 +53,16 @@ Optimizer::Optimizer(const Settings& settings, const HostedModel& model, const s
   groups_.push_back({.lr = settings.optimizer.lr, .weight_decay = settings.optimizer.weight_decay});
 }
 
-void Optimizer::scale_gradients(double factor) const {
+std::vector<Tensor> Optimizer::gradients() const {
+  std::vector<Tensor> all;
   for (const Entry& entry : entries_) {
-    if (const Tensor so_far = gradient(entry.parameter->tensor)) call<"aten::mul_.Tensor">(so_far, factor);
+    if (Tensor own = gradient(entry.parameter->tensor)) all.push_back(std::move(own));
   }
+  return all;
+}
+
+void Optimizer::scale_gradients(double factor) const {
+  if (const std::vector<Tensor> all = gradients(); !all.empty()) call_all<"aten::_foreach_mul_.Scalar">(all, factor);
 }
 
 void Optimizer::clear_gradients() const {
@@ -76,16 +82,11 @@ void Optimizer::get_state(int64_t i, const char* name, sluice_tensor** tensor) {
 }
 
 void Optimizer::clip() const {
-  std::vector<Tensor> gradients;
-  for (const Entry& entry : entries_) {
-    if (Tensor own = gradient(entry.parameter->tensor)) gradients.push_back(std::move(own));
-  }
-  if (gradients.empty()) return;
-  std::vector<Tensor> norms(gradients.size());
-  std::ranges::transform(gradients, norms.begin(), norm);
-  const Tensor ratio = call<"aten::reciprocal">(norm(call<"aten::stack">(norms)) + 1e-6) * *clip_norm_;
-  const Tensor factor = call<"aten::clamp_max">(ratio, 1.0);
-  for (const Tensor& gradient : gradients) call<"aten::mul_.Tensor">(gradient, factor);
+  const std::vector<Tensor> all = gradients();
+  if (all.empty()) return;
+  const Tensor norms = call<"aten::stack">(call_all<"aten::_foreach_norm.Scalar">(all));
+  const Tensor ratio = call<"aten::reciprocal">(norm(norms) + 1e-6) * *clip_norm_;
+  call_all<"aten::_foreach_mul_.Tensor">(all, call<"aten::clamp_max">(ratio, 1.0));
 }
 
 void Optimizer::step(const std::function<double(double)>& scheduled) {

@@ -37,6 +37,7 @@ class Optimizer {
     const Tensor& state_named(std::string_view name);
   };
   void get_state(int64_t i, const char* name, sluice_tensor** tensor);
+  std::vector<Tensor> gradients() const;
   void clip() const;
   void update(size_t group, double lr);
 

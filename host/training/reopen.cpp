@@ -20,7 +20,8 @@ ReopenedData reopen_data(const RunReader& run, const std::vector<fs::path>& plug
       data.datasets[split] = {std::move(dataset.source), dataset.changes.altered, dataset.change_note};
     }
   } catch (const std::runtime_error& error) {
-    return {.failure = error.what()};
+    if (!catalog.is_recorded) data.datasets.clear();
+    data.failure = error.what();
   }
   return data;
 }

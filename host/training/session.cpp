@@ -9,7 +9,7 @@ namespace {
 
 /// One budget: the ranks share the cores, and loading gets what computing leaves. An accelerator needs only one.
 void share_out_threads(const Config& config, const Placement& placement, sluice_run& run) {
-  const int cores = usable_cores();
+  const int cores = usable_cores() * (placement.has_own_cores ? placement.local_count : 1);
   int budget = run.device == cpu ? cores : 1;
   int asked = 0;
   if (const char* variable = std::getenv("OMP_NUM_THREADS");
@@ -27,19 +27,25 @@ void share_out_threads(const Config& config, const Placement& placement, sluice_
 
 sluice_run start_run(const Config& config, const Placement& placement, int32_t data_rules, bool predicting) {
   const Settings& settings = config.settings;
-  sluice_run run{.size = sizeof run,
-                 .seed = settings.seed,
-                 .device = within(config.origin.place("device"),
-                                  [&] { return backend::find_device(settings.device, placement.local_rank); }),
-                 .rank = placement.rank,
-                 .rank_count = placement.rank_count,
-                 .predicting = predicting ? 1 : 0,
-                 .batch_size = settings.data.batch_size,
-                 .optimizer = settings.optimizer.name.c_str(),
-                 .data_rules = data_rules};
+  sluice_run run{
+      .size = sizeof run,
+      .seed = settings.seed,
+      .device = within(
+          config.origin.place("device"),
+          [&] { return backend::find_device(settings.device, placement.has_own_gpus ? 0 : placement.local_rank); }),
+      .rank = placement.rank,
+      .rank_count = placement.rank_count,
+      .predicting = predicting ? 1 : 0,
+      .batch_size = settings.data.batch_size,
+      .optimizer = settings.optimizer.name.c_str(),
+      .data_rules = data_rules,
+      .folder = config.run_folder.empty() ? nullptr : config.run_folder.c_str(),
+      .distrusts_config = config.is_distrusted ? 1 : 0};
   share_out_threads(config, placement, run);
   backend::start_compute(run.device, run.compute_threads);
-  backend::seed(run.seed);
+  backend::set_arithmetic(run.device, settings.deterministic, settings.tf32);
+  run.has_bfloat16 = backend::has_bfloat16(run.device) ? 1 : 0;
+  backend::seed(run.device, run.seed);
   return run;
 }
 
@@ -49,7 +55,7 @@ Session::Session(Config resolved, const Placement& placement, std::optional<Cata
       run(start_run(config, placement, begun ? begun->data_rules : SLUICE_DATA_RULES)),
       data(settings.data, run, std::move(begun)) {
   // Ranks start from the same weights, but must not drop out the same units.
-  if (run.rank > 0) backend::seed(Random(run.seed).fork(dropping_out).fork(run.rank).next());
+  if (run.rank > 0) backend::seed(run.device, Random(run.seed).fork(dropping_out).fork(run.rank).next());
   // One that has given way must not be stored as if it had been named.
   for (const OptimizationReport& report : seams.reports()) {
     const auto is_this = [&](const Instance& kept) { return report.name == kept.plugin().name; };

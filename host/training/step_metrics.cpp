@@ -18,15 +18,17 @@ void StepMetrics::add_losses(const Tensor& losses, const Tensor& indices) {
 void StepMetrics::add(const std::string& name, const Tensor& number) {
   if (name == "loss" || name == "lr") throw Error('"', name, "\" is one of the host's own metrics; use another name");
   std::erase_if(numbers_, [&](const auto& earlier) { return earlier.first == name; });
-  numbers_.emplace_back(name, to(to(reshape(detach(number), {1}), SLUICE_FLOAT32), device_));
+  numbers_.emplace_back(name, to(reshape(detach(number), {1}), SLUICE_FLOAT32));
 }
 
 void StepMetrics::end_step(int64_t epoch, int64_t step, double lr) {
   Pending& pending = pending_.emplace_back(Step{epoch, step, 0, 0, {{"lr", lr}}}, std::exchange(indices_, {}));
   std::vector<Tensor> parts = std::exchange(losses_, {});
   for (auto& [name, number] : std::exchange(numbers_, {})) {
-    pending.step.others.emplace_back(std::move(name), 0);
-    parts.push_back(std::move(number));
+    // To send a number from the CPU to the device would wait for the device.
+    if (!number.on_cpu()) pending.on_device.push_back(pending.step.others.size());
+    pending.step.others.emplace_back(std::move(name), number.on_cpu() ? *number.data<float>() : 0);
+    if (!number.on_cpu()) parts.push_back(std::move(number));
   }
   if (parts.empty()) parts.push_back(Tensor::empty({0}, SLUICE_FLOAT32, device_));
   const Tensor values = parts.size() == 1 ? parts[0] : cat(parts);
@@ -48,11 +50,11 @@ void StepMetrics::deliver(const float* values, int64_t count) {
   Step& step = pending.step;
   int64_t samples = 0;
   for (const Tensor& indices : pending.indices) samples += indices.numel();
-  if (count != samples + std::ssize(step.others) - 1)
+  if (count != samples + std::ssize(pending.on_device))
     throw Error("the holder of the readback seam delivered ", count, " numbers out of turn");
   step.samples = static_cast<double>(samples);
   step.loss_sum = std::accumulate(values, values + samples, 0.0);
-  for (size_t i = 1; i < step.others.size(); ++i) step.others[i].second = values[samples + i - 1];
+  for (size_t i = 0; i < pending.on_device.size(); ++i) step.others[pending.on_device[i]].second = values[samples + i];
   if (!std::isfinite(step.loss_sum) && non_finite_.empty()) non_finite_ = describe_non_finite(pending, values);
   arrived_.push_back(std::move(step));
 }

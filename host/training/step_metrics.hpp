@@ -42,6 +42,7 @@ class StepMetrics {
   struct Pending {
     Step step;
     std::vector<Tensor> indices;
+    std::vector<size_t> on_device{};  ///< the places in step.others of the numbers that follow the losses
   };
   void deliver(const float* values, int64_t count);
   std::string describe_non_finite(const Pending& pending, const float* losses) const;

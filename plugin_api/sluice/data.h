@@ -59,11 +59,14 @@ typedef struct sluice_sample {
   /* Since 1.1: the inputs after the first, in the order of sluice_dataset_info.inputs. They reach the model as they
    * are, so UINT8 stays UINT8. */
   sluice_array more_inputs[SLUICE_MAX_INPUTS - 1];
+  int64_t epoch; /* since 1.1; set by the host, and 0 outside a pass. For a dataset that augments by itself */
 } sluice_sample;
 
 enum {
   /* Can only be read front to back by one thread: indices arrive as 0, 1, 2 ..., and 0 starts over. */
-  SLUICE_DATASET_STREAM = 1
+  SLUICE_DATASET_STREAM = 1,
+  /* Since 1.1. It serves the run's own copy of the samples, which is not compared with the fingerprint. */
+  SLUICE_DATASET_STAND_IN = 2
 };
 
 /* The host zeroes it and sets `size`. Pointers are borrowed from the instance. */
@@ -154,6 +157,9 @@ typedef struct sluice_dataset {
   /* Since 1.1, optional: writes the whole dataset into the folder, in the format that it came in, with the changes and
    * otherwise as it is. It must write nowhere else. Called after fit, or after the saved state is loaded. [main] */
   sluice_status (*write_copy)(void* self, const sluice_cleaning* cleaning);
+  /* Since 1.1, optional: a pass begins, which will read these samples in about this order. It may end early, and
+   * others may be read too. No read is under way. [main] */
+  sluice_status (*expect)(void* self, const int64_t* indices, int64_t count, int64_t epoch);
 } sluice_dataset;
 
 typedef struct sluice_transform {

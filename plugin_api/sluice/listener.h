@@ -16,7 +16,8 @@ enum {
   SLUICE_EVENT_METRIC = 1 << 4,    /* on rank 0, once it is read back: name, value, and the step where it arose */
   SLUICE_EVENT_PHASE = 1 << 5,     /* a part of the step has ended: name, begin_ns, end_ns */
   SLUICE_EVENT_STOP = 1 << 6,      /* the run has finished or was interrupted */
-  SLUICE_EVENT_PASS_END = 1 << 7   /* since 1.1; a validation pass has ended, on every rank: gather */
+  SLUICE_EVENT_PASS_END = 1 << 7,  /* since 1.1; a validation pass has ended, on every rank: gather */
+  SLUICE_EVENT_HELD = 1 << 8       /* since 1.1; only to a signal that has called `hold`: output */
 };
 
 enum {
@@ -53,6 +54,11 @@ typedef struct sluice_event {
   /* Since 1.1. The bytes that each rank gives, one rank's after another's, borrowed until the next call. Every rank
    * must make the same calls. [main] */
   sluice_status (*gather)(void* self, const void* bytes, size_t count, const void** all, size_t* all_count);
+  /* Since 1.1, in BATCH. Puts work off, to do it once for many batches. The host keeps `values`, [samples, ...], and
+   * sends HELD before the next flush. There, `output` gives the rows of all those batches under `name`, and
+   * SLUICE_PER_SAMPLE records for them. Hold the same names for every batch. A row's results must not depend on how
+   * many are held, since that differs from run to run. NULL for loggers. [main] */
+  sluice_status (*hold)(void* self, const char* name, sluice_tensor* values);
 } sluice_event;
 
 typedef struct sluice_listener {

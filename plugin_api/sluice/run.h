@@ -61,6 +61,12 @@ struct sluice_run {
   /* Since 1.1. The SLUICE_DATA_RULES of the release that began the run. A dataset whose classes, columns or list of
    * samples have changed since then must give the earlier ones, or the run could not go on. */
   int32_t data_rules;
+  int32_t has_bfloat16; /* since 1.1; whether the device computes in it at full speed */
+  /* Since 1.1. The run's folder, or NULL. It need not exist until the first pass over the data. */
+  const char* folder;
+  /* Since 1.1. Set where a command only reads a run, which may come from someone else. A plugin must then run no code
+   * that its options name, and write nothing. */
+  int32_t distrusts_config;
 };
 
 #ifdef __cplusplus

@@ -2,9 +2,6 @@
 add_library(sluice_resizing STATIC images/resizing.cpp)
 target_link_libraries(sluice_resizing PUBLIC Sluice::sdk)
 
-pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebpdemux)
-pkg_check_modules(tiff REQUIRED IMPORTED_TARGET libtiff-4>=4.5)
-find_package(GIF 5.1 REQUIRED)
 set(image_sources bitmaps decode exif gif jpeg png reader tiff webp)
 list(TRANSFORM image_sources REPLACE "(.+)" "images/\\1.cpp")
 add_library(sluice_images STATIC ${image_sources})
@@ -34,15 +31,16 @@ foreach(set IN LISTS instruction_sets)
 endforeach()
 
 # Only a Python in CMAKE_PREFIX_PATH or the install prefix is the build's own. Any other is looked for at run time.
-find_program(SLUICE_PYTHON python3 HINTS ${CMAKE_INSTALL_PREFIX}/bin NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH
-             DOC "The Python that fetches models and tokenizes text")
+if(NOT SKBUILD)  # the wheel's launcher names its own
+  find_program(SLUICE_PYTHON python3 HINTS ${CMAKE_INSTALL_PREFIX}/bin NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH
+               DOC "The Python that fetches models and tokenizes text")
+endif()
 add_library(sluice_python INTERFACE)
 target_compile_definitions(sluice_python INTERFACE "SLUICE_BUILD_PYTHON=\"$<$<BOOL:${SLUICE_PYTHON}>:${SLUICE_PYTHON}>\"")
 target_link_libraries(sluice_python INTERFACE Sluice::sdk nlohmann_json::nlohmann_json PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
 add_subdirectory(tables)
 
-pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 add_library(sluice_exported STATIC exported/archive.cpp exported/embedding.cpp exported/graph.cpp exported/inputs.cpp
                                    exported/module.cpp)
 set_target_properties(sluice_exported PROPERTIES UNITY_BUILD ON)

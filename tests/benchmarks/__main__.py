@@ -8,6 +8,7 @@ BENCHMARKS = {
     "ablation": ["ablation"],
     "real_models": ["models", "news", "frozen"],
     "overheads": ["host", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
+    "from_python": ["recorder", "dataset"],
     "loading": ["jpeg", "csv", "text"],
     "labels": ["suspects", "curation", "scale"],
     "mistakes": ["mistakes", "leaks", "copies"],

@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from benchmarks.measure import compare, fresh_run, interleave, seconds_of, show, spread, step_ms
-from helpers import fashion
-from helpers.program import BUILD, DEVICE, Job, merged, plugin_folders, run
+from helpers.program import BUILD, plugin_folders, run
 
 
 def host(folder):
@@ -104,19 +103,19 @@ def ranks(folder):
 
 
 def device(folder):
-    """On the simulated device only the bytes mean anything. On a GPU it also times each optimization."""
+    """On the simulated device, where only the bytes mean anything."""
     data = {
         "train": {"plugin": "synthetic", "task": "segmentation", "count": 4000, "shape": [3, 64, 64]},
         "batch_size": 8,
     }
     config = {
-        "device": DEVICE,
+        "device": "simulated",
         "model": {"plugin": "unet", "channels": [8, 16]},
         "data": data,
         "signals": ["loss", "instances"],
         "store": {"flush_seconds": 1e6},
     }
-    config["plugin_path"] = plugin_folders("simulated_device") if DEVICE == "simulated" else []
+    config["plugin_path"] = plugin_folders("simulated_device")
 
     def peak(rows, *more):
         done = fresh_run(
@@ -125,16 +124,9 @@ def device(folder):
         return f"{done.summary['cost']['peak_device_bytes'] / 2**20:.1f}"
 
     show(
-        [f"flush_rows, on {DEVICE}", "peak MiB", "with cpu_target_detach"],
+        ["flush_rows", "peak MiB", "with cpu_target_detach"],
         [[rows, peak(rows), peak(rows, "cpu_target_detach")] for rows in (60, 6000)],
     )
-    if DEVICE != "simulated":
-        images = {"train": {"plugin": "synthetic", "count": 60000, "shape": [1, 28, 28], "classes": 10}, "val": None}
-        for workload in (
-            config,
-            *(merged(fashion.reference_config(m), {"data": images, "device": DEVICE}) for m in ("mlp", "cnn")),
-        ):
-            print(f"```\n{run('ablate', Job(folder, workload).config).stdout}```")
 
 
 def plugin_build(folder):

@@ -69,7 +69,7 @@ def test_groups_give_the_same_rows_embeddings_and_weights(on_captions, device):
         (lambda m, words, mask: masked_sum(m, words, mask) / m.passes.add_(1), "changes its own state"),
         (lambda _m, words, _mask: words.mean(1), "depend on the padding"),
         (lambda m, words, mask: masked_sum(m, words, mask) + m.adapter * words.mean(1), "depend on the padding"),
-        (windows, "refuses a group"),
+        (windows, "fails on a group"),
         (lambda m, words, mask: masked_sum(m, words, mask).softmax(0), "on other samples"),
         (lambda m, words, mask: masked_sum(m, words + torch.rand_like(words), mask), "on chance"),
     ],

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from helpers.program import PROGRAM, run
 
@@ -145,3 +146,37 @@ def test_ranks_train_across_two_network_namespaces(job, need):
     finally:
         for name in names:
             subprocess.run([ip, "netns", "delete", name], capture_output=True)
+
+
+def test_ranks_that_start_again_on_a_launchers_store_do_not_meet_their_old_keys(job):
+    store = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+    shared = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(store.port),
+        "WORLD_SIZE": "2",
+        "TORCHELASTIC_USE_AGENT_STORE": "True",
+    }
+    twice = job()
+    for epochs in (1, 2):
+        # Only the launcher of the rank that failed has counted a restart.
+        variables = [
+            shared | {"RANK": str(rank), "TORCHELASTIC_RESTART_COUNT": str(rank * (epochs - 1))} for rank in (0, 1)
+        ]
+        ranks = [twice.start("--resume", "--set", f"epochs={epochs}", env=own) for own in variables]
+        assert [(rank.communicate(timeout=120)[1], rank.returncode)[1] for rank in ranks] == [0, 0]
+    assert len(twice.rows()) == 100
+
+
+def test_cores_that_slurm_has_shared_out_are_not_divided_again(job):
+    def threads(**variables):
+        store = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
+        shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(store.port), "TORCHELASTIC_USE_AGENT_STORE": "True"}
+        shared |= {"SLURM_STEP_NUM_TASKS": "2", "OMP_NUM_THREADS": "", **variables}
+        own = job(max_steps=1)
+        for rank in [own.start(env=shared | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank}) for rank in "01"]:
+            rank.communicate(timeout=120)
+        return own.summary["threads_per_rank"]
+
+    cores = job(max_steps=1).train(env={"OMP_NUM_THREADS": ""}).summary["threads_per_rank"]
+    assert threads() == max(cores // 2, 1)
+    assert threads(SLURM_CPUS_PER_TASK=str(len(os.sched_getaffinity(0)))) == cores

@@ -215,3 +215,19 @@ def test_a_bad_file_is_refused_with_its_place(texts, path, contents, says):
 def test_every_row_of_a_single_column_gets_a_prediction(texts, tmp_path):
     pd.DataFrame({"text": ["good", "", "bad", "Total"]}).to_csv(tmp_path / "new.csv", index=False)
     assert table("predict", texts().train().out, tmp_path / "new.csv")["sample"].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("is_static", "reason"),
+    [(False, "no fusing in a model that is not static"), (True, "no fusing where the length of an input varies")],
+)
+def test_a_fusing_optimization_says_why_it_cannot_serve_a_model_plugin(job, shelf, tmp_path, is_static, reason):
+    pd.DataFrame({"text": ["good film", "the film was bad"] * 4, "label": [0, 1] * 4}).to_csv(tmp_path / "texts.csv")
+    train = {"plugin": "text", "path": str(tmp_path / "texts.csv"), "tokenizer": str(shelf / "bert")}
+    done = job(
+        model={"plugin": "token_bag", "static": is_static, "norm": True},
+        data={"train": train | {"text": "text", "label": "label"}},
+        optimizations=["fused_layer_norm"],
+        plugin_path=plugin_folders("token_bag"),
+    )
+    assert done.train().calls("fused_layer_norm") == (0, {reason: 2})

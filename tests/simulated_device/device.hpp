@@ -16,11 +16,17 @@ struct Counters {
   std::atomic<int64_t> uploaded_bytes;
   std::atomic<int64_t> constants;
   std::atomic<int64_t> early_reuses;  ///< host buffers that changed, or were freed, while a copy still needed them
+  std::atomic<int64_t> early_frees;   ///< device memory freed under a stream that its allocator was not told of
+  std::atomic<int64_t> pinned_allocations;  ///< those that a cache of freed blocks could not serve, as CUDA's has one
+  std::atomic<int64_t> streams;
+  std::atomic<int64_t> launches;
 };
 inline Counters counters;
 
 c10::Allocator& device_memory();
 bool is_pinned(const void* data);
+/// A kernel on this thread's stream uses `x`.
+void note_use(const at::Tensor& x);
 
 /// Queue a copy on this thread's stream. `host` is pinned, and both tensors are dense with the same layout.
 void queue_upload(const at::Tensor& host, const at::Tensor& device);

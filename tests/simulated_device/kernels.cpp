@@ -1,4 +1,5 @@
 // The simulated device's operators: copies and views of its own, and the CPU's kernels for everything else.
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/CPUFallback.h>
 #include <ATen/ops/_reshape_alias_native.h>
@@ -27,7 +28,9 @@ thread_local bool in_kernel = false;
 
 Tensor on_host(const Tensor& x) {
   finish_uploads();
-  return x.defined() && !x.is_cpu() ? at::from_blob(x.data_ptr(), x.sizes(), x.strides(), x.scalar_type()) : x;
+  if (!x.defined() || x.is_cpu()) return x;
+  note_use(x);
+  return at::from_blob(x.data_ptr(), x.sizes(), x.strides(), x.scalar_type());
 }
 Tensor on_host(const optional<Tensor>& x) { return on_host(x.value_or(Tensor())); }
 
@@ -40,6 +43,7 @@ Tensor on_device(const Tensor& x) {
 
 Tensor empty(IntArrayRef shape, optional<at::ScalarType> type, optional<at::Layout> /*layout*/,
              optional<at::Device> /*device*/, optional<bool> /*pinned*/, optional<at::MemoryFormat> format) {
+  TORCH_CHECK(type != at::kBFloat16 || std::getenv("SIMULATED_OLD_CARD") == nullptr, "this card has no bfloat16");
   return at::detail::empty_generic(shape, &device_memory(), keys, type.value_or(at::kFloat), format);
 }
 
@@ -113,6 +117,12 @@ Three batch_norm(const Tensor& x, const optional<Tensor>& weight, const optional
 }
 
 void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  // One of the operators that a GPU cannot compute in a fixed order.
+  if (op.schema().name() == "aten::_adaptive_avg_pool2d_backward")
+    at::globalContext().alertNotDeterministic("adaptive_avg_pool2d_backward");
+  const char* faulty = std::getenv("SIMULATED_FAULT");
+  TORCH_CHECK(faulty == nullptr || op.schema().name() != faulty, "an illegal memory access was encountered");
+  ++counters.launches;
   const bool before = std::exchange(in_kernel, true);
   at::native::cpu_fallback(op, stack, true);
   in_kernel = before;
@@ -120,7 +130,15 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 }  // namespace
 
+// For tests that load the device into Python.
+TORCH_LIBRARY(simulated, library) {
+  library.def("syncs", [] { return counters.syncs.load(); });
+}
+
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  // A GPU takes whole lists in one launch. Unless they are named here, ATen goes through them one tensor at a time.
+  for (const char* name : {"_foreach_norm.Scalar", "_foreach_mul_.Tensor", "_foreach_mul_.Scalar"})
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<fall_back>());
   library.impl("empty.memory_format", empty);
   library.impl("empty_strided", empty_strided);
   library.impl("scalar_tensor", scalar_tensor);

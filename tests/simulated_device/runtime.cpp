@@ -4,10 +4,12 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/alloc_cpu.h>
 
+#include <bit>
 #include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "device.hpp"
 
@@ -28,12 +30,19 @@ struct Event {
   int64_t ticket;
 };
 
+struct Block {
+  int64_t bytes;
+  std::set<c10::StreamId> known;  ///< its own stream, and those that the allocator was told of
+  std::set<c10::StreamId> users;
+};
+
 struct State {
   std::recursive_mutex mutex;
-  std::array<std::deque<Copy>, 2> streams;
+  std::map<c10::StreamId, std::deque<Copy>> streams{{0, {}}};
   int64_t tickets = 0;
   std::map<const char*, size_t> pinned;
-  std::map<void*, int64_t> blocks;
+  std::multimap<size_t, void*> freed_pinned;
+  std::map<void*, Block> blocks;
   c10::CachingDeviceAllocator::DeviceStats stats;
 };
 State& state = *new State;  // tensors may be freed until the process ends
@@ -61,19 +70,23 @@ void* stale_block(size_t bytes) { return std::memset(c10::alloc_cpu(bytes + 1), 
 struct PinnedMemory final : c10::Allocator {
   static void release(void* block) {
     const std::scoped_lock lock(state.mutex);
-    for (auto& stream : state.streams) {
-      for (Copy& copy : stream) {
-        if (copy.host != block) continue;
+    const auto* first = static_cast<char*>(block);
+    const size_t bytes = state.pinned.extract(first).mapped();
+    for (auto& [id, copies] : state.streams) {
+      for (Copy& copy : copies) {
+        if (copy.host < first || copy.host >= first + bytes) continue;
         ++counters.early_reuses;
         copy.host = nullptr;
       }
     }
-    state.pinned.erase(static_cast<char*>(block));
-    c10::free_cpu(block);
+    state.freed_pinned.emplace(bytes, block);
   }
   c10::DataPtr allocate(size_t bytes) override {
     const std::scoped_lock lock(state.mutex);
-    void* block = stale_block(bytes);
+    bytes = std::bit_ceil(bytes);
+    const auto freed = state.freed_pinned.extract(bytes);
+    counters.pinned_allocations += freed ? 0 : 1;
+    void* block = freed ? std::memset(freed.mapped(), 0xff, bytes) : stale_block(bytes);
     state.pinned[static_cast<char*>(block)] = bytes;
     return {block, block, release, c10::kCPU};
   }
@@ -83,19 +96,25 @@ struct PinnedMemory final : c10::Allocator {
 struct DeviceMemory final : c10::DeviceAllocator {
   static void release(void* block) {
     const std::scoped_lock lock(state.mutex);
-    state.stats.allocated_bytes[0].decrease(state.blocks.extract(block).mapped());
+    const Block freed = state.blocks.extract(block).mapped();
+    state.stats.allocated_bytes[0].decrease(freed.bytes);
+    if (!std::ranges::includes(freed.known, freed.users)) ++counters.early_frees;
     c10::free_cpu(block);
   }
   c10::DataPtr allocate(size_t bytes) override {
     const std::scoped_lock lock(state.mutex);
     void* block = stale_block(bytes);
-    state.stats.allocated_bytes[0].increase(state.blocks[block] = static_cast<int64_t>(bytes));
+    state.blocks[block] = {static_cast<int64_t>(bytes), {current_stream}, {}};
+    state.stats.allocated_bytes[0].increase(bytes);
     return {block, block, release, the_device};
   }
   void copy_data(void* to, const void* from, size_t bytes) const override { std::memcpy(to, from, bytes); }
   bool initialized() override { return true; }
   void emptyCache(c10::MempoolId_t /*pool*/) override {}
-  void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
+  void recordStream(const c10::DataPtr& data, c10::Stream stream) override {
+    const std::scoped_lock lock(state.mutex);
+    state.blocks.at(data.get()).known.insert(stream.id());
+  }
   c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex /*device*/) override { return state.stats; }
   void resetAccumulatedStats(c10::DeviceIndex /*device*/) override {}
   void resetPeakStats(c10::DeviceIndex /*device*/) override {}
@@ -113,7 +132,13 @@ struct Runtime final : c10::impl::DeviceGuardImplInterface {
 
   c10::Stream getStream(c10::Device /*device*/) const override { return stream(current_stream); }
   c10::Stream getDefaultStream(c10::Device /*device*/) const override { return stream(0); }
-  c10::Stream getStreamFromGlobalPool(c10::Device /*device*/, bool /*urgent*/) const override { return stream(1); }
+  c10::Stream getStreamFromGlobalPool(c10::Device /*device*/, bool /*urgent*/) const override {
+    const std::scoped_lock lock(state.mutex);
+    return stream(state.streams.try_emplace(++counters.streams).first->first);
+  }
+  void recordDataPtrOnStream(const c10::DataPtr& data, const c10::Stream& on) const override {
+    static_cast<c10::DeviceAllocator&>(device_memory()).recordStream(data, on);  // NOLINT(*-static-cast-downcast)
+  }
   c10::Stream exchangeStream(c10::Stream next) const override {
     return stream(std::exchange(current_stream, next.id()));
   }
@@ -177,7 +202,15 @@ c10::Allocator& device_memory() {
 
 bool is_pinned(const void* data) {
   const std::scoped_lock lock(state.mutex);
-  return state.pinned.contains(static_cast<const char*>(data));
+  const auto* place = static_cast<const char*>(data);
+  const auto after = state.pinned.upper_bound(place);
+  return after != state.pinned.begin() && place < std::prev(after)->first + std::prev(after)->second;
+}
+
+void note_use(const at::Tensor& x) {
+  const std::scoped_lock lock(state.mutex);
+  const auto block = state.blocks.find(x.storage().data_ptr().get());
+  if (block != state.blocks.end()) block->second.users.insert(current_stream);
 }
 
 void queue_upload(const at::Tensor& host, const at::Tensor& device) { queue(host, host, device); }

@@ -14,12 +14,14 @@ struct CarelessCopy : Optimization {
           plugin.buffers.emplace_back(Tensor::empty(batch[SLUICE_INPUTS].shape(), SLUICE_FLOAT32, cpu, SLUICE_PINNED));
       copy(pinned, batch[SLUICE_INPUTS]);
       set_slot(batch, SLUICE_TARGETS, to(batch[SLUICE_TARGETS], plugin.device));
-      set_slot(batch, SLUICE_INPUTS, Tensor::empty(pinned.shape(), SLUICE_FLOAT32, plugin.device));
       const DeviceStream side = side_stream(plugin.device);
       {
         const OnStream on_side(side);
+        set_slot(batch, SLUICE_INPUTS, Tensor::empty(pinned.shape(), SLUICE_FLOAT32, plugin.device));
         copy(batch[SLUICE_INPUTS], pinned, true);
       }
+      if (plugin.mistake != "early_free")
+        check(devices().used_on(batch.slots[SLUICE_INPUTS], current_stream(plugin.device)));
       if (plugin.mistake == "reuse") call<"aten::zero_">(pinned);
       if (plugin.mistake != "no_wait") DeviceEvent(side).hold_back(current_stream(plugin.device));
       return true;

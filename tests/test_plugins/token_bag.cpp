@@ -10,6 +10,8 @@ struct TokenBag : Model {
         head(context.run()),
         votes(declare(context, "votes", call<"aten::zeros">(Shape{context.integer("tokens"), head.width()}))) {
     takes_named_inputs = true;
+    is_static = context.flag("static");
+    if (context.flag("norm")) declare(context, "norm.weight", ones({head.width()}), SLUICE_FROZEN);
     loss_name = head.loss_name();
   }
 
@@ -23,4 +25,8 @@ struct TokenBag : Model {
   Tensor votes;
 };
 
-SLUICE_PLUGIN(TokenBag, .name = "token_bag", .options = {{"tokens", SLUICE_VALUE_INT, "400"}})
+SLUICE_PLUGIN(TokenBag, .name = "token_bag",
+              .options = {
+                  {"tokens", SLUICE_VALUE_INT, "400"},
+                  {"static", SLUICE_VALUE_BOOL, "false"},
+                  {"norm", SLUICE_VALUE_BOOL, "false", "Declare a layer norm, so that fused_layer_norm is active"}})

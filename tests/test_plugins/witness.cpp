@@ -5,7 +5,8 @@
 using namespace sluice;
 
 struct Witness : Signal {
-  explicit Witness(const Context& context) : run(context.run()), columns(context.strings("columns")) {}
+  explicit Witness(const Context& context)
+      : run(context.run()), columns(context.strings("columns")), counts_samples(context.flag("count")) {}
 
   void on_start(const Event& event) {
     folder = event.folder;
@@ -15,6 +16,7 @@ struct Witness : Signal {
   }
 
   void on_batch(const Event& event) const {
+    if (counts_samples) event.per_step("samples", static_cast<double>(event.slot(SLUICE_INDICES).size(0)));
     for (const std::string& name : columns) {
       const Tensor values = name == "input"        ? event.slot(SLUICE_INPUTS)
                             : name == "target"     ? event.slot(SLUICE_TARGETS)
@@ -46,7 +48,10 @@ struct Witness : Signal {
 
   const sluice_run& run;
   std::vector<std::string> columns;
+  bool counts_samples;
   std::string folder;
 };
 
-SLUICE_PLUGIN(Witness, .name = "witness", .options = {{"columns", SLUICE_VALUE_STRINGS, R"(["input", "target"])"}})
+SLUICE_PLUGIN(Witness, .name = "witness",
+              .options = {{"columns", SLUICE_VALUE_STRINGS, R"(["input", "target"])"},
+                          {"count", SLUICE_VALUE_BOOL, "false"}})

@@ -88,8 +88,9 @@ class InputReader {
   /// The main input comes first. Empty if the sample cannot be read as the run saw it.
   std::vector<sluice_array> read(int32_t row, Arena& arena) {
     Duplicates::Sample& listed = samples_[row];
-    const ReopenedData::Dataset& dataset = data_.datasets.at(catalog_.dataset_of(listed.split));
     try {
+      if (!data_.datasets.contains(catalog_.dataset_of(listed.split))) throw BadInput(data_.failure);
+      const ReopenedData::Dataset& dataset = data_.datasets.at(catalog_.dataset_of(listed.split));
       if (std::ranges::binary_search(dataset.changed, listed.index)) throw BadInput("it has changed since the run");
       sluice_sample sample = arena.fresh_sample(listed.index);
       const Labelling& labels = catalog_.labels;

@@ -77,7 +77,9 @@ Graph::Graph(const Json& graph, const Given& given, Device device, std::string_v
 }
 
 void Graph::add(const Json& described, Device device, std::string_view remedy) {
-  const std::string name = described.at("op");
+  std::string name = described.at("op");
+  // It was traced on the CPU. Where a device's kernel answers with other strides, as attention does, there is no view.
+  if (device != cpu && (name == "aten::view" || name == "aten::_unsafe_view")) name = "aten::reshape";
   ArgumentReader reader(device);
   std::vector<sluice_argument> arguments;
   for (const Json& argument : described.at("args")) arguments.push_back(reader.read(argument));

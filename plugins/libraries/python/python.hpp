@@ -28,8 +28,13 @@ inline std::vector<std::string> environment() {
   std::string path = text("PYTHONPATH=", support_folder() / "python");
   if (const std::string given = variable("PYTHONPATH"); !given.empty()) path += ":" + given;
   std::vector<std::string> all{path, "PYTHONSAFEPATH=1"};
+  // The wheel's launcher has put its own PyTorch on the library path, which another Python must not find there.
+  const char* users_path = std::getenv("SLUICE_USERS_LIBRARY_PATH");  // NOLINT(concurrency-mt-unsafe)
+  if (users_path != nullptr) all.push_back(text("LD_LIBRARY_PATH=", users_path));
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("PYTHONPATH=")) all.emplace_back(*entry);
+    const std::string_view setting = *entry;
+    if (!setting.starts_with("PYTHONPATH=") && (users_path == nullptr || !setting.starts_with("LD_LIBRARY_PATH=")))
+      all.emplace_back(setting);
   }
   return all;
 }
@@ -43,11 +48,10 @@ inline std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 /// `streams` become the child's stdin, stdout and stderr.
-inline pid_t start(std::vector<std::string> command, const std::array<std::FILE*, 3>& streams) {
+inline pid_t start(std::vector<std::string> command, const std::array<int, 3>& streams) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  for (int number = 0; number < 3; ++number)
-    posix_spawn_file_actions_adddup2(&actions, fileno(streams.at(number)), number);
+  for (int number = 0; number < 3; ++number) posix_spawn_file_actions_adddup2(&actions, streams.at(number), number);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t unblocked;
@@ -120,7 +124,8 @@ inline nlohmann::json run(const std::string& module, const nlohmann::json& argum
   const File messages = checked(fdopen(ends[0], "r"));
   File childs_end = checked(fdopen(ends[1], "w"));
   const std::string program = interpreter();
-  const pid_t child = start({program, "-m", "sluice." + module}, {input.get(), childs_end.get(), printed.get()});
+  const pid_t child = start({program, "-m", "sluice." + module},
+                            {fileno(input.get()), fileno(childs_end.get()), fileno(printed.get())});
   childs_end.reset();
 
   nlohmann::json outcome = nlohmann::json::object();

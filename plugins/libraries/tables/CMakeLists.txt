@@ -1,5 +1,3 @@
-find_package(FastFloat REQUIRED)
-pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
 add_library(sluice_tables STATIC class_sets.cpp classes.cpp json_lines.cpp label_cells.cpp misfits.cpp sheet.cpp
                                  source.cpp survey.cpp table_copy.cpp table_dataset.cpp targets.cpp)
 set_target_properties(sluice_tables PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -44,8 +44,7 @@ class ChannelsLast : public Kernels {
       const Tensor tensor = Tensor::borrow(parameter->tensor);
       if (tensor.rank() == 4 && std::string_view(parameter->name).ends_with("weight")) filters_.push_back(tensor);
     }
-    // In float32 a GPU's convolutions gain nothing from it.
-    if (needs_cpu(context) || inactive_if(context, filters_.empty(), "no convolutions")) return;
+    if (inactive_if(context, filters_.empty(), "no convolutions")) return;
     for (const Tensor& filter : filters_) call_all<"aten::set_data">(filter, kernels::channels_last(detach(filter)));
     substitute(context, [this](std::string_view name) { return kernel_for(name); }, SLUICE_ORDER_LAYOUT);
     wrap(context, SLUICE_SEAM_FORWARD, sized<sluice_forward_seam>(this, callback<&ChannelsLast::forward>), next_,
@@ -108,5 +107,5 @@ class ChannelsLast : public Kernels {
 }  // namespace
 
 SLUICE_PLUGIN(ChannelsLast, .name = "channels_last",
-              .help = "Keeps images and convolution weights in the layout that CPU kernels want",
+              .help = "Keeps images and convolution weights in the layout that their kernels want",
               .accuracy = SLUICE_WITHIN_ROUNDING)

@@ -49,7 +49,11 @@ Reordering::Reordering(std::span<const Tensor> filters) : filters_(filters) {
 Reordering::~Reordering() {
   // The optimizer's state is laid out like the filters.
   for (const Tensor& filter : restored_filters_)
-    guard([&] { move_into(kernels::empty_channels_last(filter.shape(), filter.dtype()), filter); });
+    guard([&] {
+      move_into(Tensor::empty_strided(filter.shape(), kernels::channels_last_strides(filter.shape()), filter.dtype(),
+                                      filter.device()),
+                filter);
+    });
 }
 
 bool Reordering::is_filter(const Tensor& x) const { return std::ranges::count(filters_, x.get(), &Tensor::get) > 0; }
@@ -61,7 +65,7 @@ bool Reordering::is_usually_row_major(const Tensor& x) const {
 
 void Reordering::restore(const Tensor& x) {
   if (reordered_.erase(x.get()) == 0 || !has_other_strides(x)) return;
-  move_into(Tensor::empty(x.shape(), x.dtype()), x);
+  move_into(Tensor::empty(x.shape(), x.dtype(), x.device()), x);
   if (is_filter(x)) restored_filters_.push_back(x);
 }
 

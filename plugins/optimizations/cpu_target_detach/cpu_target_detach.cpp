@@ -1,6 +1,7 @@
 #include <sluice/device.hpp>
-#include <sluice/functions.hpp>
 #include <sluice/optimization.hpp>
+
+#include "batches/pinned.hpp"
 
 namespace {
 
@@ -19,7 +20,7 @@ class CpuTargetDetach : public Optimization {
   /// memory can be reused at once.
   void enqueue(sluice_tensor* recorded, sluice_tensor** kept) {
     const Tensor on_device = Tensor::borrow(recorded);
-    Tensor pinned = Tensor::empty(on_device.shape(), on_device.dtype(), cpu, SLUICE_PINNED);
+    Tensor pinned = pinned_.like(on_device);
     copy(pinned, on_device, true);
     has_copies_ = true;
     taken_.add();
@@ -28,10 +29,12 @@ class CpuTargetDetach : public Optimization {
 
   void settle() {
     if (std::exchange(has_copies_, false)) DeviceEvent(current_stream(device_)).wait();
+    pinned_ = {};  // so that each flush uses the same blocks
   }
 
   Device device_;
   Counter taken_;
+  batches::PinnedBlocks pinned_;
   bool has_copies_ = false;
 };
 

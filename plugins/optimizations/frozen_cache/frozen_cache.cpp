@@ -1,8 +1,7 @@
-#include <set>
 #include <sluice/autograd.hpp>
 #include <sluice/listener.hpp>
 
-#include "rows.hpp"
+#include "check.hpp"
 
 namespace {
 
@@ -167,29 +166,16 @@ class FrozenCache : public Optimization {
     return {*next_, part, pass.flags | SLUICE_PASS_REHEARSAL, *run_.data};
   }
 
-  /// Whether the model gives the same for these rows with the cache and without.
   bool agrees_on(const sluice_pass& pass, const std::vector<int64_t>& rows) {
     const batches::Outputs computed = rehearse(pass, rows, false);
-    if (state_.width != any_width) rehearse(pass, rows, true);  // which may be the second length
+    if (state_.width > 0) rehearse(pass, rows, true);  // which may be the second length
     return computed.agree_with(rehearse(pass, rows, true));
   }
 
-  /// With the longest of `sorted`, the shortest has all its padding. With another, that one has none, as it likely had.
-  bool passes_check(const sluice_pass& pass, const std::vector<int64_t>& sorted) {
-    if (sorted.size() == 1) return agrees_on(pass, sorted);
-    if (!agrees_on(pass, {sorted.front(), sorted.back()})) return false;
-    if (is_just_loaded_) return true;
-    for (const size_t place : std::set{sorted.size() / 2, sorted.size() * 3 / 4, sorted.size() - 2}) {
-      bool agrees = true;  // even if the model takes nothing so short
-      if (place > 0) guard([&] { agrees = agrees_on(pass, {sorted.front(), sorted[place]}); });
-      if (!agrees || width_of(*pass.batch) == 0) return agrees;
-    }
-    return true;
-  }
-
   void check_if_due(const sluice_pass& pass, const std::vector<int64_t>& sorted, bool has_padding) {
+    const Agrees agrees = [&](const std::vector<int64_t>& rows) { return agrees_on(pass, rows); };
     bool is_stale = is_just_loaded_;
-    if (is_stale) guard([&] { is_stale = !passes_check(pass, sorted); });  // values of another type raise an error
+    if (is_stale) guard([&] { is_stale = !passes_quick_check(sorted, agrees); });  // another type raises an error
     if (is_stale) {
       warn("frozen_cache: the kept values differ from what the model gives now, so they are computed again");
       std::exchange(store_, {});
@@ -202,7 +188,7 @@ class FrozenCache : public Optimization {
     const bool is_due = is_training_ && batches::is_check_due(++state_.uses);
     if (!is_due && checks > 0) return;
     has_recalled_ = false;
-    if (!passes_check(pass, sorted)) {
+    if (!passes_check(*pass.batch, sorted, agrees)) {
       if (checks > 0 && state_.uses > 1) batches::warn_of_late_check("frozen_cache", state_.uses);
       give_up(other_outputs);
     }

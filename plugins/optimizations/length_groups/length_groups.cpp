@@ -23,7 +23,7 @@ class LengthGroups : public Kernels {
                    Counter::of_passed_on(context, "the model changes its own state in each pass"),
                    Counter::of_passed_on(context, "the outputs depend on the padding, on other samples or on chance"),
                    Counter::of_passed_on(context, "an output is not one row of fixed shape for each sample"),
-                   Counter::of_passed_on(context, "the model refuses a group that is as short as its samples")} {
+                   Counter::of_passed_on(context, "the model fails on a group that is as short as its samples")} {
     const std::span inputs(run_.data->inputs, run_.data->input_count);
     if (inactive_if(context, std::ranges::none_of(inputs, &sluice_input::varies), "no input varies in length")) return;
     substitute(context, [](std::string_view /*name*/) { return grouping::Trial::call; }, SLUICE_ORDER_RECORDER);
@@ -106,8 +106,9 @@ class LengthGroups : public Kernels {
       if (batches::is_check_due(++mode.splits)) mode.obstacle = find_obstacle(pass, rows, mode.splits == 1);
       if (mode.obstacle == no_obstacle) outputs = run_groups(*pass.batch, rows, ends, pass.flags);
       if (mode.obstacle == no_obstacle && !outputs) mode.obstacle = odd_outputs;
-    } catch (const Error&) {
-      mode.obstacle = refusal;  // any other cause shows again on the whole batch
+    } catch (const Error& error) {
+      mode.obstacle = refusal;  // if being short was not the cause, it shows again on the whole batch
+      info("length_groups stands aside, since a group failed: ", error.what());
     }
     if (mode.obstacle == other_outputs && mode.splits > 1) batches::warn_of_late_check("length_groups", mode.splits);
     if (!outputs) return &obstacles_.at(mode.obstacle);

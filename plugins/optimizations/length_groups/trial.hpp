@@ -14,15 +14,7 @@ class Trial {
   /// Lasts as long as this object does, on this thread. Weights that start at zero, as an adapter's do, hide what their
   /// branch reads, and still get a gradient from it. With `fills_zeros`, other values stand in for them.
   Trial(const sluice_run& run, bool fills_zeros) : run_(run) {
-    using namespace sluice;
-    for (const sluice_parameter* parameter : parameters(run)) {
-      const Tensor x = Tensor::borrow(parameter->tensor);
-      if (!fills_zeros || parameter->role != SLUICE_TRAINABLE ||
-          to_vector<double>(sluice::call<"aten::any">(x))[0] != 0)
-        continue;
-      const Tensor wave = sluice::call<"aten::cos">(sluice::call<"aten::arange">(x.numel())) * 0.1;
-      fillings_[x.get()] = to(to(reshape(wave, x.shape()), x.dtype()), x.device());
-    }
+    if (fills_zeros) make_fillings();
     current_ = this;
   }
   Trial(const Trial&) = delete;
@@ -41,6 +33,16 @@ class Trial {
   bool changes_state = false;
 
  private:
+  void make_fillings() {
+    using namespace sluice;
+    for (const sluice_parameter* parameter : parameters(run_)) {
+      const Tensor x = Tensor::borrow(parameter->tensor);
+      if (parameter->role != SLUICE_TRAINABLE || to_vector<double>(sluice::call<"aten::any">(x))[0] != 0) continue;
+      const Tensor wave = sluice::call<"aten::cos">(sluice::call<"aten::arange">(x.numel())) * 0.1;
+      fillings_[x.get()] = to(to(reshape(wave, x.shape()), x.dtype()), x.device());
+    }
+  }
+
   bool is_models_own(const sluice::Tensor& x) const {
     return std::ranges::any_of(sluice::parameters(run_), [&](const sluice_parameter* parameter) {
       return extent_of(sluice::Tensor::borrow(parameter->tensor)).overlaps(extent_of(x));

@@ -17,21 +17,14 @@ void call_converted(const KernelCall& call, sluice_dtype from, sluice_dtype dtyp
   call.fall_back(arguments.data());
 }
 
-bool has_native_bfloat16() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx512bf16");
-#else
-  return false;
-#endif
-}
-
 /// Weights, gradients and the optimizer stay in float32. bfloat16 has float32's range, so the loss needs no scaling.
 class MixedPrecision : public Kernels {
  public:
   explicit MixedPrecision(const Context& context)
       : taken_(Counter::of_taken(context)), other_type_(Counter::of_passed_on(context, "input that is not float32")) {
-    if (inactive_if(context, context.run().device == cpu && !has_native_bfloat16() && !context.flag("emulate"),
-                    "this processor has no bfloat16 instructions"))
+    if (inactive_if(context, context.run().has_bfloat16 == 0 && !context.flag("emulate"),
+                    context.run().device == cpu ? "this processor has no bfloat16 instructions"
+                                                : "this device has no bfloat16"))
       return;
     substitute(context, [this](std::string_view name) { return kernel_for(name); }, SLUICE_ORDER_PRECISION);
   }

@@ -1,7 +1,7 @@
 #include <sluice/batch.hpp>
-#include <sluice/device.hpp>
-#include <sluice/functions.hpp>
 #include <sluice/optimization.hpp>
+
+#include "batches/uploads.hpp"
 
 namespace {
 
@@ -10,15 +10,12 @@ using namespace sluice;
 /// Runs in the worker, so that with prefetch the training thread never copies on the host.
 struct Pinning {
   Stream upstream;
+  batches::PinnedBlocks pinned{};
 
-  bool next(Batch& batch) const {
+  bool next(Batch& batch) {
     if (!upstream.next(batch)) return false;
     for (int i = 0; i < SLUICE_DEVICE_SLOTS; ++i) {
-      const Tensor pageable = batch[i];
-      if (!pageable) continue;
-      Tensor pinned = Tensor::empty(pageable.shape(), pageable.dtype(), cpu, SLUICE_PINNED);
-      copy(pinned, pageable);
-      set_slot(batch, i, std::move(pinned));
+      if (batch[i]) set_slot(batch, i, pinned.copy_of(batch[i]));
     }
     return true;
   }
@@ -27,73 +24,56 @@ struct Pinning {
 /// Stays one batch ahead: while a step runs, the next batch is on its way on a side stream.
 class Overlapping {
  public:
-  Overlapping(Stream upstream, Device device, Counter taken)
-      : upstream_(std::move(upstream)), side_(side_stream(device)), taken_(taken) {
+  Overlapping(Stream upstream, DeviceStream side, Counter taken)
+      : upstream_(std::move(upstream)), side_(side), taken_(taken) {
     send_next();
-  }
-  Overlapping(const Overlapping&) = delete;
-  Overlapping& operator=(const Overlapping&) = delete;
-  ~Overlapping() {
-    guard([&] { release_buffers(0); });
   }
 
   bool next(Batch& batch) {
     if (!ahead_) return false;
     batch = std::move(*ahead_);
     const DeviceStream compute = current_stream(side_.device);
-    copies_.back().arrival.hold_back(compute);
+    uploads_.last_arrival().hold_back(compute);
     for (int i = 0; i < SLUICE_DEVICE_SLOTS; ++i) {
       if (batch.slots[i] != nullptr) check(devices().used_on(batch.slots[i], compute));
     }
     taken_.add();
-    release_buffers(max_copies);
     send_next();
     return true;
   }
 
  private:
-  static constexpr size_t max_copies = 16;
-  struct Copy {
-    std::vector<Tensor> buffers;
-    DeviceEvent arrival;
-  };
+  static constexpr size_t most_batches_under_way = 16;
 
   void send_next() {
     ahead_.reset();
     Batch batch;
     if (!upstream_.next(batch)) return;
-    const OnStream on_side(side_);
     std::vector<Tensor> buffers;
     for (int i = 0; i < SLUICE_DEVICE_SLOTS; ++i) {
-      if (!batch[i]) continue;
-      const Tensor& buffer = buffers.emplace_back(batch[i]);
-      set_slot(batch, i, Tensor::empty(buffer.shape(), buffer.dtype(), side_.device));
-      copy(batch[i], buffer, true);
+      if (batch[i]) buffers.push_back(batch[i]);
     }
-    copies_.push_back({std::move(buffers), DeviceEvent(side_)});
+    const OnStream on_side(side_);
+    const std::vector<Tensor> sent = uploads_.send_pinned(std::move(buffers));
+    auto next_sent = sent.begin();
+    for (int i = 0; i < SLUICE_DEVICE_SLOTS; ++i) {
+      if (batch[i]) set_slot(batch, i, *next_sent++);
+    }
     ahead_ = std::move(batch);
-  }
-
-  /// A pinned buffer may be reused only once its copy has arrived. Waits for that if more than `most` are under way.
-  void release_buffers(size_t most) {
-    for (; !copies_.empty(); copies_.pop_front()) {
-      if (copies_.front().arrival.done()) continue;
-      if (copies_.size() <= most) return;
-      copies_.front().arrival.wait();
-    }
   }
 
   Stream upstream_;
   DeviceStream side_;
   Counter taken_;
-  std::deque<Copy> copies_;
+  batches::Uploads uploads_{side_.device, most_batches_under_way};
   std::optional<Batch> ahead_;
 };
 
 class NonBlockingCopy : public Optimization {
  public:
-  explicit NonBlockingCopy(const Context& context) : device_(context.run().device), taken_(Counter::of_taken(context)) {
+  explicit NonBlockingCopy(const Context& context) : taken_(Counter::of_taken(context)) {
     if (needs_accelerator(context)) return;
+    side_ = side_stream(context.run().device);
     wrap(context, SLUICE_SEAM_WORKER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::pin>), next_,
          SLUICE_ORDER_PINNING);
     replace(context, SLUICE_SEAM_TRANSFER, sized<sluice_stage_seam>(this, callback<&NonBlockingCopy::overlap>));
@@ -104,9 +84,9 @@ class NonBlockingCopy : public Optimization {
     check(next_->attach(next_->self, stream));
     *stream = make_stream<Pinning>(Stream(*stream));
   }
-  void overlap(sluice_stream* stream) const { *stream = make_stream<Overlapping>(Stream(*stream), device_, taken_); }
+  void overlap(sluice_stream* stream) const { *stream = make_stream<Overlapping>(Stream(*stream), side_, taken_); }
 
-  Device device_;
+  DeviceStream side_{};  ///< one for the whole run, since the device's allocator keeps a pool for each stream
   Counter taken_;
   const sluice_stage_seam* next_ = nullptr;
 };

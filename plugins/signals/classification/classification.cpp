@@ -23,19 +23,26 @@ class Classification : public Signal {
     }
   }
 
-  void on_batch(const Event& event) {
+  void on_batch(const Event& event) const {
     const Tensor labels = event.slot(SLUICE_TARGETS);
     if (!labels) return;
-    const Tensor logits = to(event.model_output("logits"), SLUICE_FLOAT32);
+    const Tensor logits = event.model_output("logits");
     if (has_several_labels_) {
       event.per_sample("labels", to(labels, SLUICE_UINT8));
-      event.per_sample("probabilities", call<"aten::sigmoid">(reshape(logits, labels.shape())));
+      event.per_sample("probabilities", call<"aten::sigmoid">(reshape(to(logits, SLUICE_FLOAT32), labels.shape())));
       return;
     }
     if (logits.rank() != 2 || logits.size(1) < 2)
       throw Error("the model's logits must be [samples, classes], not ", logits.shape());
+    event.put_off("logits", to(logits, SLUICE_FLOAT32));
+    event.put_off("labels", labels);
+  }
+
+  void on_held(const Event& event) {
+    const Tensor logits = event.model_output("logits");
+    const Tensor labels = event.model_output("labels");
     if (logits.on_cpu()) {
-      record_in_one_pass(event, contiguous(logits), labels);
+      record_in_one_pass(event, logits, labels);
     } else {
       record_with_operators(event, logits, labels);
     }
@@ -105,30 +112,46 @@ class Classification : public Signal {
     }
   }
 
-  /// The same on a device, without reading anything back.
+  /// Of each row of values from 0 to 1. A device adds floats in an order that depends on the number of rows, and whole
+  /// numbers have the same sum in any.
+  static Tensor steady_sum(const Tensor& x) {
+    constexpr double unit = 0x1p36;
+    return to(call<"aten::sum.dim_IntList">(to(x * unit, SLUICE_INT64), 1, true), SLUICE_FLOAT32) / unit;
+  }
+
+  /// The same on a device, without reading anything back. Each sample's values are in a row of one.
   static void record_with_operators(const Event& event, const Tensor& logits, const Tensor& labels) {
-    const auto column = [](const Tensor& x, int index) { return call<"aten::select.int">(x, 1, index); };
-    const auto pick = [](const Tensor& x, const Tensor& places) { return call<"aten::gather">(x, 1, places); };
-    const Tensor own = unsqueeze(call<"aten::clamp_min">(labels, 0), 1);
-    const Tensor probabilities = softmax(logits, 1);
-    const Tensor others = call<"aten::scatter.value">(probabilities, 1, own, 0.0);
-    const std::vector<Tensor> rivals =
-        call_all<"aten::topk">(call<"aten::scatter.value">(logits, 1, own, -HUGE_VAL), 2, 1);
-    const Tensor rival_confidence = pick(others, rivals[1]);
-    const Tensor missed = sum(others, 1);
-    const std::array classes{labels, argmax(logits, 1), column(rivals[1], 0), column(rivals[1], 1)};
-    const std::array reals{column(pick(probabilities, own), 0), column(pick(logits, own) - rivals[0], 0),
-                           call<"aten::sqrt">(sum(others * others, 1) + (missed * missed)), column(rival_confidence, 0),
-                           column(rival_confidence, 1)};
-    const Tensor unlabelled = call<"aten::eq.Scalar">(labels, int64_t{SLUICE_NO_LABEL});
-    const auto blanked = [&](const Tensor& x, auto blank) {
-      return call<"aten::masked_fill.Scalar">(x, unlabelled, blank);
+    const auto without = [](const Tensor& x, const Tensor& place) {
+      return call<"aten::scatter.value">(x, 1, place, -HUGE_VAL);
     };
-    for (size_t c = 0; c < classes.size(); ++c) {
-      const Tensor values = c == prediction_column ? classes[c] : blanked(classes[c], int64_t{SLUICE_NO_LABEL});
-      event.per_sample(class_columns[c], to(values, SLUICE_INT32));
-    }
-    for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], blanked(reals[c], double{NAN}));
+    const auto exp = [](const Tensor& x) { return call<"aten::exp">(x); };
+    const Tensor given = unsqueeze(labels, 1);
+    const Tensor label = call<"aten::clamp_min">(given, 0);
+    const Tensor own = call<"aten::gather">(logits, 1, label);
+    const Tensor others = without(logits, label);
+    const std::vector<Tensor> first = call_all<"aten::max.dim">(others, 1, true);
+    const std::vector<Tensor> second = call_all<"aten::max.dim">(without(others, first[1]), 1, true);
+    const Tensor relative = call<"aten::nan_to_num">(exp(others - first[0]));
+    const Tensor missed = steady_sum(relative);
+    const Tensor highest = call<"aten::maximum">(own, first[0]);
+    const Tensor weights = exp(cat({own, first[0], second[0]}, 1) - highest);
+    const std::vector<Tensor> weight = call_all<"aten::split.Tensor">(weights, 1, 1);
+    const Tensor total = weight[0] + (weight[1] * missed);
+    const Tensor distance = weight[1] * call<"aten::sqrt">(steady_sum(relative * relative) + (missed * missed));
+    const Tensor second_rival = call<"aten::where.self">(call<"aten::isneginf">(second[0]), label, second[1]);
+
+    const Tensor unlabelled = call<"aten::eq.Scalar">(given, int64_t{SLUICE_NO_LABEL});
+    const auto columns = [&](const std::vector<Tensor>& parts, sluice_dtype dtype, auto blank) {
+      const Tensor rows = call<"aten::masked_fill.Scalar">(to(cat(parts, 1), dtype), unlabelled, blank);
+      return call_all<"aten::unbind.int">(contiguous(call<"aten::t">(rows)));
+    };
+    std::vector<Tensor> classes = columns({label, first[1], second_rival}, SLUICE_INT32, int64_t{SLUICE_NO_LABEL});
+    classes.insert(classes.begin() + prediction_column, to(argmax(logits, 1), SLUICE_INT32));
+    const std::vector<Tensor> reals =
+        columns({weight[0] / total, own - first[0], distance / total, weight[1] / total, weight[2] / total},
+                SLUICE_FLOAT32, double{NAN});
+    for (size_t c = 0; c < classes.size(); ++c) event.per_sample(class_columns[c], classes[c]);
+    for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], reals[c]);
   }
 
   bool has_several_labels_;

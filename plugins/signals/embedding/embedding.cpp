@@ -53,10 +53,9 @@ class Embedding : public Signal {
   void on_start(const Event& event) { first_epoch_ = static_cast<int64_t>(event.value); }
 
   void on_batch(const Event& event) {
-    if (!first_epoch_ || event.epoch > *first_epoch_ + 1) return;
-    const Tensor given = embedding_of(event);
-    // What does not learn would only be the same again.
-    if (event.epoch > *first_epoch_ && event.training != 0 && !given.requires_grad()) return;
+    // A Recorder has no inputs, and gives embeddings only where it wants them kept.
+    const Tensor given = event.slot(SLUICE_INPUTS) ? embedding_if_due(event) : event.find_output(SLUICE_EMBEDDING);
+    if (!given) return;
     Tensor rows = as_rows(event, to(detach(given), SLUICE_FLOAT32));
     if (rows.size(1) > max_width) {
       if (!sketch_) sketch_.emplace(rows.size(1), rows.device());
@@ -69,6 +68,13 @@ class Embedding : public Signal {
   }
 
  private:
+  Tensor embedding_if_due(const Event& event) {
+    if (!first_epoch_ || event.epoch > *first_epoch_ + 1) return {};
+    const Tensor given = embedding_of(event);
+    // What does not learn would only be the same again.
+    return event.epoch > *first_epoch_ && event.training != 0 && !given.requires_grad() ? Tensor() : given;
+  }
+
   Tensor embedding_of(const Event& event) {
     Tensor inputs = event.slot(SLUICE_INPUTS);
     if (Tensor own = event.find_output(SLUICE_EMBEDDING)) {

@@ -128,7 +128,8 @@ class Cleaning {
 
 /// Set the members in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
 /// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, `Fields show(int64_t index) const`,
-/// `Identity identify(int64_t index)` and `void write_copy(const Cleaning&)`.
+/// `Identity identify(int64_t index)`, `void write_copy(const Cleaning&)` and
+/// `void expect(std::span<const int64_t> indices, int64_t epoch)`.
 struct Dataset {
   static constexpr int32_t kind = SLUICE_KIND_DATASET;
   using Table = sluice_dataset;
@@ -137,6 +138,8 @@ struct Dataset {
   int32_t task = SLUICE_CLASSIFICATION;
   /// See SLUICE_DATASET_STREAM.
   bool is_stream = false;
+  /// See SLUICE_DATASET_STAND_IN.
+  bool stands_in = false;
   std::vector<std::string> classes;
   std::vector<int64_t> labels;            ///< optional: each sample's class
   std::vector<std::string> ids;           ///< optional: each sample's stable id
@@ -186,6 +189,11 @@ struct Dataset {
         return guard([&] { static_cast<Plugin*>(self)->write_copy(Cleaning(*cleaning)); });
       };
     }
+    if constexpr (requires { &Plugin::expect; }) {
+      table.expect = [](void* self, const int64_t* indices, int64_t size, int64_t epoch) {
+        return guard([&] { static_cast<Plugin*>(self)->expect({indices, static_cast<size_t>(size)}, epoch); });
+      };
+    }
     return table;
   }
 
@@ -201,7 +209,7 @@ struct Dataset {
     }
     info.count = count;
     info.task = task;
-    info.flags = is_stream ? SLUICE_DATASET_STREAM : 0;
+    info.flags = (is_stream ? SLUICE_DATASET_STREAM : 0) | (stands_in ? SLUICE_DATASET_STAND_IN : 0);
     info.class_count = std::ssize(classes);
     info.class_names = names_.data();
     info.labels = labels.empty() ? nullptr : labels.data();

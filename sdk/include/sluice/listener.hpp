@@ -1,5 +1,5 @@
 // Writing a signal or a logger. Define any of on_start, on_layer, on_batch, on_gradients, on_metric, on_phase,
-// on_pass_end and on_stop, each taking `const Event&`; the plugin is subscribed to exactly those.
+// on_pass_end, on_held and on_stop, each taking `const Event&`; the plugin is subscribed to exactly those.
 #pragma once
 
 #include "batch.hpp"
@@ -25,6 +25,12 @@ struct Event : sluice_event {
   void per_instance(const char* column, const auto& values) const { store(SLUICE_PER_INSTANCE, column, values); }
   void per_step(const std::string& metric, const auto& number) const { store(SLUICE_PER_STEP, metric.c_str(), number); }
   void per_step(const std::string& metric, double number) const { per_step(metric, make_array(&number, {})); }
+
+  /// In on_batch: keeps `values` for on_held, where `model_output(kept)` gives those of many batches at once.
+  void put_off(const char* kept, const Tensor& values) const {
+    if (hold == nullptr) throw Error("nothing can be put off here");
+    check(hold(self, kept, values.get()));
+  }
 
   /// In on_pass_end: every rank's values, one rank's after another's.
   template <class T>
@@ -63,6 +69,7 @@ struct Listener {
     if constexpr (requires { &Plugin::on_metric; }) visit(SLUICE_EVENT_METRIC, &Plugin::on_metric);
     if constexpr (requires { &Plugin::on_phase; }) visit(SLUICE_EVENT_PHASE, &Plugin::on_phase);
     if constexpr (requires { &Plugin::on_pass_end; }) visit(SLUICE_EVENT_PASS_END, &Plugin::on_pass_end);
+    if constexpr (requires { &Plugin::on_held; }) visit(SLUICE_EVENT_HELD, &Plugin::on_held);
     if constexpr (requires { &Plugin::on_stop; }) visit(SLUICE_EVENT_STOP, &Plugin::on_stop);
   }
 

@@ -76,9 +76,10 @@ class Tensor {
                           &tensor.handle_));
     return tensor;
   }
-  static Tensor empty_strided(const Shape& shape, const Shape& strides, sluice_dtype dtype = SLUICE_FLOAT32) {
+  static Tensor empty_strided(const Shape& shape, const Shape& strides, sluice_dtype dtype = SLUICE_FLOAT32,
+                              Device device = cpu) {
     Tensor tensor;
-    check(tensors().empty(dtype, static_cast<int32_t>(shape.size()), shape.data(), strides.data(), cpu, 0,
+    check(tensors().empty(dtype, static_cast<int32_t>(shape.size()), shape.data(), strides.data(), device, 0,
                           &tensor.handle_));
     return tensor;
   }

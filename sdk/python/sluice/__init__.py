@@ -1,28 +1,44 @@
-"""Export PyTorch models for the Sluice trainer, and read its runs."""
+"""Train PyTorch models with Sluice, record from a loop of your own, and read runs. docs/python.md is the manual."""
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import TYPE_CHECKING
 
-from sluice.errors import ExportError
+from sluice.errors import ExportError, InputError, SluiceError
 
 if TYPE_CHECKING:
     import torch
 
+    from sluice.indexed import Edits, Indexed
     from sluice.inputs import ExampleInputs
     from sluice.reading import read
+    from sluice.recorder import Recorder
+    from sluice.runs import Run
+    from sluice.training import train
 
-__all__ = ["ExportError", "export", "read"]
+__all__ = ["Edits", "ExportError", "Indexed", "InputError", "Recorder", "Run", "SluiceError", "export", "read", "train"]
+
+_MODULES = {
+    "Edits": "indexed",
+    "Indexed": "indexed",
+    "Recorder": "recorder",
+    "Run": "runs",
+    "read": "reading",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> object:
-    """Import `read` on first use, since the modules that plugins run need neither h5py nor pandas."""
-    if name != "read":
+    """Import each name on first use, so that nobody waits for PyTorch or pandas who does not need them."""
+    if name not in _MODULES:
         raise AttributeError(f"module 'sluice' has no attribute {name!r}")
-    from sluice.reading import read
+    return getattr(importlib.import_module(f"sluice.{_MODULES[name]}"), name)
 
-    return read
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def export(module: torch.nn.Module, example_inputs: ExampleInputs, path: str | os.PathLike[str]) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 FORMAT = 1
 SEGMENT = re.compile(r"(\d+)-(\d+)-(\d+)-(\d+)\.h5")
@@ -108,15 +109,26 @@ def committed_rows(run: Path, table: str) -> pd.DataFrame:
                 raise
 
 
+def require_run(path: str | os.PathLike[str]) -> Path:
+    if not Path(path, "attempts.json").exists():
+        raise FileNotFoundError(f"{path} holds no run; name the folder that was given to train as --out")
+    return Path(path)
+
+
+def as_ids(names: list[str]) -> NDArray[Any]:
+    """Numbers, if all are spelt as such."""
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
+        return np.array([int(name) for name in names], np.int64)
+    return np.array(names, object)
+
+
 def read(run: str | os.PathLike[str], table: str = "samples", split: str = "train") -> pd.DataFrame:
     """Return the committed rows of `table`, with the columns of `sluice export`.
 
     The tables are "samples", "instances", "embeddings" and "metrics".
     The run may be live; reading never disturbs it. Where a signal did not run, its value is missing.
     """
-    folder = Path(run)
-    if not (folder / "attempts.json").exists():
-        raise FileNotFoundError(f"{folder} holds no run; name the folder that was given to train as --out")
+    folder = require_run(run)
     if table not in KEYS:
         raise ValueError(f'unknown table "{table}"; use "samples", "instances", "embeddings" or "metrics"')
     splits = read_json(folder / "data.json")["splits"]
@@ -134,8 +146,5 @@ def read(run: str | os.PathLike[str], table: str = "samples", split: str = "trai
                 rows[name] = rows[name].astype(str(rows[name].dtype).title()).mask(absent)
     for column, names in (("index", splits[split]["ids"]), ("instance", splits[split]["instance_names"])):
         if names and column in rows:
-            numeric = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
-            rows[column] = np.array([int(n) for n in names] if numeric else names, np.int64 if numeric else object)[
-                rows[column]
-            ]
+            rows[column] = as_ids(names)[rows[column]]
     return rows.rename(columns={"index": "sample"})

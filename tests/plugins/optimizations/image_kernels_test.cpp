@@ -17,6 +17,11 @@ Tensor activated(const Tensor& x, const kernels::Activation& activation) {
   }
 }
 
+/// Of an image, a filter and perhaps a bias.
+auto convolution(const auto&... settings) {
+  return [=](const auto& x) { return call<"aten::conv2d">(x[0], x[1], x.size() > 2 ? x[2] : Tensor(), settings...); };
+}
+
 TEST(kernels, fast_convolution_matches_aten) {
   for_cases("fast_convolution", 80, [](Random& random, int /*threads*/) {
     const auto pair = [&](int64_t least, int64_t choices) {
@@ -33,11 +38,7 @@ TEST(kernels, fast_convolution_matches_aten) {
     std::vector inputs{random_tensor(random, {1 + random.below(5), channels * groups, size[0], size[1]}, true),
                        random_tensor(random, {outputs, channels, window[0], window[1]})};
     if (random.below(3) > 0) inputs.push_back(random_tensor(random, {outputs}));
-    expect_like_aten(
-        [&](const auto& x) {
-          return call<"aten::conv2d">(x[0], x[1], x.size() > 2 ? x[2] : Tensor(), stride, padding, dilation, groups);
-        },
-        inputs);
+    expect_like_aten(convolution(stride, padding, dilation, groups), inputs);
   });
 }
 
@@ -76,7 +77,7 @@ TEST(kernels, wide_pointwise_convolution_matches_aten) {
   for_cases("fast_convolution", 4, [](Random& random, int /*threads*/) {
     const int64_t channels = 128 + random.below(100);
     const int64_t outputs = 128 + random.below(400);
-    expect_like_aten([](const auto& x) { return call<"aten::conv2d">(x[0], x[1], x[2]); },
+    expect_like_aten(convolution(),
                      {random_tensor(random, {1 + random.below(6), channels, 15, 14}),
                       random_tensor(random, {outputs, channels, 1, 1}), random_tensor(random, {outputs})});
   });
@@ -97,11 +98,7 @@ TEST(kernels, depthwise_convolution_matches_aten) {
     std::vector inputs{random_tensor(random, {1 + random.below(3), channels, size[0], size[1]}, true),
                        random_tensor(random, {channels, 1, window[0], window[1]})};
     if (random.below(2) == 0) inputs.push_back(random_tensor(random, {channels}));
-    expect_like_aten(
-        [&](const auto& x) {
-          return call<"aten::conv2d">(x[0], x[1], x.size() > 2 ? x[2] : Tensor(), stride, padding, dilation, channels);
-        },
-        inputs);
+    expect_like_aten(convolution(stride, padding, dilation, channels), inputs);
   });
 }
 
@@ -114,9 +111,7 @@ TEST(kernels, winograd_matches_aten) {
         random_tensor(random, {3 + random.below(3), channels, 23 + random.below(9), 23 + random.below(9)}),
         random_tensor(random, {outputs, channels, 3, 3})};
     if (random.below(2) == 0) inputs.push_back(random_tensor(random, {outputs}));
-    expect_like_aten(
-        [&](const auto& x) { return call<"aten::conv2d">(x[0], x[1], x.size() > 2 ? x[2] : Tensor(), 1, padding); },
-        inputs);
+    expect_like_aten(convolution(1, padding), inputs);
   });
 }
 

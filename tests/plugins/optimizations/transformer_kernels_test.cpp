@@ -130,7 +130,7 @@ TEST(kernels, fast_attention_drops_the_same_weights_forward_and_backward) {
     const Shape queries{2, 2, 20 + random.below(300), count};
     const Shape keys{2, 2, count, count};
     const auto ours = [&](const std::vector<Tensor>& x) {
-      backend::seed(7);
+      backend::seed(cpu, 7);
       return call<"aten::scaled_dot_product_attention">(x[0], x[1], x[2], none, chance);
     };
     // With the identity for values, the result is the weights themselves.

@@ -1,0 +1,23 @@
+# Needs CUDA's headers but no CUDA compiler. pip puts them beside PyTorch, and conda under targets/.
+set(beside_torch ${SLUICE_TORCH_ROOT}/../nvidia)
+file(GLOB hints ${beside_torch}/*/include ${SLUICE_TORCH_ROOT}/targets/*/include)
+list(APPEND hints ${SLUICE_TORCH_ROOT}/include)
+set(includes "")
+foreach(header cuda_runtime_api.h crt/host_defines.h nv/target nvtx3/nvToolsExt.h cublas_v2.h cusparse.h cusolverDn.h nccl.h)
+  string(MAKE_C_IDENTIFIER ${header} key)
+  find_path(SLUICE_CUDA_${key} ${header} HINTS ${hints} ${CUDAToolkit_ROOT}/include PATHS /usr/local/cuda/include PATH_SUFFIXES cccl)
+  if(NOT SLUICE_CUDA_${key})
+    message(WARNING "${header} was not found. Sluice will run on GPUs, but without NCCL and without ranges for Nsight.")
+    return()
+  endif()
+  list(APPEND includes ${SLUICE_CUDA_${key}})
+endforeach()
+
+add_library(cuda_extras MODULE extras.cpp)
+target_compile_definitions(cuda_extras PRIVATE USE_DISTRIBUTED USE_C10D_NCCL)
+target_include_directories(cuda_extras SYSTEM PRIVATE ${includes})
+# It links nothing: the host has loaded LibTorch's CUDA libraries by then.
+target_include_directories(cuda_extras SYSTEM PRIVATE $<TARGET_PROPERTY:Sluice::libtorch,INTERFACE_INCLUDE_DIRECTORIES>)
+set_target_properties(cuda_extras PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sluice)
+add_dependencies(sluice cuda_extras)
+install(TARGETS cuda_extras DESTINATION lib/sluice)

@@ -1,0 +1,35 @@
+// The datasets that a Recorder was given. They are read once, in the background, so that their plugin can keep a copy
+// of each sample in the run for people to look at.
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "config/config.hpp"
+#include "data/source.hpp"
+
+namespace sluice {
+
+class ShownData {
+ public:
+  /// Fills in what the catalog says of the inputs.
+  ShownData(const Config& config, const sluice_run& run, const std::vector<std::string>& splits, Catalog& catalog);
+  ShownData(const ShownData&) = delete;
+  ShownData& operator=(const ShownData&) = delete;
+  /// Stops reading.
+  ~ShownData();
+
+  void start();
+  /// Until all is read, or the process is interrupted.
+  void wait();
+
+ private:
+  void read_all();
+
+  std::vector<std::unique_ptr<Source>> sources_;
+  std::atomic<int64_t> left_ = 0;
+  std::atomic<bool> stops_ = false;
+  std::thread thread_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,57 @@
+// The run's own copy of the samples, from which it can be read without running any Python. docs/python.md has the
+// format.
+#pragma once
+
+#include <filesystem>
+
+#include "python/cache.hpp"
+#include "worker.hpp"
+
+namespace served {
+
+/// The files of one dataset: STEM.json describes it, and each STEM.N.rows has the samples that one process has added.
+class Copy {
+ public:
+  explicit Copy(std::filesystem::path stem) : stem_(std::move(stem)) {}
+
+  /// Null if the run has no copy.
+  Json description() const;
+  void list_rows(int64_t count);
+  bool is_empty() const { return files_.empty(); }
+  /// Fills in the sample, unless it is null. Returns its texts, and whether it has been made smaller.
+  std::pair<sluice::Fields, bool> read(int64_t index, int64_t input_count, sluice_sample* sample) const;
+
+ private:
+  friend class Copier;
+  struct Place {
+    int32_t file = -1;
+    int64_t offset = 0;
+    uint64_t target = 0;  ///< a hash
+  };
+
+  std::filesystem::path stem_;
+  std::vector<Descriptor> files_;
+  std::vector<Place> places_;
+};
+
+/// Adds the samples that the copy lacks. If it cannot, it says so once, and the run goes on.
+class Copier {
+ public:
+  Copier(const std::filesystem::path& stem, const Json& description, int64_t budget_bytes);
+  bool has_earlier_rows() const { return !earlier_.is_empty(); }
+  /// On any number of threads.
+  void add(sluice_sample& sample, int64_t input_count, const sluice::Fields& texts);
+  void flush();
+
+ private:
+  void give_up();
+
+  Copy earlier_;
+  size_t bytes_for_each_;
+  std::mutex mutex_;
+  sluice::python::detail::File file_;
+  std::vector<bool> is_seen_;
+  bool has_given_up_ = false;
+};
+
+}  // namespace served

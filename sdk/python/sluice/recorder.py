@@ -1,0 +1,278 @@
+"""Records a PyTorch loop of the user's own as an ordinary run.
+
+The rows go through a host process, which has the signals and the store. It is asked, in JSON, to "begin" an attempt, to
+give the "edits", to "commit" and to "end".
+"""
+
+from __future__ import annotations
+
+import atexit
+import operator
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal
+
+import numpy as np
+
+from sluice.calls import NO_LABEL, BadCall, Call, Packer, framed
+from sluice.errors import InputError
+from sluice.indexed import Edits, Indexed
+from sluice.items import DTYPES, TASKS, Source, class_names_of
+from sluice.ranks import Ranks
+from sluice.recording_host import Outbox, RecordingHost
+
+Task = Literal["classification", "multi_label", "regression"]
+Split = Literal["train", "val"]
+# The name of the model's output, the loss, the labels' type, and the signal for them.
+TASK_PARTS = {
+    "classification": ("logits", "cross_entropy", "int64", "classification"),
+    "multi_label": ("logits", "binary_cross_entropy", "float32", "classification"),
+    "regression": ("prediction", "squared_error", "float32", "regression"),
+}
+EPOCHS_WITH_EMBEDDINGS = 2
+
+
+def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any) -> list[str]:
+    if task == "regression":
+        return []
+    given = class_names_of(dataset) if classes is None else range(classes) if isinstance(classes, int) else classes
+    if given is None:
+        raise InputError('give the Recorder classes=, their names or their number; or task="regression"')
+    names = [str(name) for name in (given.tolist() if hasattr(given, "tolist") else given)]
+    if isinstance(given, str | set) or len(names) < 2:
+        raise InputError(f"classes must be a list of two or more names in the order of their numbers, not {given!r}")
+    return names
+
+
+def _describe_split(name: str, dataset: Any, given_ids: Any) -> dict[str, Any]:
+    ids = (
+        []
+        if given_ids is None
+        else [str(one) for one in (given_ids.tolist() if hasattr(given_ids, "tolist") else given_ids)]
+    )
+    if len(set(ids)) < len(ids):
+        raise InputError(f"the ids of {name} repeat; give each sample its own")
+    if dataset is not None and not hasattr(dataset, "__len__"):
+        raise InputError(f"the dataset of {name} has no length; give a map-style one, or leave it out")
+    if dataset is not None and ids and len(ids) != len(dataset):
+        raise InputError(f"{name} has {len(dataset)} samples, but {len(ids)} ids")
+    count = len(ids) if dataset is None else len(dataset)
+    return {"count": count, "ids": ids, "is_sized": count > 0}
+
+
+def _copy_from_devices(call: Call) -> list[Any]:
+    """Starts the copies, and returns the events that follow them. What is on the CPU is copied at once."""
+    import torch  # noqa: PLC0415 - a loop in NumPy needs none
+
+    devices = set()
+    for name in ("indices", "answers", "labels", "losses", "embeddings"):
+        value = getattr(call, name)
+        if isinstance(value, torch.Tensor):
+            devices.add(value.device)
+            setattr(call, name, value.detach().to("cpu", non_blocking=True, copy=True))
+        elif value is not None:
+            setattr(call, name, np.array(value))
+    return [torch.accelerator.current_stream(device).record_event() for device in devices if device.type != "cpu"]
+
+
+class Recorder:
+    """See docs/python.md. Use it in a `with` block, or call `close`."""
+
+    def __init__(
+        self,
+        out: str | os.PathLike[str],
+        classes: Sequence[object] | int | None = None,
+        dataset: Any = None,
+        *,
+        val: Any = None,
+        ids: Sequence[object] | None = None,
+        val_ids: Sequence[object] | None = None,
+        task: Task = "classification",
+        resume: bool | None = None,
+        signals: Sequence[str | Mapping[str, Any]] | None = None,
+        plugin_path: Sequence[str | os.PathLike[str]] = (),
+        store: Mapping[str, Any] | None = None,
+        keep_mb: float = 256,
+    ) -> None:
+        if task not in TASK_PARTS:
+            raise InputError(f"unknown task {task!r}; use one of {list(TASK_PARTS)}")
+        self.path = Path(out)
+        datasets = {
+            name: given.dataset if isinstance(given, Indexed) else given
+            for name, given in (("train", dataset), ("val", val))
+        }
+        names = _class_names(classes, task, datasets["train"])
+        splits = {name: _describe_split(name, datasets[name], own) for name, own in (("train", ids), ("val", val_ids))}
+        self._ranks = Ranks(self.path.absolute())
+        sources = {
+            name: Source(given, splits[name]["ids"], only_to_show=True)
+            for name, given in datasets.items()
+            if given is not None and self._ranks.leads and keep_mb > 0
+        }
+        output, loss, label_type, signal = TASK_PARTS[task]
+        config = {
+            "device": "cpu",
+            "threads": 1,
+            "data": {name: {"plugin": "python", "name": name, "workers": 1, "keep_mb": keep_mb} for name in splits},
+            "signals": ["loss", signal, "embedding"] if signals is None else list(signals),
+            "plugin_path": list(plugin_path),
+            "store": store,
+        }
+        opening = {
+            "task": TASKS[task],
+            "classes": names,
+            "target_dtype": DTYPES[np.dtype(label_type)],
+            "target_shape": [] if task == "classification" else [len(names) or 1],
+            "output": output,
+            "loss": loss,
+            "splits": {name: split for name, split in splits.items() if name == "train" or split["is_sized"]},
+            "shown": list(sources),
+            "rank": self._ranks.rank,
+            "ranks": self._ranks.count,
+            "may_go_on": resume is not False,
+        }
+        self._task = task
+        self._may_replace = resume is True
+        self._packer = Packer(task, names, {name: split["count"] for name, split in splits.items()})
+        self._host = RecordingHost(self.path, config, sources)
+        try:
+            self._earlier = self._ranks.from_leader("open", lambda: self._host.ask(opening))
+            if not self._ranks.leads:
+                self._host.ask(opening)
+        except BaseException:
+            self._host.close()
+            raise
+        self._outbox = Outbox(self._host, self._packer)
+        self._calls = 0
+        self._epoch = 0
+        self._step: int | None = None  # of the next training batch, once the attempt has begun
+        self._last_step = 0
+        self._embedded_epochs: dict[str, set[int]] = {"train": set(), "val": set()}
+        self._is_closed = False
+        self._process = os.getpid()
+        atexit.register(self._close_at_exit)
+
+    @property
+    def last_epoch(self) -> int | None:
+        """The last one that the run had rows of when this Recorder was made."""
+        return self._earlier["last_epoch"]  # type: ignore[no-any-return]
+
+    def log(
+        self,
+        indices: Any,
+        logits: Any,
+        labels: Any,
+        *,
+        epoch: int,
+        split: Split = "train",
+        embeddings: Any = None,
+        loss: Any = None,
+        step: int | None = None,
+    ) -> None:
+        """Record one batch. It never waits for a device, and keeps none of the tensors that it is given."""
+        if self._is_closed:
+            raise InputError("the Recorder is closed; make a new one to go on with the run")
+        self._calls += 1
+        call = Call(self._calls, split, epoch, indices, logits, labels, loss, embeddings)
+        try:
+            self._check_place(call, step)
+            self._packer.check_shapes(call)
+            if len(indices) > 0:
+                self._record(call, step)
+        except BadCall as problem:
+            raise InputError(f"{call}: {problem}") from None
+        if self._outbox.problems:
+            raise self._outbox.problems.pop(0)
+
+    def _check_place(self, call: Call, step: int | None) -> None:
+        if call.split not in self._embedded_epochs:
+            raise BadCall('the split must be "train" or "val"')
+        try:
+            call.epoch = operator.index(call.epoch)
+            is_in_order = call.epoch >= self._epoch and (step is None or operator.index(step) >= self._last_step)
+        except TypeError:
+            raise BadCall("the epoch and the step must be whole numbers") from None
+        if not is_in_order:
+            raise BadCall(f"the run is at epoch {self._epoch} and step {self._last_step}; neither can go back")
+
+    def _record(self, call: Call, step: int | None) -> None:
+        if call.embeddings is not None:
+            epochs = self._embedded_epochs[call.split]
+            if len(epochs) < EPOCHS_WITH_EMBEDDINGS:
+                epochs.add(call.epoch)
+            call.embeddings = call.embeddings if call.epoch in epochs else None
+        values = (call.indices, call.answers, call.labels, call.losses, call.embeddings)
+        packed = self._packer.pack(call) if all([getattr(value, "is_cpu", True) for value in values]) else None  # noqa: C419
+        if self._step is None:
+            self._step = self._begin(call.epoch, call.split, step)
+        step = self._last_step = self._step if step is None else int(step)
+        self._epoch = call.epoch
+        self._step = step + (call.split == "train")
+        if packed:
+            self._outbox.put(framed(call, step, packed), len(packed[1]))
+        else:
+            size = sum(getattr(value, "nbytes", 0) for value in values)
+            self._outbox.put((call, step, _copy_from_devices(call)), size)
+
+    def _begin(self, epoch: int, split: str, step: int | None) -> int:
+        """Rows from this point on are trained again. Unless that was asked for, only a broken-off epoch's may be."""
+        if self.last_epoch is not None and not self._may_replace:
+            first_new = self.last_epoch + (self._earlier["has_finished"] and split == "train")
+            if epoch < first_new:
+                raise BadCall(
+                    f"{self.path} has rows up to epoch {self.last_epoch}; go on from there, choose another folder, or "
+                    "give the Recorder resume=True to replace those from this epoch on"
+                )
+        request = {"do": "begin", "epoch": epoch, "split": split, "step": None if step is None else int(step)}
+        begun = self._ranks.from_leader("begin", lambda: self._host.ask(request))
+        if not self._ranks.leads:
+            self._host.ask({"do": "begin", **begun})
+        return int(begun["step"])
+
+    def edits(self, split: Split = "train") -> Edits:
+        """All edits so far. They count as applied from this step on. Every rank must call it."""
+        request = {"do": "edits", "split": split, "step": self._step}
+        found = self._ranks.from_leader("edits", lambda: self._host.ask(request))
+        convert: Any = {"classification": lambda v: int(v[0]), "regression": lambda v: v[0]}.get(self._task, list)
+        labels = {index: convert(values) for index, values in found["labels"]}
+        return Edits(set(found["discarded"]), labels, dict(found["weights"]))
+
+    def flush(self) -> None:
+        """Wait until all that is logged is safe on disk. Call it beside your own checkpoints."""
+        self._outbox.send(waits=True)
+        self._host.ask({"do": "commit"})
+        if self._outbox.problems:
+            raise self._outbox.problems.pop(0)
+
+    def close(self, status: Literal["finished", "interrupted", "failed"] = "finished") -> None:
+        if self._is_closed or os.getpid() != self._process:
+            return
+        self._is_closed = True
+        atexit.unregister(self._close_at_exit)
+        self._outbox.stop()
+        try:
+            self._outbox.send(waits=True)
+            self._host.ask({"do": "commit"})
+            if not self._ranks.leave(has_finished=status == "finished") and status == "finished":
+                status = "interrupted"
+            self._host.ask({"do": "end", "status": status})
+        finally:
+            self._host.close()
+        if self._packer.unlabelled:
+            print(f"sluice: left out {self._packer.unlabelled} rows whose label is {NO_LABEL}", file=sys.stderr)
+        if self._outbox.problems and status == "finished":
+            raise self._outbox.problems[0]
+
+    def _close_at_exit(self) -> None:
+        self.close("failed" if hasattr(sys, "last_value") and not hasattr(sys, "ps1") else "finished")
+
+    def __enter__(self) -> Recorder:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close("finished" if kind is None else "failed" if issubclass(kind, Exception) else "interrupted")

@@ -1,0 +1,164 @@
+"""The host process of a Recorder, and the calls on their way to it. host/cli/record.cpp is the other end."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sluice.calls import BadCall, Call, Packer, framed
+from sluice.errors import InputError
+from sluice.items import Source
+from sluice.program import Messages, find_program
+from sluice.serving import Server
+
+FRAME = struct.Struct("=qq")
+SENDING_SECONDS = 0.25
+# Past this, the loop waits for the host.
+MOST_WAITING_BYTES = 16 << 20
+
+
+def _show(line: str) -> None:
+    print(f"sluice: {line}", file=sys.stderr)
+
+
+class RecordingHost:
+    def __init__(self, out: Path, config: Mapping[str, Any], sources: Mapping[str, Source]) -> None:
+        program, environment = find_program()
+        self._server = Server(sources) if sources else None
+        self._lock = threading.Lock()
+        self._scratch = tempfile.TemporaryDirectory()
+        self._config = Path(self._scratch.name) / "config.json"
+        self._config.write_text(json.dumps(config, default=os.fspath))
+        self._messages = Messages(
+            _show,
+            (f"{self._config}: ", ""),
+            ("add --resume to go on with it, or choose", "leave out resume=False, or choose"),
+            ("another --out", "another folder"),
+        )
+        self._process = subprocess.Popen(
+            [program, "record", self._config, "--out", out],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            env=environment | (self._server.variables if self._server else {}),
+            pass_fds=[self._server.control.fileno()] if self._server else [],
+            start_new_session=True,  # so that it outlives a Ctrl-C or a kill of the loop, and commits what it has
+        )
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._input, self._answers = self._process.stdin, self._process.stdout
+        self._reader = threading.Thread(target=self._messages.take, args=[self._process.stderr], daemon=True)
+        self._reader.start()
+        # Otherwise a forked worker of the loop's DataLoader would hide from the host that the loop has been killed.
+        os.register_at_fork(after_in_child=self._input.close)
+
+    def _failure(self) -> Exception:
+        status = self._process.wait()
+        self._reader.join()
+        return self._messages.error(status)
+
+    def send(self, data: bytes, *, is_request: bool = False) -> None:
+        left = memoryview(FRAME.pack(is_request, len(data)) + data)
+        with self._lock:
+            try:
+                while left:
+                    left = left[self._input.write(left) :]
+            except BrokenPipeError:
+                raise self._failure() from None
+
+    def ask(self, request: Mapping[str, Any]) -> Any:
+        self.send(json.dumps(request).encode(), is_request=True)
+        answer = b""
+        while not answer.endswith(b"\n"):
+            try:
+                more = self._answers.read(1 << 16)
+            except KeyboardInterrupt:
+                if request.get("do") != "end":
+                    raise
+                self._process.send_signal(signal.SIGINT)  # which stops it copying samples
+                continue
+            if not more:
+                raise self._failure()
+            answer += more
+        return json.loads(answer)
+
+    def close(self) -> None:
+        self._input.close()
+        self._process.wait()
+        if self._server:
+            self._server.close()
+        self._reader.join()
+        for stream in (self._answers, self._process.stderr):
+            if stream:
+                stream.close()
+        self._scratch.cleanup()
+
+
+class Outbox:
+    """Calls in their order. A thread sends them a few times a second, and never waits for a device to do so."""
+
+    def __init__(self, host: RecordingHost, packer: Packer) -> None:
+        self._host = host
+        self._packer = packer
+        # Each is packed, or else has the events after which its copies from a device have arrived.
+        self._calls: deque[bytes | tuple[Call, int, list[Any]]] = deque()
+        self._bytes = 0
+        self._sending = threading.Lock()
+        self._stops = threading.Event()
+        self.problems: list[Exception] = []
+        self._thread = threading.Thread(target=self._keep_sending, daemon=True)
+        self._thread.start()
+
+    def put(self, entry: bytes | tuple[Call, int, list[Any]], size: int) -> None:
+        self._calls.append(entry)
+        self._bytes += size
+        if self._bytes > MOST_WAITING_BYTES:
+            self.send(waits=False)
+
+    def send(self, *, waits: bool) -> None:
+        with self._sending:
+            self._bytes = 0
+            parts = []
+            for _ in range(len(self._calls)):
+                entry = self._calls[0]
+                if not isinstance(entry, bytes):
+                    call, step, events = entry
+                    if not waits and not all(event.query() for event in events):
+                        break
+                    for event in events if waits else ():
+                        event.synchronize()
+                    entry = self._pack_late(call, step)
+                parts.append(entry)
+                self._calls.popleft()
+            if parts:
+                self._host.send(b"".join(parts))
+
+    def _pack_late(self, call: Call, step: int) -> bytes:
+        try:
+            return framed(call, step, self._packer.pack(call))
+        except BadCall as problem:
+            self.problems.append(InputError(f"{call}: {problem}. Its rows are not recorded"))
+            return b""
+
+    def _keep_sending(self) -> None:
+        try:
+            while not self._stops.wait(SENDING_SECONDS):
+                self.send(waits=False)
+        except Exception as error:
+            self.problems.append(error)
+
+    def stop(self) -> None:
+        self._stops.set()
+        with contextlib.suppress(RuntimeError):  # as Python shuts down
+            self._thread.join()

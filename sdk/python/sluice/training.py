@@ -1,0 +1,223 @@
+"""sluice.train: exports a module, trains it in the host on a dataset of this process, and loads the weights back."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from sluice.archive import Archive, warn_of_eval_mode
+from sluice.errors import InputError
+from sluice.first_items import FirstItems
+from sluice.items import Source, class_names_of
+from sluice.program import Messages, find_program
+from sluice.runs import Run
+from sluice.serving import Server
+from sluice.weights import load_weights
+
+WORDINGS = (
+    (" in the dataset's options", " as a keyword"),
+    ("with --resume", "with resume=True"),
+    ("--accept-changed-data", "accept_changed_data=True"),
+    ("another --out", "another out"),
+)
+
+
+class Display:
+    """The host's lines, under a bar where it can be redrawn. In a log, the bar is a line now and then."""
+
+    def __init__(self, *, is_quiet: bool) -> None:
+        self.is_quiet = is_quiet
+        self.redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self.bar_width = 0
+        self.shown_at = time.monotonic()
+
+    def __call__(self, line: str) -> None:
+        if line.startswith("progress: "):
+            self.draw(line.removeprefix("progress: "))
+        elif line.startswith("warning: "):
+            self.clear()
+            warnings.warn(line.removeprefix("warning: "), stacklevel=5)
+        elif not self.is_quiet and not line.startswith(("stopped, and saved", "  ")):
+            self.clear()
+            print(line, file=sys.stderr, flush=True)
+
+    def draw(self, bar: str) -> None:
+        if self.is_quiet:
+            return
+        if self.redraws:
+            print("\r" + bar.ljust(self.bar_width), end="", file=sys.stderr, flush=True)
+            self.bar_width = len(bar)
+        elif time.monotonic() - self.shown_at > 10:
+            self.shown_at = time.monotonic()
+            print(bar, file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self.bar_width:
+            print("\r" + " " * self.bar_width + "\r", end="", file=sys.stderr)
+        self.bar_width = 0
+
+
+def run_host(config: Mapping[str, Any], flags: list[str], server: Server, display: Display) -> None:
+    program, environment = find_program()
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch) / "config.json"
+        messages = Messages(display, (f"{file}: ", ""), *WORDINGS)
+        file.write_text(json.dumps(config, default=lambda v: v.tolist() if hasattr(v, "tolist") else os.fspath(v)))
+        with subprocess.Popen(
+            [program, "train", file, *flags],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            env=environment | server.variables | {"SLUICE_PROGRESS": "1"},
+            pass_fds=[server.control.fileno()],
+            start_new_session=True,  # it gets one Ctrl-C, from here, and would take a second for haste
+        ) as host:
+            assert host.stderr
+            try:
+                messages.take(host.stderr)
+            except BaseException as error:
+                try:
+                    host.send_signal(signal.SIGINT)
+                    host.stderr.read()
+                except BaseException:
+                    host.kill()
+                    raise
+                if isinstance(error, KeyboardInterrupt):
+                    display.clear()
+                    print("stopped; to go on, call sluice.train again with resume=True", file=sys.stderr)
+                raise
+            finally:
+                display.clear()
+    if host.returncode > 128:
+        raise KeyboardInterrupt("the host was told to stop; to go on, call sluice.train again with resume=True")
+    if host.returncode != 0:
+        raise messages.error(host.returncode)
+
+
+def describe_model(module: torch.nn.Module, first: FirstItems, file: Path, *, goes_on: bool) -> Any:
+    """The exported file's model.json. A run that goes on keeps the file that it began with."""
+    if not goes_on:
+        archive = Archive(module, first.inputs)
+        if archive.left_in_eval:
+            warn_of_eval_mode(archive.left_in_eval)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        archive.write(file)
+        return archive.model
+    if not file.exists():
+        raise InputError(f"{file.parent}: holds a run that sluice.train has not made; choose another out")
+    with zipfile.ZipFile(file) as stored:
+        described = json.loads(stored.read("model.json"))
+    shapes = {name: entry["shape"] for entry in described["tensors"] for name in entry["names"]}
+    for name, parameter in module.named_parameters():
+        if shapes.get(name) != list(parameter.shape):
+            raise InputError(f'{file.parent}: is a run of another model, whose "{name}" differs; choose another out')
+    return described
+
+
+def dataset_options(first: FirstItems, described: Any, task: str, classes: Any) -> dict[str, Any]:
+    output_shape = described["output_shape"] or []
+    chosen = first.task(output_shape) if task == "auto" else task
+    names = range(classes) if isinstance(classes, int) else classes
+    names = first.classes(chosen, output_shape) if names is None else [str(name) for name in names]
+    options = {
+        "plugin": "python",
+        "task": "auto" if chosen == "regression" and task == "auto" else chosen,
+        "classes": names,
+    }
+    if isinstance(first.inputs, Mapping):
+        options["inputs"] = list(first.inputs)
+        options["varying"] = [entry["name"] for entry in described["inputs"] if "lengths" in entry]
+    return options
+
+
+def default_signals(first: FirstItems, task: str) -> list[str]:
+    of_labels = ["classification"] if task == "multi_label" else []
+    if first.has_plain_label:
+        of_labels = ["classification" if task == "classification" else "regression"]
+    return ["loss", *of_labels, "embedding"]
+
+
+def with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
+    """The host takes a path as relative to the config's file, which the caller never sees."""
+    weights = config.get("weights")
+    if isinstance(weights, Mapping) and "path" in weights:
+        config["weights"] = {**weights, "path": os.path.abspath(weights["path"])}
+    for key in ("edits", "weights"):
+        if isinstance(config.get(key), str | os.PathLike):
+            config[key] = os.path.abspath(config[key])
+    if isinstance(config.get("plugin_path"), list | tuple):
+        config["plugin_path"] = [os.path.abspath(folder) for folder in config["plugin_path"]]
+    return config
+
+
+def train(
+    model: torch.nn.Module,
+    dataset: Any,
+    val: Any = None,
+    *,
+    out: str | os.PathLike[str],
+    batch_size: int | None = None,
+    shuffle: bool | None = None,
+    classes: Sequence[object] | int | None = None,
+    task: Literal["auto", "classification", "multi_label", "regression"] = "auto",
+    ignore_label: int | float | str | None = None,
+    workers: int | None = None,
+    keep_mb: float = 256,
+    resume: bool = False,
+    accept_changed_data: bool = False,
+    quiet: bool = False,
+    **config: Any,
+) -> Run:
+    """Train `model` on `dataset`, and leave the trained weights in it. See docs/python.md.
+
+    `val` is a dataset, or the part of `dataset` to hold out. Other keywords are keys of the config.
+    """
+    folder = Path(out).absolute()
+    has_run, is_new = (folder / "attempts.json").exists(), not folder.exists()
+    if has_run and not resume:
+        raise InputError(f"{out}: already holds a run; give resume=True to go on with it, or another out")
+    if not has_run and (folder / "model.zip").exists() and not (folder / ".lock").exists():
+        raise InputError(f"{out}: holds model.zip, which a run would overwrite; choose another out")
+    has_own_val = val is not None and not isinstance(val, int | float | dict)
+    datasets = {"train": dataset, "val": val} if has_own_val else {"train": dataset}
+    # Before any item is read here, since workers must not share a file that a dataset opens on first use.
+    server = Server({name: Source(own, keeps_types=True) for name, own in datasets.items()})
+    try:
+        first = FirstItems.of(dataset, model)
+        if first.unused:
+            warnings.warn(f"forward does not take {first.unused}, so the model does not get them", stacklevel=2)
+        described = describe_model(model, first, folder / "model.zip", goes_on=has_run)
+        options = dataset_options(first, described, task, class_names_of(dataset) if classes is None else classes)
+        if ignore_label is not None:
+            options["ignore_label"] = ignore_label
+            if options["classes"] and str(ignore_label) not in options["classes"]:
+                options["classes"].append(str(ignore_label))
+        data = {name: options | {"name": name, "workers": workers, "keep_mb": keep_mb} for name in datasets}
+        given = {"val": None if has_own_val else val, "batch_size": batch_size, "shuffle": shuffle}
+        defaults = {"signals": default_signals(first, options["task"]), "optimizations": "all"}
+        config = defaults | with_absolute_paths(config)
+        config["model"] = {"plugin": "pytorch", "path": folder / "model.zip"}
+        config["data"] = {**config.get("data", {}), **{k: v for k, v in given.items() if v is not None}, **data}
+        flags = [f"--out={folder}", *["--resume"] * resume, *["--accept-changed-data"] * accept_changed_data]
+        run_host(config, flags, server, Display(is_quiet=quiet))
+    finally:
+        server.close()
+        if not (folder / "attempts.json").exists():
+            with contextlib.suppress(OSError):
+                (folder / "model.zip").unlink()
+                if is_new:
+                    folder.rmdir()
+    load_weights(model, folder / "weights.safetensors")
+    return Run(out)

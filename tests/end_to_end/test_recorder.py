@@ -1,0 +1,313 @@
+"""sluice.Recorder, in loops of the user's own."""
+
+import gc
+import json
+import os
+import signal
+import subprocess
+import sys
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from sklearn.metrics import f1_score
+from torch.utils.data import DataLoader, TensorDataset
+
+import sluice
+from helpers.processes import alive_with
+from helpers.program import BUILD, run, table
+
+LOGITS = torch.randn(20, 3, generator=torch.Generator().manual_seed(0))
+LABELS = torch.arange(20) % 3
+
+
+def log_epoch(recorder, epoch, split="train", count=20, **more):
+    for indices in torch.arange(count).split(8):
+        recorder.log(indices, LOGITS[indices] * (epoch + 1), LABELS[indices], epoch=epoch, split=split, **more)
+
+
+def test_its_rows_are_those_that_the_host_records_for_the_same_outputs(job, tmp_path):
+    witness = {"plugin": "witness", "columns": ["logits"]}
+    trained = job(
+        signals=["loss", "classification", witness],
+        data={"val": {"plugin": "synthetic", "count": 9, "shape": [1, 8, 8]}},
+    ).train()
+    with sluice.Recorder(tmp_path / "run", classes=4) as recorder:
+        for epoch in range(2):
+            for split in ("train", "val"):
+                for _, rows in trained.rows(split=split).query(f"epoch == {epoch}").groupby("step"):
+                    recorder.log(
+                        rows["sample"].to_numpy(), np.stack(rows.logits), rows.label.tolist(), epoch=epoch, split=split
+                    )
+    recorded = sluice.Run(tmp_path / "run")
+    for split in ("train", "val"):
+        pd.testing.assert_frame_equal(recorded.samples(split), trained.rows(split=split).drop(columns="logits"))
+    pd.testing.assert_series_equal(recorded.metrics().loss, trained.rows("metrics").loss)
+    assert recorded.summary["val"] == pytest.approx(trained.summary["val"])
+    assert [epoch["train.loss"] for epoch in recorded.summary["history"]] == pytest.approx(
+        [epoch["train.loss"] for epoch in trained.summary["history"]]
+    )
+    assert run("suspects", recorded.path).stdout == run("suspects", trained.out).stdout
+    assert (recorded.summary["status"], recorded.summary["steps"]) == ("finished", 14)
+    assert "a dataset that Recorder or sluice.train is given" in run("report", recorded.path).stderr
+    assert "has no model" in run("predict", recorded.path, status=2).stderr
+
+
+@pytest.mark.parametrize("kind", ["tensors", "pillow", "arrays", "texts", "dicts"])
+def test_every_command_works_with_pictures_or_texts_from_the_dataset(tmp_path, random, kind):
+    pictures = random.integers(0, 255, (20, 24, 24, 3), np.uint8)
+    pictures[19] = pictures[0]
+    texts = [" ".join(map(str, picture.ravel()[:12])) + " <b>words" for picture in pictures]
+    items = {
+        "tensors": TensorDataset(torch.tensor(pictures).permute(0, 3, 1, 2) / 255, LABELS),
+        "pillow": [(Image.fromarray(picture), 0) for picture in pictures],
+        "arrays": sluice.Indexed([{"image": picture, "label": 0} for picture in pictures]),
+        "texts": [(text, 0) for text in texts],
+        "dicts": [{"text": text, "input_ids": picture.ravel()[:12].tolist()} for text, picture in zip(texts, pictures)],
+    }[kind]
+    ids = [f"={i}.png" for i in range(20)]
+    with sluice.Recorder(tmp_path / "run", ["a", "b", "c"], items, ids=ids) as recorder:
+        for epoch in range(3):
+            log_epoch(recorder, epoch)
+            log_epoch(recorder, epoch, "val", count=5)
+    done = sluice.Run(tmp_path / "run")
+    assert sorted(done.suspects()["sample"]) == sorted(ids)
+    with pytest.warns(UserWarning, match="the inputs of 5 samples could not be compared"):
+        twins = done.duplicates().query("flagged")
+    assert (set(twins["sample"]), set(twins.label), set(twins.conflict)) == ({"=0.png", "=19.png"}, {"a", "b"}, {True})
+    run("report", done.path)
+    page = (done.path / "report.html").read_text()
+    assert page.count("b>words" if kind in ("texts", "dicts") else "data:image/jpeg") >= 20
+    assert table("export", done.path, "--table", "labels").label.tolist() == ["abc"[label] for label in LABELS]
+
+
+def test_embeddings_are_kept_from_the_first_two_epochs_that_have_them(tmp_path, random):
+    embeddings = torch.tensor(random.normal(size=(20, 16)))
+    with sluice.Recorder(tmp_path / "run", 3) as recorder:
+        for epoch in range(1, 6):
+            recorder.log(range(20), LOGITS, LABELS, epoch=epoch, embeddings=embeddings if epoch > 2 else None)
+    rows = sluice.read(tmp_path / "run", "embeddings")
+    assert set(rows.epoch) == {3, 4}
+    np.testing.assert_allclose(np.stack(rows.embedding[:20]), embeddings, atol=1e-3)
+    assert len(table("duplicates", tmp_path / "run")) == 20
+
+
+def test_other_tasks_an_own_loss_and_samples_without_a_label(tmp_path):
+    def recorded(name, outputs, labels, loss=None, **options):
+        with sluice.Recorder(tmp_path / name, **options) as recorder:
+            for split in ("train", "val"):
+                recorder.log(torch.arange(20), outputs, labels, epoch=0, loss=loss, split=split)
+        done = sluice.Run(tmp_path / name)
+        assert len(table("suspects", done.path)) == 20
+        return done
+
+    bce = torch.nn.functional.binary_cross_entropy_with_logits
+    values = recorded("values", LOGITS[:, 0], LOGITS[:, 1], task="regression")
+    assert values.summary["val"]["mae"] == pytest.approx((LOGITS[:, 0] - LOGITS[:, 1]).abs().mean().item())
+    flags = (LOGITS > 0).flip(0).float()
+    sets = recorded("sets", LOGITS, flags, classes=3, task="multi_label")
+    np.testing.assert_allclose(sets.samples().loss, bce(LOGITS, flags, reduction="none").mean(1), 1e-5)
+    binary = recorded("binary", LOGITS[:, :1].bfloat16(), flags[:, 0], classes=["no", "yes"])
+    np.testing.assert_allclose(
+        binary.samples().loss, bce(LOGITS[:, 0].bfloat16().float(), flags[:, 0], reduction="none"), 1e-5
+    )
+    named = recorded("named", LOGITS, ["abc"[label] for label in LABELS], torch.arange(20.0), classes=["a", "b", "c"])
+    assert named.samples().loss.tolist() == [*range(20)]
+    partly = recorded("partly", LOGITS, LABELS.masked_fill(torch.arange(20) < 5, -100), classes=3)
+    assert partly.samples()["sample"].tolist() == [*range(5, 20)]
+    assert partly.summary["val"]["f1"] == pytest.approx(f1_score(LABELS[5:], LOGITS.argmax(1)[5:], average="macro"))
+    run("report", partly.path)
+
+
+def test_it_keeps_no_tensor_and_does_not_see_later_writes(tmp_path):
+    with sluice.Recorder(tmp_path / "run", 3) as recorder:
+        logits, labels = LOGITS.clone().requires_grad_() * 1, LABELS.clone()
+        recorder.log(torch.arange(20), logits, labels, epoch=0)
+        labels.zero_()
+        watched = weakref.ref(logits)
+        del logits
+        gc.collect()
+        assert watched() is None
+    assert sluice.read(tmp_path / "run").label.tolist() == LABELS.tolist()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (
+            {"logits": LOGITS[:, :2]},
+            r"the outputs have the shape \[20, 2\], but 20 indices and 3 classes need \[20, 3\]",
+        ),
+        ({"labels": LABELS[:5]}, r"the labels have the shape \[5\]"),
+        ({"labels": LOGITS}, "multi_label"),
+        ({"labels": LABELS + 1}, "unknown class 3"),
+        ({"labels": LABELS - 1}, "unknown class -1"),
+        ({"labels": LABELS / 2}, "unknown class 0.5"),
+        ({"labels": ["x"] * 20}, "unknown class 'x'"),
+        ({"indices": torch.arange(20) + 1}, "the index 20 is not from 0 to 19"),
+        ({"indices": torch.arange(20) - 1}, "the index -1"),
+        ({"indices": torch.arange(20.0)}, "of the type float32"),
+        ({"loss": torch.tensor(1.0)}, 'reduction="none"'),
+        ({"embeddings": torch.zeros(3, 4)}, "the embeddings have the shape"),
+        ({"split": "test"}, "the split must be"),
+        ({"epoch": 0}, "neither can go back"),
+        ({"epoch": 1.5}, "whole numbers"),
+    ],
+)
+def test_a_bad_call_raises_and_costs_no_other_rows(tmp_path, changes, message):
+    good = {"indices": torch.arange(20), "logits": LOGITS, "labels": LABELS, "epoch": 1}
+    with sluice.Recorder(tmp_path / "run", 3, ids=range(20)) as recorder:
+        recorder.log(**good)
+        with pytest.raises(sluice.InputError, match=rf"call 2 of log \(epoch .*\): .*{message}"):
+            recorder.log(**good | changes)
+        recorder.log(**good)
+    assert sluice.read(tmp_path / "run").step.tolist() == [0] * 20 + [1] * 20
+
+
+def test_it_goes_on_with_a_run_but_replaces_rows_only_when_asked(tmp_path, job):
+    out = tmp_path / "run"
+
+    def record(*epochs, classes=3, **options):
+        with sluice.Recorder(out, classes, **options) as recorder:
+            for epoch in epochs:
+                log_epoch(recorder, epoch)
+                log_epoch(recorder, epoch, "val", 4)
+        done = sluice.Run(out)
+        return done.samples().groupby("epoch").step.agg(["size", "min"]).values.tolist(), done.metrics(
+            "val"
+        ).epoch.tolist()
+
+    record(0, 1)
+    assert record(2) == ([[20, 0], [20, 3], [20, 6]], [0, 1, 2])
+    for options, message in [
+        ({}, "has rows up to epoch 2"),
+        ({"resume": False}, "already holds a run"),
+        ({"classes": list("xyz")}, "with the classes 0, 1, 2"),
+    ]:
+        with pytest.raises(sluice.InputError, match=message):
+            record(0, **options)
+    assert sluice.Run(out).summary["status"] == "finished"
+    assert record(1, resume=True) == ([[20, 0], [20, 3]], [0, 1])
+    with sluice.Recorder(out, 3), pytest.raises(sluice.InputError, match="another process"):
+        sluice.Recorder(out, 3)
+    with pytest.raises(sluice.InputError, match="Sluice has trained"):
+        sluice.Recorder(job().train().out, 4)
+
+
+def test_edits_come_back_to_the_loop_and_a_relabelled_sample_starts_over(tmp_path):
+    dataset = TensorDataset(LOGITS, LABELS)
+    with sluice.Recorder(tmp_path / "run", ["a", "b", "c"], dataset) as recorder:
+        for epoch in range(4):
+            edits = recorder.edits()
+            for indices, logits, labels in DataLoader(sluice.Indexed(dataset, edits), 8):
+                recorder.log(indices, logits, labels, epoch=epoch)
+            if epoch == 1:
+                recorder.flush()
+                (tmp_path / "edits.csv").write_text("sample,action,value\n3,discard,\n4,relabel,c\n5,weight,0.5\n")
+                run("curate", tmp_path / "run", "--edits", tmp_path / "edits.csv")
+    assert edits == sluice.Edits({3}, {4: 2}, {5: 0.5})
+    done = sluice.Run(tmp_path / "run")
+    assert done.samples().groupby("sample").label.agg(list)[[3, 4]].tolist() == [[0, 0], [1, 1, 2, 2]]
+    assert done.summary["edits"] == [{"step": 6, "entries": 1}]
+    assert done.suspects().set_index("sample").label[4] == "c"
+    assert table("export", done.path, "--table", "labels").label.tolist()[2:5] == ["c", "c", "c"]
+
+
+ENDLESS = """
+import sys, torch, sluice
+recorder = sluice.Recorder(sys.argv[1], 3, [(torch.zeros(2), 0)] * 64, store={"flush_seconds": 0.1})
+loader = torch.utils.data.DataLoader(range(64), 8, num_workers=1, persistent_workers=True)
+for epoch in range(recorder.last_epoch or 0, int(sys.argv[2])):
+    for indices in loader:
+        recorder.log(indices, torch.zeros(8, 3), indices % 3, epoch=epoch)
+    if epoch == 3:
+        recorder.flush()
+        print("safe", flush=True)
+"""
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_a_kill_loses_nothing_that_was_committed_and_leaves_no_process(tmp_path, wait_until, everything):
+    out, mark = tmp_path / "run", f"MARK={tmp_path}"
+    with subprocess.Popen(
+        [sys.executable, "-c", ENDLESS, out, "10000"], stdout=subprocess.PIPE, env=os.environ | {"MARK": str(tmp_path)}
+    ) as loop:
+        assert loop.stdout.readline() == b"safe\n"
+        for process in alive_with(mark) if everything else [loop.pid]:
+            subprocess.run(["kill", f"-{signal.SIGKILL}", str(process)], check=False)
+    wait_until(lambda: not alive_with(mark))
+    assert sluice.Run(out).summary["status"] == ("running" if everything else "interrupted")
+    assert len(sluice.read(out)) >= 4 * 64
+    epochs = sluice.read(out).epoch.max() + 3
+    run("-c", ENDLESS, out, epochs, program=sys.executable)  # which never closes its Recorder
+    assert sluice.read(out)["sample"].tolist() == [*range(64)] * epochs
+    assert sluice.Run(out).summary["status"] == "finished"
+
+
+ON_DEVICE = """
+import ctypes, sys, types, torch, sluice
+ctypes.CDLL(sys.argv[2])
+module = types.SimpleNamespace(is_available=lambda: True, current_device=lambda: 0, is_initialized=lambda: True)
+torch._register_device_module("simulated", module)
+logits, labels = torch.eye(3).to("simulated"), torch.arange(3).to("simulated")
+bad = (torch.arange(3) + 1).to("simulated")
+with sluice.Recorder(sys.argv[1], 3) as recorder:
+    for call in range(50):
+        recorder.log(torch.arange(3), logits, bad if call == 20 else labels, epoch=call)
+    print(torch.ops.simulated.syncs())
+    try:
+        recorder.flush()
+    except sluice.InputError as error:
+        print(error)
+"""
+
+
+def test_log_never_waits_for_a_device_and_a_bad_label_there_is_reported_at_the_flush(tmp_path):
+    library = BUILD / "test_plugins/simulated_device/simulated_device.so"
+    syncs, error = run("-c", ON_DEVICE, tmp_path / "run", library, program=sys.executable).stdout.splitlines()
+    assert syncs == "0"
+    assert error.startswith("call 21 of log (epoch 20, train): unknown class 3")
+    rows = sluice.read(tmp_path / "run")
+    assert (len(rows), set(rows.label - rows.prediction)) == (49 * 3, {0})
+
+
+DISTRIBUTED = """
+import sys, torch, sluice
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+torch.distributed.init_process_group("gloo")
+data = TensorDataset(torch.arange(42.0).view(21, 2), torch.arange(21) % 2)
+model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
+with sluice.Recorder(sys.argv[1], 2, data) as recorder:
+    for epoch in range(3):
+        assert recorder.edits() == sluice.Edits()
+        for split in ("train", "val"):
+            sampler = DistributedSampler(data, seed=epoch)
+            for indices, inputs, labels in DataLoader(sluice.Indexed(data), 4, sampler=sampler):
+                logits = model(inputs)
+                recorder.log(indices, logits, labels, epoch=epoch, split=split)
+                logits.sum().backward()
+torch.distributed.destroy_process_group()
+"""
+
+
+def test_under_torchrun_each_sample_has_one_row_in_each_epoch(tmp_path):
+    (tmp_path / "loop.py").write_text(DISTRIBUTED)
+    launcher = (
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    )
+    run(*launcher, tmp_path / "loop.py", tmp_path / "run", program=sys.executable, env={"GLOO_SOCKET_IFNAME": "lo"})
+    done = sluice.Run(tmp_path / "run")
+    for split in ("train", "val"):
+        assert done.samples(split).groupby("epoch")["sample"].agg(sorted).tolist() == [[*range(21)]] * 3
+    last = done.samples("val").query("epoch == 2")
+    assert done.summary["val"]["accuracy"] == (last.label == last.prediction).mean()
+    assert (done.summary["ranks"], done.summary["status"], len(done.metrics())) == (2, "finished", 9)
+    assert json.loads((done.path / "data.json").read_text())["splits"]["val"]["count"] == 21
