@@ -28,14 +28,28 @@ endif()
 set(SLUICE_PLUGIN_DIR lib/sluice/plugins)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 
 # Binaries get their final RPATH at once. To rewrite it on installing, CMake would pad it with empty entries, and those
 # make the loader search the working folder. LibTorch's folder leads, since another may hold a second LibTorch.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
-set(CMAKE_INSTALL_RPATH ${SLUICE_TORCH_ROOT}/lib ${CMAKE_BUILD_RPATH})
-foreach(prefix IN LISTS CMAKE_PREFIX_PATH)  # the link path leaves out libraries that lie inside the checkout
+if(SKBUILD)
+  set(SLUICE_TORCH_WHEN_INSTALLED "\${_sluice_prefix}/../../torch")  # pip removes the one that it builds with
+  set(CMAKE_INSTALL_RPATH "")
+else()
+  set(SLUICE_TORCH_WHEN_INSTALLED ${SLUICE_TORCH_ROOT})
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+  set(CMAKE_INSTALL_RPATH ${SLUICE_TORCH_ROOT}/lib ${CMAKE_BUILD_RPATH})
+endif()
+cmake_path(CONVERT "$ENV{CMAKE_PREFIX_PATH}" TO_CMAKE_PATH_LIST named_prefixes)
+get_filename_component(hdf5_prefix ${SLUICE_HDF5_LIBRARY}/../.. ABSOLUTE)
+if(SKBUILD AND NOT hdf5_prefix MATCHES "^/usr")  # as in a conda environment that is only activated
+  list(APPEND named_prefixes ${hdf5_prefix})
+endif()
+foreach(prefix IN LISTS CMAKE_PREFIX_PATH named_prefixes)  # the link path leaves out libraries that lie inside the checkout
   get_filename_component(libraries ${prefix}/lib ABSOLUTE)
   if(IS_DIRECTORY ${libraries})
     list(APPEND CMAKE_INSTALL_RPATH ${libraries})
@@ -47,6 +61,9 @@ if(SLUICE_GROWN_ABI)
   include(tests/abi/GrownHeaders.cmake)
 endif()
 add_subdirectory(host)
+if(SKBUILD)
+  set_property(TARGET sluice APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../../torch/lib)
+endif()
 set_property(TARGET sluice APPEND PROPERTY INSTALL_RPATH ${CMAKE_INSTALL_RPATH})
 add_custom_target(product DEPENDS sluice)  # the program and its plugins, without the tests
 add_subdirectory(plugins)

@@ -14,21 +14,12 @@ check_cuda() {
 
 check_gpu() {
   has_gpu || fail "found no GPU (nvidia-smi lists none); ./dev cuda compiles the CUDA build without one"
-  if [ "${1:-}" = --pip ]; then
-    # Everything comes from what is installed already: python3's packages, and libraries on CMAKE_PREFIX_PATH.
-    local torch
-    torch=$(python3 -c 'import pathlib, torch; print(pathlib.Path(torch.__file__).parent)')
-    cmake -S . -B build-gpu -DSLUICE_TESTS=ON "-DSLUICE_TORCH_LIBRARY=$torch/lib/libtorch_cpu.so"
-    cmake --build build-gpu --parallel "$(nproc)" --target product test_plugins
-  else
-    use_base_environment
-    use_python_packages
-    targets="product test_plugins" build_cuda build-gpu
-  fi
-  export PYTHONPATH=$root/sdk/python:$root/tests SLUICE_BUILD=$root/build-gpu SLUICE_DEVICE=cuda
-  nvidia-smi -L
-  python3 -m pytest tests/end_to_end/test_devices.py -m any_device
-  python3 -m benchmarks device
+  [ $# = 0 ] || fail "gpu takes no arguments; for a machine with only pip's PyTorch, use ./dev gpu-kit"
+  use_base_environment
+  use_python_packages
+  targets="product test_plugins" build_cuda build-gpu
+  build-gpu/bin/sluice doctor
+  SLUICE_DEVICE=cuda SLUICE_BUILD=$root/build-gpu python -m pytest tests/end_to_end/test_devices.py -m any_device
 }
 
 # Its ABI has grown, so the sanitizer also sees any access past the end of a 1.0 plugin's struct.

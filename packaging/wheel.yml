@@ -1,0 +1,32 @@
+# What ./dev wheel builds with. PyTorch comes from pip, as the wheel's users have it.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - sysroot_linux-64=2.28  # the oldest glibc that PyTorch's own wheels run on
+  - cxx-compiler
+  - c-compiler
+  - cmake>=3.25
+  - ninja
+  - ccache
+  - pkg-config
+  - patchelf
+  - hdf5=2.2=nompi*
+  - libboost-headers=1.91
+  - nlohmann_json=3.12
+  - cli11
+  - fmt
+  - highfive>=3
+  - zlib
+  - xxhash
+  - fast_float
+  - libjpeg-turbo
+  - libpng
+  - libtiff
+  - giflib
+  - libwebp-base
+  - libzip
+  - libutf8proc
+  - nanoflann>=1.5
+  - python=3.12
+  - pip
