@@ -55,6 +55,8 @@ void PendingFile::write(std::string_view bytes) {
   }
 }
 
+void PendingFile::start_syncing() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 void PendingFile::sync() const {
   if (fsync(descriptor_) != 0) fail(last_system_error());
 }

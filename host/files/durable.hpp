@@ -20,6 +20,8 @@ class PendingFile {
   /// For a library that writes the file itself.
   const fs::path& temporary() const { return temporary_; }
   void write(std::string_view bytes);
+  /// Has the disk begin on what is written so far, so that sealing waits less.
+  void start_syncing() const;
   /// Syncs the file, gives it its name, and syncs the folder.
   void seal();
   /// The same, but returns false rather than replace a file of that name.

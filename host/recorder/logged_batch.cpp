@@ -30,30 +30,60 @@ Tensor take_tensor(std::string_view& bytes, const Shape& shape, sluice_dtype dty
   return Tensor::copy_of(take_bytes(bytes, element_count(shape) * bytes_per_element(dtype)), shape, dtype);
 }
 
+/// ATen fills its vectors along the last dimension, which a few classes would leave mostly empty.
+Tensor cross_entropy_of_many(const Tensor& logits, const Tensor& classes) {
+  if (logits.size(1) >= 32) return cross_entropy(logits, classes);
+  return call<"aten::cross_entropy_loss">(unsqueeze(call<"aten::t">(logits), 0), unsqueeze(classes, 0), none,
+                                          unreduced);
+}
+
 }  // namespace
 
 BatchUnpacker::BatchUnpacker(const Labelling& labelling, std::string output, const std::string& loss)
     : target_(labelling.target),
       output_(std::move(output)),
-      loss_(std::map<std::string, decltype(loss_)>{{"cross_entropy", cross_entropy},
+      loss_(std::map<std::string, decltype(loss_)>{{"cross_entropy", cross_entropy_of_many},
                                                    {"binary_cross_entropy", binary_cross_entropy},
                                                    {"squared_error", squared_error}}
                 .at(loss)) {}
 
-LoggedBatch BatchUnpacker::next(std::string_view& bytes) const {
+std::vector<LoggedBatch> BatchUnpacker::next(std::string_view& bytes) const {
+  constexpr size_t cached_bytes = size_t{128} << 10U;
+  std::vector<LoggedBatch> calls;
+  for (const size_t before = bytes.size(); !bytes.empty() && before - bytes.size() < cached_bytes;)
+    calls.push_back(unpack(bytes));
+  add_losses(calls);
+  return calls;
+}
+
+void BatchUnpacker::add_losses(std::vector<LoggedBatch>& calls) const {
+  std::vector<Tensor> answers;
+  std::vector<Tensor> targets;
+  for (const LoggedBatch& call : calls) {
+    if (call.outputs["loss"]) continue;
+    answers.push_back(call.outputs[output_]);
+    targets.push_back(call.batch[SLUICE_TARGETS]);
+  }
+  if (answers.empty()) return;
+  const Tensor losses = loss_(cat(answers), cat(targets));
+  const auto* own = losses.data<float>();
+  for (LoggedBatch& call : calls) {
+    if (call.outputs["loss"]) continue;
+    call.outputs.set("loss", Tensor::copy_of(own, {call.batch.size()}, SLUICE_FLOAT32).get());
+    own += call.batch.size();
+  }
+}
+
+LoggedBatch BatchUnpacker::unpack(std::string_view& bytes) const {
   CallHeader header{};
   std::memcpy(&header, take_bytes(bytes, sizeof header), sizeof header);
   LoggedBatch call{.split = header.is_validation != 0 ? "val" : "train", .epoch = header.epoch, .step = header.step};
   Shape target_shape = target_.shape;
   target_shape.insert(target_shape.begin(), header.rows);
   set_slot(call.batch, SLUICE_INDICES, take_tensor(bytes, {header.rows}, SLUICE_INT64));
-  const Tensor targets = take_tensor(bytes, target_shape, target_.dtype);
-  set_slot(call.batch, SLUICE_TARGETS, targets);
-  const Tensor answers = take_tensor(bytes, {header.rows, header.answer_width}, SLUICE_FLOAT32);
-  call.outputs.set(output_.c_str(), answers.get());
-  const Tensor losses =
-      header.has_losses != 0 ? take_tensor(bytes, {header.rows}, SLUICE_FLOAT32) : loss_(answers, targets);
-  call.outputs.set("loss", losses.get());
+  set_slot(call.batch, SLUICE_TARGETS, take_tensor(bytes, target_shape, target_.dtype));
+  call.outputs.set(output_.c_str(), take_tensor(bytes, {header.rows, header.answer_width}, SLUICE_FLOAT32).get());
+  if (header.has_losses != 0) call.outputs.set("loss", take_tensor(bytes, {header.rows}, SLUICE_FLOAT32).get());
   if (header.embedding_width > 0)
     call.outputs.set(SLUICE_EMBEDDING, take_tensor(bytes, {header.rows, header.embedding_width}, SLUICE_FLOAT32).get());
   return call;

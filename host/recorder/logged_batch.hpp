@@ -1,4 +1,4 @@
-// One call of Recorder.log, as sdk/python/sluice/calls.py packs it.
+// Calls of Recorder.log, as sdk/python/sluice/calls.py packs them.
 #pragma once
 
 #include <sluice/batch.hpp>
@@ -20,10 +20,14 @@ class BatchUnpacker {
  public:
   /// `output` names the model's answers, and `loss` is the one to compute for a call that gives none.
   BatchUnpacker(const Labelling& labelling, std::string output, const std::string& loss);
-  /// Takes the first call off `bytes`.
-  LoggedBatch next(std::string_view& bytes) const;
+  /// Takes some calls off the front of `bytes`.
+  std::vector<LoggedBatch> next(std::string_view& bytes) const;
 
  private:
+  LoggedBatch unpack(std::string_view& bytes) const;
+  /// In one go, since an operator takes longer to start than to compute a small batch.
+  void add_losses(std::vector<LoggedBatch>& calls) const;
+
   ArrayType target_;
   std::string output_;
   Tensor (*loss_)(const Tensor& answers, const Tensor& targets);

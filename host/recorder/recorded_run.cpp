@@ -54,6 +54,18 @@ Json config_to_store(const Json& resolved) {
           {"plugin_path", resolved["plugin_path"]}};
 }
 
+/// The loop's cores pay for every row that is written again, so only small segments are joined.
+sluice_status join_small_segments(void* /*self*/, const sluice_flush* flush) {
+  constexpr int64_t small_bytes = int64_t{1} << 20;
+  sluice_flush last = *flush;
+  for (last.segment_count = 0; last.segment_count < flush->segment_count; ++last.segment_count) {
+    if (flush->segment_bytes[flush->segment_count - 1 - last.segment_count] >= small_bytes) break;
+  }
+  last.segment_flushes += flush->segment_count - last.segment_count;
+  last.segment_bytes += flush->segment_count - last.segment_count;
+  return default_flush().flush(nullptr, &last);
+}
+
 Config in_folder(Config config, const fs::path& out) {
   config.run_folder = fs::absolute(out);
   return config;
@@ -139,7 +151,7 @@ Json RecordedRun::begin(const Json& request) {
     write_summary("running", {.step = attempt.step});
     shown_->start();
   }
-  writer_.open_rows(answer.at("attempt"), run_.rank);
+  writer_.open_rows(answer.at("attempt"), run_.rank, sized<sluice_flush_seam>(nullptr, join_small_segments));
   has_begun_ = true;
   began_at_ = Clock::now();
   listeners_->enter("train", 0, answer.at("step"));
@@ -149,8 +161,10 @@ Json RecordedRun::begin(const Json& request) {
 
 void RecordedRun::add(std::string_view calls) {
   while (!calls.empty()) {
-    record(unpacker_.next(calls));
-    if (rows_.is_full(config_.settings.store.flush_rows)) flush();
+    for (const LoggedBatch& call : unpacker_.next(calls)) {
+      record(call);
+      if (rows_.is_full(config_.settings.store.flush_rows)) flush();
+    }
   }
 }
 

@@ -38,7 +38,9 @@ Table SegmentCursor::next(const std::vector<ColumnType>& columns, int64_t most) 
     const TableFile& file = (*segments_)[file_];
     const int64_t left = file.tables().contains(table_) ? file.tables().at(table_).rows - row_ : 0;
     if (left == 0) continue;
-    file.read(table_, row_, std::min({left, most, static_cast<int64_t>(chunk_bytes / row_bytes) + 1}), chunk);
+    // A usual flush is read in one piece, since HDF5 decodes a stored chunk twice if two pieces share it.
+    const auto usual = static_cast<int64_t>(chunk_bytes / row_bytes) + 1;
+    file.read(table_, row_, std::min(most, left <= 3 * usual ? left : usual), chunk);
     row_ += chunk.rows;
     break;
   }

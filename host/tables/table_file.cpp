@@ -209,6 +209,7 @@ void TableFileWriter::append(const Table& rows) {
     }
     written_ += rows.rows;
   });
+  pending_.start_syncing();
 }
 
 int64_t TableFileWriter::seal() {

@@ -1,5 +1,6 @@
 """What the Recorder adds to a loop, and the `python` dataset against a DataLoader."""
 
+import functools
 import io
 import itertools
 import time
@@ -18,8 +19,8 @@ from helpers import fashion
 
 
 def recorder(folder):
-    """The tuned loop, in stretches that take turns. One with the Recorder ends by waiting for its rows to be on disk."""
-    steps = 3000
+    """The tuned loop, in stretches that take turns. One with the Recorder also waits for its rows to be on disk."""
+    steps, rounds = 1000, 21
     model, images, labels = peers.workload("mlp")
     images = images / 255
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
@@ -47,8 +48,8 @@ def recorder(folder):
         train(True)
         (host,) = psutil.Process().children()
         before = sum(host.cpu_times()[:2])
-        results = interleave({"with": lambda: train(True), "without": lambda: train(False)}, 11)
-        in_host = 1e6 * (sum(host.cpu_times()[:2]) - before) / (11 * steps)
+        results = interleave({"with": lambda: train(True), "without": lambda: train(False)}, rounds)
+        in_host = 1e6 * (sum(host.cpu_times()[:2]) - before) / (rounds * steps)
     header = ["ms per step", "with the Recorder", "Ratio", "µs in log", "µs of the host's CPU time"]
     row = [spread(results["without"]), spread(results["with"]), f"{ratio(results['with'], results['without']):.3f}"]
     show(header, [[*row, spread(own[1:]), f"{in_host:.0f}"]])
@@ -83,7 +84,7 @@ class Photos:
 
 
 def dataset(folder):
-    """One epoch, with a model that does next to nothing. Sluice also writes its copy of the samples in that epoch."""
+    """One epoch, with a model that does next to nothing. Without a copy to write, it is like any later epoch."""
     rows = []
     for kind, workers in itertools.product((Tensors, Photos), (1, 2)):
         items = kind()
@@ -107,11 +108,11 @@ def dataset(folder):
             batches = iter(DataLoader(items, 64, shuffle=True, num_workers=workers))
             return items.count / peers.loop(lambda x, y: cross_entropy(module(x), y), optimizer, batches)(items.count)
 
-        def ours(config=config, count=items.count):
-            return count / fresh_run(folder, config).summary["cost"]["training_seconds"]
+        def ours(*flags, config=config, count=items.count):
+            return count / fresh_run(folder, config, *flags).summary["cost"]["training_seconds"]
 
-        results = interleave({"ours": ours, "theirs": theirs}, 3)
-        rows.append(
-            [kind.__name__, workers, *(spread(own, 5) for own in results.values()), f"{ratio(*results.values()):.2f}"]
-        )
-    show(["Items per second", "Workers", "Sluice", "DataLoader", "Times as fast"], rows)
+        trials = {"theirs": theirs, "later": functools.partial(ours, "--set=data.train.keep_mb=0"), "first": ours}
+        results = interleave(trials, 3)
+        ratios = [f"{ratio(results[name], results['theirs']):.2f}" for name in ("later", "first")]
+        rows.append([kind.__name__, workers, spread(results["theirs"], 5), *ratios])
+    show(["", "Workers", "DataLoader, items per second", "Times as fast", "While it copies"], rows)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import zipfile
 
 import pytest
 
@@ -63,6 +64,67 @@ def test_plain_cmake_on_a_clone(clone, tmp_path):
     run("--install", "b", "--prefix", tmp_path / "prefix", program="cmake", cwd=clone)
     shutil.rmtree(clone)
     run_the_main_job(tmp_path / "prefix/bin/sluice", tmp_path)
+
+
+def new_environment(folder, *wanted, **options):
+    """Returns its bin/."""
+    run("-m", "venv", folder, program=sys.executable)
+    run("install", "--quiet", *wanted, program=folder / "bin/pip", **options)
+    return folder / "bin"
+
+
+def assert_works_with_nothing_else(programs, folder):
+    def plainly(*command, **options):
+        variables = [f"PATH={programs}:/usr/bin:/bin", f"HOME={folder}"]
+        return run("-i", *variables, *command, program="env", **{"cwd": folder} | options)
+
+    for name in ("configs/sample_data/parcels.csv", "examples/bars.py", "examples/train.py"):
+        shutil.copy(ROOT / name, folder)
+    assert "report.html" in plainly("sluice", "audit", "parcels.csv", "--label", "carrier", "--out", "audit").stdout
+    assert "Every check passed" in plainly("sluice", "doctor").stdout
+    assert "report.html" in plainly("python", "train.py").stdout
+    configuring = next(
+        line for line in plainly("sluice", "new", "signal", "mine").stderr.splitlines() if "cmake -B" in line
+    )
+    tools = os.path.dirname(shutil.which("cmake"))
+    plainly(
+        "sh", "-c", f"PATH=$PATH:{tools}; {configuring} && ctest --test-dir build --no-tests=error", cwd=folder / "mine"
+    )
+
+
+def test_the_wheel_runs_on_the_pytorch_that_pip_installs_and_names_the_one_that_it_needs(tmp_path):
+    run("wheel", program=ROOT / "dev")
+    (wheel,) = (ROOT / "dist").glob("*-manylinux_2_28_*.whl")
+    assert [name for name in zipfile.ZipFile(wheel).namelist() if "libtorch" in name.lower() and ".so" in name] == []
+    programs = new_environment(tmp_path / "environment", wheel, env={"PYTHONPATH": ""})
+    assert_works_with_nothing_else(programs, tmp_path)
+    (version,) = tmp_path.glob("environment/lib/*/site-packages/torch/version.py")
+    version.write_text("__version__ = '2.9.1+cpu'")
+    refusal = run("--version", program=programs / "sluice", status=2, env={"PYTHONPATH": ""}).stderr
+    assert "built for PyTorch 2.11, but" in refusal
+    assert 'has PyTorch 2.9.1+cpu; run pip install "torch==2.11.*"' in refusal
+
+
+def test_pip_builds_from_git_where_the_libraries_are_and_names_those_that_are_not(clone, tmp_path):
+    plain = {"PATH": "/usr/bin:/bin", "CMAKE_PREFIX_PATH": "", "PKG_CONFIG_PATH": ""}
+    refusal = run(
+        "-B",
+        tmp_path / "b",
+        clone,
+        "-DCMAKE_IGNORE_PREFIX_PATH=" + sys.prefix,
+        program=shutil.which("cmake"),
+        env=plain,
+        status=1,
+    ).stderr
+    assert all(name in refusal for name in ("HighFive", "nlohmann_json"))
+    variables = {
+        "CMAKE_PREFIX_PATH": sys.prefix,
+        "PYTHONPATH": "",
+        "CXX": shutil.which("c++"),
+        "CC": shutil.which("cc"),
+    }
+    programs = new_environment(tmp_path / "environment", f"git+{ROOT.as_uri()}", env=variables)
+    assert_works_with_nothing_else(programs, tmp_path)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

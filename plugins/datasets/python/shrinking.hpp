@@ -12,42 +12,63 @@ struct Shrunk {
   bool is_smaller = false;
 };
 
-/// Bytes, from 2×2 taps for each pixel. Other types are stretched from their lowest value to their highest.
+/// Unless they `are_bytes` already, the values are stretched from the lowest to the highest.
+inline sluice_array as_bytes(std::span<const float> values, std::initializer_list<int64_t> shape, bool are_bytes,
+                             const sluice_sample& sample) {
+  float lowest = are_bytes ? 0 : INFINITY;
+  float highest = are_bytes ? 255 : -INFINITY;
+  const float* from = values.data();
+  const size_t count = values.size();
+#pragma omp simd reduction(min : lowest) reduction(max : highest)
+  for (size_t i = 0; i < count; ++i) {
+    lowest = from[i] < lowest ? from[i] : lowest;
+    highest = from[i] > highest ? from[i] : highest;
+  }
+  const float step = 255 / (highest - lowest);
+  sluice_array bytes{};
+  auto* to = sluice::allocate<uint8_t>(sample, bytes, shape);
+#pragma omp simd
+  for (size_t i = 0; i < count; ++i) {
+    const float value = ((from[i] - lowest) * step) + 0.499F;
+    to[i] = static_cast<uint8_t>(static_cast<int32_t>(value > 0 ? value : 0));  // which a NaN is not
+  }
+  return bytes;
+}
+
+/// In bytes, from up to four taps for each pixel.
 template <class T>
 sluice_array small_picture(const sluice_array& picture, size_t bytes, const sluice_sample& sample) {
   const int64_t planes = picture.rank == 3 && picture.shape[0] >= 3 ? 3 : 1;
   const int64_t height = picture.shape[picture.rank - 2];
   const int64_t width = picture.shape[picture.rank - 1];
-  const double side = std::clamp(std::sqrt(static_cast<double>(bytes) / static_cast<double>(planes)), 32.0, 160.0);
+  const double side = std::clamp(std::sqrt(static_cast<double>(bytes) / static_cast<double>(planes)), 32.0, 128.0);
   const double scale = std::min(1.0, side / static_cast<double>(std::max(height, width)));
   const auto scaled = [&](int64_t extent) {
     return std::max<int64_t>(1, std::llround(scale * static_cast<double>(extent)));
   };
   const int64_t rows = scaled(height);
   const int64_t columns = scaled(width);
-  const auto taps = [](int64_t place, int64_t from, int64_t to) {
+  // Where fewer than two pixels fall on one, the nearest is good enough.
+  const auto taps = [&](int64_t place, int64_t from, int64_t to) {
+    if (scale > 0.5) return std::array{((2 * place) + 1) * from / (2 * to), ((2 * place) + 1) * from / (2 * to)};
     return std::array{((4 * place) + 1) * from / (4 * to), ((4 * place) + 3) * from / (4 * to)};
   };
   std::vector<std::array<int64_t, 2>> across(columns);
   for (int64_t x = 0; x < columns; ++x) across[x] = taps(x, width, columns);
-  std::vector<float> means;
-  means.reserve(planes * rows * columns);
+  const std::span means(sluice::allocate<float>(sample, planes * rows * columns), planes * rows * columns);
   for (int64_t line = 0; line < planes * rows; ++line) {
     const auto [upper, lower] = taps(line % rows, height, rows);
-    const T* plane = static_cast<const T*>(picture.data) + (line / rows * height * width);
-    for (const auto [left, right] : across) {
-      const auto at = [&](int64_t y, int64_t x) { return static_cast<float>(plane[(y * width) + x]); };
-      const float mean = (at(upper, left) + at(upper, right) + at(lower, left) + at(lower, right)) / 4;
-      means.push_back(std::isfinite(mean) ? mean : 0);
+    const T* above = static_cast<const T*>(picture.data) + (((line / rows * height) + upper) * width);
+    const T* below = above + ((lower - upper) * width);
+    float* out = &means[line * columns];
+    if (scale > 0.5) {
+      for (const auto [left, right] : across) *out++ = static_cast<float>(above[left]);
+    } else {
+      for (const auto [left, right] : across)
+        *out++ = static_cast<float>(above[left] + above[right] + below[left] + below[right]) / 4;
     }
   }
-  auto [lowest, highest] = std::ranges::minmax(means);
-  if constexpr (std::is_same_v<T, uint8_t>) std::tie(lowest, highest) = std::pair(0.0F, 255.0F);
-  const float step = highest > lowest ? 255 / (highest - lowest) : 0;
-  sluice_array small{};
-  std::ranges::transform(means, sluice::allocate<uint8_t>(sample, small, {planes, rows, columns}),
-                         [&](float mean) { return static_cast<uint8_t>(((mean - lowest) * step) + 0.499F); });
-  return small;
+  return as_bytes(means, {planes, rows, columns}, std::is_same_v<T, uint8_t>, sample);
 }
 
 /// A picture gets fewer pixels. Any other array keeps its beginning.

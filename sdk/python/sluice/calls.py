@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import struct
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -149,3 +151,60 @@ class Packer:
 def framed(call: Call, step: int, packed: Packed) -> bytes:
     sizes, data = packed
     return HEADER.pack(call.split != "train", call.epoch, step, *sizes) + data if data else b""
+
+
+class Shortcut:
+    """Packs calls that are just like one that was good: classes, in dense tensors on the CPU.
+
+    Between two calls a training step empties the processor's caches, so each line of Python here takes a microsecond.
+    """
+
+    def __init__(self, call: Call, packer: Packer) -> None:
+        self.kinds = self.kinds_of(call.indices, call.answers, call.labels)
+        self.split = call.split
+        rows = len(call.indices)
+        # As one long number, all indices and labels are checked in one sum: it sets the top bit of any that is too high.
+        limits = np.repeat(np.array([packer.limits[call.split], packer.width], np.uint64), rows)
+        self.room = int.from_bytes((np.uint64(1 << 63) - limits).tobytes(), "little")
+        self.top_bits = int.from_bytes(np.full(2 * rows, 1 << 63, np.uint64).tobytes(), "little")
+        self.sizes = (rows, packer.width, 0, 0)
+        self.logits_at = (ctypes.c_char * (4 * rows * packer.width)).from_address
+        self.numbers_at = (ctypes.c_char * (8 * rows)).from_address
+
+    @staticmethod
+    def kinds_of(indices: Any, logits: Any, labels: Any) -> tuple[Any, ...]:
+        are_dense = indices.is_contiguous() and logits.is_contiguous() and labels.is_contiguous()
+        are_here = indices.is_cpu and logits.is_cpu and labels.is_cpu
+        return (
+            are_dense and are_here,
+            indices.dtype,
+            logits.dtype,
+            labels.dtype,
+            indices.shape,
+            logits.shape,
+            labels.shape,
+        )
+
+    @staticmethod
+    def after(call: Call, packer: Packer) -> Shortcut | None:
+        tensor = getattr(sys.modules.get("torch"), "Tensor", None)
+        is_plain = packer.task == "classification" and call.losses is None and call.embeddings is None
+        if not is_plain or {type(call.indices), type(call.answers), type(call.labels)} != {tensor}:
+            return None
+        shortcut = Shortcut(call, packer)
+        is_plain = list(map(str, shortcut.kinds[:4])) == ["True", "torch.int64", "torch.float32", "torch.int64"]
+        return shortcut if is_plain and call.answers.shape[1:] == (packer.width,) else None
+
+    def framed(self, indices: Any, logits: Any, labels: Any, epoch: int, step: int) -> bytes | None:
+        """None for a call that must go the long way, which also tells what is wrong with it."""
+        try:
+            if self.kinds_of(indices, logits, labels) != self.kinds:
+                return None
+        except AttributeError:
+            return None
+        numbers = self.numbers_at(indices.data_ptr()).raw + self.numbers_at(labels.data_ptr()).raw
+        joined = int.from_bytes(numbers, "little")
+        if (joined + self.room | joined) & self.top_bits:
+            return None
+        header = HEADER.pack(self.split != "train", epoch, step, *self.sizes)
+        return header + numbers + self.logits_at(logits.data_ptr()).raw

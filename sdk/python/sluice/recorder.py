@@ -17,7 +17,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sluice.calls import NO_LABEL, BadCall, Call, Packer, framed
+from sluice.calls import NO_LABEL, BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
 from sluice.indexed import Edits, Indexed
 from sluice.items import DTYPES, TASKS, Source, class_names_of
@@ -148,9 +148,11 @@ class Recorder:
         self._outbox = Outbox(self._host, self._packer)
         self._calls = 0
         self._epoch = 0
-        self._step: int | None = None  # of the next training batch, once the attempt has begun
+        self._has_begun = False
+        self._step = 0  # of the next training batch
         self._last_step = 0
         self._embedded_epochs: dict[str, set[int]] = {"train": set(), "val": set()}
+        self._shortcut: Shortcut | None = None
         self._is_closed = False
         self._process = os.getpid()
         atexit.register(self._close_at_exit)
@@ -173,9 +175,18 @@ class Recorder:
         step: int | None = None,
     ) -> None:
         """Record one batch. It never waits for a device, and keeps none of the tensors that it is given."""
+        self._calls += 1
+        shortcut = self._shortcut
+        is_as_before = epoch == self._epoch and embeddings is None and loss is None and not self._outbox.problems
+        if shortcut and is_as_before and split == shortcut.split:
+            now = self._step if step is None else step
+            is_in_order = isinstance(now, int) and now >= self._last_step
+            if is_in_order and (data := shortcut.framed(indices, logits, labels, self._epoch, now)):
+                self._last_step, self._step = now, now + (split == "train")
+                self._outbox.put(data, len(data))
+                return
         if self._is_closed:
             raise InputError("the Recorder is closed; make a new one to go on with the run")
-        self._calls += 1
         call = Call(self._calls, split, epoch, indices, logits, labels, loss, embeddings)
         try:
             self._check_place(call, step)
@@ -206,13 +217,15 @@ class Recorder:
             call.embeddings = call.embeddings if call.epoch in epochs else None
         values = (call.indices, call.answers, call.labels, call.losses, call.embeddings)
         packed = self._packer.pack(call) if all([getattr(value, "is_cpu", True) for value in values]) else None  # noqa: C419
-        if self._step is None:
+        if not self._has_begun:
             self._step = self._begin(call.epoch, call.split, step)
+            self._has_begun = True
         step = self._last_step = self._step if step is None else int(step)
         self._epoch = call.epoch
         self._step = step + (call.split == "train")
         if packed:
             self._outbox.put(framed(call, step, packed), len(packed[1]))
+            self._shortcut = Shortcut.after(call, self._packer)
         else:
             size = sum(getattr(value, "nbytes", 0) for value in values)
             self._outbox.put((call, step, _copy_from_devices(call)), size)
@@ -250,7 +263,7 @@ class Recorder:
     def close(self, status: Literal["finished", "interrupted", "failed"] = "finished") -> None:
         if self._is_closed or os.getpid() != self._process:
             return
-        self._is_closed = True
+        self._is_closed, self._shortcut = True, None
         atexit.unregister(self._close_at_exit)
         self._outbox.stop()
         try:

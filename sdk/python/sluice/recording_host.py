@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 import signal
@@ -58,6 +59,8 @@ class RecordingHost:
         )
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._input, self._answers = self._process.stdin, self._process.stdout
+        with contextlib.suppress(OSError):  # so that a message goes in one piece, and wakes the host once
+            fcntl.fcntl(self._input, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._reader = threading.Thread(target=self._messages.take, args=[self._process.stderr], daemon=True)
         self._reader.start()
         # Otherwise a forked worker of the loop's DataLoader would hide from the host that the loop has been killed.
