@@ -28,7 +28,9 @@ std::string describe_gpus() {
   std::error_code hidden;  // as in some containers
   for (const fs::path& card : fs::directory_iterator("/proc/driver/nvidia/gpus", hidden))
     parts.push_back(field_in(card / "information", "Model"));
-  parts.push_back("driver " + field_in("/proc/driver/nvidia/version", "NVRM version"));
+  parts.push_back(hidden ? "cards and driver hidden from /proc; attach the output of nvidia-smi too"
+                         : "driver " + field_in("/proc/driver/nvidia/version", "NVRM version"));
+  parts.push_back(backend::describe_cuda());
   return joined(parts, "; ");
 }
 

@@ -31,6 +31,8 @@ Device find_device(const std::string& name, int local_index);
 std::vector<std::string> visible_devices();
 /// "" if there is one.
 std::string why_no_gpu();
+/// The versions of CUDA and cuDNN, and what of Sluice's own works with them. There must be a GPU.
+std::string describe_cuda();
 std::string device_name(Device device);
 /// Makes the calling thread the training thread.
 void start_compute(Device device, int threads);

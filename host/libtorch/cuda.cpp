@@ -47,6 +47,14 @@ const std::string& load_cuda() {
 
 const CudaExtras& cuda_extras() { return extras; }
 
+std::string describe_cuda() {
+  const at::CUDAHooksInterface& hooks = at::detail::getCUDAHooks();
+  const int64_t runtime = hooks.versionCUDART();
+  return text("CUDA ", runtime / 1000, '.', runtime % 1000 / 10, ", cuDNN ",
+              hooks.hasCuDNN() ? hooks.versionCuDNN() : 0,
+              extras.make_nccl != nullptr ? ", NCCL" : ", no NCCL for this CUDA");
+}
+
 void push_range(const char* name) {
   if (extras.push_range != nullptr) extras.push_range(name);
 }

@@ -24,6 +24,7 @@ Json as_json(const Cost& cost) {
   return {{"steps", cost.steps},
           {"training_seconds", cost.training_seconds},
           {"first_step_seconds", cost.first_step_seconds},
+          {"commit_seconds", cost.commit_seconds},
           {"seconds", sluice::as_json(cost.seconds)},
           {"flushes", cost.flushes},
           {"bytes_written", cost.bytes_written},

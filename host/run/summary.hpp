@@ -14,7 +14,8 @@ struct Cost {
   int64_t steps = 0;
   double training_seconds = 0;
   double first_step_seconds = 0;
-  Figures seconds;  ///< by phase
+  double commit_seconds = 0;  ///< the flushes before checkpoints, which unlike the others are no part of a step
+  Figures seconds;            ///< by phase
   int64_t flushes = 0;
   int64_t bytes_written = 0;
   int64_t collectives = 0;

@@ -76,7 +76,9 @@ void show_progress(const Loop& loop) {
 /// `own_rows` are those that belong to the checkpoint. A resume drops any after them.
 void save_state(Loop& loop, const RowCounts& own_rows) {
   Position& at = loop.state.position;
+  const Clock::time_point started = Clock::now();
   loop.phases.time(Phase::flush, [&] { loop.recording.commit(); });
+  loop.cost.commit_seconds += seconds_since(started);
   loop.phases.time(Phase::checkpoint, [&] {
     at.rows = loop.recording.total_rows(own_rows);
     save_checkpoint(loop.session, loop.state, loop.ranks, loop.run);

@@ -64,9 +64,7 @@ def fresh_run(folder, config, *arguments, **options):
 def step_ms(job):
     """Without the first step, which loads libraries; with the last flush and the merge into signals.h5."""
     cost = job.summary["cost"]
-    seconds = (
-        cost["training_seconds"] - cost["first_step_seconds"] + cost["seconds"]["flush"] + cost["seconds"]["merge"]
-    )
+    seconds = cost["training_seconds"] - cost["first_step_seconds"] + cost["commit_seconds"] + cost["seconds"]["merge"]
     return 1000 * seconds / (cost["steps"] - 1)
 
 

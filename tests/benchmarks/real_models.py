@@ -56,7 +56,7 @@ def frozen_config(folder):
 def whole_run_ms(job):
     """With the first step."""
     cost = job.summary["cost"]
-    return 1000 * (cost["training_seconds"] + cost["seconds"]["flush"] + cost["seconds"]["merge"]) / cost["steps"]
+    return 1000 * (cost["training_seconds"] + cost["commit_seconds"] + cost["seconds"]["merge"]) / cost["steps"]
 
 
 def contest(folder, workload, config, steps, rounds, ms_of=step_ms):

@@ -185,6 +185,11 @@ class Pooling(nn.Module):
         return self.head(nn.functional.adaptive_avg_pool2d(self.spread(x)[:, None], (4, 12)).flatten(1))
 
 
+class Enlarging(nn.Module):
+    def forward(self, x):
+        return self.head(nn.functional.interpolate(self.spread(x)[:, None], (4, 12), mode="bilinear").flatten(1))
+
+
 @pytest.fixture
 def exported(tmp_path, random):
     def export(module):
@@ -204,8 +209,9 @@ def test_a_view_that_was_traced_on_the_cpu_works_on_the_devices_strides(job, on_
 
 
 @pytest.mark.any_device
-def test_a_kernel_that_would_spoil_an_exact_resume_needs_consent(on_device, exported):
-    settings = exported(Pooling())
+@pytest.mark.parametrize("module", [Pooling, Enlarging])
+def test_a_kernel_that_would_spoil_an_exact_resume_needs_consent(on_device, exported, module):
+    settings = exported(module())
     assert 'set "deterministic" to false' in on_device(**settings).train(status=2).log
     assert on_device(deterministic=False, **settings).train().summary["status"] == "finished"
 

@@ -28,11 +28,13 @@ def doctor(bench):
 
 def distance(bench, first, second):
     ours, theirs = (load_file(bench.folder / name / "weights.safetensors") for name in (first, second))
-    ours, theirs = (torch.cat([own[name].double().flatten() for name in ours]) for own in (ours, theirs))
+    names = [name for name, values in ours.items() if values.is_floating_point()]
+    ours, theirs = (torch.cat([own[name].double().flatten() for name in names]) for own in (ours, theirs))
     return float((ours - theirs).norm() / ours.norm())
 
 
-def check_training(bench, config, *, has_dropout=False):
+def check_training(bench, config, *, against_cpu=True):
+    """Dropout and Adam both lead away from the CPU's weights, so with them only the resume is checked."""
     config = {"epochs": 2, "tf32": False, "optimizer": {"name": "sgd", "lr": 0.01}, "optimizations": "all"} | config
     log = bench.train(config, "whole")["log"]
     bench.train(config | {"max_steps": 3}, "resumed")
@@ -42,7 +44,7 @@ def check_training(bench, config, *, has_dropout=False):
     if len({bench.sluice("export", bench.folder / name).stdout for name in ("whole", "resumed")}) > 1:
         raise AssertionError("after a resume, the recorded rows differ")
     found = {"resume": "the same bits", "warnings": [line for line in log.splitlines() if "warning" in line.lower()]}
-    if not has_dropout:
+    if against_cpu:
         bench.train(config | {"device": "cpu", "optimizations": []}, "on_cpu")
         found["distance_from_cpu"] = distance(bench, "on_cpu", "whole")
         if not found["distance_from_cpu"] < 1e-3:
@@ -50,7 +52,7 @@ def check_training(bench, config, *, has_dropout=False):
     return found
 
 
-def check_module(bench, module, **options):
+def check_module(bench, module, *, against_cpu=True, **changes):
     takes_images = any(isinstance(layer, torch.nn.Conv2d) for layer in module.modules())
     example = torch.rand(2, 3, 32, 32) if takes_images else models.tokens(2, 24).tensors[0]
     sluice.export(module.train(), (example,), bench.folder / "model.zip")
@@ -64,7 +66,7 @@ def check_module(bench, module, **options):
         "data": data,
         "signals": ["loss", "classification"],
     }
-    return check_training(bench, config, **options)
+    return check_training(bench, config | changes, against_cpu=against_cpu)
 
 
 def check_masks(bench):
@@ -98,8 +100,12 @@ def run(bench, note):
     torch.manual_seed(0)
     note("doctor", lambda: doctor(bench))
     note("resnet", lambda: check_module(bench, models.resnet(**SMALL_RESNET)))
+    note(
+        "resnet with AdamW",
+        lambda: check_module(bench, models.resnet(**SMALL_RESNET), against_cpu=False, optimizer="adamw"),
+    )
     note("attention", lambda: check_module(bench, models.bert(**SMALL_BERT, **NO_DROPOUT)))
-    note("attention with dropout", lambda: check_module(bench, models.bert(**SMALL_BERT), has_dropout=True))
+    note("attention with dropout", lambda: check_module(bench, models.bert(**SMALL_BERT), against_cpu=False))
     note("lstm", lambda: check_module(bench, models.Recurrent()))
     note("masks", lambda: check_masks(bench))
     note("recorder", lambda: check_recorder(bench))

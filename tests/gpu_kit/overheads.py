@@ -15,6 +15,7 @@ def config_of(workload, rehearses):
             "model": {"plugin": "mlp", "hidden": [256, 128]},
             "data": {"train": train, "batch_size": 64},
             "signals": ["loss", "classification", {"plugin": "observer", "every": 10}],
+            "store": {"flush_rows": 6400},
             "max_steps": 100 if rehearses else 2500,
         }
     train = {
@@ -48,9 +49,17 @@ def run(workload, bench, note):
                 "peak_device_mib": round(runs[name][0]["cost"]["peak_device_bytes"] / 2**20, 1),
                 "mib_written": round(runs[name][0]["cost"]["bytes_written"] / 2**20, 1),
             }
-            for name in configs
+            for name in runs
         } | {"statuses": runs["all"][0]["optimizations"]}
 
+    def validation_seconds(deterministic):
+        """A deterministic GPU counts each class by sorting."""
+        data = configs["all"]["data"]
+        few = data["train"] | {"count": (2 if bench.rehearses else 20) * data["batch_size"]}
+        changes = {"epochs": 1, "deterministic": deterministic, "data": data | {"train": few, "val": 0.5}}
+        return bench.train(configs["all"] | changes)["cost"]["seconds"]["validation"]
+
     note("time and memory", timings)
+    note("seconds of validation", lambda: {"deterministic": validation_seconds(True), "not": validation_seconds(False)})
     for name, config in configs.items():
         note(f"in each step, {name}", lambda c=config: bench.counts(c))

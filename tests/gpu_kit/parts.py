@@ -63,6 +63,9 @@ def main():
             traceback.print_exc()
             result = {"error": str(error)}
             found["failures"] += 1
+        if bench.failed_trials:
+            found["failures"] += len(bench.failed_trials)
+            result["failed trials"], bench.failed_trials = bench.failed_trials, {}
         found["results"][name] = result
         print(name, json.dumps(result))
         file.write_text(json.dumps(found, indent=1))

@@ -4,23 +4,24 @@ import time
 
 import models
 import torch
-from trials import ratio, spread, step_ms
+from trials import MOST_SECONDS, ratio, spread, step_ms
 
 import sluice
 
 # The shape of a sample; then the batch size and the steps, on a GPU and in a rehearsal.
 SIZES = {
     "mlp": ([1, 28, 28], (64, 3000), (64, 200)),
-    "resnet": ([3, 224, 224], (128, 60), (2, 3)),
-    "bert": ([128], (64, 60), (2, 3)),
+    "resnet": ([3, 224, 224], (128, 200), (2, 3)),
+    "bert": ([128], (64, 100), (2, 3)),
 }
 
 
-def peer(module, inputs, device, dtype, steps):
+def peer(module, inputs, bench, dtype, steps):
     """Returns a trial, which gives the milliseconds for a step."""
     if inputs.dim() == 4 and inputs.shape[1] == 3:
         module.to(memory_format=torch.channels_last)
         inputs = inputs.contiguous(memory_format=torch.channels_last)
+    device = bench.device
     inputs = inputs.to(device)
     labels = torch.arange(len(inputs), device=device) % models.CLASSES
     optimizer = torch.optim.AdamW(module.to(device).train().parameters(), 1e-4, fused=True)
@@ -28,6 +29,8 @@ def peer(module, inputs, device, dtype, steps):
     def train(count):
         start = time.perf_counter()
         for _ in range(count):
+            if bench.seconds() > MOST_SECONDS:
+                raise RuntimeError("the part's time is up")
             with torch.autocast(inputs.device.type, torch.bfloat16, enabled=dtype == "bfloat16"):
                 loss = torch.nn.functional.cross_entropy(module(inputs), labels)
             loss.backward()
@@ -67,13 +70,15 @@ def run(name, bench, note):
             "not recording": config | {"signals": []},
         }
         trials = {variant: lambda c=own: step_ms(bench.train(c)) for variant, own in variants.items()}
-        times = bench.interleave(trials | {"pytorch": peer(module, inputs, bench.device, dtype, steps)}, until)
-        return {
-            "batch": batch,
-            "ms_per_step": {variant: spread(values) for variant, values in times.items()},
-            "times_as_fast_as_pytorch": {variant: ratio(times["pytorch"], times[variant]) for variant in variants},
-            "cost_of_recording": round(ratio(times["sluice"], times["not recording"]) - 1, 3),
-        }
+        times = bench.interleave(trials | {"pytorch": peer(module, inputs, bench, dtype, steps)}, until)
+        found = {"batch": batch, "ms_per_step": {variant: spread(values) for variant, values in times.items()}}
+        if "pytorch" in times:
+            found["times_as_fast_as_pytorch"] = {
+                own: ratio(times["pytorch"], times[own]) for own in variants if own in times
+            }
+        if {"sluice", "not recording"} <= set(times):
+            found["cost_of_recording"] = round(ratio(times["sluice"], times["not recording"]) - 1, 3)
+        return found
 
     note("float32", lambda: contest("float32", until=240))
     note("bfloat16", lambda: contest("bfloat16", until=420))

@@ -20,6 +20,7 @@ class Bench:
         self.rehearses = device == "cpu"
         self.folder = folder
         self.started = time.monotonic()
+        self.failed_trials = {}
 
     def seconds(self):
         return time.monotonic() - self.started
@@ -47,12 +48,19 @@ class Bench:
         return json.loads((out / "summary.json").read_text()) | {"log": done.stderr}
 
     def interleave(self, trials, until):
-        """Each trial's results. The order turns round each time, and no round begins that would end past `until`."""
-        results = {name: [] for name in trials}
+        """Each trial's results. The order turns round each time, and no round begins that would end past `until`.
+
+        A trial that fails goes to `failed_trials`, and keeps the rounds that it has finished.
+        """
+        results, trials = {}, dict(trials)
         for number in range(1 if self.rehearses else ROUNDS):
             began = self.seconds()
             for name in list(trials)[:: -1 if number % 2 else 1]:
-                results[name].append(trials[name]())
+                try:
+                    results[name] = [*results.get(name, []), trials[name]()]
+                except (RuntimeError, subprocess.TimeoutExpired) as error:
+                    self.failed_trials[name] = str(error)
+                    del trials[name]
             if 2 * self.seconds() - began > until:
                 break
         return results
@@ -67,6 +75,8 @@ class Bench:
         events = json.loads((self.folder / "run/profile.json").read_text())["traceEvents"]
         kinds = Counter(event.get("cat") for event in events)
         calls = Counter(event["name"] for event in events if event.get("cat") in ("cuda_runtime", "cuda_driver"))
+        if not self.rehearses and not kinds["kernel"]:
+            raise RuntimeError("the profiler saw no kernel; CUPTI may be missing or forbidden here")
         # The profiler itself waits for the whole device, and Sluice only for streams and events.
         totals = {
             "aten_operators": kinds["cpu_op"],
@@ -81,9 +91,7 @@ class Bench:
 def step_ms(summary):
     """Without the first step, which loads libraries; with the flushes and the final merge."""
     cost = summary["cost"]
-    seconds = (
-        cost["training_seconds"] - cost["first_step_seconds"] + cost["seconds"]["flush"] + cost["seconds"]["merge"]
-    )
+    seconds = cost["training_seconds"] - cost["first_step_seconds"] + cost["commit_seconds"] + cost["seconds"]["merge"]
     return 1000 * seconds / (cost["steps"] - 1)
 
 

@@ -117,9 +117,11 @@ Three batch_norm(const Tensor& x, const optional<Tensor>& weight, const optional
 }
 
 void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  // One of the operators that a GPU cannot compute in a fixed order.
-  if (op.schema().name() == "aten::_adaptive_avg_pool2d_backward")
-    at::globalContext().alertNotDeterministic("adaptive_avg_pool2d_backward");
+  // Some of the operators that a GPU cannot compute in a fixed order.
+  for (const char* name :
+       {"adaptive_avg_pool2d_backward", "upsample_bilinear2d_backward", "upsample_bicubic2d_backward"}) {
+    if (op.schema().name().ends_with(name)) at::globalContext().alertNotDeterministic(name);
+  }
   const char* faulty = std::getenv("SIMULATED_FAULT");
   TORCH_CHECK(faulty == nullptr || op.schema().name() != faulty, "an illegal memory access was encountered");
   ++counters.launches;

@@ -163,7 +163,7 @@ class Shortcut:
         self.kinds = self.kinds_of(call.indices, call.answers, call.labels)
         self.split = call.split
         rows = len(call.indices)
-        # As one long number, all indices and labels are checked in one sum: it sets the top bit of any that is too high.
+        # As one long number, all indices and labels are checked in one sum, which sets the top bit of any too high.
         limits = np.repeat(np.array([packer.limits[call.split], packer.width], np.uint64), rows)
         self.room = int.from_bytes((np.uint64(1 << 63) - limits).tobytes(), "little")
         self.top_bits = int.from_bytes(np.full(2 * rows, 1 << 63, np.uint64).tobytes(), "little")
