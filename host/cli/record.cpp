@@ -48,10 +48,10 @@ Json answer(RecordedRun& run, const Json& request) {
   if (verb == "edits") return run.edits(request);
   if (verb == "end") {
     run.end(request.at("status"));
-  } else {
-    run.commit();
+    return Json::object();
   }
-  return Json::object();
+  run.commit();
+  return {{"is_epoch_whole", run.is_epoch_whole()}};
 }
 
 }  // namespace

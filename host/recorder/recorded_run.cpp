@@ -16,6 +16,9 @@
 namespace sluice {
 namespace {
 
+/// A loader may leave out its last batch, and edits some samples.
+constexpr double nearly_all = 0.9;
+
 Catalog catalog_from(const Json& opening) {
   Catalog catalog{
       .labels = {opening.at("task"), opening.at("classes"), {opening.at("target_dtype"), opening.at("target_shape")}},
@@ -136,10 +139,15 @@ Json RecordedRun::begin(const Json& request) {
     int64_t replaced = 0;
     if (earlier_rows_) {
       for (const std::string& table : earlier_rows_->table_names()) {
-        attempt.kept_rows[table] = count_rows_before(*earlier_rows_, table, request["epoch"], attempt.step);
+        // A validation at this very step was of the weights that training goes on from.
+        const bool keeps_step =
+            table.ends_with("/val") && request["split"] == "train" && !request["step"].is_null() && attempt.step > 0;
+        attempt.kept_rows[table] =
+            count_rows_before(*earlier_rows_, table, request["epoch"], attempt.step + (keeps_step ? 1 : 0));
         if (table.starts_with("samples/")) replaced += earlier_rows_->layout(table).rows - attempt.kept_rows[table];
       }
       writer_.write_catalog(catalog_);
+      if (attempt.step == 0) fs::remove_all(writer_.folder().path / "samples");  // the data may have been mended
     } else {
       writer_.set_up(catalog_, {});
     }
@@ -177,6 +185,7 @@ void RecordedRun::record(const LoggedBatch& call) {
   listeners_->emit_batch(call.batch, call.outputs);
   if (std::string_view(call.split) != "train") return;
   ++cost_.steps;
+  trained_[call.epoch] += std::ssize(indices);
   if (!leads()) return;
   const std::span losses(call.outputs["loss"].data<float>(), indices.size());
   const double mean = std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(losses.size());
@@ -216,6 +225,22 @@ void RecordedRun::flush() {
 void RecordedRun::commit() {
   flush();
   if (has_begun_) writer_.commit_rows();
+}
+
+bool RecordedRun::is_epoch_whole() const {
+  if (trained_.empty()) return true;
+  const int64_t expected =
+      trained_.size() > 1 ? std::next(trained_.rbegin())->second : catalog_.splits.at("train").count / ranks_;
+  return static_cast<double>(trained_.rbegin()->second) >= nearly_all * static_cast<double>(expected);
+}
+
+void RecordedRun::warn_of_unseen_samples() const {
+  for (const auto& [split, seen] : counts_) {
+    const int64_t count = catalog_.splits.at(split).count;
+    if (ranks_ > 1 || static_cast<double>(seen) > nearly_all * static_cast<double>(count)) continue;
+    warn("no index in ", split, " is over ", seen - 1, ", though it has ", count,
+         " samples; if the indices are positions in a Subset, give the Recorder that Subset");
+  }
 }
 
 void RecordedRun::note_edits(int64_t step, int64_t entries) const {
@@ -275,6 +300,7 @@ void RecordedRun::end(const std::string& status) {
   }
   commit();
   if (status == "finished") {
+    warn_of_unseen_samples();
     writer_.merge_rows(has_ranks);
     shown_->wait();
   }

@@ -25,6 +25,8 @@ class RecordedRun {
   double seconds_to_flush() const;
   void flush();
   void commit();
+  /// Whether the last epoch has about as many rows as the one before, or else as this rank's part of the data.
+  bool is_epoch_whole() const;
   /// The run is merged only if it has `finished`, and so every rank has committed its rows.
   void end(const std::string& status);
 
@@ -35,6 +37,7 @@ class RecordedRun {
   void record(const LoggedBatch& call);
   /// Writes the catalog again if higher indices have come.
   void grow_catalog();
+  void warn_of_unseen_samples() const;
   void note_edits(int64_t step, int64_t entries) const;
   void write_summary(const std::string& status, const Position& position) const;
 
@@ -57,6 +60,7 @@ class RecordedRun {
   std::optional<StoredRows> earlier_rows_;
   std::string earlier_status_;
   std::map<std::string, int64_t> counts_;  ///< by split: one more than the highest index so far
+  std::map<int64_t, int64_t> trained_;     ///< rows, by epoch
   int64_t edits_taken_early_ = 0;
   bool has_begun_ = false;
   Cost cost_;

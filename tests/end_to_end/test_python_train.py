@@ -211,3 +211,29 @@ def test_the_examples_find_the_label_that_they_have_spoilt(tmp_path, name):
     else:
         run("train", example, "--out", "runs/dataset", cwd=tmp_path)
     assert np.array_equal(sluice.Run(tmp_path / "runs" / example.stem).suspects()["sample"][:1], [7])
+
+
+def test_going_on_with_a_changed_module_warns(tmp_path, recwarn):
+    model = small_net()
+    model[0].requires_grad_(False)
+    for epochs in (1, 2):
+        sluice.train(model, points(), out=tmp_path / "run", epochs=epochs, resume=True)
+    assert not [warning for warning in recwarn if "have changed" in str(warning.message)]
+    other = copy.deepcopy(model)
+    other[2] = nn.Tanh()
+    for changed in (other, model.requires_grad_(True)):
+        with pytest.warns(UserWarning, match="goes on with those that it began with"):
+            sluice.train(changed, points(), out=tmp_path / "run", epochs=3, resume=True)
+
+
+def test_pytorchs_habits_are_taken_or_refused_by_name(tmp_path):
+    model, dataset, val = small_net(), points(), points()
+    with pytest.raises(sluice.InputError, match="Adam cannot be a setting"):
+        sluice.train(model, dataset, out=tmp_path / "run", optimizer=torch.optim.Adam(model.parameters()))
+    dataset.classes, val.classes = ["a", "b", "c"], ["b", "c"]
+    with pytest.raises(sluice.InputError, match='class 0 is "a" in the dataset, but "b" in val'):
+        sluice.train(model, dataset, val, out=tmp_path / "run")
+    floats = TensorDataset(dataset.tensors[0], dataset.tensors[1].float())
+    done = sluice.train(model, floats, out=tmp_path / "run", epochs=1, classes=list("xyz"), device=torch.device("cpu"))
+    assert done.classes == list("xyz")
+    assert sorted(done.samples().label) == sorted(dataset.tensors[1].tolist())

@@ -311,3 +311,78 @@ def test_under_torchrun_each_sample_has_one_row_in_each_epoch(tmp_path):
     assert done.summary["val"]["accuracy"] == (last.label == last.prediction).mean()
     assert (done.summary["ranks"], done.summary["status"], len(done.metrics())) == (2, "finished", 9)
     assert json.loads((done.path / "data.json").read_text())["splits"]["val"]["count"] == 21
+
+
+def test_likely_mistakes_in_a_loop_are_pointed_out(tmp_path, capfd):
+    dataset = TensorDataset(LOGITS, LABELS)
+    with sluice.Recorder(tmp_path / "a", 3) as recorder, pytest.warns(UserWarning, match="look like probabilities"):
+        recorder.log(torch.arange(20), LOGITS.softmax(1), LABELS, epoch=0)
+    with sluice.Recorder(tmp_path / "b", 3) as recorder, pytest.warns(UserWarning, match="one index has several"):
+        recorder.log(torch.arange(20) % 2, LOGITS, LABELS, epoch=0)
+    with sluice.Recorder(tmp_path / "whole", 3, dataset) as recorder:
+        log_epoch(recorder, 0)
+    assert "Subset" not in capfd.readouterr().err
+    with sluice.Recorder(tmp_path / "part", 3, dataset) as recorder:
+        log_epoch(recorder, 0, count=16)
+    assert "no index in train is over 15, though it has 20 samples" in capfd.readouterr().err
+    other = TensorDataset(LOGITS, LABELS)
+    dataset.classes, other.classes = ["a", "b", "c"], ["a", "c"]
+    with pytest.raises(sluice.InputError, match='class 1 is "b" in the dataset, but "c" in val'):
+        sluice.Recorder(tmp_path / "c", dataset=dataset, val=other)
+
+
+@pytest.mark.parametrize(("count", "status"), [(20, "finished"), (8, "interrupted")])
+def test_a_recorder_that_is_left_behind_has_finished_only_if_its_last_epoch_is_whole(tmp_path, count, status):
+    first = sluice.Recorder(tmp_path / "run", 3)
+    log_epoch(first, 0)
+    log_epoch(first, 1, count=count)
+    with sluice.Recorder(tmp_path / "run", 3) as second:
+        assert (second.last_epoch, sluice.Run(tmp_path / "run").summary["status"]) == (1, status)
+
+
+def test_starting_over_copies_the_samples_again_and_never_doubles_an_epoch(tmp_path):
+    def recorder(word):
+        return sluice.Recorder(tmp_path / "run", 3, [(f"{word} {i}", 0) for i in range(20)], resume=True)
+
+    for word in ("stale", "mended"):
+        with recorder(word) as own:
+            log_epoch(own, 0)
+    page = sluice.Run(tmp_path / "run").report().path.read_text()
+    assert ("mended 7" in page, "stale 7" in page) == (True, False)
+    with recorder("mended") as own:
+        log_epoch(own, 0, "val")
+        with pytest.raises(sluice.InputError, match="began with a validation of epoch 0"):
+            log_epoch(own, 0)
+    assert len(sluice.Run(tmp_path / "run").samples()) == 20
+
+
+def test_going_on_from_a_step_keeps_the_validation_at_that_step(tmp_path):
+    with sluice.Recorder(tmp_path / "run", 3) as recorder:
+        for step, split in [(0, "train"), (1, "val"), (1, "train"), (2, "val")]:
+            log_epoch(recorder, 0, split, count=8, step=step)
+    with sluice.Recorder(tmp_path / "run", 3, resume=True) as recorder:
+        log_epoch(recorder, 0, count=8, step=1)
+    done = sluice.Run(tmp_path / "run")
+    assert done.samples("val").step.tolist() == [1] * 8
+    assert done.samples().step.tolist() == [0] * 8 + [1] * 8
+    assert done.metrics("val").step.tolist() == [1]
+
+
+def test_after_a_ctrl_c_in_a_flush_the_answers_are_still_in_step(tmp_path):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with sluice.Recorder(tmp_path / "run", 3) as recorder:
+        log_epoch(recorder, 0)
+        host = recorder._host._process
+        host.send_signal(signal.SIGSTOP)
+        earlier = signal.signal(signal.SIGALRM, interrupt)
+        signal.alarm(1)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                recorder.flush()
+        finally:
+            signal.signal(signal.SIGALRM, earlier)
+            host.send_signal(signal.SIGCONT)
+        assert recorder.edits().discarded == set()
+    assert len(sluice.Run(tmp_path / "run").samples()) == 20

@@ -99,6 +99,8 @@ def test_hugging_faces_trainer_trains_as_without_the_hook_and_its_texts_are_show
     torch.manual_seed(1)
     plain.train()
     record(recorded, tmp_path / "run")
+    with pytest.raises(sluice.InputError, match="already recorded"):
+        record(recorded, tmp_path / "other")
     torch.manual_seed(1)
     recorded.train()
     torch.testing.assert_close(recorded.model.state_dict(), plain.model.state_dict(), rtol=0, atol=0)

@@ -58,7 +58,7 @@ class Bench:
             for name in list(trials)[:: -1 if number % 2 else 1]:
                 try:
                     results[name] = [*results.get(name, []), trials[name]()]
-                except (RuntimeError, subprocess.TimeoutExpired) as error:
+                except (RuntimeError, subprocess.TimeoutExpired) as error:  # noqa: PERF203
                     self.failed_trials[name] = str(error)
                     del trials[name]
             if 2 * self.seconds() - began > until:

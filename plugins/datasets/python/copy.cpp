@@ -123,12 +123,14 @@ void Copier::give_up() {
 }
 
 void Copier::add(sluice_sample& sample, int64_t input_count, const Fields& texts) {
-  const uint64_t target = sample.target.dtype != 0 ? XXH3_64bits(sample.target.data, bytes_of(sample.target)) : 0;
   {
     const std::scoped_lock lock(mutex_);
     if (has_given_up_ || is_seen_[sample.index]) return;
     is_seen_[sample.index] = true;
   }
+  // Not the inputs, which augmentation changes in every epoch.
+  uint64_t target = sample.target.dtype != 0 ? XXH3_64bits(sample.target.data, bytes_of(sample.target)) : 0;
+  for (const auto& [name, words] : texts) target = XXH3_64bits_withSeed(words.data(), words.size(), target);
   if (const Copy::Place& known = earlier_.places_[sample.index]; known.file >= 0 && known.target == target) return;
   const Shrunk kept = shrink(sample, input_count, texts, bytes_for_each_);
   Json arrays = Json::array();

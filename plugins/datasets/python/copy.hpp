@@ -26,7 +26,7 @@ class Copy {
   struct Place {
     int32_t file = -1;
     int64_t offset = 0;
-    uint64_t target = 0;  ///< a hash
+    uint64_t target = 0;  ///< a hash of the label and the texts
   };
 
   std::filesystem::path stem_;

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import struct
 import sys
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -60,6 +61,13 @@ def _floats(value: Any) -> Array:
     return _array(value).astype(np.float32, copy=False)
 
 
+def _warn_of_likely_mistakes(call: Call, indices: Array, labels: Array, answers: Array) -> None:
+    if len({*zip(indices.tolist(), map(str, labels.tolist()), strict=True)}) > len({*indices.tolist()}):
+        warnings.warn(f"{call}: one index has several labels; give each sample's position in the dataset", stacklevel=5)
+    if answers.ndim == 2 and answers.shape[1] > 1 and answers.min() >= 0 and np.allclose(answers.sum(1), 1, atol=0.01):
+        warnings.warn(f"{call}: the outputs look like probabilities; give logits, or the logarithms", stacklevel=5)
+
+
 class Packer:
     def __init__(self, task: str, classes: Sequence[str], counts: dict[str, int | None]) -> None:
         self.task = task
@@ -68,6 +76,7 @@ class Packer:
         self.limits = {split: count or MOST_SAMPLES for split, count in counts.items()}
         self.embedding_width: int | None = None
         self.unlabelled = 0
+        self.has_packed = False
         self.good_shapes: tuple[Any, ...] = ()
 
     def check_shapes(self, call: Call) -> None:
@@ -139,6 +148,9 @@ class Packer:
             answers = np.stack([np.zeros(len(answers), np.float32), answers.reshape(-1)], 1)
         labels, is_labelled = self.labels(call)
         parts = [self.indices(call), labels, answers]
+        if not self.has_packed:
+            self.has_packed = True
+            _warn_of_likely_mistakes(call, *parts)
         parts += [_floats(values) for values in (call.losses, call.embeddings) if values is not None]
         if is_labelled is not None:
             self.unlabelled += int((~is_labelled).sum())

@@ -13,6 +13,7 @@ from transformers import TrainerCallback
 
 from sluice.errors import InputError
 from sluice.indexed import Indexed
+from sluice.items import class_names_of
 from sluice.recorder import Recorder
 
 INDEX_KEY = "sluice_index"
@@ -43,7 +44,8 @@ class Recording(TrainerCallback):  # type: ignore[misc]
         self.epoch = 0
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **others: Any) -> None:
-        self.recorder = Recorder(self.out, **({"resume": True} if state.global_step > 0 else {}) | self.options)
+        goes_on: dict[str, Any] = {"resume": True} if state.global_step > 0 else {}
+        self.recorder = Recorder(self.out, **goes_on | self.options)
         self.on_epoch_begin(args, state, control)
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **others: Any) -> None:
@@ -79,24 +81,28 @@ class Recording(TrainerCallback):  # type: ignore[misc]
         return (loss, outputs) if return_outputs else loss
 
 
-def _task_and_classes(model: Any) -> dict[str, Any]:
+def _task_and_classes(model: Any, dataset: Any) -> dict[str, Any]:
     config = getattr(model, "config", None)
     names = getattr(config, "id2label", None) or {}
     if len(names) == 1:
         return {"task": "regression"}
     has_several = getattr(config, "problem_type", None) == "multi_label_classification"
     classes = [names[number] for number in sorted(names)] or None
+    if classes and classes[0] == "LABEL_0" and len(own := class_names_of(dataset) or []) == len(classes):
+        classes = own
     return {"task": "multi_label" if has_several else "classification", "classes": classes}
 
 
 def record(trainer: Any, out: str | os.PathLike[str], **options: Any) -> None:
     """Have `trainer.train()` record each sample, for a model with one answer for each. `options` are the Recorder's."""
+    if isinstance(trainer.data_collator, IndexCollator):
+        raise InputError("this Trainer is already recorded; make a new one to record into another folder")
     if not hasattr(trainer.train_dataset, "__len__") or not isinstance(trainer.train_dataset[0], Mapping):
         raise InputError("the Trainer needs a map-style train_dataset of dicts to be recorded")
     if isinstance(trainer.eval_dataset, dict):
         raise InputError("a run has one validation set; give the Trainer one eval_dataset")
     given = {"dataset": trainer.train_dataset, "val": trainer.eval_dataset}
-    recording = Recording(out, _task_and_classes(trainer.model) | given | options)
+    recording = Recording(out, _task_and_classes(trainer.model, trainer.train_dataset) | given | options)
 
     model = trainer.model.get_base_model() if hasattr(trainer.model, "get_base_model") else trainer.model
     columns = {*inspect.signature(model.forward).parameters, "label", "label_ids", *trainer.label_names}

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sluice.errors import InputError
+
 Array = NDArray[Any]
 # The codes of plugin_api/sluice/core.h and data.h.
 DTYPES = {
@@ -116,7 +118,7 @@ class Format:
 def class_names_of(dataset: Any) -> list[str] | None:
     """As torchvision's and Hugging Face's datasets have them, also inside a Subset."""
     while dataset is not None:
-        features = getattr(dataset, "features", None)
+        features: Any = getattr(dataset, "features", None)
         label = (
             next((features[key] for key in LABEL_KEYS if key in features), None)
             if type(features).__name__ == "Features"
@@ -127,6 +129,16 @@ def class_names_of(dataset: Any) -> list[str] | None:
             return [str(name) for name in names]
         dataset = getattr(dataset, "dataset", None)
     return None
+
+
+def require_same_classes(train: Any, val: Any) -> None:
+    """Labels are numbers, so a class that only one of two image folders has would shift the others."""
+    ours, theirs = class_names_of(train), class_names_of(val)
+    for number, (own, other) in enumerate(zip(ours or [], theirs or [], strict=False)):
+        if own != other:
+            raise InputError(
+                f'class {number} is "{own}" in the dataset, but "{other}" in val; give both the same classes'
+            )
 
 
 def task_of(label: Any) -> str:
@@ -177,9 +189,8 @@ def find_format(source: Source, options: Mapping[str, Any], read: Callable[[int]
     task = task_of(label) if options["task"] == "auto" else options["task"]
     found.task = TASKS[task]
     if task == "regression":
-        if options["task"] == "auto" and all(
-            np.isin(as_array(own), (0, 1)).all() for _, own in pairs if own is not None
-        ):  # type: ignore[arg-type]
+        values: list[Any] = [as_array(own) for _, own in pairs if own is not None]
+        if options["task"] == "auto" and all(np.isin(own, (0, 1)).all() for own in values):
             found.notes.append(
                 'labels that are floats make a regression; for classes, set "task" to "classification" or "multi_label"'
             )
@@ -189,9 +200,8 @@ def find_format(source: Source, options: Mapping[str, Any], read: Callable[[int]
         found.classes = [str(number) for number in range(np.size(as_array(label)))]  # type: ignore[arg-type]
     else:
         labels = (split_item(item)[1] for index in range(count) if (item := read(index)) is not None)
-        found.classes = classes_among(
-            [own if isinstance(own, str) else np.unique(as_array(own)) for own in labels if own is not None]
-        )  # type: ignore[arg-type]
+        given: Any = (own if isinstance(own, str) else as_array(own) for own in labels if own is not None)
+        found.classes = classes_among([own if isinstance(own, str) else np.unique(own) for own in given])
     return found
 
 

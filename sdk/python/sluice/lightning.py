@@ -29,7 +29,7 @@ class Record(Callback):  # type: ignore[misc]
         self.recorder: Recorder | None = None
 
     def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
-        goes_on = {"resume": True} if trainer.ckpt_path else {}
+        goes_on: dict[str, Any] = {"resume": True} if trainer.ckpt_path else {}
         self.recorder = Recorder(*self._arguments, **goes_on | self._options)
 
     def on_train_batch_start(self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int) -> None:

@@ -20,7 +20,7 @@ import numpy as np
 from sluice.calls import NO_LABEL, BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
 from sluice.indexed import Edits, Indexed
-from sluice.items import DTYPES, TASKS, Source, class_names_of
+from sluice.items import DTYPES, TASKS, Source, class_names_of, require_same_classes
 from sluice.ranks import Ranks
 from sluice.recording_host import Outbox, RecordingHost
 
@@ -33,6 +33,8 @@ TASK_PARTS = {
     "regression": ("prediction", "squared_error", "float32", "regression"),
 }
 EPOCHS_WITH_EMBEDDINGS = 2
+# Those outside a `with` block, by their folders. A notebook's cell that runs again leaves one behind.
+_unclosed: dict[Path, Recorder] = {}
 
 
 def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any) -> list[str]:
@@ -105,6 +107,10 @@ class Recorder:
             for name, given in (("train", dataset), ("val", val))
         }
         names = _class_names(classes, task, datasets["train"])
+        require_same_classes(*datasets.values())
+        self._folder = self.path.resolve()
+        if left_behind := _unclosed.get(self._folder):
+            left_behind._close(None)
         splits = {name: _describe_split(name, datasets[name], own) for name, own in (("train", ids), ("val", val_ids))}
         self._ranks = Ranks(self.path.absolute())
         sources = {
@@ -149,12 +155,14 @@ class Recorder:
         self._calls = 0
         self._epoch = 0
         self._has_begun = False
+        self._kept_epoch: int | None = None  # whose earlier training rows a first validation has left in place
         self._step = 0  # of the next training batch
         self._last_step = 0
         self._embedded_epochs: dict[str, set[int]] = {"train": set(), "val": set()}
         self._shortcut: Shortcut | None = None
         self._is_closed = False
         self._process = os.getpid()
+        _unclosed[self._folder] = self
         atexit.register(self._close_at_exit)
 
     @property
@@ -208,6 +216,11 @@ class Recorder:
             raise BadCall("the epoch and the step must be whole numbers") from None
         if not is_in_order:
             raise BadCall(f"the run is at epoch {self._epoch} and step {self._last_step}; neither can go back")
+        if call.split == "train" and call.epoch == self._kept_epoch:
+            raise BadCall(
+                f"this Recorder began with a validation of epoch {call.epoch}, and so kept that epoch's earlier rows; "
+                "to replace them, begin with training, or give that validation its step="
+            )
 
     def _record(self, call: Call, step: int | None) -> None:
         if call.embeddings is not None:
@@ -239,6 +252,8 @@ class Recorder:
                     f"{self.path} has rows up to epoch {self.last_epoch}; go on from there, choose another folder, or "
                     "give the Recorder resume=True to replace those from this epoch on"
                 )
+        if split == "val" and step is None and self.last_epoch is not None and epoch <= self.last_epoch:
+            self._kept_epoch = epoch
         request = {"do": "begin", "epoch": epoch, "split": split, "step": None if step is None else int(step)}
         begun = self._ranks.from_leader("begin", lambda: self._host.ask(request))
         if not self._ranks.leads:
@@ -261,14 +276,20 @@ class Recorder:
             raise self._outbox.problems.pop(0)
 
     def close(self, status: Literal["finished", "interrupted", "failed"] = "finished") -> None:
+        self._close(status)
+
+    def _close(self, status: str | None) -> None:
+        """With no status, the run has finished if its last epoch looks whole."""
         if self._is_closed or os.getpid() != self._process:
             return
         self._is_closed, self._shortcut = True, None
+        _unclosed.pop(self._folder, None)
         atexit.unregister(self._close_at_exit)
         self._outbox.stop()
         try:
             self._outbox.send(waits=True)
-            self._host.ask({"do": "commit"})
+            is_whole = self._host.ask({"do": "commit"})["is_epoch_whole"]
+            status = status or ("finished" if is_whole else "interrupted")
             if not self._ranks.leave(has_finished=status == "finished") and status == "finished":
                 status = "interrupted"
             self._host.ask({"do": "end", "status": status})
@@ -280,9 +301,10 @@ class Recorder:
             raise self._outbox.problems[0]
 
     def _close_at_exit(self) -> None:
-        self.close("failed" if hasattr(sys, "last_value") and not hasattr(sys, "ps1") else "finished")
+        self._close("failed" if hasattr(sys, "last_value") and not hasattr(sys, "ps1") else None)
 
     def __enter__(self) -> Recorder:
+        _unclosed.pop(self._folder, None)
         return self
 
     def __exit__(

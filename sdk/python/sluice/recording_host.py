@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +33,30 @@ def _show(line: str) -> None:
     print(f"sluice: {line}", file=sys.stderr)
 
 
+@contextlib.contextmanager
+def _unbroken() -> Iterator[None]:
+    """Puts a Ctrl-C off until a message is whole."""
+    earlier = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or earlier is None:
+        yield
+        return
+    caught = []
+    signal.signal(signal.SIGINT, lambda number, _frame: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
+
+
 class RecordingHost:
     def __init__(self, out: Path, config: Mapping[str, Any], sources: Mapping[str, Source]) -> None:
         program, environment = find_program()
         self._server = Server(sources) if sources else None
         self._lock = threading.Lock()
+        self._unanswered = 0  # more than one only after a Ctrl-C
+        self._heard = b""
         self._scratch = tempfile.TemporaryDirectory()
         self._config = Path(self._scratch.name) / "config.json"
         self._config.write_text(json.dumps(config, default=os.fspath))
@@ -53,7 +72,7 @@ class RecordingHost:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
-            env=environment | (self._server.variables if self._server else {}),
+            env={**environment, **(self._server.variables if self._server else {})},
             pass_fds=[self._server.control.fileno()] if self._server else [],
             start_new_session=True,  # so that it outlives a Ctrl-C or a kill of the loop, and commits what it has
         )
@@ -81,9 +100,10 @@ class RecordingHost:
                 raise self._failure() from None
 
     def ask(self, request: Mapping[str, Any]) -> Any:
-        self.send(json.dumps(request).encode(), is_request=True)
-        answer = b""
-        while not answer.endswith(b"\n"):
+        with _unbroken():
+            self.send(json.dumps(request).encode(), is_request=True)
+            self._unanswered += 1
+        while self._heard.count(b"\n") < self._unanswered:
             try:
                 more = self._answers.read(1 << 16)
             except KeyboardInterrupt:
@@ -93,7 +113,8 @@ class RecordingHost:
                 continue
             if not more:
                 raise self._failure()
-            answer += more
+            self._heard += more
+        answer, self._heard, self._unanswered = self._heard.splitlines()[-1], b"", 0
         return json.loads(answer)
 
     def close(self) -> None:
@@ -130,7 +151,7 @@ class Outbox:
             self.send(waits=False)
 
     def send(self, *, waits: bool) -> None:
-        with self._sending:
+        with _unbroken(), self._sending:
             self._bytes = 0
             parts = []
             for _ in range(len(self._calls)):

@@ -14,6 +14,7 @@ import signal
 import socket
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -56,6 +57,7 @@ def in_child(work: Callable[[], None]) -> NoReturn:
 
 def serve(control: socket.socket, parent: int, find_source: Callable[[str], Source]) -> None:
     server = os.getpid()
+    warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)  # NumPy's idle threads set it off
     connections: dict[int, socket.socket] = {}
 
     def work(connection: socket.socket, memory: int) -> None:

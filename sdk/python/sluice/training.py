@@ -21,7 +21,7 @@ import torch
 from sluice.archive import Archive, warn_of_eval_mode
 from sluice.errors import InputError
 from sluice.first_items import FirstItems
-from sluice.items import Source, class_names_of
+from sluice.items import Source, class_names_of, require_same_classes
 from sluice.program import Messages, find_program
 from sluice.runs import Run
 from sluice.serving import Server
@@ -70,12 +70,24 @@ class Display:
         self.bar_width = 0
 
 
+def as_setting(value: Any) -> Any:
+    """What JSON has no type for."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, os.PathLike | torch.device):
+        return str(value)
+    raise InputError(
+        f"an object of the class {type(value).__name__} cannot be a setting; describe it as a config does, such as "
+        'optimizer={"name": "adam", "lr": 1e-3}'
+    )
+
+
 def run_host(config: Mapping[str, Any], flags: list[str], server: Server, display: Display) -> None:
     program, environment = find_program()
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch) / "config.json"
         messages = Messages(display, (f"{file}: ", ""), *WORDINGS)
-        file.write_text(json.dumps(config, default=lambda v: v.tolist() if hasattr(v, "tolist") else os.fspath(v)))
+        file.write_text(json.dumps(config, default=as_setting))
         with subprocess.Popen(
             [program, "train", file, *flags],
             stdin=subprocess.DEVNULL,
@@ -108,8 +120,8 @@ def run_host(config: Mapping[str, Any], flags: list[str], server: Server, displa
 
 def describe_model(module: torch.nn.Module, first: FirstItems, file: Path, *, goes_on: bool) -> Any:
     """The exported file's model.json. A run that goes on keeps the file that it began with."""
+    archive = Archive(module, first.inputs)
     if not goes_on:
-        archive = Archive(module, first.inputs)
         if archive.left_in_eval:
             warn_of_eval_mode(archive.left_in_eval)
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -123,13 +135,23 @@ def describe_model(module: torch.nn.Module, first: FirstItems, file: Path, *, go
     for name, parameter in module.named_parameters():
         if shapes.get(name) != list(parameter.shape):
             raise InputError(f'{file.parent}: is a run of another model, whose "{name}" differs; choose another out')
+    if json.loads(json.dumps(archive.model)) != described:
+        warnings.warn(
+            "the module's layers, or which of them train, have changed, but the run goes on with those that it began "
+            "with; to train the new ones, choose another out",
+            stacklevel=3,
+        )
     return described
 
 
-def dataset_options(first: FirstItems, described: Any, task: str, classes: Any) -> dict[str, Any]:
+def dataset_options(
+    first: FirstItems, described: Any, task: str, classes: Any, own_classes: list[str] | None
+) -> dict[str, Any]:
     output_shape = described["output_shape"] or []
     chosen = first.task(output_shape) if task == "auto" else task
-    names = range(classes) if isinstance(classes, int) else classes
+    if task == "auto" and chosen == "regression" and classes is not None:
+        chosen = "classification"
+    names = range(classes) if isinstance(classes, int) else own_classes if classes is None else classes
     names = first.classes(chosen, output_shape) if names is None else [str(name) for name in names]
     options = {
         "plugin": "python",
@@ -192,6 +214,7 @@ def train(
         raise InputError(f"{out}: holds model.zip, which a run would overwrite; choose another out")
     has_own_val = val is not None and not isinstance(val, int | float | dict)
     datasets = {"train": dataset, "val": val} if has_own_val else {"train": dataset}
+    require_same_classes(dataset, datasets.get("val"))
     # Before any item is read here, since workers must not share a file that a dataset opens on first use.
     server = Server({name: Source(own, keeps_types=True) for name, own in datasets.items()})
     try:
@@ -199,7 +222,7 @@ def train(
         if first.unused:
             warnings.warn(f"forward does not take {first.unused}, so the model does not get them", stacklevel=2)
         described = describe_model(model, first, folder / "model.zip", goes_on=has_run)
-        options = dataset_options(first, described, task, class_names_of(dataset) if classes is None else classes)
+        options = dataset_options(first, described, task, classes, class_names_of(dataset))
         if ignore_label is not None:
             options["ignore_label"] = ignore_label
             if options["classes"] and str(ignore_label) not in options["classes"]:

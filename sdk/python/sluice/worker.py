@@ -99,7 +99,7 @@ def pack(items: list[Any], convert: Converter) -> tuple[dict[str, Any], list[Arr
     """An item is the number of its layout, or -1 if it has failed."""
     layouts: dict[tuple[Any, ...], int] = {}
     header: dict[str, Any] = {"items": [], "texts": {}, "failures": {}}
-    data = []
+    data: list[Any] = []
     for place, item in enumerate(items):
         try:
             if isinstance(item, Exception):
