@@ -168,15 +168,21 @@ def test_ranks_that_start_again_on_a_launchers_store_do_not_meet_their_old_keys(
 
 
 def test_cores_that_slurm_has_shared_out_are_not_divided_again(job):
+    unlimited = ["env", "-u", "OMP_NUM_THREADS"]
+
     def threads(**variables):
         store = torch.distributed.TCPStore("127.0.0.1", 0, is_master=True, wait_for_workers=False)
         shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(store.port), "TORCHELASTIC_USE_AGENT_STORE": "True"}
-        shared |= {"SLURM_STEP_NUM_TASKS": "2", "OMP_NUM_THREADS": "", **variables}
+        shared |= {"SLURM_STEP_NUM_TASKS": "2", **variables}
         own = job(max_steps=1)
-        for rank in [own.start(env=shared | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank}) for rank in "01"]:
+        for rank in [
+            own.start(env=shared | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank}, prefix=unlimited) for rank in "01"
+        ]:
             rank.communicate(timeout=120)
         return own.summary["threads_per_rank"]
 
-    cores = job(max_steps=1).train(env={"OMP_NUM_THREADS": ""}).summary["threads_per_rank"]
+    alone = job(max_steps=1)
+    alone.start(prefix=unlimited).communicate(timeout=120)
+    cores = alone.summary["threads_per_rank"]
     assert threads() == max(cores // 2, 1)
     assert threads(SLURM_CPUS_PER_TASK=str(len(os.sched_getaffinity(0)))) == cores
