@@ -5,7 +5,7 @@ using namespace sluice;
 
 struct CountCalls : Kernels {
   explicit CountCalls(const Context& context) : calls(Counter::of_taken(context)) {
-    const Kernel counting = [this](const KernelCall& call) {
+    Kernel counting = [this](const KernelCall& call) {
       calls.add();
       call.fall_back();
     };
