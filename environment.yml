@@ -29,6 +29,8 @@ dependencies:
   - libzip
   - libutf8proc
   - nanoflann>=1.5
+  - yaml-cpp
+  - pugixml
   - gtest=1.18
   - python=3.13
   - pip

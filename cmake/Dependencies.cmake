@@ -10,7 +10,8 @@ find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
 sluice_need(OpenMP_FOUND "OpenMP for the C++ compiler")
 foreach(entry "nlohmann_json;3.12;nlohmann_json" "CLI11;2.5;cli11" "fmt;10;fmt"
-              "FastFloat;;fast_float" "ZLIB;;zlib" "PNG;;libpng" "GIF;5.1;giflib" "PkgConfig;;pkg-config")
+              "FastFloat;;fast_float" "ZLIB;;zlib" "PNG;;libpng" "GIF;5.1;giflib" "PkgConfig;;pkg-config"
+              "yaml-cpp;0.8;yaml-cpp" "pugixml;1.12;pugixml")
   list(GET entry 0 name)
   list(GET entry 1 version)
   list(GET entry 2 package)

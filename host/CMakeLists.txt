@@ -6,7 +6,7 @@ target_compile_definitions(sluice_libtorch PRIVATE USE_DISTRIBUTED USE_C10D_GLOO
 target_include_directories(sluice_libtorch SYSTEM PRIVATE libtorch/gloo_declarations)
 
 # Turns a file into a C++ raw string, for #include.
-foreach(asset report.html report.css page.js charts.js marks.js cards.js views.js review.js)
+foreach(asset report.html report.css page.js charts.js marks.js boxes.js cards.js views.js review.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${asset})
   file(READ report/${asset} contents)
   file(CONFIGURE OUTPUT embedded/${asset}.inc CONTENT "R\"embedded(@contents@)embedded\"" @ONLY)

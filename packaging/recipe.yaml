@@ -32,7 +32,9 @@ requirements:
     - libwebp-base
     - libzip
     - libutf8proc
+    - pugixml
     - xxhash
+    - yaml-cpp
     - zlib
 
 tests:

@@ -28,5 +28,7 @@ dependencies:
   - libzip
   - libutf8proc
   - nanoflann>=1.5
+  - pugixml
+  - yaml-cpp
   - python=3.12
   - pip

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 from helpers.program import Job, merged, plugin_folders
 
@@ -53,3 +54,21 @@ def wait_until():
             time.sleep(0.02)
 
     return wait
+
+
+@pytest.fixture
+def browser_page(need):
+    """In a real Chromium. Any error, dialog or request to a network fails the test."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(
+            executable_path=need("chromium", "chromium-browser", "google-chrome")
+        ).new_page()
+        trouble = []
+        for event in ("pageerror", "dialog", "console"):
+            page.on(event, lambda what: trouble.append(str(what)))
+        page.on(
+            "request",
+            lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url),
+        )
+        yield page
+        assert trouble == []

@@ -44,9 +44,18 @@ std::vector<std::string> examples_of(const Ranking& ranking, const SplitCatalog&
   return examples;
 }
 
+std::vector<std::string> kinds_of_box_faults(const Ranking& ranking) {
+  std::map<std::string, int64_t> counts;
+  for (const Suspect& suspect : ranking.suspects)
+    counts[std::get<std::string>(ranking.details.front().second(suspect))] += suspect.flagged ? 1 : 0;
+  return {text(counts["class"], " with another class, ", counts["box"], " badly placed, ", counts["spurious"],
+               " around nothing, ", counts["missing"], " missing")};
+}
+
 void add_suspects(Findings& findings, const RunReader& run, const std::string& split) {
   const std::string heading = split == "train" ? "Labels that look wrong:" : "The same in validation:";
-  const Ranking ranking = find_suspects(run, {.split = split});
+  const bool has_boxes = run.catalog().labels.task().has_boxes();
+  const Ranking ranking = find_suspects(run, {.of_instances = has_boxes, .split = split});
   if (!ranking.missing_signal.empty()) {
     findings.push_back({heading, text("unknown without the signal \"", ranking.missing_signal, '"')});
   } else if (!ranking.no_verdict.empty()) {
@@ -54,7 +63,8 @@ void add_suspects(Findings& findings, const RunReader& run, const std::string& s
   } else {
     const int64_t flagged = std::ranges::count(ranking.suspects, true, &Suspect::flagged);
     findings.push_back({heading, share_of(flagged, std::ssize(ranking.suspects))});
-    for (const std::string& example : examples_of(ranking, run.catalog().splits.at(split)))
+    for (const std::string& example :
+         has_boxes ? kinds_of_box_faults(ranking) : examples_of(ranking, run.catalog().splits.at(split)))
       findings.push_back({"", example});
   }
 }

@@ -17,9 +17,9 @@ class SuspectSlots {
   }
 
   int64_t count() const { return instances_.empty() ? samples_ : std::ssize(instances_); }
-  /// -1 for an instance that is not ranked.
+  /// -1 for an instance that is not ranked, and for a box that is missing.
   int64_t of(int64_t index, std::optional<int64_t> instance) const {
-    if (!instance) return index;
+    if (!instance) return instances_.empty() ? index : -1;
     const auto found = instances_.find({index, *instance});
     return found != instances_.end() ? found->second : -1;
   }
@@ -91,7 +91,7 @@ void add_recorded_columns(Ranking& ranking, const RunReader& run, const RankingR
   for (size_t c = 0; c < names.size(); ++c) {
     ranking.columns.emplace_back(names[c], [slots, totals, c](const Suspect& suspect) {
       const int64_t slot = slots->of(suspect.index, suspect.instance);
-      return (*totals)[c].sums[slot] / (*totals)[c].counts[slot];
+      return slot < 0 ? NAN : (*totals)[c].sums[slot] / (*totals)[c].counts[slot];
     });
   }
 }

@@ -18,6 +18,30 @@ void warn_of_depleted_classes(const Ranking& ranking, const Labelling& labelling
   }
 }
 
+void require_verdict(const Ranking& ranking, const fs::path& place) {
+  if (!ranking.missing_signal.empty())
+    throw BadInput(place, ": suggests no labels without the signal \"", ranking.missing_signal,
+                   "\"; add it to \"signals\"");
+  if (!ranking.no_verdict.empty()) throw BadInput(place, ": has no verdict to accept: ", ranking.no_verdict);
+}
+
+std::vector<Edit> accept_repairs(const RunReader& run, const std::string& split, int64_t most) {
+  const Ranking ranking = find_suspects(run, {.of_instances = true, .split = split});
+  require_verdict(ranking, run.folder().path);
+  const SplitCatalog& listed = run.catalog().splits.at(split);
+  std::vector<Edit> edits;
+  for (const Suspect& suspect : ranking.suspects) {
+    const std::optional<Repair> repair = ranking.repair(suspect);
+    if (!suspect.flagged || !repair || std::ssize(edits) == most) continue;
+    edits.push_back({.sample = listed.id(suspect.index),
+                     .action = repair->action,
+                     .value = repair->value,
+                     .instance = suspect.instance ? listed.instance_name(*suspect.instance) : "",
+                     .split = run.catalog().dataset_of(split) == "val" ? "val" : ""});
+  }
+  return edits;
+}
+
 }  // namespace
 
 std::optional<std::string> suggested_label(const Ranking& ranking, const Suspect& suspect, const Labelling& labelling) {
@@ -34,13 +58,11 @@ std::optional<std::string> suggested_label(const Ranking& ranking, const Suspect
 std::vector<Edit> accept_suggestions(const RunReader& run, const std::string& split, int64_t most) {
   const Catalog& catalog = run.catalog();
   const fs::path& place = run.folder().path;
+  if (catalog.labels.task().has_boxes()) return accept_repairs(run, split, most);
   if (catalog.labels.task().label_entry(catalog.labels) == LabelEntry::impossible)
     throw BadInput(place, ": its samples have no single label to replace; review them in the report, and use --edits");
   const Ranking ranking = find_suspects(run, {.split = split});
-  if (!ranking.missing_signal.empty())
-    throw BadInput(place, ": suggests no labels without the signal \"", ranking.missing_signal,
-                   "\"; add it to \"signals\"");
-  if (!ranking.no_verdict.empty()) throw BadInput(place, ": has no verdict to accept: ", ranking.no_verdict);
+  require_verdict(ranking, place);
 
   std::vector<Edit> edits;
   std::map<int32_t, int64_t> taken_from_class;

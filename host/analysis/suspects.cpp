@@ -28,12 +28,13 @@ Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
                     .count = split.count,
                     .candidates = members_of(split),
                     .discarded = curation.discarded,
-                    .embeddings = [&run, name = request.split] { return read_embeddings(run, name); }};
+                    .embeddings = [&run, name = request.split] { return read_embeddings(run, name); },
+                    .edits = &curation};
   std::erase_if(evidence.candidates, [&](int64_t index) {
     return std::ranges::binary_search(split.unlabelled, index) && !curation.labels.contains(index);
   });
   // Discarding one instance changes its sample's loss, but not that of the instances beside it.
-  if (!request.of_instances) evidence.changed_at = curation.changed_at;
+  if (!request.of_instances && !catalog.labels.task().has_boxes()) evidence.changed_at = curation.changed_at;
   for (const auto& [index, step] : changes_in_data(run, request.split))
     evidence.changed_at[index] = std::max(evidence.changed_at[index], step);
   return evidence;
@@ -53,7 +54,7 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
   for (Suspect& suspect : ranking.suspects) {
     suspect.discarded = curation.discarded.contains(suspect.index) ||
                         (suspect.instance && curation.discarded_instances.contains({suspect.index, *suspect.instance}));
-    suspect.kept = is_kept(suspect.index, std::nullopt) || is_kept(suspect.index, suspect.instance);
+    suspect.kept |= is_kept(suspect.index, std::nullopt) || is_kept(suspect.index, suspect.instance);
     suspect.flagged &= !suspect.discarded && !suspect.kept && ranking.no_verdict.empty();
   }
   if (std::ranges::any_of(ranking.suspects, &Suspect::flagged) &&

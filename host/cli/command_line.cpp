@@ -173,9 +173,14 @@ class CommandLine {
         ->needs(data);
     predicting.add_option("--weights", predict_.weights,
                           "\"best\", or a safetensors file; the final weights by default");
-    predicting.add_option("--table", predict_.table, "What to print")
+    predicting.add_option("--table", predict_.table, "What to print; a detector's boxes, or else samples, by default")
+        ->check(CLI::IsMember({"samples", "instances", "boxes"}));
+    predicting.add_option("--format", predict_.format, "For boxes; coco is the JSON of COCO results")
         ->capture_default_str()
-        ->check(CLI::IsMember({"samples", "instances"}));
+        ->check(CLI::IsMember({"csv", "coco"}));
+    predicting
+        .add_option("--min-score", predict_.min_score, "Leave out the boxes with less; the figures count them all")
+        ->check(CLI::Range(0.0, 1.0));
     predicting.add_flag("--probabilities", predict_.probabilities, "Add a column for each class");
     predicting.add_flag("--skip-unreadable", predict_.skip_unreadable, "Name samples that cannot be read, and go on");
     predicting.add_option("--device", predict_.device, "Where to compute")->capture_default_str();
@@ -225,7 +230,7 @@ class CommandLine {
                                  });
     add_run(curating);
     curating.add_option("--edits", curate_.edits, "CSV with the columns sample, action and value")->type_name("FILE");
-    curating.add_flag("--accept", curate_.accept, "Relabel the flagged samples as suggested")->excludes("--edits");
+    curating.add_flag("--accept", curate_.accept, "Repair what is flagged, as suggested")->excludes("--edits");
     curating.add_option("--top", curate_.top, "Only this many of the most suspect")
         ->check(CLI::PositiveNumber)
         ->needs("--accept");

@@ -60,7 +60,9 @@ struct PredictRequest {
   std::string data;
   std::string split;
   std::string weights;
-  std::string table = "samples";
+  std::string table;  ///< "" is what suits the task
+  std::string format = "csv";
+  double min_score = 0;
   std::string device = "auto";
   bool probabilities = false;
   bool skip_unreadable = false;

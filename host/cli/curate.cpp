@@ -8,7 +8,11 @@ namespace {
 
 std::vector<Edit> edits_asked_for(const RunReader& run, const CurateRequest& request) {
   if (!request.accept) {
-    std::vector<Edit> edits = read_edits_file(request.edits, run.catalog());
+    Curations earlier;  // a box that was added has an id only there
+    for (const auto& [split, listed] : run.catalog().splits) {
+      if (run.catalog().labels.task().has_boxes()) earlier[split] = run.curation(split);
+    }
+    std::vector<Edit> edits = read_edits_file(request.edits, run.catalog(), earlier);
     if (edits.empty()) warn(request.edits, ": has no row with an action, so nothing was recorded");
     return edits;
   }

@@ -28,9 +28,11 @@ Curation edits_to(const RunReader& run, const std::string& dataset) {
     all.labels.merge(own.labels);
     all.weights.merge(own.weights);
     all.discarded_instances.merge(own.discarded_instances);
+    all.boxes.merge(own.boxes);
   }
   std::erase_if(all.labels, [&](const auto& label) { return all.discarded.contains(label.first); });
   std::erase_if(all.discarded_instances, [&](const auto& pair) { return all.discarded.contains(pair.first); });
+  std::erase_if(all.boxes, [&](const auto& box) { return all.discarded.contains(box.first.first); });
   return all;
 }
 
@@ -40,6 +42,9 @@ void require_edits_to_fit(const OpenedDataset& data, const Curation& edits, cons
   std::unordered_set<int64_t> edited = edits.discarded;
   for (const auto& [index, label] : edits.labels) edited.insert(index);
   for (const auto& [index, instance] : edits.discarded_instances) edited.insert(index);
+  for (const auto& [key, box] : edits.boxes) {
+    if (box.label || box.place) edited.insert(key.first);
+  }
   for (const auto* samples : {&data.changes.relabelled, &data.changes.altered}) {
     for (const int64_t index : *samples) {
       if (!edited.contains(index)) continue;
@@ -106,7 +111,8 @@ void export_labels(const ExportRequest& request) {
   require_split(run, request.split);
   const Labelling& labelling = run.catalog().labels;
   if (!labelling.task().has_plain_label(labelling))
-    throw BadInput(request.run, ": its labels are masks or maps, which do not fit in a cell; use --dataset instead");
+    throw BadInput(request.run,
+                   ": its labels are masks or maps, or boxes, which do not fit in a cell; use --dataset instead");
   if (run.catalog().is_recorded) {
     export_recorded_labels(run, request.split.empty() ? "train" : request.split);
     return;
@@ -159,7 +165,8 @@ void export_dataset(const ExportRequest& request) {
     throw BadInput(request.run, ": every sample is discarded; restore some with sluice curate");
 
   const PendingFolder pending(target);
-  const std::map<std::string, fs::path> paths = data.source->write_copy(edits, pending.temporary());
+  const std::map<std::string, fs::path> paths =
+      data.source->write_copy(edits, run.catalog().labels.classes, pending.temporary());
   pending.seal();
   tell_of_what_is_not_exported(run, request.split, edits);
   edits.weights.clear();

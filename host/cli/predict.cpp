@@ -1,5 +1,6 @@
 #include <sluice/functions.hpp>
 
+#include "cli/box_printer.hpp"
 #include "cli/commands.hpp"
 #include "data/first_release.hpp"
 #include "run/csv_rows.hpp"
@@ -84,8 +85,18 @@ void require_instance_rows(const Session& session) {
   if (!session.data.split("predict").has_targets()) {
     throw BadInput(
         "--table instances scores the instances that the data lists, and this data has no labels; leave --table out "
-        "for each image's predicted mask");
+        "for each image's predicted ",
+        session.data.catalog().labels.task().has_boxes() ? "boxes" : "mask");
   }
+}
+
+std::string table_to_print(const PredictRequest& request, const Labelling& labelling) {
+  const bool has_boxes = labelling.task().has_boxes();
+  const std::string table = !request.table.empty() ? request.table : has_boxes ? "boxes" : "samples";
+  if (table == "boxes" && !has_boxes) throw BadInput("this run's data has no boxes; leave --table out");
+  if (table != "boxes" && (request.format != "csv" || request.min_score > 0))
+    throw BadInput("--format and --min-score are for the boxes of a detector; leave them out");
+  return table;
 }
 
 class Printer {
@@ -162,7 +173,7 @@ class Printer {
   }
 
   void print_cell(const Column& column, int64_t row, bool has_label) {
-    static const std::set<std::string> class_columns{"label", "rival", "second_rival"};
+    static const std::set<std::string> class_columns{"label", "prediction", "rival", "second_rival"};
     const Labelling& labelling = session_.data.catalog().labels;
     const auto answer = answers_.find(column.name);
     if (answer != answers_.end() && answer->second.spell) {
@@ -192,13 +203,14 @@ void predict(const PredictRequest& request) {
   if (run.catalog().is_recorded)
     throw BadInput(request.run,
                    ": was recorded from another loop, and has no model; sluice export has its predictions");
+  const std::string table = table_to_print(request, run.catalog().labels);
   const fs::path weights = weights_for(request, run);
   const std::optional<std::string> own = own_split(request, run.catalog());
   Session session(prediction_config(request, run.folder()), {run.catalog(), own});
   const Split& split = session.data.split("predict");
   const Labelling& labelling = session.data.catalog().labels;
   if (own) require_unchanged(run, *own, *split.source);
-  if (request.table == "instances") require_instance_rows(session);
+  if (table == "instances") require_instance_rows(session);
   warn_if_model_differs(session.settings.model, run.attempts().back());
   load_weights(session.model, weights);
 
@@ -213,15 +225,17 @@ void predict(const PredictRequest& request) {
   RowBuffer rows(session.seams.enqueue);
   session.listeners.send_rows_to(rows);
   Printer printer(session, split);
+  BoxPrinter boxes(split, labelling, request.format == "coco", request.min_score);
   const auto print_rows = [&] {
     const Tables tables = rows.take();
-    if (tables.contains(request.table + "/predict")) printer.print(tables.at(request.table + "/predict"));
+    if (tables.contains(table + "/predict")) printer.print(tables.at(table + "/predict"));
   };
   Ranks alone(Placement(), session.run.device);
   const Evaluation result =
       evaluate(session, alone, split, curation, 0, 0, [&](const Batch& batch, const Outputs& outputs) {
         printer.check_outputs(batch, labelling.task().answers_in(outputs));
         printer.add_answers(rows, labelling.task().predict(outputs, labelling, request.probabilities));
+        if (table == "boxes") boxes.add(batch, outputs);
         if (rows.is_full(rows_at_a_time)) print_rows();
       });
   print_rows();
@@ -230,9 +244,10 @@ void predict(const PredictRequest& request) {
   for (const auto& [sample, reason] : skipped[split.name]) {
     if (reason != has_no_label) warn("skipped ", sample, ": ", reason);
   }
-  if (!printer.has_printed()) {
-    throw BadInput(request.table == "instances"
-                       ? "no instance was scored: the data lists none, or the run's signals lack \"instances\""
+  if (!boxes.finish() && !printer.has_printed()) {
+    throw BadInput(table == "instances"
+                       ? text("no instance was scored: the data lists none, or the run's signals lack \"",
+                              labelling.task().has_boxes() ? "boxes" : "instances", '"')
                        : "no sample could be read; check the data's path");
   }
   printer.warn_of_unanswered();

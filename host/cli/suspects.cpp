@@ -32,15 +32,17 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
   csv.cell("sample");
   if (request.of_instances) csv.cell("instance");
   for (const char* name : {"label", "suggested", "score", "flagged", "discarded"}) csv.cell(name);
+  for (const auto& [name, value] : ranking.details) csv.cell(name);
   for (const auto& [name, value] : ranking.columns) csv.cell(name);
   csv.row("kept", "split");
   for (const Suspect& suspect : ranking.suspects) {
     csv.cell(split.id(suspect.index));
-    if (suspect.instance) csv.cell(split.instance_name(*suspect.instance));
+    if (request.of_instances) csv.cell(suspect.instance ? split.instance_name(*suspect.instance) : "");
     write_score(csv, ranking.label(suspect));
     write_score(csv, ranking.suggestion(suspect));
     write_score(csv, suspect.score);
     csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
+    for (const auto& [name, value] : ranking.details) write_score(csv, value(suspect));
     for (const auto& [name, value] : ranking.columns) write_score(csv, value(suspect));
     csv.row(suspect.kept ? 1 : 0, request.split);
   }

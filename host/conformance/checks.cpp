@@ -69,7 +69,7 @@ std::string Checks::create() {
     }
   }
   std::exception_ptr first_refusal;
-  for (const int32_t task : {SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION}) {
+  for (const int32_t task : {SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION, SLUICE_DETECTION}) {
     try {
       job_ = job_for(task);
       const Session session(resolve(job_), Placement());

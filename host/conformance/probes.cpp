@@ -1,7 +1,7 @@
 #include "conformance/probes.hpp"
 
 #include <algorithm>
-#include <sluice/data.hpp>
+#include <sluice/boxes.hpp>
 #include <sluice/layers.hpp>
 #include <sluice/losses.hpp>
 
@@ -25,6 +25,12 @@ struct ProbeDataset : Dataset {
     *label = random.below(3);
     if (task == SLUICE_CLASSIFICATION) sample.target = make_array(label, {});
     if (task == SLUICE_REGRESSION) *allocate<float>(sample, sample.target, {1}) = static_cast<float>(random.uniform());
+    if (task == SLUICE_DETECTION) {
+      auto* box = allocate<sluice_box>(sample, 1);
+      *box = {.left = 1, .top = 2, .right = 4 + (3 * random.uniform()), .bottom = 7, .label = *label};
+      sample.boxes = box;
+      sample.box_count = 1;
+    }
     if (task != SLUICE_SEGMENTATION) return;
     for (uint8_t& inside : std::span(allocate<uint8_t>(sample, sample.masks, {1, side, side}), side * side))
       inside = static_cast<uint8_t>(random.below(2));
@@ -41,6 +47,7 @@ class ProbeModel : public Model {
     takes_named_inputs = data.input_count > 0;
     varies_ = data.input_count > 0 && data.inputs[0].varies != 0;
     if (varies_) shape.at(0) = 1;
+    gives_boxes_ = data.task == SLUICE_DETECTION;
     if (shape.size() == 3 && shape[1] > 1 && shape[2] > 1) {
       conv_.emplace(context, "conv", shape[0], per_pixel_ ? data.class_count : 4, 3);
       if (!per_pixel_) norm_.emplace(context, "norm", 4);
@@ -61,6 +68,13 @@ class ProbeModel : public Model {
       (*head_)(pass, (*layers_)(pass, x));
       return;
     }
+    if (gives_boxes_) {  // one candidate, the first label's own box
+      const Tensor scores = call<"aten::sigmoid">(mean(flatten(x, 2), 2));
+      pass.output("boxes", columns_of(call<"aten::narrow">(pass.targets(), 1, 0, 1), 0, 4));
+      pass.output("scores", unsqueeze(scores, 1));
+      pass.output("loss", mean(scores, 1));
+      return;
+    }
     pass.output("logits", x);
     pass.output("loss", cross_entropy(x, pass.targets()));
   }
@@ -68,6 +82,7 @@ class ProbeModel : public Model {
  private:
   bool per_pixel_;
   bool varies_;
+  bool gives_boxes_;
   std::optional<Conv2d> conv_;
   std::optional<BatchNorm> norm_;
   std::optional<Head> head_;

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "tasks/curation.hpp"
 #include "tasks/labelling.hpp"
 
 namespace sluice {
@@ -22,6 +23,7 @@ struct SplitCatalog {
   bool holds(int64_t index) const { return members.empty() || std::ranges::binary_search(members, index); }
   std::string id(int64_t index) const { return ids.empty() ? text(index) : ids.at(index); }
   std::string instance_name(int64_t instance) const {
+    if (is_added_box(instance)) return text("added-", instance - added_box_id(0));
     return instance_names.empty() ? text(instance) : instance_names.at(instance);
   }
   bool operator==(const SplitCatalog& other) const = default;

@@ -30,6 +30,7 @@ Batch collate(const Data& data, const Split& split, std::span<const int64_t> ind
       targets->add_placeholder();
     }
     inputs.add(*sample);
+    targets->add_context(*sample);
     if (!curation.weights.empty())
       weights.push_back(curation.weights.contains(index) ? curation.weights.at(index) : 1.0F);
     present.push_back(index);
@@ -38,6 +39,7 @@ Batch collate(const Data& data, const Split& split, std::span<const int64_t> ind
   inputs.put_in(batch, std::ssize(present));
   set_slot(batch, SLUICE_INDICES, Tensor::copy_of(present));
   if (split.has_targets()) targets->put_in(batch, std::ssize(present));
+  targets->put_context_in(batch);
   if (!weights.empty()) set_slot(batch, SLUICE_WEIGHTS, Tensor::copy_of(weights));
   return batch;
 }

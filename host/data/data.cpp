@@ -89,6 +89,19 @@ void Data::create_transforms(const sluice_run& run) {
     within(choice.place, [&] { transforms_.emplace_back(choice, run); });
 }
 
+void Data::require_boxes_to_follow() const {
+  if (!catalog_.labels.task().has_boxes()) return;
+  auto choice = settings_.transforms.begin();
+  for (const Transform& transform : transforms_) {
+    if ((transform.table.flags & SLUICE_TRANSFORM_FOLLOWS_BOXES) == 0) {
+      throw BadInput(
+          choice->place, ": the transform \"", choice->plugin->name,
+          "\" cannot move boxes; remove it, or build it again with follows_boxes set (see the plugin guide)");
+    }
+    ++choice;
+  }
+}
+
 void Data::open_new_run(const sluice_run& run) {
   const auto training = std::make_shared<Source>(settings_.train, run);
   catalog_.splits["train"] = training->describe();
@@ -96,6 +109,7 @@ void Data::open_new_run(const sluice_run& run) {
   training->fit(catalog_.train());
   require_labels(*training);
   catalog_.labels = training->own_labelling();
+  require_boxes_to_follow();
   catalog_.fitted = training->instance().save();
   training->match(catalog_.labels);
   add_split("train", training);
@@ -105,6 +119,8 @@ void Data::open_new_run(const sluice_run& run) {
     require_labels(*validation);
     catalog_.splits["val"] = validation->describe();
     add_split("val", validation);
+    if (settings_.val->plugin->find_option("split") != nullptr && settings_.val->options == settings_.train.options)
+      warn(validation->place(), ": reads the same samples as the training set; give it another \"split\"");
   }
 
   Arena arena;
@@ -125,6 +141,7 @@ void Data::open_new_run(const sluice_run& run) {
 }
 
 void Data::open_begun_run(const sluice_run& run) {
+  require_boxes_to_follow();
   const std::shared_ptr<Source> training = reopen(settings_.train, settings_.train, run, catalog_, "train");
   add_split("train", training);
   if (settings_.hold_out) add_split("val", training);

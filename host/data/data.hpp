@@ -69,6 +69,7 @@ class Data {
   };
 
   void create_transforms(const sluice_run& run);
+  void require_boxes_to_follow() const;
   void open_new_run(const sluice_run& run);
   void open_begun_run(const sluice_run& run);
   void add_split(const std::string& name, const std::shared_ptr<Source>& source);

@@ -92,6 +92,7 @@ Fingerprint::Sample digest_by_reading(const Source& source, int64_t index, Arena
     target = hash_bytes(sample.masks.data, bytes_of(sample.masks), target);
     target = hash_bytes(sample.instance_classes, list_bytes, hash_bytes(sample.instance_ids, list_bytes, target));
   }
+  if (sample.box_count > 0) target = hash_bytes(sample.boxes, sample.box_count * sizeof(sluice_box), target);
   uint64_t input = 0;
   for (int64_t i = 0; i < std::max<int64_t>(source.info().input_count, 1); ++i)
     input = hash_bytes(input_of(sample, i).data, bytes_of(input_of(sample, i)), input);

@@ -237,6 +237,7 @@ Fields Source::show(int64_t index) const {
 }
 
 std::map<std::string, std::filesystem::path> Source::write_copy(const Curation& edits,
+                                                                const std::vector<std::string>& classes,
                                                                 const std::string& folder) const {
   std::multimap<int64_t, sluice_change> by_position;
   std::list<std::vector<const char*>> class_names;
@@ -246,8 +247,21 @@ std::map<std::string, std::filesystem::path> Source::write_copy(const Curation& 
     if (change.index >= 0) by_position.emplace(change.index, change);
   };
   for (const int64_t index : edits.discarded) add(index, {.action = SLUICE_DISCARD_SAMPLE});
-  for (const auto& [index, instance] : edits.discarded_instances)
-    add(index, {.action = SLUICE_DISCARD_INSTANCE, .instance = instance});
+  for (const auto& [index, instance] : edits.discarded_instances) {
+    if (!is_added_box(instance)) add(index, {.action = SLUICE_DISCARD_INSTANCE, .instance = instance});
+  }
+  std::list<std::array<double, 4>> places;
+  for (const auto& [key, box] : edits.boxes) {
+    if ((!box.label && !box.place) || edits.discarded_instances.contains(key)) continue;
+    std::vector<const char*>& names = class_names.emplace_back();
+    if (box.label) names.push_back(classes.at(*box.label).c_str());
+    add(key.first, {.action = is_added_box(key.second) ? SLUICE_ADD_BOX : SLUICE_CHANGE_BOX,
+                    .instance = key.second,
+                    .classes = names.data(),
+                    .class_count = std::ssize(names),
+                    .values = box.place ? places.emplace_back(box.place->corners()).data() : nullptr,
+                    .value_count = box.place ? 4 : 0});
+  }
   for (const auto& [index, label] : edits.labels) {
     std::vector<const char*>& names = class_names.emplace_back();
     for (const std::string& name : label.classes) names.push_back(name.c_str());
@@ -314,6 +328,8 @@ void Source::read_raw(sluice_sample& sample) const {
     throw Error(instance_.label(), ": read must set an input",
                 expected != 0 ? text(" and a target of ", dtype_name(expected)) : "");
   }
+  if (sample.frame.photo_width == 0 && sample.input.rank >= 2)
+    set_frame(sample, input_area(sample).right, input_area(sample).bottom);
 }
 
 bool Source::read(sluice_sample& sample) const {
@@ -322,6 +338,7 @@ bool Source::read(sluice_sample& sample) const {
     return true;
   sample.target = {};
   sample.masks = {};
+  sample.box_count = 0;
   return false;
 }
 

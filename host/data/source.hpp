@@ -56,7 +56,9 @@ class Source {
   Fields show(int64_t index) const;
   bool can_write_copy() const { return table_.write_copy != nullptr; }
   /// See sluice_cleaning; no discarded sample may have another edit. Returns the paths that it names, by option.
-  std::map<std::string, std::filesystem::path> write_copy(const Curation& edits, const std::string& folder) const;
+  std::map<std::string, std::filesystem::path> write_copy(const Curation& edits,
+                                                          const std::vector<std::string>& classes,
+                                                          const std::string& folder) const;
 
  private:
   void refresh_info();

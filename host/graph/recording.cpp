@@ -152,8 +152,9 @@ bool Recordings::replay(const sluice_pass& pass) {
     note_unfused(pass, *obstacle);
     return false;
   }
+  const Tensor targets = slot(*pass.batch, SLUICE_TARGETS);
   const Key key{(pass.flags & SLUICE_PASS_TRAINING) != 0, autograd().grad_enabled() != 0,
-                pass.batch->slots[SLUICE_TARGETS] != nullptr, slot(*pass.batch, SLUICE_INPUTS).shape()};
+                targets ? std::optional(targets.shape()) : std::nullopt, slot(*pass.batch, SLUICE_INPUTS).shape()};
   // One that was dropped is made again, so what a step computes never depends on the steps before it.
   if (const auto known = std::ranges::find(kept_, key, &Entry::first); known != kept_.end()) {
     kept_.splice(kept_.begin(), kept_, known);

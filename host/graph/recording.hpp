@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <optional>
 #include <sluice/batch.hpp>
 
 struct sluice_graph;
@@ -20,8 +21,8 @@ class Recordings {
   /// Null if replaying would gain nothing, or not be safe.
   std::shared_ptr<sluice_graph> record(const sluice_pass& pass) const;
 
-  /// Whether it trains, has gradients and has targets, and the inputs' shape.
-  using Key = std::tuple<bool, bool, bool, Shape>;
+  /// Whether it trains and has gradients, and the shapes of any targets and of the inputs.
+  using Key = std::tuple<bool, bool, std::optional<Shape>, Shape>;
   using Entry = std::pair<Key, std::shared_ptr<sluice_graph>>;
   const sluice_model_view& model_;
   sluice_forward_seam plain_;

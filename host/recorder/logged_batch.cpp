@@ -5,6 +5,9 @@
 #include <map>
 #include <sluice/losses.hpp>
 
+#include "tasks/detection/box_collator.hpp"
+#include "tasks/task.hpp"
+
 namespace sluice {
 namespace {
 
@@ -30,6 +33,28 @@ Tensor take_tensor(std::string_view& bytes, const Shape& shape, sluice_dtype dty
   return Tensor::copy_of(take_bytes(bytes, element_count(shape) * bytes_per_element(dtype)), shape, dtype);
 }
 
+/// The targets are each photo's number of boxes and then all the boxes. The answers are [rows, width, 4 + classes].
+void take_boxes(std::string_view& bytes, const CallHeader& header, int64_t classes, LoggedBatch& call) {
+  constexpr double any_size = 1e9;
+  const Tensor counts = take_tensor(bytes, {header.rows}, SLUICE_INT64);
+  BoxCollator collator;
+  for (int64_t row = 0; row < header.rows; ++row) {
+    const size_t size = counts.data<int64_t>()[row] * sizeof(sluice_box);
+    const std::vector<sluice_box> boxes = from_bytes<sluice_box>({take_bytes(bytes, size), size});
+    const sluice_sample sample{.index = call.batch[SLUICE_INDICES].data<int64_t>()[row],
+                               .boxes = boxes.data(),
+                               .box_count = std::ssize(boxes),
+                               .frame = {any_size, any_size, {1, 0, 0, 0, 1, 0}, {0, 0, any_size, any_size}}};
+    collator.add(sample, row, Curation());
+    collator.add_context(sample);
+  }
+  collator.put_in(call.batch, header.rows);
+  collator.put_context_in(call.batch);
+  const Tensor candidates = take_tensor(bytes, {header.rows, header.answer_width, 4 + classes}, SLUICE_FLOAT32);
+  call.outputs.set("boxes", columns_of(candidates, 0, 4).get());
+  call.outputs.set("scores", columns_of(candidates, 4, classes).get());
+}
+
 /// ATen fills its vectors along the last dimension, which a few classes would leave mostly empty.
 Tensor cross_entropy_of_many(const Tensor& logits, const Tensor& classes) {
   if (logits.size(1) >= 32) return cross_entropy(logits, classes);
@@ -40,11 +65,14 @@ Tensor cross_entropy_of_many(const Tensor& logits, const Tensor& classes) {
 }  // namespace
 
 BatchUnpacker::BatchUnpacker(const Labelling& labelling, std::string output, const std::string& loss)
-    : target_(labelling.target),
+    : classes_(labelling.class_count()),
+      has_boxes_(labelling.task().has_boxes()),
+      target_(labelling.target),
       output_(std::move(output)),
       loss_(std::map<std::string, decltype(loss_)>{{"cross_entropy", cross_entropy_of_many},
                                                    {"binary_cross_entropy", binary_cross_entropy},
-                                                   {"squared_error", squared_error}}
+                                                   {"squared_error", squared_error},
+                                                   {"given", nullptr}}
                 .at(loss)) {}
 
 std::vector<LoggedBatch> BatchUnpacker::next(std::string_view& bytes) const {
@@ -81,8 +109,12 @@ LoggedBatch BatchUnpacker::unpack(std::string_view& bytes) const {
   Shape target_shape = target_.shape;
   target_shape.insert(target_shape.begin(), header.rows);
   set_slot(call.batch, SLUICE_INDICES, take_tensor(bytes, {header.rows}, SLUICE_INT64));
-  set_slot(call.batch, SLUICE_TARGETS, take_tensor(bytes, target_shape, target_.dtype));
-  call.outputs.set(output_.c_str(), take_tensor(bytes, {header.rows, header.answer_width}, SLUICE_FLOAT32).get());
+  if (has_boxes_) {
+    take_boxes(bytes, header, classes_, call);
+  } else {
+    set_slot(call.batch, SLUICE_TARGETS, take_tensor(bytes, target_shape, target_.dtype));
+    call.outputs.set(output_.c_str(), take_tensor(bytes, {header.rows, header.answer_width}, SLUICE_FLOAT32).get());
+  }
   if (header.has_losses != 0) call.outputs.set("loss", take_tensor(bytes, {header.rows}, SLUICE_FLOAT32).get());
   if (header.embedding_width > 0)
     call.outputs.set(SLUICE_EMBEDDING, take_tensor(bytes, {header.rows, header.embedding_width}, SLUICE_FLOAT32).get());

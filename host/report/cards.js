@@ -47,7 +47,8 @@ function listEveryClass(select) {
  * @param {Subject} subject
  */
 function labelChooser(subject) {
-  if (subject.instance !== undefined) return null;
+  const isBox = subject.suggested_box !== undefined;
+  if (subject.instance !== undefined && !isBox) return null;
   if (data.label_entry === "number")
     return make("input", { type: "number", step: "any", placeholder: "new value", "aria-label": "New value" });
   if (data.label_entry === "text")
@@ -57,7 +58,7 @@ function labelChooser(subject) {
       placeholder: "no class",
       "aria-label": "New labels",
     });
-  if (data.label_entry !== "one_class") return null;
+  if (data.label_entry !== "one_class" && !isBox) return null;
   const first = data.classes[Math.max(subject.suggested ?? subject.label, 0)];
   const select = make("select", { "aria-label": "New label" }, new Option(`→ ${first}`, first));
   select.onfocus = () => listEveryClass(select);
@@ -80,18 +81,19 @@ function badgeOf(subject, extras) {
   if (subject.discarded) return make("span", { class: "badge" }, "discarded");
   if (extras.isTwin) return make("span", { class: `badge ${subject.split}` }, subject.split);
   if (subject.kept) return make("span", { class: "badge kept" }, "kept");
-  return subject.flagged ? make("span", { class: "badge" }, "flagged") : null;
+  return subject.flagged ? make("span", { class: "badge" }, ISSUE_NAMES[subject.issue ?? ""] ?? "flagged") : null;
 }
 
 /** @type {(subject: Subject, extras: Extras) => (Element | null)[]} */
 function cardContents(subject, extras) {
   const { number, trail, columns = [] } = extras;
   const name = subject.instance === undefined ? subject.sample : `${subject.sample} / ${subject.instance}`;
-  const label = subject.value === undefined ? (data.classes[subject.label] ?? "") : subject.value || "no class";
+  const unlabelled = subject.issue === "missing" ? `${data.classes[subject.suggested ?? -1]}?` : "";
+  const label = subject.value === undefined ? (data.classes[subject.label] ?? unlabelled) : subject.value || "no class";
   const isNumber = data.label_entry === "number";
   const predicted = isNumber ? figure(Number(subject.predicted)) : subject.predicted || "no class";
   return [
-    subject.picture ? make("img", { src: subject.picture, alt: name }) : null,
+    subject.picture && !subject.window ? make("img", { src: subject.picture, alt: name }) : null,
     cardRow(name, badgeOf(subject, extras)),
     make(
       "div",
@@ -114,16 +116,32 @@ function cardContents(subject, extras) {
   ];
 }
 
+/** @type {(subject: Subject, extras: Extras, canRelabel: boolean) => Mark["action"][]} */
+function actionsFor(subject, extras, canRelabel) {
+  if (subject.suggested_box !== undefined)
+    return subject.instance === undefined ? ["dismiss", "add"] : ["keep", "discard", "relabel", "move"];
+  /** @type {Mark["action"][]} */
+  const actions = extras.isTwin ? ["discard"] : ["keep", "discard"];
+  return canRelabel ? [...actions, "relabel"] : actions;
+}
+
 /** @type {(subject: Subject, extras: Extras) => Card} */
 function makeCard(subject, extras) {
   const chooser = labelChooser(subject);
-  /** @type {Mark["action"][]} */
-  const actions = extras.isTwin ? ["discard"] : ["keep", "discard"];
-  if (chooser) actions.push("relabel");
+  const actions = actionsFor(subject, extras, chooser !== null);
+  const isProposal = actions.includes("add");
+  let box = subject.suggested_box ?? "";
+  /** @param {string} drawn */
+  const onDrawn = (drawn) => {
+    box = drawn;
+    mark(isProposal ? "add" : "move");
+  };
+  const photo = subject.window && drawPhoto(subject, subject.suggested_box === undefined ? null : onDrawn);
   const buttons = actions.map((action) => make("button", { tabindex: -1 }, action));
   const node = make(
     "article",
     { class: "card", tabindex: 0 },
+    photo ? photo.node : null,
     cardContents(subject, extras),
     make("div", { class: "actions" }, chooser, buttons),
   );
@@ -134,18 +152,21 @@ function makeCard(subject, extras) {
     else delete node.dataset.mark;
     for (const [i, button] of buttons.entries())
       button.setAttribute("aria-pressed", String(actions[i] === current?.action));
+    if (photo) photo.showMarked(current?.action === "move" || current?.action === "add" ? current.value : null);
     if (!chooser || current?.action !== "relabel" || chooser.value === current.value) return;
     if (chooser instanceof HTMLSelectElement) listEveryClass(chooser);
     chooser.value = current.value;
   };
   /** @type {Card["mark"]} */
   const mark = (action) => {
-    if (action && !actions.includes(action)) return false;
+    if (action && (!actions.includes(action) || (action === "move" && !box))) return false;
     if (action === "relabel" && !chooser?.value && data.label_entry !== "text") {
       chooser?.focus();
       return false;
     }
-    setMarks([[subject, action && { action, value: action === "relabel" ? (chooser?.value ?? "") : "" }]]);
+    const label = chooser?.value ?? "";
+    const values = { keep: "", discard: "", relabel: label, move: box, add: `${label} ${box}`, dismiss: subject.suggested_box ?? "" };
+    setMarks([[subject, action && { action, value: values[action] }]]);
     return true;
   };
   for (const [i, button] of buttons.entries()) {
@@ -154,7 +175,7 @@ function makeCard(subject, extras) {
       mark(actions[i] === node.dataset.mark && actions[i] !== "relabel" ? null : actions[i]);
     };
   }
-  if (chooser) chooser.onchange = () => mark("relabel");
+  if (chooser) chooser.onchange = () => mark(isProposal ? "add" : "relabel");
   show();
   return { node, show, mark };
 }

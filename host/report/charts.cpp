@@ -141,7 +141,7 @@ Trails::Trails(const Rows& store, const std::string& table, const std::vector<Su
              [&](const Table& rows) { epochs = rows.at("epoch").values<int64_t>()[rows.rows - 1] + 1; });
   points_ = std::min<int64_t>(epochs, 40);
   for (const Suspect& suspect : suspects) means_[{suspect.index, suspect.instance}].resize(points_ * columns_.size());
-  const bool has_instances = suspects[0].instance.has_value();
+  const bool has_instances = table.starts_with("instances/");
   std::vector<std::string> wanted = columns_;
   wanted.insert(wanted.end(), {"index", "instance"});
   store.scan(table, wanted, [&](const Table& rows) {

@@ -9,6 +9,10 @@ const FIGURE_NAMES = new Map(
     mae: "MAE",
     r2: "R²",
     miou: "mean IoU",
+    map: "mAP",
+    map50: "mAP50",
+    ap: "AP",
+    ap50: "AP50",
     iou: "IoU",
   }),
 );

@@ -12,6 +12,14 @@ interface Subject {
   sample: string;
   instance?: string;
   picture?: string;
+  /** The part of the photo that the picture shows: x, y, width and height. */
+  window?: number[];
+  boxes?: { place: number[]; label: number; kind: "label" | "other" | "prediction" }[];
+  issue?: string;
+  /** As edits spell it. Only a card for one box has it, and a box that is missing has no `instance`. */
+  suggested_box?: string;
+  /** For a box, the edit that would put it right. */
+  repair?: Mark;
   fields?: [string, string][];
   /** A place in `classes`, or -1. */
   label: number;
@@ -89,6 +97,7 @@ interface ReportData {
   model: string;
   classes: string[];
   label_entry: "impossible" | "one_class" | "number" | "text";
+  has_boxes: boolean;
   summary: Summary;
   /** The labels of the validation figures, in words. */
   measured_on: string;

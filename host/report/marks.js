@@ -1,9 +1,9 @@
 // The reader's marks, and the edits file that they become.
 
-/** @typedef {{ action: "keep" | "discard" | "relabel", value: string }} Mark */
+/** @typedef {{ action: "keep" | "discard" | "relabel" | "move" | "add" | "dismiss", value: string }} Mark */
 
 /** @param {Subject} subject */
-const keyOf = (subject) => JSON.stringify([subject.split, subject.sample, subject.instance ?? ""]);
+const keyOf = (subject) => JSON.stringify([subject.split, subject.sample, subject.instance ?? subject.suggested_box ?? ""]);
 /** Each once, though it may be in several lists. */
 const everySubject = new Map(
   [...data.lists.flatMap((list) => list.suspects), ...data.duplicates.cards].map((subject) => [

@@ -39,12 +39,12 @@ Window around(const Tensor& mask) {
 }
 
 /// Floats of [1, planes, height, width]. Only a picture with masks is enlarged, so that their outlines stay thin.
-Tensor fitted(Tensor planes, const Window& window, bool enlarge) {
+Tensor fitted(Tensor planes, const Window& window, bool enlarge, int64_t longest = longest_side) {
   for (int axis = 0; axis < 2; ++axis)
     planes = call<"aten::narrow">(planes, 1 + axis, window[axis].first, window[axis].second);
   const int64_t side = std::max(window[0].second, window[1].second);
   const auto scaled = [&](int64_t extent) {
-    return std::max<int64_t>(1, extent * (enlarge ? longest_side : std::min(side, longest_side)) / side);
+    return std::max<int64_t>(1, extent * (enlarge ? longest : std::min(side, longest)) / side);
   };
   return call<"aten::adaptive_avg_pool2d">(unsqueeze(to(planes, SLUICE_FLOAT32), 0),
                                            Shape{scaled(window[0].second), scaled(window[1].second)});
@@ -79,9 +79,8 @@ std::string jpeg_url(const Tensor& picture) {
               std::string((3 - (size % 3)) % 3, '='));
 }
 
-}  // namespace
-
-std::string picture_url(const sluice_sample& sample, std::optional<int64_t> instance) {
+/// One or three planes, from 0 to 255.
+Tensor levels_of(const sluice_sample& sample) {
   Tensor planes = planes_of(sample.input);
   planes = call<"aten::narrow">(planes, 0, 0, planes.size(0) >= 3 ? 3 : 1);
   if (planes.dtype() != SLUICE_UINT8) {
@@ -89,6 +88,38 @@ std::string picture_url(const sluice_sample& sample, std::optional<int64_t> inst
     planes = planes - call<"aten::min">(planes);
     planes = planes / (call<"aten::max">(planes) + 1e-30) * 255;
   }
+  return planes;
+}
+
+}  // namespace
+
+std::pair<std::string, Rect> photo_url(const sluice_sample& sample, const std::optional<Rect>& focus) {
+  constexpr int64_t longest_side_of_photo = 256;
+  const Rect photo{0, 0, sample.frame.photo_width, sample.frame.photo_height};
+  Rect wanted = photo;
+  if (focus) {
+    const double side =
+        std::max(2.4 * std::max(focus->width(), focus->height()), std::max(photo.right, photo.bottom) / 5);
+    const auto span = [&](double from, double until, double extent) {
+      const double length = std::min(side, extent);
+      return std::pair(std::clamp((from + until - length) / 2, 0.0, extent - length), length);
+    };
+    const auto [x, width] = span(focus->left, focus->right, photo.right);
+    const auto [y, height] = span(focus->top, focus->bottom, photo.bottom);
+    wanted = Rect::sized(x, y, width, height);
+  }
+  const Motion to_input = Motion::of(sample.frame);
+  const Rect part = to_input(wanted);
+  const Rect cut =
+      Rect{std::floor(part.left), std::floor(part.top), std::ceil(part.right), std::ceil(part.bottom)}.within(
+          input_area(sample));
+  const Window window{
+      {{std::llround(cut.top), std::llround(cut.height())}, {std::llround(cut.left), std::llround(cut.width())}}};
+  return {jpeg_url(fitted(levels_of(sample), window, false, longest_side_of_photo)), to_input.inverse()(cut)};
+}
+
+std::string picture_url(const sluice_sample& sample, std::optional<int64_t> instance) {
+  const Tensor planes = levels_of(sample);
   std::vector<std::pair<Tensor, int64_t>> masks;
   for (int64_t i = 0; sample.masks.dtype != 0 && i < sample.masks.shape[0]; ++i) {
     const auto* pixels = static_cast<const uint8_t*>(sample.masks.data) + (i * planes.size(1) * planes.size(2));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <sluice/data.hpp>
+#include <sluice/boxes.hpp>
 #include <string>
 
 namespace sluice {
@@ -11,5 +11,8 @@ inline bool is_picture(const sluice_array& input) { return input.rank == 2 || in
 
 /// A data URL, with the sample's masks drawn in. For one `instance`, it shows only that mask, and moves in on it.
 std::string picture_url(const sluice_sample& sample, std::optional<int64_t> instance);
+
+/// The whole photo, or the surroundings of `focus`, and which of the photo's pixels that covers. The page draws boxes.
+std::pair<std::string, Rect> photo_url(const sluice_sample& sample, const std::optional<Rect>& focus);
 
 }  // namespace sluice

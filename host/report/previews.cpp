@@ -16,6 +16,21 @@ std::string shortened_text(const std::string& whole, size_t most_bytes) {
   return whole.substr(0, most_bytes) + "…";
 }
 
+Json drawn_photo(const sluice_sample& sample, const Drawing& drawing) {
+  const auto spelt_out = [](const Rect& place) {
+    return Json::array({rounded(place.left), rounded(place.top), rounded(place.width()), rounded(place.height())});
+  };
+  const auto [url, window] = photo_url(sample, drawing.focus);
+  Json shown{{"picture", url}, {"window", spelt_out(window)}, {"boxes", Json::array()}};
+  for (const Drawing::Box& box : drawing.boxes) {
+    if (box.place.within(window).area() == 0) continue;
+    shown["boxes"].push_back({{"place", spelt_out(box.place)},
+                              {"label", box.label},
+                              {"kind", std::array{"label", "other", "prediction"}.at(static_cast<size_t>(box.kind))}});
+  }
+  return shown;
+}
+
 }  // namespace
 
 Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders, std::vector<std::string>& notes)
@@ -33,17 +48,19 @@ Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_fol
   }
 }
 
-Json Previews::card(const std::string& split, int64_t index, std::optional<int64_t> instance) const {
+Json Previews::card(const std::string& split, int64_t index, std::optional<int64_t> instance,
+                    const std::optional<Drawing>& drawing) const {
   const SplitCatalog& listed = catalog_.splits.at(split);
   Json card{{"split", split}, {"sample", listed.id(index)}};
   if (instance) card["instance"] = listed.instance_name(*instance);
   const auto data = datasets_.find(catalog_.dataset_of(split));
-  if (data != datasets_.end() && guard([&] { card.update(show(data->second, index, instance)); }) != SLUICE_OK)
+  if (data != datasets_.end() && guard([&] { card.update(show(data->second, index, instance, drawing)); }) != SLUICE_OK)
     card["fields"].push_back(Json::array({"not shown", host->error()}));
   return card;
 }
 
-Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int64_t> instance) const {
+Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int64_t> instance,
+                    const std::optional<Drawing>& drawing) const {
   constexpr size_t most_fields = 40;
   if (std::ranges::binary_search(data.changes.relabelled, index) ||
       std::ranges::binary_search(data.changes.altered, index))
@@ -62,7 +79,7 @@ Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int6
   const bool varies = source.info().input_count > 0 && source.info().inputs[0].varies != 0;
   Fields fields = source.show(index);
   if (is_picture(sample.input) && source.info().input_count <= 1 && !varies) {
-    shown["picture"] = picture_url(sample, instance);
+    shown.update(drawing ? drawn_photo(sample, *drawing) : Json{{"picture", picture_url(sample, instance)}});
     if (fields.empty()) return shown;
   }
   if (fields.empty()) {

@@ -11,12 +11,14 @@ class Previews {
   Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders, std::vector<std::string>& notes);
 
   /// The start of a card: which sample it is, and "picture", a data URL, or "fields", or both. It has "value" where
-  /// the task shows a label so.
-  Json card(const std::string& split, int64_t index, std::optional<int64_t> instance = std::nullopt) const;
+  /// the task shows a label so, and "window" and "boxes" for a drawing.
+  Json card(const std::string& split, int64_t index, std::optional<int64_t> instance = std::nullopt,
+            const std::optional<Drawing>& drawing = std::nullopt) const;
 
  private:
   /// Throws for a sample that is not as the run saw it.
-  Json show(const OpenedDataset& data, int64_t index, std::optional<int64_t> instance) const;
+  Json show(const OpenedDataset& data, int64_t index, std::optional<int64_t> instance,
+            const std::optional<Drawing>& drawing) const;
 
   const Catalog& catalog_;
   std::map<std::string, OpenedDataset> datasets_;

@@ -27,6 +27,7 @@ constexpr std::string_view script =
 #include "page.js.inc"
 #include "charts.js.inc"
 #include "marks.js.inc"
+#include "boxes.js.inc"
 #include "cards.js.inc"
 #include "views.js.inc"
 #include "review.js.inc"
@@ -47,6 +48,7 @@ class Report {
              {"model", config.value(Json::json_pointer("/model/plugin"), "")},
              {"classes", labelling_.classes},
              {"label_entry", std::array{"impossible", "one_class", "number", "text"}.at(static_cast<size_t>(entry))},
+             {"has_boxes", labelling_.task().has_boxes()},
              {"summary", summary_},
              {"measured_on", summary_.contains("val") ? describe(validation_labels_in(summary_)) : ""},
              {"has_own_validation_set", run_.catalog().has_own_validation_set()},

@@ -57,7 +57,7 @@ function filter() {
   const label = $("class").hidden ? -1 : $select("class").selectedIndex - 1;
   const needsFlag = view.hasFlags && flaggedOnly.checked;
   visible = items.filter((item) =>
-    item.cards.some(([subject]) => (label < 0 || subject.label === label) && (subject.flagged || !needsFlag)),
+    item.cards.some(([subject]) => (label < 0 || (subject.issue === "missing" ? subject.suggested : subject.label) === label) && (subject.flagged || !needsFlag)),
   );
   $("shown").textContent = `${count(visible.length)} shown ${view.caption(choice)}`;
   $("cards").classList.toggle(
@@ -90,7 +90,7 @@ function openView(chosen) {
 }
 
 /** @type {Record<string, Mark["action"] | null | undefined>} */
-const ACTION_KEYS = { k: "keep", d: "discard", r: "relabel", u: null };
+const ACTION_KEYS = { k: "keep", d: "discard", r: "relabel", m: "move", a: "add", x: "dismiss", u: null };
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {

@@ -109,7 +109,8 @@ class SuspectList {
     const auto [known, is_new] = card_places_.try_emplace(place, cards_.size());
     if (!is_new) return known->second;
     const Suspect& suspect = ranking_.suspects[place];
-    Json card = previews_.card(request_.split, suspect.index, suspect.instance);
+    Json card = previews_.card(request_.split, suspect.index, suspect.instance,
+                               ranking_.drawing ? std::optional(ranking_.drawing(suspect)) : std::nullopt);
     card.update({{"label", suspect.label},
                  {"suggested", suspect.suggested},
                  {"score", number_for_page(ranking_.shown_score(suspect))},
@@ -120,6 +121,13 @@ class SuspectList {
                  {"values", Json::array()}});
     for (const auto& [name, column] : ranking_.columns) card["values"].push_back(number_for_page(column(suspect)));
     add_labels(card, suspect);
+    for (const auto& [name, detail] : ranking_.details) {
+      if (const Ranking::Cell cell = detail(suspect); std::holds_alternative<std::string>(cell))
+        card[name] = std::get<std::string>(cell);
+    }
+    if (const std::optional<Repair> repair = ranking_.repair ? ranking_.repair(suspect) : std::nullopt;
+        repair && suspect.flagged)
+      card["repair"] = {{"action", repair->action}, {"value", repair->value}};
     bytes_ += dump(card).size();
     cards_.push_back(std::move(card));
     return known->second;

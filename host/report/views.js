@@ -31,24 +31,28 @@ function suspectView(list) {
   const leading = list.suspects.slice(0, list.leading);
   const unlisted = list.flagged - leading.filter((suspect) => suspect.flagged).length;
   const what = list.split === "val" ? "Validation" : "Training";
+  const [instances, samples] = data.has_boxes ? ["boxes", "photos"] : ["instances", "suspects"];
+  const issues = data.has_boxes ? Object.keys(ISSUE_NAMES) : [];
   return {
-    title: `${what} ${list.kind === "instances" ? "instances" : "suspects"}`,
+    title: `${what} ${list.kind === "instances" ? instances : samples}`,
     found: list.no_verdict || !list.leading ? null : list.flagged,
     notice: [
       list.no_verdict && `No verdict, so nothing is flagged: ${list.no_verdict}.`,
       unlisted > 0 &&
         `The page has no room for ${count(unlisted)} more that are flagged. Review these and write the report again, or use sluice suspects.`,
       list.columns_left_out > 0 && `For ${counted(list.columns_left_out, "more column")}, use sluice suspects --score.`,
+      data.has_boxes && "Labels are yellow, and predictions dashed blue.",
+      data.has_boxes && list.kind === "instances" && "Drag over a picture to draw its box. More keys: m moves, a adds, x dismisses.",
       list.split === "val" &&
         list.flagged > 0 &&
         "Check these yourself: labels taken from the model would flatter its figures.",
     ]
       .filter(Boolean)
       .join(" "),
-    choices: ["Most suspect", ...orders.map((order) => order.title)],
+    choices: ["Most suspect", ...issues.map((issue) => `Only ${ISSUE_NAMES[issue]}`), ...orders.map((order) => order.title)],
     items(choice) {
-      if (choice === 0) {
-        return leading.map((suspect) =>
+      if (choice <= issues.length) {
+        return leading.filter((suspect) => choice === 0 || suspect.issue === issues[choice - 1]).map((suspect) =>
           item(
             suspect,
             { text: valueText(suspect.score), meaning: list.score },
@@ -56,14 +60,14 @@ function suspectView(list) {
           ),
         );
       }
-      const { name, column, entries } = orders[choice - 1];
+      const { name, column, entries } = orders[choice - 1 - issues.length];
       return entries.map(({ card, history }) => {
         const suspect = list.suspects[card];
         return item(suspect, { text: valueText(suspect.values[column]), meaning: name }, { name, values: history });
       });
     },
     caption(choice) {
-      if (choice > 0) return `of ${count(list.total)} · numbers are ${orders[choice - 1].name} over all epochs`;
+      if (choice > issues.length) return `of ${count(list.total)} · numbers are ${orders[choice - 1 - issues.length].name} over all epochs`;
       const flags = list.no_verdict
         ? `of ${count(list.total)}`
         : `· ${count(list.flagged)} of ${count(list.total)} flagged`;
@@ -72,7 +76,7 @@ function suspectView(list) {
     hasFlags: true,
     bulk: {
       name: (n) => `Accept ${counted(n, "suggestion")}`,
-      markFor: ({ offer }) => (offer === undefined ? null : { action: "relabel", value: offer }),
+      markFor: ({ offer, repair }) => (offer === undefined ? (repair ?? null) : { action: "relabel", value: offer }),
     },
   };
 }

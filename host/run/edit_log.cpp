@@ -2,14 +2,21 @@
 
 #include "files/csv_writer.hpp"
 #include "files/json.hpp"
+#include "run/box_edits.hpp"
 #include "run/label_version.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
 
-/// An entry has format 2 if an edit in it is a keep, or names a split, which 1.0 would take for the training set.
-constexpr int64_t newest_format = 2;
+/// An entry has format 2 if an edit in it is a keep, or names a split, which 1.0 would take for the training set. It
+/// has format 3 if one changes a box.
+constexpr int64_t newest_format = 3;
+
+int64_t format_for(const Edit& edit) {
+  if (is_box_edit(edit)) return 3;
+  return !edit.split.empty() || edit.action == "keep" ? 2 : 1;
+}
 
 /// The editor reads cells as CSV has them, where an apostrophe may be there only to defuse a formula.
 Edit as_cells(Edit exact) {
@@ -57,7 +64,7 @@ int64_t EditLog::append(const std::vector<Edit>& edits) const {
     stored["edits"].push_back(
         {{"sample", edit.sample}, {"action", edit.action}, {"value", edit.value}, {"instance", edit.instance}});
     if (!edit.split.empty()) stored["edits"].back()["split"] = edit.split;
-    if (!edit.split.empty() || edit.action == "keep") stored["format"] = newest_format;
+    stored["format"] = std::max<int64_t>(stored["format"].get<int64_t>(), format_for(edit));
   }
   make_folder(folder_);
   for (int64_t entry = count() + 1;; ++entry) {

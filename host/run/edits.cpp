@@ -2,6 +2,7 @@
 
 #include <sluice/csv.hpp>
 
+#include "run/box_edits.hpp"
 #include "tasks/task.hpp"
 #include "terminal/messages.hpp"
 
@@ -10,7 +11,12 @@ namespace {
 
 constexpr size_t max_file_bytes = size_t{256} << 20U;
 
-int64_t find_instance(const SplitCatalog& split, int64_t sample, const std::string& id) {
+int64_t find_instance(const Catalog& catalog, const SplitCatalog& split, const Curation& curation, int64_t sample,
+                      const std::string& id) {
+  if (const std::optional<int64_t> added = find_added_box(curation, split, sample, id)) return *added;
+  // Only its rows know a recorded run's boxes.
+  const std::optional<int64_t> number = parse_integer(id);
+  if (number && catalog.is_recorded && catalog.labels.task().has_boxes()) return *number;
   if (split.instance_offsets.empty()) throw BadInput("this dataset lists no instances; leave the instance empty");
   std::vector<std::string> own;
   for (int64_t i = split.instance_offsets[sample]; i < split.instance_offsets[sample + 1]; ++i)
@@ -20,17 +26,29 @@ int64_t find_instance(const SplitCatalog& split, int64_t sample, const std::stri
   return split.instance_ids[split.instance_offsets[sample] + *place];
 }
 
+/// Returns whether the box had been changed.
+bool restore_box(BoxEdit& box, int64_t step) {
+  if (!box.label && !box.place) return false;
+  box = {.since = step};
+  return true;
+}
+
 /// Returns whether that changes its sample's target.
 bool edit_instance(Curation& curation, const std::pair<int64_t, int64_t>& key, const std::string& action,
                    int64_t step) {
   curation.kept.erase(key);
   if (action == "keep") curation.kept[key] = step;
   if (action == "discard") return curation.discarded_instances.insert(key).second;
-  return curation.discarded_instances.erase(key) > 0;
+  const bool was_changed =
+      action == "restore" && curation.boxes.contains(key) && restore_box(curation.boxes[key], step);
+  return curation.discarded_instances.erase(key) > 0 || was_changed;
 }
 
 /// Returns whether that changes its target.
-bool restore(Curation& curation, int64_t sample) {
+bool restore(Curation& curation, int64_t sample, int64_t step) {
+  bool had_boxes = false;
+  for (const auto& [key, box] : curation.boxes_of(sample)) had_boxes |= restore_box(curation.boxes[key], step);
+  curation.dismissed.erase(sample);
   curation.kept.erase(curation.kept.lower_bound({sample, std::nullopt}),
                       curation.kept.upper_bound({sample, INT64_MAX}));
   curation.discarded.erase(sample);
@@ -39,7 +57,7 @@ bool restore(Curation& curation, int64_t sample) {
   const size_t before = instances.size() + curation.labels.size();
   instances.erase(instances.lower_bound({sample, INT64_MIN}), instances.upper_bound({sample, INT64_MAX}));
   curation.labels.erase(sample);
-  return instances.size() + curation.labels.size() != before;
+  return instances.size() + curation.labels.size() != before || had_boxes;
 }
 
 double parse_weight(const std::string& typed) {
@@ -78,7 +96,7 @@ Editor::Place Editor::find_sample(const Edit& edit) {
 }
 
 Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
-  const std::vector<std::string> actions{"keep", "discard", "restore", "relabel", "weight"};
+  std::vector<std::string> actions{"keep", "discard", "restore", "relabel", "weight"};
   const auto [split, sample] = find_sample(edit);
   const SplitCatalog& listed = catalog_.splits.at(split);
   const Task& task = catalog_.labels.task();
@@ -86,16 +104,27 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   Edit exact{.sample = listed.id(sample),
              .action = lower_case(edit.action),
              .split = catalog_.dataset_of(split) == "val" ? "val" : ""};
+  if (task.has_boxes()) actions.insert(actions.end(), {"move", "add", "dismiss"});
   if (std::ranges::count(actions, exact.action) == 0)
     throw BadInput("unknown action \"", edit.action, "\"; ", suggestion(edit.action, actions));
 
+  if (task.has_boxes() && (exact.action == "relabel" || is_box_edit(exact))) {
+    std::optional<int64_t> instance;
+    if (!edit.instance.empty()) instance = find_instance(catalog_, listed, curation, sample, edit.instance);
+    exact.instance = instance ? listed.instance_name(*instance) : "";
+    exact.value = edit.value;
+    exact.value = edit_box(exact, sample, instance, catalog_.labels, curation, moment.first_step_of(split));
+    return exact;
+  }
   const bool takes_value = exact.action == "relabel" || exact.action == "weight";
   const bool value_is_instance = task.has_instances() && !takes_value && edit.instance.empty();
   bool changes_target = false;
   if (const std::string& instance = value_is_instance ? edit.value : edit.instance; !instance.empty()) {
     if (takes_value)
-      throw BadInput("a single instance can only be kept, discarded or restored; leave the instance empty");
-    const std::pair key(sample, find_instance(listed, sample, instance));
+      throw BadInput(
+          task.has_boxes() ? "a box takes no weight" : "a single instance can only be kept, discarded or restored",
+          "; leave the instance empty");
+    const std::pair key(sample, find_instance(catalog_, listed, curation, sample, instance));
     exact.instance = listed.instance_name(key.second);
     changes_target = edit_instance(curation, key, exact.action, moment.step);
   } else if (exact.action == "keep") {
@@ -105,7 +134,7 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
     curation.kept.erase({sample, std::nullopt});
     curation.discarded.insert(sample);
   } else if (exact.action == "restore") {
-    changes_target = restore(curation, sample);
+    changes_target = restore(curation, sample, moment.first_step_of(split));
   } else if (exact.action == "relabel") {
     const Label label = task.parse_label(edit.value, catalog_.labels);
     changes_target = curation.labels[sample].target != label.target;
@@ -121,17 +150,17 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   return exact;
 }
 
-std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog) {
+std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, Curations trial) {
   const std::string contents = read_text_file(file, max_file_bytes);
   CsvReader reader(contents, file, "action");
   if (reader.find("sample") < 0 || reader.find("action") < 0) {
     throw BadInput(reader.place(), ": the header must have the columns sample, action and value, but has ",
                    reader.header());
   }
-  const std::array columns{reader.find("sample"),   reader.find("action"), reader.find("value"),
-                           reader.find("instance"), reader.find("split"),  reader.find("suggested")};
+  const std::array columns{reader.find("sample"),   reader.find("action"),       reader.find("value"),
+                           reader.find("instance"), reader.find("split"),        reader.find("suggested"),
+                           reader.find("issue"),    reader.find("suggested_box")};
   Editor editor(catalog);
-  Curations trial;
   std::vector<Edit> edits;
   for (std::vector<std::string_view> cells; reader.next(cells);) {
     const auto cell = [&](int i) {
@@ -139,7 +168,12 @@ std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog) 
     };
     Edit typed{.sample = cell(0), .action = cell(1), .value = cell(2), .instance = cell(3), .split = cell(4)};
     if (typed.action.empty() && typed.value.empty()) continue;  // a suspect that was left alone
+    if (columns[7] >= 0) within(reader.place(), [&] { resolve_verdict_on_box(typed, cell(6), cell(5), cell(7)); });
     if (lower_case(typed.action) == "accept") {
+      if (catalog.labels.task().has_boxes())
+        throw BadInput(
+            reader.place(),
+            ": accept needs the columns issue, suggested and suggested_box, from sluice suspects --table instances");
       if (columns[5] < 0) throw BadInput(reader.place(), ": accept needs the column suggested; add it, or relabel");
       typed.action = "relabel";
       typed.value = cell(5);

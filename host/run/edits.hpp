@@ -51,7 +51,7 @@ class Editor {
   std::map<std::string, NameFinder> ids_;
 };
 
-/// Reads a CSV file of edits. One bad line refuses the whole file.
-std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog);
+/// Reads a CSV file of edits. One bad line refuses the whole file. They are tried on top of `trial`.
+std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, Curations trial = {});
 
 }  // namespace sluice

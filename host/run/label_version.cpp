@@ -19,6 +19,11 @@ LabelVersion label_version(const Curation& curation, const SplitCatalog& split,
   for (const auto& [index, weight] : curation.weights) add(version.weighted, 'w', index, weight);
   for (const auto& [index, instance] : curation.discarded_instances)
     add(version.instances_discarded, 'i', index, instance);
+  for (const auto& [key, box] : curation.boxes) {
+    if (box.label || box.place)
+      add(version.boxes_edited, 'b', key.first,
+          text(key.second, ' ', box.label.value_or(-1), box.place.value_or(Rect()).corners()));
+  }
   for (const auto& [index, step] : changed_at) {
     if (split.holds(index)) add(version.changed_in_data, 'c', index, step);
   }
@@ -32,18 +37,21 @@ std::string describe(const LabelVersion& labels) {
   if (labels.discarded > 0) parts.push_back(text(labels.discarded, " discarded"));
   if (labels.weighted > 0) parts.push_back(text(labels.weighted, " weighted"));
   if (labels.instances_discarded > 0) parts.push_back(counted(labels.instances_discarded, "instance") + " discarded");
+  if (labels.boxes_edited > 0) parts.push_back(text(labels.boxes_edited, " of the boxes changed or added"));
   if (labels.changed_in_data > 0) parts.push_back(text(labels.changed_in_data, " changed in the data"));
   return text("edited labels (", joined(parts), ')');
 }
 
 Json as_json(const LabelVersion& labels) {
-  return {{"edited", labels.is_edited()},
-          {"relabelled", labels.relabelled},
-          {"discarded", labels.discarded},
-          {"weighted", labels.weighted},
-          {"instances_discarded", labels.instances_discarded},
-          {"changed_in_data", labels.changed_in_data},
-          {"id", labels.id}};
+  Json stored{{"edited", labels.is_edited()},
+              {"relabelled", labels.relabelled},
+              {"discarded", labels.discarded},
+              {"weighted", labels.weighted},
+              {"instances_discarded", labels.instances_discarded},
+              {"changed_in_data", labels.changed_in_data},
+              {"id", labels.id}};
+  if (labels.boxes_edited > 0) stored["boxes_edited"] = labels.boxes_edited;
+  return stored;
 }
 
 LabelVersion validation_labels_in(const Json& stored) {
@@ -54,6 +62,7 @@ LabelVersion validation_labels_in(const Json& stored) {
           .weighted = labels.at("weighted"),
           .instances_discarded = labels.at("instances_discarded"),
           .changed_in_data = labels.at("changed_in_data"),
+          .boxes_edited = labels.value("boxes_edited", int64_t{0}),
           .id = labels.at("id")};
 }
 

@@ -9,14 +9,14 @@ class RepeatFinder {
  public:
   explicit RepeatFinder(bool has_pass_at_each_step) : has_pass_at_each_step_(has_pass_at_each_step) {}
 
-  void add(int64_t epoch, int64_t step, int64_t index, int64_t instance) {
+  void add(int64_t epoch, int64_t step, int64_t index, const int64_t* instance) {
     if (epoch != epoch_ || (has_pass_at_each_step_ && step != step_)) end_pass();
     is_by_design_ |= step != step_ && !in_pass_.empty();
     epoch_ = epoch;
     step_ = step;
     if (index >= std::ssize(seen_)) seen_.resize(index + 1);
     const bool is_new =
-        instance < 0 ? std::exchange(seen_[index], pass_) != pass_ : instances_.emplace(index, instance).second;
+        instance == nullptr ? std::exchange(seen_[index], pass_) != pass_ : instances_.emplace(index, *instance).second;
     if (!is_new && !is_by_design_) in_pass_.push_back(row_);
     ++row_;
   }
@@ -59,7 +59,7 @@ const std::vector<int64_t>& WithoutRepeats::repeats_in(const std::string& table)
     const auto* index = rows.at("index").values<int64_t>();
     const int64_t* instance = rows.find("instance") != nullptr ? rows.at("instance").values<int64_t>() : nullptr;
     for (int64_t i = 0; i < rows.rows; ++i)
-      finder.add(epoch[i], step[i], index[i], instance != nullptr ? instance[i] : -1);
+      finder.add(epoch[i], step[i], index[i], instance != nullptr ? instance + i : nullptr);
   });
   return known->second = finder.finish();
 }

@@ -45,8 +45,11 @@ class Collator {
     return true;
   }
   /// For a sample without a label, in a batch that is only predicted on.
-  void add_placeholder() { targets_.add_zeros(); }
+  virtual void add_placeholder() { targets_.add_zeros(); }
   virtual void put_in(Batch& batch, int64_t rows) const { set_slot(batch, SLUICE_TARGETS, targets_.first(rows)); }
+  /// For each sample that gets a row, labelled or not: what else is needed to make sense of the model's answers.
+  virtual void add_context(const sluice_sample& /*sample*/) {}
+  virtual void put_context_in(Batch& /*batch*/) const {}
 
  protected:
   Stack targets_;

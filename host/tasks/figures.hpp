@@ -26,7 +26,8 @@ struct LabelVersion {
   int64_t weighted = 0;
   int64_t instances_discarded = 0;
   int64_t changed_in_data = 0;  ///< samples that a resume has accepted as changed
-  uint32_t id = 0;              ///< a digest of all those differences
+  int64_t boxes_edited = 0;
+  uint32_t id = 0;  ///< a digest of all those differences
 
   bool operator==(const LabelVersion& other) const = default;
   bool is_edited() const { return *this != LabelVersion(); }
@@ -44,11 +45,11 @@ struct FigureName {
   bool is_better_when_higher;
 };
 
-/// Adds batches up without waiting for the device.
+/// Adds batches up, without waiting for the device where it can.
 class Meter {
  public:
   virtual ~Meter() = default;
-  /// `answers` are the output that Task::answers_in has picked.
+  /// It gets what Task::to_measure has picked.
   virtual void add(const Tensor& answers, const Tensor& targets) = 0;
   /// Over all ranks, each of which must call it. Empty if nothing was added.
   virtual Measured finish(Ranks& ranks) = 0;

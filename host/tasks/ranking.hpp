@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "tables/rows.hpp"
+#include "tasks/curation.hpp"
 #include "tasks/embeddings.hpp"
 #include "tasks/labelling.hpp"
 
@@ -27,6 +28,7 @@ struct Evidence {
   std::function<std::optional<Embeddings>()> embeddings;
   /// For a validation set, the training set's evidence.
   std::shared_ptr<const Evidence> training;
+  const Curation* edits = nullptr;  ///< this split's
 
   std::string table(const char* kind = "samples") const { return text(kind, '/', split); }
   bool is_trained_on() const { return split == "train"; }
@@ -52,7 +54,26 @@ struct Suspect {
   double score = NAN;      ///< NaN if nothing was recorded
   bool flagged = false;
   bool discarded = false;
-  bool kept = false;  ///< a person has looked at it
+  bool kept = false;   ///< a person has looked at it
+  size_t finding = 0;  ///< for the ranking's own use
+};
+
+/// The edit that would put a suspect box right.
+struct Repair {
+  std::string action;
+  std::string value;
+};
+
+/// What the report draws over a photo, in its pixels.
+struct Drawing {
+  enum class Kind : uint8_t { label, other_label, prediction };
+  struct Box {
+    Rect place;
+    int32_t label;
+    Kind kind;
+  };
+  std::vector<Box> boxes;
+  std::optional<Rect> focus;
 };
 
 struct Ranking {
@@ -71,6 +92,11 @@ struct Ranking {
   CellOf suggestion;
   /// Further scores, by name.
   std::vector<std::pair<std::string, NumberOf>> columns;
+  /// Columns that describe a suspect, and that nothing is ranked by.
+  std::vector<std::pair<std::string, CellOf>> details;
+  /// These two are only for boxes, and the first only where they are ranked one by one.
+  std::function<std::optional<Repair>(const Suspect&)> repair;
+  std::function<Drawing(const Suspect&)> drawing;
 
   // For the report.
   std::string trail = "loss";  ///< the recorded column whose course it draws, or ""

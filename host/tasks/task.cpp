@@ -1,6 +1,7 @@
 #include "tasks/task.hpp"
 
 #include "tasks/classification/classification.hpp"
+#include "tasks/detection/detection.hpp"
 #include "tasks/multi_label/multi_label.hpp"
 #include "tasks/regression/regression.hpp"
 #include "tasks/segmentation/segmentation.hpp"
@@ -10,10 +11,9 @@ namespace {
 
 const std::map<int32_t, const Task*>& tasks() {
   static const std::map<int32_t, const Task*> all{
-      {SLUICE_CLASSIFICATION, &classification_task()},
-      {SLUICE_REGRESSION, &regression_task()},
-      {SLUICE_SEGMENTATION, &segmentation_task()},
-      {SLUICE_MULTI_LABEL, &multi_label_task()},
+      {SLUICE_CLASSIFICATION, &classification_task()}, {SLUICE_REGRESSION, &regression_task()},
+      {SLUICE_SEGMENTATION, &segmentation_task()},     {SLUICE_MULTI_LABEL, &multi_label_task()},
+      {SLUICE_DETECTION, &detection_task()},
   };
   return all;
 }

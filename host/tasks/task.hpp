@@ -57,6 +57,10 @@ class Task {
   /// Those that its meter gives.
   virtual std::vector<FigureName> figure_names(const Labelling& labelling) const = 0;
   virtual std::unique_ptr<Meter> make_meter(const Labelling& labelling, Device device) const = 0;
+  /// The answers and the targets for that meter, with a row for each sample. Without answers, nothing is measured.
+  virtual std::pair<Tensor, Tensor> to_measure(const Batch& batch, const Outputs& outputs) const {
+    return {answers_in(outputs), batch[SLUICE_TARGETS]};
+  }
   virtual std::vector<Answer> predict(const Outputs& outputs, const Labelling& labelling,
                                       bool with_probabilities) const = 0;
 
@@ -69,6 +73,8 @@ class Task {
   /// The label that a sample's target stands for, if labels are plain.
   virtual Label label_of(const void* /*target*/, const Labelling& /*labelling*/) const { return {}; }
   virtual bool has_instances() const { return false; }
+  /// Whether those are boxes, which can also be relabelled, moved and added.
+  virtual bool has_boxes() const { return false; }
 
   // Suspects.
 

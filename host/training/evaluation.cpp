@@ -132,8 +132,8 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
       return rows && all ? call<"aten::index_select">(all, 0, to(rows, all.device())) : all;
     };
     loss.add(labelled(outputs["loss"]), labelled(batch[SLUICE_WEIGHTS]), labelled(batch[SLUICE_INDICES]));
-    if (const Tensor answers = labelling.task().answers_in(outputs))
-      meter->add(labelled(answers), labelled(batch[SLUICE_TARGETS]));
+    if (const auto [answers, targets] = labelling.task().to_measure(batch, outputs); answers)
+      meter->add(labelled(answers), labelled(targets));
   };
 
   Curation loaded = curation;

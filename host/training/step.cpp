@@ -42,7 +42,11 @@ Batch stand_in_batch(const Session& session) {
   };
   Batch batch;
   set_slot(batch, SLUICE_INPUTS, blank(session.data.view().input));
-  set_slot(batch, SLUICE_TARGETS, blank(session.data.view().target));
+  const Labelling& labelling = session.data.catalog().labels;
+  const std::unique_ptr<Collator> targets = labelling.task().make_collator(labelling, 1);
+  targets->add_placeholder();
+  targets->put_in(batch, 1);
+  set_slot(batch, SLUICE_TARGETS, to(batch[SLUICE_TARGETS], device));
   set_slot(batch, SLUICE_INDICES, zeros({1}, SLUICE_INT64));
   if (session.data.view().input_count == 0) return batch;
   Arena arena;

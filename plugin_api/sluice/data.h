@@ -2,6 +2,7 @@
 #ifndef SLUICE_DATA_H
 #define SLUICE_DATA_H
 
+#include "boxes.h"
 #include "core.h"
 
 #ifdef __cplusplus
@@ -23,7 +24,8 @@ enum {
   SLUICE_CLASSIFICATION = 1, /* the target is INT64: one class, or one for each position */
   SLUICE_REGRESSION = 2,     /* the target is FLOAT32 [values] */
   SLUICE_SEGMENTATION = 3,   /* samples have instances, from which the host paints the target; class 0 is background */
-  SLUICE_MULTI_LABEL = 4     /* since 1.1; the target is FLOAT32 [classes], 1 for each class that applies and else 0 */
+  SLUICE_MULTI_LABEL = 4,    /* since 1.1; the target is FLOAT32 [classes], 1 for each class that applies and else 0 */
+  SLUICE_DETECTION = 5       /* since 1.1; samples have boxes, from which the host makes the target. See boxes.h */
 };
 
 /* Since 1.1. The class of whatever has no label, which counts in no loss, figure or ranking: a position in a target, or
@@ -60,6 +62,10 @@ typedef struct sluice_sample {
    * are, so UINT8 stays UINT8. */
   sluice_array more_inputs[SLUICE_MAX_INPUTS - 1];
   int64_t epoch; /* since 1.1; set by the host, and 0 outside a pass. For a dataset that augments by itself */
+  /* Since 1.1, for detection. The boxes stay as the dataset gives them; a transform changes only the frame. */
+  const sluice_box* boxes;
+  int64_t box_count;
+  sluice_frame frame;
 } sluice_sample;
 
 enum {
@@ -91,6 +97,10 @@ typedef struct sluice_dataset_info {
   /* Since 1.1, optional: 1 to SLUICE_MAX_INPUTS named inputs. Without them there is one, of a fixed shape. */
   const sluice_input* inputs;
   int64_t input_count;
+  /* Since 1.1, each optional: the ids that the dataset's file has for each sample and each class, as JSON, where those
+   * are not `ids` and `class_names`. COCO results are written with them. */
+  const char* const* sample_keys;
+  const char* const* class_keys;
 } sluice_dataset_info;
 
 /* Since 1.1. What tells one sample from a changed one. The host zeroes it and sets `size`; each part is optional. */
@@ -108,7 +118,13 @@ typedef struct sluice_identity {
 } sluice_identity;
 
 /* Since 1.1. */
-enum { SLUICE_DISCARD_SAMPLE = 1, SLUICE_RELABEL_SAMPLE = 2, SLUICE_DISCARD_INSTANCE = 3 };
+enum {
+  SLUICE_DISCARD_SAMPLE = 1,
+  SLUICE_RELABEL_SAMPLE = 2,
+  SLUICE_DISCARD_INSTANCE = 3,
+  SLUICE_CHANGE_BOX = 4, /* has a class, or four values, or both: left, top, right and bottom in the photo's pixels */
+  SLUICE_ADD_BOX = 5     /* has both */
+};
 
 /* Since 1.1. One way in which a cleaned copy differs from the dataset. Refuse an action that you do not know. */
 typedef struct sluice_change {
@@ -116,7 +132,7 @@ typedef struct sluice_change {
   int32_t action;
   int32_t reserved;
   int64_t index;    /* the sample's position in the dataset */
-  int64_t instance; /* for SLUICE_DISCARD_INSTANCE: its entry in instance_ids */
+  int64_t instance; /* for SLUICE_DISCARD_INSTANCE and SLUICE_CHANGE_BOX: its entry in instance_ids */
   /* A new label: its one class, each class that applies, or a regression's values. Classes are spelt as in
    * class_names, but a validation set may also be given one that only the training set has. */
   const char* const* classes;
@@ -162,11 +178,15 @@ typedef struct sluice_dataset {
   sluice_status (*expect)(void* self, const int64_t* indices, int64_t count, int64_t epoch);
 } sluice_dataset;
 
+/* Since 1.1. It keeps sluice_sample.frame true, or moves no pixel. Boxes are refused for any other transform. */
+enum { SLUICE_TRANSFORM_FOLLOWS_BOXES = 1 };
+
 typedef struct sluice_transform {
   size_t size;
   /* Changes the input, and the masks with it. All randomness must come from `seed`, which depends on the run's seed,
    * the epoch, the sample and the transform's place. Without `training`, there must be none. [worker] */
   sluice_status (*apply)(void* self, sluice_sample* sample, uint64_t seed, int32_t training);
+  uint32_t flags; /* since 1.1 */
 } sluice_transform;
 
 /* Slots below SLUICE_DEVICE_SLOTS travel to the device; the rest stay on the CPU. Unnamed slots are reserved. */

@@ -3,6 +3,7 @@
 #define SLUICE_SLUICE_H
 
 #include "autograd.h"
+#include "boxes.h"
 #include "core.h"
 #include "data.h"
 #include "devices.h"

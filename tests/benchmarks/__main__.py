@@ -12,6 +12,7 @@ BENCHMARKS = {
     "loading": ["jpeg", "csv", "text"],
     "labels": ["suspects", "curation", "scale"],
     "mistakes": ["mistakes", "leaks", "copies"],
+    "detection": ["detector", "box_errors"],
 }
 MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

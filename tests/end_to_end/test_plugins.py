@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import sluice
-from helpers import files, texts
+from helpers import boxes, files, texts
 from helpers.fashion import idx_bytes
 from helpers.program import BUILD, ROOT, plugin_folders, run
 
@@ -81,6 +81,8 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     (tmp_path / "c.json").write_text(
         json.dumps(coco | {"annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 1, 4, 4]}]})
     )
+    if name in ("voc", "yolo"):
+        boxes.WRITERS[name](boxes.make_photos(4, sizes=[(48, 48)]), tmp_path / name)
     if name == "pytorch":
         sluice.export(torch.nn.Linear(192, 3), (torch.ones(2, 192),), tmp_path / "m.zip")
     if name == "pretrained":
@@ -102,6 +104,9 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         "python": [f"path={ROOT / 'examples/bars.py'}", "name=Bars"],
         "csv": ["path=t.csv", "label=y"],
         "image_folder": ["path=photos"],
+        "voc": ["path=voc"],
+        "yolo": ["path=yolo/data.yaml"],
+        "letterbox": ["size=[6,10]"],
         "coco": ["annotations=c.json"],
         "pytorch": ["path=m.zip"],
         "pretrained": [f"name={tmp_path / 'tiny'}"],

@@ -4,7 +4,6 @@ import csv
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from helpers.files import photo, save
 from helpers.program import run, table
@@ -13,26 +12,13 @@ HOSTILE = ["=1+1", "<img src=x onerror=alert(1)>", "<!--<script>"]
 
 
 @pytest.fixture
-def open_report(need):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(
-            executable_path=need("chromium", "chromium-browser", "google-chrome")
-        ).new_page()
-        trouble = []
-        for event in ("pageerror", "dialog", "console"):
-            page.on(event, lambda what: trouble.append(str(what)))
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url),
-        )
+def open_report(browser_page):
+    def go(job):
+        run("report", job.out)
+        browser_page.goto((job.out / "report.html").as_uri())
+        return browser_page
 
-        def go(job):
-            run("report", job.out)
-            page.goto((job.out / "report.html").as_uri())
-            return page
-
-        yield go
-        assert trouble == []
+    return go
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@
 #include "datasets/coco/masks.hpp"
 #include "datasets/hdf5/lzf.hpp"
 #include "datasets/idx/idx_file.hpp"
+#include "datasets/voc/annotation.hpp"
+#include "datasets/yolo/label_file.hpp"
 #include "files/safetensors.hpp"
 #include "files/scratch.hpp"
 #include "plugins/host_table.hpp"
@@ -29,6 +31,14 @@ void draw_coco(std::string_view bytes) {
     for (const std::vector<double>& polygon : annotation.polygons) coco::draw_polygon(polygon, size, mask.data());
     coco::draw_runs(annotation.runs, size, mask.data());
   }
+  coco::parse_annotations(std::string(bytes), coco::Shapes::boxes);
+}
+
+void change_voc(std::string_view bytes) {
+  const Cleaning::Box box{"a", std::array<double, 4>{1, 2, 3, 4}};
+  voc::Changes changes{.added = {box}};
+  if (!voc::parse_annotation(std::string(bytes)).objects.empty()) changes.changed[0] = box;
+  voc::with_changes(std::string(bytes), changes);
 }
 
 void read_table(const std::string& path) {
@@ -40,6 +50,7 @@ void read_table(const std::string& path) {
 void read_edits(std::string_view bytes) {
   Catalog catalog{.labels = {SLUICE_CLASSIFICATION, {"a", "=b"}}};
   catalog.splits["train"] = {.count = 2, .ids = {"1", "x/y.png"}, .instance_offsets = {0, 1, 1}, .instance_ids = {7}};
+  if (bytes.size() % 2 == 0) catalog.labels.task_code = SLUICE_DETECTION;
   read_edits_file(as_file(bytes), catalog);
 }
 
@@ -63,6 +74,8 @@ const std::map<std::string, void (*)(std::string_view)> parsers{
        h5::unpack_lzf({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()}, 1 << 20);
      }},
     {"safetensors", [](std::string_view bytes) { read_safetensors(as_file(bytes)); }},
+    {"voc", change_voc},
+    {"yolo", [](std::string_view bytes) { yolo::parse_labels(bytes, 3, bytes.size() % 2 == 0); }},
 };
 
 }  // namespace

@@ -22,12 +22,16 @@ SEEDS = {
     "coco": json.dumps({"images": images, "categories": [{"id": 2}], "annotations": annotations}),
     "config": "signals.loss.every=2\n" + json.dumps(config | {"optimizer": "sgd", "optimizations": "all"}),
     "csv": 'title\nx;label;y\r\n1,5;"a ""b""";$1.000,00\n(2);c;5 %\nNA;;-\n',
-    "edits": 'sample,action,value,instance\n1,relabel,\'=b,\nx\\y.png,weight,"0,5",\n1.0,discard,,7\n1,restore,,\n',
+    "edits": "sample,action,value,instance\n1,relabel,'=b,\n"
+    'x\\y.png,weight,"0,5",\n1.0,discard,,7\n1,restore,,\n1,add,a 1 2 3 4,\n',
     "exif": jpeg.getvalue(),
     "idx": idx_bytes(np.zeros((2, 2, 2))),
     "jsonl": '{"x": 1.5, "label": ["a", 2]}\n{"y": {"z": null}, "label": "[\'b\', 3]"}\n{"label": "a|c"}\n',
     "lzf": b"\x02abc\x20\x02\xe0\x05\x01",
     "safetensors": save({"a": np.ones((2, 1), "float32")}, {"format": "pt"}),
+    "voc": "<annotation><size><width>9</width><height>7</height></size><object><name>a</name><bndbox><xmin>1</xmin>"
+    "<ymin>1</ymin><xmax>3.5</xmax><ymax>4</ymax></bndbox></object></annotation>",
+    "yolo": "0 0.5 0.5 0.2 1e-1\r\n\n2 0.1 0.1 0.5 0.1 0.3 0.6\n",
 }
 for parser, seed in SEEDS.items():
     folder = Path(sys.argv[1], parser)

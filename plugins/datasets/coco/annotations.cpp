@@ -58,7 +58,7 @@ int64_t whole_number(const Json& value, const char* key, std::string_view expect
 Image read_image(const Json& entry) {
   const Json& file = member(entry, "file_name");
   if (!file.is_string()) refuse_value("file_name", "a string", file);
-  Image image{id_of(entry, "id"), file.get<std::string>(), {}};
+  Image image{id_of(entry, "id"), file.get<std::string>(), {}, entry["id"].dump()};
   std::ranges::replace(image.file, '\\', '/');
   if (!member(entry, "height").is_null() && !member(entry, "width").is_null()) {
     image.size = {whole_number(entry["height"], "height", "a whole number"),
@@ -70,7 +70,7 @@ Image read_image(const Json& entry) {
 Category read_category(const Json& entry) {
   const Json& parent = member(entry, "supercategory");
   return {id_of(entry, "id"), id_of(entry, entry.contains("name") ? "name" : "id"),
-          parent.is_string() ? parent.get<std::string>() : ""};
+          parent.is_string() ? parent.get<std::string>() : "", entry["id"].dump()};
 }
 
 void read_runs(const Json& shape, Annotation& annotation) {
@@ -109,21 +109,49 @@ void read_segmentation(const Json& shape, Annotation& annotation) {
   }
 }
 
-void read_box(const Json& box, Annotation& annotation) {
-  if (box.empty()) return;
+sluice::Rect read_box(const Json& box) {
+  if (box.empty()) return {};
   if (!is_list_of_numbers(box) || box.size() != 4)
     refuse_value("bbox", "four numbers without quotes, [x, y, width, height]", box);
   const auto [x, y, width, height] = box.get<std::array<double, 4>>();
-  if (width > 0 && height > 0)
-    annotation.polygons.push_back({x, y, x, y + height, x + width, y + height, x + width, y});
+  return sluice::Rect::sized(x, y, width, height);
 }
 
-Annotation read_annotation(const Json& entry) {
+/// For an annotation that has a segmentation, but no box.
+sluice::Rect box_around(const Annotation& shapes) {
+  sluice::Rect around{HUGE_VAL, HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
+  const auto cover = [&](double x, double y) {
+    around = {std::min(around.left, x), std::min(around.top, y), std::max(around.right, x), std::max(around.bottom, y)};
+  };
+  for (const std::vector<double>& polygon : shapes.polygons) {
+    for (size_t i = 0; i < polygon.size(); i += 2) cover(polygon[i], polygon[i + 1]);
+  }
+  const int64_t height = std::max<int64_t>(shapes.runs_size.height, 1);
+  int64_t first = 0;
+  for (size_t i = 0; i < shapes.runs.size(); first += shapes.runs[i++]) {
+    if (i % 2 == 0 || shapes.runs[i] <= 0) continue;
+    const auto [from, until] = std::pair(std::div(first, height), std::div(first + shapes.runs[i] - 1, height));
+    const bool wraps = from.quot != until.quot;  // runs go down each column
+    cover(static_cast<double>(from.quot), static_cast<double>(wraps ? 0 : from.rem));
+    cover(static_cast<double>(until.quot + 1), static_cast<double>(wraps ? height : until.rem + 1));
+  }
+  return around.left <= around.right ? around : sluice::Rect();
+}
+
+Annotation read_annotation(const Json& entry, Shapes shapes) {
   const Json& crowd = member(entry, "iscrowd");
   Annotation annotation{id_of(entry, "id"), id_of(entry, "image_id"), id_of(entry, "category_id"),
                         crowd == 1 || crowd == true || crowd == "1"};
+  if (shapes == Shapes::boxes) {
+    Annotation segmented;
+    if (member(entry, "bbox").empty()) read_segmentation(member(entry, "segmentation"), segmented);
+    annotation.box = segmented.has_area() ? box_around(segmented) : read_box(member(entry, "bbox"));
+    return annotation;
+  }
   read_segmentation(member(entry, "segmentation"), annotation);
-  if (!annotation.has_area() && annotation.runs.empty()) read_box(member(entry, "bbox"), annotation);
+  if (annotation.has_area() || !annotation.runs.empty()) return annotation;
+  if (const sluice::Rect box = read_box(member(entry, "bbox")); box.area() > 0)
+    annotation.polygons.push_back({box.left, box.top, box.left, box.bottom, box.right, box.bottom, box.right, box.top});
   return annotation;
 }
 
@@ -131,6 +159,7 @@ Annotation read_annotation(const Json& entry) {
 class Collector {
  public:
   Annotations all;
+  Shapes shapes = Shapes::masks;
 
   /// The entry that is being parsed.
   std::string place() const { return text(list_, '[', position_, ']'); }
@@ -164,7 +193,7 @@ class Collector {
     if (entry.is_null()) return;
     if (!entry.is_object()) throw BadInput("it must be an object, in curly brackets");
     if (list_ == "images") all.images.push_back(read_image(entry));
-    if (list_ == "annotations") all.annotations.push_back(read_annotation(entry));
+    if (list_ == "annotations") all.annotations.push_back(read_annotation(entry, shapes));
     if (list_ == "categories") all.categories.push_back(read_category(entry));
   }
 
@@ -186,8 +215,9 @@ class Collector {
 
 }  // namespace
 
-Annotations parse_annotations(const std::string& contents) {
+Annotations parse_annotations(const std::string& contents, Shapes shapes) {
   Collector collector;
+  collector.shapes = shapes;
   const auto on_event = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     return collector.on_event(depth, event, parsed);
   };

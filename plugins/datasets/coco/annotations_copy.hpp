@@ -1,14 +1,34 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <set>
+
+#include "annotations.hpp"
 
 namespace coco {
 
-/// Writes a file that parse_annotations has accepted again, without the `images`, their annotations, and the
-/// `instances`, which are pairs of an image's id and an annotation's.
+struct Changes {
+  /// An image's id and an annotation's.
+  using Instance = std::pair<std::string, std::string>;
+  struct Box {
+    std::string image_key;  ///< as JSON, like the next
+    std::optional<std::string> category_key;
+    std::optional<sluice::Rect> place;
+  };
+
+  Shapes shapes = Shapes::masks;
+  std::set<std::string> images;  ///< these go, with their annotations
+  std::set<Instance> instances;  ///< and these
+  std::map<Instance, Box> changed;
+  std::vector<Box> added;
+};
+
+/// Writes a file that parse_annotations has accepted again, with the changes and every other byte as it was.
 void write_annotations_copy(const std::string& path, const std::string& encoding, const std::filesystem::path& copy,
-                            const std::set<std::string>& images,
-                            const std::set<std::pair<std::string, std::string>>& instances);
+                            const Changes& changes);
+
+/// The text of each entry of the list `key` that is not null.
+std::vector<std::string_view> entries_of(std::string_view contents, const char* key);
 
 }  // namespace coco

@@ -1,252 +1,52 @@
-#include <sluice/text_file.hpp>
+#include <variant>
 
-#include "annotations_copy.hpp"
-#include "classes.hpp"
-#include "copying/files.hpp"
-#include "framing.hpp"
-#include "images/reader.hpp"
-#include "images/resizing.hpp"
-#include "masks.hpp"
+#include "box_set.hpp"
+#include "mask_set.hpp"
+#include "proposal.hpp"
 
 namespace {
 
 using namespace sluice;
-namespace fs = std::filesystem;
 
-constexpr size_t max_file_bytes = size_t{4} << 30U;
-
-std::optional<int64_t> as_number(const std::string& id) {
-  int64_t number = 0;
-  std::from_chars(id.data(), id.data() + id.size(), number);
-  return text(number) == id ? std::optional(number) : std::nullopt;
-}
-
-std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-/// The start of a list that may be very long, for a message.
-std::string first_few(std::span<const std::string> all) {
-  constexpr size_t most = 20;
-  return all.size() <= most ? text(all) : text(all.first(most), " and ", all.size() - most, " more");
-}
-
-/// Adds the length too, so that different sequences of values never give the same bytes.
-template <class Values>
-void append_counted(std::vector<std::byte>& bytes, const Values& values) {
-  const std::array count{std::size(values)};
-  const auto append = [&](std::span<const std::byte> part) { bytes.insert(bytes.end(), part.begin(), part.end()); };
-  append(std::as_bytes(std::span(count)));
-  append(std::as_bytes(std::span(values)));
-}
-
+/// Passes every call on to the set for its task.
 class Coco : public Dataset {
  public:
+  static std::string propose(std::string_view request) { return coco::propose(request); }
+
   explicit Coco(const Context& context)
-      : path_(context.string("annotations")),
-        encoding_(context.has("encoding") ? context.string("encoding") : ""),
-        with_crowds_(context.flag("crowds")),
-        reader_(context),
-        framing_(context) {
-    folder_ = context.has("images") ? fs::path(context.string("images")) : fs::path(path_).parent_path();
-    if (!fs::is_directory(folder_))
-      throw BadInput(folder_, ": is not a folder; \"images\" must name the one with the image files");
-    const std::string contents = read_text_file(path_, max_file_bytes, encoding_);
-    within(path_, [&] {
-      coco::Annotations all = coco::parse_annotations(contents);
-      categories_ = coco::classes_of(all, path_, context.run().data_rules);
-      list_images(all.images);
-      list_annotations(std::move(all.annotations));
-    });
-    classes = categories_.names;
-    list_instances();
-    task = instance_ids.empty() && context.run().predicting != 0 ? SLUICE_UNLABELLED : SLUICE_SEGMENTATION;
+      : set_(context.string("task") == "detection" ? Set(std::in_place_type<coco::BoxSet>, context)
+                                                   : Set(std::in_place_type<coco::MaskSet>, context)) {
+    describe_as_the_set();
   }
 
-  /// Looks beyond the training samples, since those held out must be read as the same type.
-  void fit(std::span<const int64_t> /*training*/) {
-    reader_.fit(files_, [&](size_t index) { return locate(index); });
+  void fit(std::span<const int64_t> training) {
+    std::visit([&](auto& set) { set.fit(training); }, set_);
   }
-  std::string save() const { return reader_.save(); }
-  void load(std::string_view saved) { reader_.load(saved); }
-
+  std::string save() const {
+    return std::visit([](const auto& set) { return set.save(); }, set_);
+  }
+  void load(std::string_view saved) {
+    std::visit([&](auto& set) { set.load(saved); }, set_);
+    if (task == SLUICE_UNLABELLED) describe_as_the_set();
+  }
   void read(sluice_sample& sample) const {
-    const std::span<const coco::Annotation> annotations = annotations_[sample.index];
-    const std::string file = locate(sample.index);
-    const images::Size full = reader_.read(file, sample, [&](images::Decoded& decoded) {
-      framing_.settle(decoded, file, stated_sizes_[sample.index], annotations);
-    });
-    const images::Size size{sample.input.shape[1], sample.input.shape[2]};
-    const int64_t mask_count = std::ssize(annotations);
-    auto* masks = allocate<uint8_t>(sample, sample.masks, {mask_count, size.height, size.width});
-    auto* canvas = allocate<uint8_t>(sample, full.pixels());
-    auto* mask_ids = allocate<int64_t>(sample, mask_count);
-    auto* mask_classes = allocate<int64_t>(sample, mask_count);
-    int64_t instance = instance_offsets[sample.index];
-    for (int64_t i = 0; i < mask_count; ++i) {
-      draw(annotations[i], full, canvas);
-      images::resize_mask(canvas, full, masks + (i * size.pixels()), size);
-      const bool counts = is_instance(annotations[i]);
-      mask_ids[i] = counts ? instance_ids[instance] : -1;
-      mask_classes[i] = counts ? instance_classes[instance] : int64_t{SLUICE_NO_LABEL};
-      if (counts) ++instance;
-    }
-    sample.instance_ids = mask_ids;
-    sample.instance_classes = mask_classes;
+    std::visit([&](const auto& set) { set.read(sample); }, set_);
   }
-
   Identity identify(int64_t index) {
-    std::vector<std::byte>& bytes = identified_target_;
-    bytes.clear();
-    // The stated size says how the annotations lie on the image.
-    append_counted(bytes, std::array{stated_sizes_[index].height, stated_sizes_[index].width});
-    for (const coco::Annotation& annotation : annotations_[index]) {
-      append_counted(bytes, annotation.id);
-      append_counted(bytes, classes[categories_.by_category_id.at(annotation.category)]);
-      append_counted(bytes, std::array<int64_t, 4>{is_instance(annotation) ? 1 : 0, annotation.runs_size.height,
-                                                   annotation.runs_size.width, std::ssize(annotation.polygons)});
-      for (const std::vector<double>& polygon : annotation.polygons) append_counted(bytes, polygon);
-      append_counted(bytes, annotation.runs);
-    }
-    identified_file_ = locate(index);
-    return {.target = bytes, .file = identified_file_.c_str()};
+    return std::visit([&](auto& set) { return set.identify(index); }, set_);
   }
-
   void write_copy(const Cleaning& cleaning) const {
-    std::set<std::string> images;
-    std::set<std::string> staying;
-    for (int64_t index = 0; index < count; ++index) {
-      if (cleaning.discarded.contains(index)) {
-        images.insert(ids[index]);
-      } else {
-        staying.insert(name_in_folder(index));
-      }
-    }
-    std::set<std::pair<std::string, std::string>> instances;
-    for (const auto& [index, instance] : cleaning.discarded_instances)
-      instances.emplace(ids[index], instance_names.empty() ? text(instance) : instance_names.at(instance));
-    const fs::path name = fs::path(path_).filename();
-    coco::write_annotations_copy(path_, encoding_, cleaning.folder / name, images, instances);
-    cleaning.name_path("annotations", name);
-    copying::copy_listed_images(cleaning, path_, folder_, staying);
+    std::visit([&](const auto& set) { set.write_copy(cleaning); }, set_);
   }
 
  private:
-  /// A crowd that is no instance still holds objects, so it is unknown ground and not background.
-  bool is_instance(const coco::Annotation& annotation) const { return with_crowds_ || !annotation.is_crowd; }
+  using Set = std::variant<coco::MaskSet, coco::BoxSet>;
 
-  /// Labelling tools often write a folder of their own into file_name. The last part alone will do, unless another
-  /// image could be meant by it.
-  std::string name_in_folder(size_t index) const {
-    const std::string& name = files_[index];
-    const std::string_view last = last_part(name);
-    std::error_code unreadable;
-    if (last.size() == name.size() || shared_last_parts_.contains(last) || fs::exists(folder_ / name, unreadable))
-      return name;
-    return fs::exists(folder_ / last, unreadable) ? std::string(last) : name;
+  void describe_as_the_set() {
+    std::visit([&](const Dataset& set) { Dataset::operator=(set); }, set_);
   }
 
-  std::string locate(size_t index) const { return folder_ / name_in_folder(index); }
-
-  void draw(const coco::Annotation& annotation, images::Size size, uint8_t* canvas) const {
-    std::fill_n(canvas, size.pixels(), 0);
-    try {
-      if (!annotation.runs.empty() && annotation.runs_size != size)
-        throw BadInput("its RLE is for ", annotation.runs_size, " pixels, but its image has ", size);
-      for (const std::vector<double>& polygon : annotation.polygons) coco::draw_polygon(polygon, size, canvas);
-      coco::draw_runs(annotation.runs, size, canvas);
-    } catch (const BadInput& error) {
-      throw BadInput(path_, ": annotation ", annotation.id, ": ", error.what());
-    }
-    if (std::memchr(canvas, 1, size.pixels()) != nullptr) return;
-    const std::scoped_lock lock(mutex_);
-    if (reported_.insert(&annotation).second)
-      warn(path_, ": annotation ", annotation.id, " covers no pixel of its image, and is left out");
-  }
-
-  void list_images(const std::vector<coco::Image>& images) {
-    std::unordered_map<std::string_view, std::string_view> file_by_last_part;
-    std::vector<std::string> repeated;
-    for (const coco::Image& image : images) {
-      ids.push_back(image.id);
-      files_.push_back(image.file);
-      stated_sizes_.push_back(image.size);
-      const auto [entry, is_new] = file_by_last_part.emplace(last_part(image.file), image.file);
-      if (is_new) continue;
-      if (entry->second == image.file) {
-        repeated.push_back(image.file);
-      } else {
-        shared_last_parts_.emplace(entry->first);
-      }
-    }
-    if (!repeated.empty()) {
-      warn(path_,
-           ": these files are listed as several images, each with only its own annotations: ", first_few(repeated),
-           "; give each file one image id");
-    }
-    count = std::ssize(ids);
-  }
-
-  void list_annotations(std::vector<coco::Annotation> all) {
-    std::unordered_map<std::string_view, size_t> places;
-    for (const std::string& id : ids) {
-      if (!places.emplace(id, places.size()).second)
-        throw BadInput("the image id ", id, " is used twice; give each its own");
-    }
-    annotations_.resize(ids.size());
-    std::vector<std::string> empty;
-    for (coco::Annotation& annotation : all) {
-      const auto refuse = [&](const auto&... problem) {
-        throw BadInput("annotation ", annotation.id, ": ", problem..., "; correct or remove it");
-      };
-      const auto place = places.find(annotation.image);
-      if (place == places.end()) refuse("there is no image with the id ", annotation.image);
-      if (!categories_.by_category_id.contains(annotation.category))
-        refuse("there is no category with the id ", annotation.category);
-      if (annotation.has_area()) {
-        annotations_[place->second].push_back(std::move(annotation));
-      } else {
-        empty.push_back(annotation.id);
-      }
-    }
-    if (!empty.empty()) warn(path_, ": leaving out the annotations that have no area: ", first_few(empty));
-  }
-
-  void list_instances() {
-    instance_offsets = {0};
-    for (int64_t index = 0; index < count; ++index) {
-      std::set<std::string_view> seen;
-      for (const coco::Annotation& annotation : annotations_[index]) {
-        if (!is_instance(annotation)) continue;
-        if (!seen.insert(annotation.id).second) {
-          throw BadInput(path_, ": image ", ids[index], " has two annotations with the id ", annotation.id,
-                         "; give each its own");
-        }
-        instance_classes.push_back(categories_.by_category_id.at(annotation.category));
-        instance_names.push_back(annotation.id);
-      }
-      instance_offsets.push_back(std::ssize(instance_classes));
-    }
-    const bool numbered =
-        std::ranges::all_of(instance_names, [](const std::string& id) { return as_number(id).has_value(); });
-    for (const std::string& id : instance_names)
-      instance_ids.push_back(numbered ? as_number(id).value_or(0) : std::ssize(instance_ids));
-    if (numbered) instance_names = std::vector<std::string>();
-  }
-
-  std::string path_;
-  std::string encoding_;
-  fs::path folder_;
-  bool with_crowds_;
-  images::Reader reader_;
-  coco::Framing framing_;
-  coco::Classes categories_;
-  std::vector<std::string> files_;  ///< like the next two, one for each image
-  std::vector<images::Size> stated_sizes_;
-  std::vector<std::vector<coco::Annotation>> annotations_;
-  std::set<std::string, std::less<>> shared_last_parts_;
-  std::vector<std::byte> identified_target_;
-  std::string identified_file_;
-  mutable std::mutex mutex_;
-  mutable std::set<const coco::Annotation*> reported_;
+  Set set_;
 };
 
 }  // namespace
@@ -255,7 +55,9 @@ SLUICE_PLUGIN(Coco, .name = "coco", .help = "Images with COCO instance annotatio
               .options = images::Reader::options(
                   {{"annotations", SLUICE_VALUE_PATH, nullptr, "The JSON file"},
                    {"images", SLUICE_VALUE_PATH, "null", "The folder of images; by default the JSON file's"},
+                   {"task", SLUICE_VALUE_STRING, R"("segmentation")", "Whether to learn masks or boxes", 0, 0,
+                    "segmentation|detection"},
                    {"encoding", SLUICE_VALUE_STRING, "null", "The JSON file's encoding, by any name that iconv knows"},
                    {"crowds", SLUICE_VALUE_BOOL, "true",
-                    "Whether a crowd counts as an instance, or as having no label"},
-                   coco::orientation_option}))
+                    "Whether a crowd's mask counts as an instance, or as having no label"},
+                   images::orientation_option}))

@@ -8,8 +8,7 @@ namespace image_folder {
 std::string propose(std::string_view json) {
   using audit::Part;
   const audit::Request request = audit::Request::parse(json);
-  const bool asks_for_a_table = !(request.label + request.text + request.file + request.images).empty();
-  if (asks_for_a_table || !std::filesystem::is_directory(request.path)) return "";
+  if (request.asks_for_a_table() || !request.images.empty() || !std::filesystem::is_directory(request.path)) return "";
 
   audit::Proposal proposal{.fit = audit::Fit::class_folders,
                            .dataset = {{"plugin", "image_folder"}},

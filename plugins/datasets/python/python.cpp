@@ -1,3 +1,6 @@
+#include <sluice/boxes.hpp>
+#include <sstream>
+
 #include "copy.hpp"
 #include "items.hpp"
 
@@ -5,6 +8,16 @@ namespace {
 
 using namespace sluice;
 using served::Json;
+
+/// A Recorder of boxes notes each photo's size, as "640x480", since the copy may be smaller.
+void take_size_of_photo(const Fields& texts, sluice_sample& sample) {
+  const auto noted = std::ranges::find(texts, "pixels", &Fields::value_type::first);
+  if (noted == texts.end() || sample.input.rank < 2) return;
+  std::istringstream size(noted->second);
+  int width = 0;
+  int height = 0;
+  if (size >> width && size.get() == 'x' && size >> height && width > 0 && height > 0) set_frame(sample, width, height);
+}
 
 class PythonDataset : public Dataset {
  public:
@@ -38,7 +51,9 @@ class PythonDataset : public Dataset {
 
   void read(sluice_sample& sample) {
     if (copy_) {
-      if (copy_->read(sample.index, input_count_, &sample).second && run_.predicting != 0)
+      const auto [texts, is_smaller] = copy_->read(sample.index, input_count_, &sample);
+      take_size_of_photo(texts, sample);
+      if (is_smaller && run_.predicting != 0)
         throw BadInput("the run has only a smaller copy of it; add --trust for a dataset in a file, or name the data");
       return;
     }

@@ -1,4 +1,4 @@
-#include <sluice/data.hpp>
+#include <sluice/boxes.hpp>
 
 namespace {
 
@@ -11,6 +11,7 @@ class Synthetic : public Dataset {
     if (shape_.size() != 3) throw BadInput("\"shape\" must be [channels, height, width]");
     const std::string asked = context.string("task");
     task = asked == "regression"     ? SLUICE_REGRESSION
+           : asked == "detection"    ? SLUICE_DETECTION
            : asked == "segmentation" ? SLUICE_SEGMENTATION
                                      : SLUICE_CLASSIFICATION;
     count = context.integer("count");
@@ -25,6 +26,10 @@ class Synthetic : public Dataset {
     for (int64_t at = 0; at < shape_[0] * pixels; at += 8) {
       const uint64_t noise = random.next() & 0x1f1f1f1f1f1f1f1fU;
       std::memcpy(image + at, &noise, std::min<int64_t>(8, (shape_[0] * pixels) - at));
+    }
+    if (task == SLUICE_DETECTION) {
+      paint_objects(random, image, sample);
+      return;
     }
     const bool segments = task == SLUICE_SEGMENTATION;
     const int64_t boxes = segments ? random.below(max_boxes) : 1;
@@ -65,6 +70,34 @@ class Synthetic : public Dataset {
     }
   }
 
+  /// Each quarter of the image may hold one.
+  void paint_objects(Random& random, uint8_t* image, sluice_sample& sample) const {
+    auto* boxes = allocate<sluice_box>(sample, max_boxes);
+    sample.boxes = boxes;
+    const auto stretch = [&](int64_t extent, int64_t half) {
+      const int64_t room = std::max<int64_t>(extent / 2, 1);
+      const int64_t length = room - random.below((room + 1) / 2);
+      const int64_t first = (half * (extent / 2)) + random.below(room - length + 1);
+      return std::pair(first, first + length);
+    };
+    for (int64_t quarter = 0; quarter < max_boxes; ++quarter) {
+      if (random.below(2) == 0) continue;
+      const auto [top, bottom] = stretch(shape_[1], quarter / 2);
+      const auto [left, right] = stretch(shape_[2], quarter % 2);
+      const int64_t level = random.below(levels_);
+      for (int64_t line = 0; line < shape_[0] * shape_[1]; ++line) {
+        if (line % shape_[1] >= top && line % shape_[1] < bottom)
+          std::fill_n(image + (line * shape_[2]) + left, right - left, 255 * (level + 1) / levels_);
+      }
+      boxes[sample.box_count++] = {static_cast<double>(left),
+                                   static_cast<double>(top),
+                                   static_cast<double>(right),
+                                   static_cast<double>(bottom),
+                                   quarter,
+                                   level};
+    }
+  }
+
   Shape shape_;
   Random random_;
   int64_t levels_;
@@ -79,5 +112,5 @@ SLUICE_PLUGIN(Synthetic, .name = "synthetic",
                           {"shape", SLUICE_VALUE_INTS, "[1, 16, 16]", "[channels, height, width]", 1, 4096},
                           {"classes", SLUICE_VALUE_INT, "4", "How many classes", 2, 1e5},
                           {"task", SLUICE_VALUE_STRING, R"("classification")", "What to learn", 0, 0,
-                           "classification|regression|segmentation"},
+                           "classification|regression|segmentation|detection"},
                           {"seed", SLUICE_VALUE_INT, "0", "Another seed gives other images", 0, 0x1p63}})

@@ -28,6 +28,8 @@ struct Request {
   bool has_accelerator = false;
   int cores = 1;
 
+  bool asks_for_a_table() const { return !(label + text + file).empty(); }
+
   static Request parse(std::string_view json) { return nlohmann::json::parse(json).get<Request>(); }
   NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Request, path, val, model, model_is_plugin, label, text, file, images,
                                               encoding, decimal, task, ignore, quotes, has_accelerator, cores)
@@ -35,7 +37,7 @@ struct Request {
 
 /// A folder may hold both a table and photos. A table that lists the photos says most about them, unless its
 /// labels nearly all differ: then it is likely about something else, such as pairs of photos.
-enum class Fit : uint8_t { some_table = 1, list_without_classes = 2, class_folders = 3, list_of_photos = 4 };
+enum class Fit : uint8_t { some_table = 1, list_without_classes = 2, class_folders = 3, list_of_photos = 4, boxes = 5 };
 
 struct Proposal {
   Fit fit;
@@ -81,11 +83,15 @@ inline std::vector<std::filesystem::path> entries_of(const std::filesystem::path
   return found;
 }
 
-inline std::vector<std::filesystem::path> tables_in(const std::filesystem::path& folder) {
-  static const std::set<std::string> extensions{".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"};
-  return entries_of(folder, [](const std::filesystem::directory_entry& entry) {
+inline std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
+                                                   const std::set<std::string>& extensions) {
+  return entries_of(folder, [&](const std::filesystem::directory_entry& entry) {
     return extensions.contains(sluice::lower_case(entry.path().extension().string()));
   });
+}
+
+inline std::vector<std::filesystem::path> tables_in(const std::filesystem::path& folder) {
+  return files_in(folder, {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"});
 }
 
 inline std::vector<std::filesystem::path> subfolders_of(const std::filesystem::path& folder) {

@@ -74,6 +74,34 @@ inline std::string for_photos(const Request& request, Proposal proposal) {
   return answer(proposal, on_frozen(request, name, proposal.count, operations_at(side), 32, 0.001));
 }
 
+/// `train` and `val` are whole datasets, and `val` may be null.
+inline std::string for_boxes(const Request& request, const Proposal& proposal, const Json& train, const Json& val) {
+  // A step of ResNet-18 and the head, for each pixel.
+  const auto epochs_at = [&](int64_t side) {
+    return 2 * budget(request) / (2.8e5 * static_cast<double>(side * side * proposal.count));
+  };
+  int64_t side = 640;
+  for (const int64_t smaller : {512, 384, 320, 256}) {
+    if (epochs_at(side) < 8) side = smaller;
+  }
+  const Json detector{{"plugin", "detector"},
+                      {"backbone", request.model.empty() ? "timm/resnet18.a1_in1k" : request.model}};
+  Json data{{"train", train}};
+  if (!val.is_null()) data["val"] = val;
+  data.update({{"batch_size", 8},
+               {"unreadable", "skip"},
+               {"transforms", Json::array({{{"plugin", "letterbox"}, {"size", {side, side}}}, {{"plugin", "flip"}}})}});
+  const Json config{{"epochs", epochs_for(800, proposal.count, 8, 4, std::min(epochs_at(side), 60.0))},
+                    {"model", request.model_is_plugin ? Json(request.model) : detector},
+                    {"data", data},
+                    {"optimizer", {{"name", "adamw"}, {"lr", 0.001}}},
+                    {"schedule", "linear"},
+                    {"signals", {"loss", "boxes", "embedding"}},
+                    {"optimizations", "all"}};
+  const Json whole{{"fit", Fit::boxes}, {"notes", proposal.notes}, {"config", config}};
+  return whole.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 struct TextSurvey {
   double bytes_per_row = 0;
   double share_beyond_ascii = 0;

@@ -49,7 +49,13 @@ Inputs::Inputs(const Json& described, const sluice_run& run) : device_(run.devic
                 .dtype = dtype_named(entry.at("dtype")),
                 .shape = entry.at("shape").get<Shape>()};
     if (entry.contains("lengths")) input.lengths = entry["lengths"].get<std::pair<int64_t, int64_t>>();
-    if (is_targets(entry)) {
+    input.is_boxes = is_targets(entry) && data.task == SLUICE_DETECTION;
+    if (input.is_boxes) {
+      if (input.shape.size() != 2 || input.shape[1] != 5 || !is_floating(input.dtype)) {
+        throw BadInput("it was exported for targets of ", dtype_name(input.dtype), input.shape,
+                       ", but boxes are float32[rows, 5]; export it with an example such as torch.zeros(2, 128, 5)");
+      }
+    } else if (is_targets(entry)) {
       input.fit(data.target);
     } else {
       const int64_t source = source_of(input.name, input_count == 1, data);
@@ -108,6 +114,19 @@ Tensor Inputs::Input::convert(const Tensor& batch) const {
   return to(batch.shape() == full ? batch : reshape(batch, full), dtype);
 }
 
+Tensor Inputs::Input::padded_boxes(const Pass& pass) const {
+  const Tensor inputs = pass.inputs();
+  const Tensor given = pass.targets();
+  const int64_t rows = given ? given.size(1) : 0;
+  if (rows > shape[0]) {
+    throw BadInput("the model was exported for up to ", shape[0], " rows of boxes, but a batch has ", rows,
+                   "; export it with example targets of at least that many");
+  }
+  const Tensor all = zeros({inputs.size(0), shape[0], 5}, dtype, inputs.device());
+  call<"aten::fill_.Scalar">(call<"aten::select.int">(all, 2, 4), -1);
+  return given ? cat({to(given, dtype), call<"aten::narrow">(all, 1, rows, shape[0] - rows)}, 1) : all;
+}
+
 std::vector<bool> Inputs::is_targets() const {
   std::vector<bool> answers;
   answers.reserve(inputs_.size());
@@ -118,7 +137,9 @@ std::vector<bool> Inputs::is_targets() const {
 std::vector<Tensor> Inputs::of(const Pass& pass) const {
   std::vector<Tensor> tensors;
   for (const Input& input : inputs_) {
-    Tensor batch = input.source ? pass.input(*input.source) : pass.targets();
+    Tensor batch = input.is_boxes ? input.padded_boxes(pass)
+                   : input.source ? pass.input(*input.source)
+                                  : pass.targets();
     if (!batch) batch = zeros({pass.inputs().size(0), element_count(input.shape)}, input.dtype, device_);
     tensors.push_back(input.convert(batch));
   }

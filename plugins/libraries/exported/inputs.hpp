@@ -27,8 +27,11 @@ class Inputs {
     /// The number of the data's input; none for the targets.
     std::optional<int64_t> source;
     bool varies = false;
+    bool is_boxes = false;
 
     void fit(const sluice_array& data);
+    /// With as many rows as the module was exported with.
+    sluice::Tensor padded_boxes(const sluice::Pass& pass) const;
     void check_length(int64_t length) const;
     sluice::Tensor convert(const sluice::Tensor& batch) const;
   };

@@ -34,37 +34,36 @@ Module::Module(const Context& context, const Source& source) : data_(*context.ru
 void Module::load(const Context& context, const Source& source) {
   const Archive archive(source.path, source.remedy);
   const Json& model = archive.model();
-  const Device device = context.run().device;
-  Given given{.is_targets = inputs_.emplace(model.at("inputs"), context.run()).is_targets(),
-              .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1};
-  const std::map<std::string, int32_t> roles{{"trainable", SLUICE_TRAINABLE},
-                                             {"frozen", SLUICE_FROZEN},
-                                             {"buffer", SLUICE_BUFFER},
-                                             {"transient", SLUICE_TRANSIENT}};
-  for (const Json& entry : model.at("tensors")) {
-    Tensor tensor = archive.tensor(entry);
-    if (source.initial) tensor = source.initial(entry, tensor);
-    for (const Json& name : entry.at("names")) tensor = declare(context, name, tensor, roles.at(entry.at("role")));
-    given.state.push_back(to(tensor, device));  // a constant has no name
+  const Given given{.is_targets = inputs_.emplace(model.at("inputs"), context.run()).is_targets(),
+                    .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1};
+  is_static = graphs_.emplace(context, archive, given, source.initial, source.remedy).is_static();
+  if (data_.task == SLUICE_DETECTION) {
+    require_detector();
+    loss_ = "module";
   }
-  is_static = true;
-  for (const auto& graph : model.at("graphs").items())
-    is_static &=
-        graphs_.try_emplace(graph.key(), graph.value(), given, device, source.remedy).first->second.is_static();
-  choose_loss(graphs_.at("train").has_output("loss"), model.at("output_shape"));
-  if (!graphs_.contains("eval")) throw BadInput("it has no graph for evaluation; ", source.remedy);
+  choose_loss(graphs_->for_training().has_output("loss"), model.at("output_shape"));
+}
+
+void Module::require_detector() const {
+  const Graph& graph = graphs_->for_training();
+  if (graph.has_output("loss") && graph.has_output("boxes") && graph.has_output("scores") &&
+      !graph.has_output("output")) {
+    if (loss_ != "auto" && loss_ != "module") throw BadInput("a detector has its own loss; remove \"loss\"");
+    return;
+  }
+  throw BadInput(
+      R"(for boxes, its forward(images, targets) must return a dict of "loss", "boxes" and "scores", without "logits")");
 }
 
 void Module::forward(const Pass& pass) const {
-  // Tracing assumes two samples or more, so a batch of one has graphs of its own wherever they differ.
-  const std::string mode = pass.training() ? "train" : "eval";
-  const auto single = pass.inputs().size(0) == 1 ? graphs_.find(mode + "_single") : graphs_.end();
-  const Graph& graph = single != graphs_.end() ? single->second : graphs_.at(mode);
+  const Graph& graph = graphs_->for_pass(pass);
   for (const auto& [name, tensor] : graph.run(inputs_->of(pass), pass)) {
     if (name == "loss") {
       if (pass.targets() && loss_ == "module") pass.output("loss", own_loss(tensor, pass.targets()));
     } else if (name == "output") {
       answer(pass, tensor);
+    } else if (name == "box_loss" && pass.targets() && tensor.rank() == 2 && tensor.size(1) > pass.targets().size(1)) {
+      pass.output("box_loss", call<"aten::narrow">(tensor, 1, 0, pass.targets().size(1)));  // it got more padding
     } else if (name == "embedding" && graph.found_embedding()) {
       // A head may work on something other than a row for each sample.
       if (tensor && tensor.rank() > 1 && tensor.size(0) == pass.inputs().size(0)) pass.output("embedding", tensor);
@@ -105,7 +104,7 @@ const char* Module::name_of_loss() const {
 }
 
 void Module::check_logits(int64_t classes) const {
-  if (const std::string_view last = graphs_.at("train").operator_behind("output");
+  if (const std::string_view last = graphs_->for_training().operator_behind("output");
       last == "aten::sigmoid" || last == "aten::softmax.int") {
     throw BadInput("it ends in ", last,
                    ", which the loss would apply a second time; export it without that last layer");

@@ -1,8 +1,7 @@
 // A model that replays an exported module, and adds the loss.
 #pragma once
 
-#include <functional>
-
+#include "graphs.hpp"
 #include "inputs.hpp"
 
 namespace exported {
@@ -11,10 +10,9 @@ class Module : public sluice::Model {
  public:
   struct Source {
     std::string path;
-    std::string loss;    ///< one of the pytorch plugin's choices
-    std::string remedy;  ///< what the user should do about a file that cannot be used
-    /// Optional: gives the value that a tensor starts with, from its entry in model.json and the stored one.
-    std::function<sluice::Tensor(const Json&, const sluice::Tensor&)> initial;
+    std::string loss;         ///< one of the pytorch plugin's choices
+    std::string remedy;       ///< what the user should do about a file that cannot be used
+    Graphs::Initial initial;  ///< optional
   };
 
   Module(const sluice::Context& context, const Source& source);
@@ -25,6 +23,7 @@ class Module : public sluice::Model {
   std::string suitable_loss(bool like_target) const;
   /// `output` is the shape of one sample's output, or null if the module returns only a loss.
   void choose_loss(bool has_own, const Json& output);
+  void require_detector() const;
   void check_logits(int64_t classes) const;
   const char* name_of_loss() const;
   void answer(const sluice::Pass& pass, const sluice::Tensor& output) const;
@@ -33,7 +32,7 @@ class Module : public sluice::Model {
   std::string loss_;
   bool classes_last_ = false;
   std::optional<Inputs> inputs_;
-  std::map<std::string, Graph> graphs_;
+  std::optional<Graphs> graphs_;
 };
 
 }  // namespace exported

@@ -1,7 +1,7 @@
 // What the geometric transforms share: an image and its masks are all stacks of planes, and must move together.
 #pragma once
 
-#include <sluice/data.hpp>
+#include <sluice/boxes.hpp>
 
 #include "size.hpp"
 
@@ -55,11 +55,20 @@ inline void remap(const sluice_sample& sample, sluice_array& picture, const std:
   }
 }
 
-/// Remaps the image, its masks, and its target if that has a class for each pixel, which has no label outside.
+/// Remaps the image, its masks, its frame, and its target if that has a class for each pixel, which has no label
+/// outside. `rows` and `columns` each go in steps of 1 or -1.
 inline void remap_all(sluice_sample& sample, const std::vector<int64_t>& rows, const std::vector<int64_t>& columns) {
   if (has_pixel_target(sample)) remap(sample, sample.target, rows, columns, SLUICE_NO_LABEL);
   if (sample.masks.dtype != 0) remap(sample, sample.masks, rows, columns);
   remap(sample, sample.input, rows, columns);
+  if (rows.empty() || columns.empty()) return;
+  const auto along = [](const std::vector<int64_t>& places) {
+    const auto first = static_cast<double>(places.front());
+    return places.back() < places.front() ? std::pair(-1.0, first + 1) : std::pair(1.0, -first);
+  };
+  const auto [x_scale, x_offset] = along(columns);
+  const auto [y_scale, y_offset] = along(rows);
+  sluice::move_frame(sample, {{x_scale, 0, x_offset, 0, y_scale, y_offset}});
 }
 
 /// `count` places from `first`, in steps of `step`.

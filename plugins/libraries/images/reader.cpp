@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <map>
-#include <sluice/functions.hpp>
+#include <sluice/boxes.hpp>
 #include <sluice/text_file.hpp>
 
 #include "formats.hpp"
@@ -180,6 +180,7 @@ Size Reader::read(const std::string& path, sluice_sample& sample, const Review& 
   auto* out = allocate<char>(sample, copies * bytes);
   for (int64_t copy = 0; copy < copies; ++copy) std::memcpy(out + (copy * bytes), planes.data, bytes);
   sample.input = make_array(out, planes.dtype, shape);
+  set_frame(sample, static_cast<double>(image.original.width), static_cast<double>(image.original.height));
   return image.original;
 }
 

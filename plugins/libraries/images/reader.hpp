@@ -24,7 +24,7 @@ class Reader {
 
   /// May change the orientation in which an image is taken, or refuse it.
   using Review = std::function<void(Decoded&)>;
-  /// Sets the sample's input to the upright image. Returns its size before resizing.
+  /// Sets the sample's input to the upright image, and its frame. Returns its size before resizing.
   Size read(const std::string& path, sluice_sample& sample, const Review& review = {}) const;
 
  private:

@@ -37,6 +37,8 @@ inline void resize_all(sluice_sample& sample, Size size) {
       std::memcpy(allocate<char>(sample, static_cast<int64_t>(planes.bytes())), planes.data(), planes.bytes());
   const Shape shape = planes.shape();
   input = make_array(copied, planes.dtype(), std::span(shape).last(input.rank));
+  move_frame(sample, Motion::scale(static_cast<double>(size.width) / static_cast<double>(from.width),
+                                   static_cast<double>(size.height) / static_cast<double>(from.height)));
 }
 
 }  // namespace images

@@ -56,7 +56,7 @@ class Unet : public Model {
     const sluice_data_view& data = *context.run().data;
     Shape shape = input_shape(context.run());
     if (shape.size() == 2) shape.insert(shape.begin(), 1);
-    if (shape.size() != 3 || data.target.rank != 2 || data.class_count == 0) {
+    if (shape.size() != 3 || data.target.rank != 2 || data.task == SLUICE_DETECTION || data.class_count == 0) {
       throw BadInput("it needs images with a class for each pixel; use a dataset such as coco, or another model");
     }
     const std::vector<int64_t> channels = context.integers("channels");

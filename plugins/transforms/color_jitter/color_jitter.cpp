@@ -86,6 +86,7 @@ class ColorJitter : public Transform {
   explicit ColorJitter(const Context& context)
       : amounts_{context.real("brightness"), context.real("contrast"), context.real("saturation"),
                  context.real("hue")} {
+    follows_boxes = true;
     if (std::ranges::max(amounts_) == 0)
       throw BadInput(R"(it would change nothing; set "brightness", "contrast", "saturation" or "hue")");
   }

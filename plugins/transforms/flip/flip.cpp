@@ -6,8 +6,9 @@ using namespace sluice;
 
 class Flip : public Transform {
  public:
-  explicit Flip(const Context& context)
-      : horizontal_(context.real("horizontal")), vertical_(context.real("vertical")) {}
+  explicit Flip(const Context& context) : horizontal_(context.real("horizontal")), vertical_(context.real("vertical")) {
+    follows_boxes = true;
+  }
 
   void apply(sluice_sample& sample, Random& random, bool training) const {
     const images::Size size = images::size_of_image(sample);
@@ -28,6 +29,6 @@ class Flip : public Transform {
 
 }  // namespace
 
-SLUICE_PLUGIN(Flip, .name = "flip", .help = "Mirrors training images at random, masks included",
+SLUICE_PLUGIN(Flip, .name = "flip", .help = "Mirrors training images at random, with masks and boxes",
               .options = {{"horizontal", SLUICE_VALUE_FLOAT, "0.5", "The chance of swapping left and right", 0, 1},
                           {"vertical", SLUICE_VALUE_FLOAT, "0", "The chance of swapping top and bottom", 0, 1}})

@@ -7,6 +7,7 @@ using namespace sluice;
 class Normalize : public Transform {
  public:
   explicit Normalize(const Context& context) : means_(context.reals("mean")), deviations_(context.reals("std")) {
+    follows_boxes = true;
     if (means_.empty() || means_.size() != deviations_.size())
       throw BadInput(R"("mean" and "std" need equally many numbers)");
   }

@@ -48,7 +48,9 @@ void cut_out(sluice_sample& sample, const Window& window) {
 class RandomResizedCrop : public Transform {
  public:
   explicit RandomResizedCrop(const Context& context)
-      : size_(images::read_size(context)), scale_(read_range(context, "scale")), ratio_(read_range(context, "ratio")) {}
+      : size_(images::read_size(context)), scale_(read_range(context, "scale")), ratio_(read_range(context, "ratio")) {
+    follows_boxes = true;
+  }
 
   void apply(sluice_sample& sample, Random& random, bool training) const {
     const Size image = images::size_of_image(sample);
@@ -96,10 +98,11 @@ class RandomResizedCrop : public Transform {
 
 }  // namespace
 
-SLUICE_PLUGIN(RandomResizedCrop, .name = "random_resized_crop",
-              .help = "Resizes a window of random area and proportions, masks included; outside training, the middle",
-              .options = {{"size", SLUICE_VALUE_INTS, nullptr, "[height, width] of the result", 1, 8192},
-                          {"scale", SLUICE_VALUE_FLOATS, "[0.08, 1]",
-                           "[least, most] share of the image's area that the window has", 0, 1},
-                          {"ratio", SLUICE_VALUE_FLOATS, "[0.75, 1.3333333333333333]",
-                           "[least, most] of the window's width over its height", 0.001, 1000}})
+SLUICE_PLUGIN(
+    RandomResizedCrop, .name = "random_resized_crop",
+    .help = "Resizes a window of random area and proportions, with masks and boxes; outside training, the middle",
+    .options = {{"size", SLUICE_VALUE_INTS, nullptr, "[height, width] of the result", 1, 8192},
+                {"scale", SLUICE_VALUE_FLOATS, "[0.08, 1]",
+                 "[least, most] share of the image's area that the window has", 0, 1},
+                {"ratio", SLUICE_VALUE_FLOATS, "[0.75, 1.3333333333333333]",
+                 "[least, most] of the window's width over its height", 0.001, 1000}})

@@ -8,6 +8,7 @@ class Resize : public Transform {
  public:
   explicit Resize(const Context& context)
       : size_(images::read_size(context)), shorter_(context.has("shorter") ? context.integer("shorter") : 0) {
+    follows_boxes = true;
     if (context.has("size") == context.has("shorter")) throw BadInput(R"(give it either "size" or "shorter")");
   }
 

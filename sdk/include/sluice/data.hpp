@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <new>
+#include <optional>
 #include <set>
 
 #include "plugin.hpp"
@@ -98,6 +99,11 @@ class Cleaning {
     std::vector<double> values;
   };
 
+  struct Box {
+    std::optional<std::string> label;
+    std::optional<std::array<double, 4>> place;  ///< left, top, right and bottom, in the photo's pixels
+  };
+
   explicit Cleaning(const sluice_cleaning& asked) : folder(asked.folder), asked_(&asked) {
     for (const sluice_change* change : std::span(asked.changes, asked.change_count)) {
       if (change->action == SLUICE_DISCARD_SAMPLE) {
@@ -107,6 +113,10 @@ class Cleaning {
                                  {change->values, change->values + change->value_count}};
       } else if (change->action == SLUICE_DISCARD_INSTANCE) {
         discarded_instances.emplace(change->index, change->instance);
+      } else if (change->action == SLUICE_CHANGE_BOX) {
+        changed_boxes[{change->index, change->instance}] = box_in(*change);
+      } else if (change->action == SLUICE_ADD_BOX) {
+        added_boxes[change->index].push_back(box_in(*change));
       } else {
         throw BadInput("the run has a kind of edit that this plugin does not know; build it with a newer SDK");
       }
@@ -121,8 +131,17 @@ class Cleaning {
   std::set<int64_t> discarded;
   std::map<int64_t, Label> labels;
   std::set<std::pair<int64_t, int64_t>> discarded_instances;  ///< sample, then instance id
+  std::map<std::pair<int64_t, int64_t>, Box> changed_boxes;   ///< likewise
+  std::map<int64_t, std::vector<Box>> added_boxes;
 
  private:
+  static Box box_in(const sluice_change& change) {
+    Box box;
+    if (change.class_count == 1) box.label = change.classes[0];
+    if (change.value_count == 4) std::copy_n(change.values, 4, box.place.emplace().begin());
+    return box;
+  }
+
   const sluice_cleaning* asked_;
 };
 
@@ -147,8 +166,10 @@ struct Dataset {
   std::vector<int64_t> instance_ids;
   std::vector<int64_t> instance_classes;
   std::vector<std::string> instance_names;
-  std::vector<uint8_t> unlabelled;  ///< optional: 1 for each sample that has no label
-  std::vector<Input> inputs;        ///< optional: names for a sample's inputs, which `input_of` then reaches
+  std::vector<uint8_t> unlabelled;       ///< optional: 1 for each sample that has no label
+  std::vector<Input> inputs;             ///< optional: names for a sample's inputs, which `input_of` then reaches
+  std::vector<std::string> sample_keys;  ///< optional: see sluice_dataset_info
+  std::vector<std::string> class_keys;
 
   template <class Plugin>
   static Table make_table(const Dataset& /*dataset*/) {
@@ -204,7 +225,7 @@ struct Dataset {
     if (!unlabelled.empty() && std::ssize(unlabelled) != count)
       throw Error("unlabelled must be empty, or hold one per sample");
     names_.clear();
-    for (const auto* list : {&classes, &ids, &instance_names}) {
+    for (const auto* list : {&classes, &ids, &instance_names, &sample_keys, &class_keys}) {
       for (const std::string& name : *list) names_.push_back(name.c_str());
     }
     info.count = count;
@@ -218,6 +239,9 @@ struct Dataset {
     info.instance_ids = instance_ids.data();
     info.instance_classes = instance_classes.data();
     info.instance_names = instance_names.empty() ? nullptr : names_.data() + classes.size() + ids.size();
+    const char* const* keys = names_.data() + classes.size() + ids.size() + instance_names.size();
+    info.sample_keys = std::ssize(sample_keys) == count ? keys : nullptr;
+    info.class_keys = !classes.empty() && class_keys.size() == classes.size() ? keys + sample_keys.size() : nullptr;
     info.unlabelled = unlabelled.empty() ? nullptr : unlabelled.data();
     inputs_.clear();
     for (const Input& input : inputs)
@@ -235,14 +259,20 @@ struct Transform {
   static constexpr int32_t kind = SLUICE_KIND_TRANSFORM;
   using Table = sluice_transform;
 
+  /// See SLUICE_TRANSFORM_FOLLOWS_BOXES, and `move_frame` in boxes.hpp.
+  bool follows_boxes = false;
+
   template <class Plugin>
-  static Table make_table(const Transform& /*transform*/) {
-    return sized<Table>(+[](void* self, sluice_sample* sample, uint64_t seed, int32_t training) {
+  static Table make_table(const Transform& transform) {
+    const auto apply = [](void* self, sluice_sample* sample, uint64_t seed, int32_t training) {
       return guard([&] {
         Random random(seed);
         static_cast<Plugin*>(self)->apply(*sample, random, training != 0);
       });
-    });
+    };
+    return {.size = sizeof(Table),
+            .apply = apply,
+            .flags = transform.follows_boxes ? uint32_t{SLUICE_TRANSFORM_FOLLOWS_BOXES} : 0U};
   }
 };
 

@@ -48,6 +48,8 @@ class Head {
  public:
   explicit Head(const sluice_run& run)
       : task_(run.data->task), width_(task_ == SLUICE_REGRESSION ? run.data->target.shape[0] : run.data->class_count) {
+    if (task_ == SLUICE_DETECTION)
+      throw BadInput("this model gives one answer per sample, but the data has boxes; use a model such as detector");
     if (task_ != SLUICE_REGRESSION && task_ != SLUICE_MULTI_LABEL && run.data->target.rank != 0) {
       throw BadInput(
           "this model gives one answer per sample, but the data has one per pixel; use a model such as unet");

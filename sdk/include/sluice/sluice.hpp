@@ -3,6 +3,7 @@
 
 #include "autograd.hpp"
 #include "batch.hpp"
+#include "boxes.hpp"
 #include "data.hpp"
 #include "device.hpp"
 #include "functions.hpp"

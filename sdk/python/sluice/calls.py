@@ -39,11 +39,18 @@ class Call:
     losses: Any
     embeddings: Any
 
+    def values(self) -> list[Any]:
+        """Boxes come as a dict for each photo."""
+        if isinstance(self.answers, list) and self.answers and isinstance(self.answers[0], dict):
+            boxes = [value for photo in (*self.answers, *self.labels) for value in photo.values()]
+            return [self.indices, self.losses, self.embeddings, *boxes]
+        return [self.indices, self.answers, self.labels, self.losses, self.embeddings]
+
     def __str__(self) -> str:
         return f"call {self.number} of log (epoch {self.epoch}, {self.split})"
 
 
-def _array(value: Any) -> Array:
+def as_numpy(value: Any) -> Array:
     if not hasattr(value, "detach"):
         return np.asarray(value)
     try:
@@ -53,12 +60,12 @@ def _array(value: Any) -> Array:
     return array
 
 
-def _shape(value: Any) -> tuple[int, ...]:
+def shape_of(value: Any) -> tuple[int, ...]:
     return value.shape if hasattr(value, "shape") else np.shape(value)  # type: ignore[no-any-return]
 
 
 def _floats(value: Any) -> Array:
-    return _array(value).astype(np.float32, copy=False)
+    return as_numpy(value).astype(np.float32, copy=False)
 
 
 def _warn_of_likely_mistakes(call: Call, indices: Array, labels: Array, answers: Array) -> None:
@@ -79,15 +86,30 @@ class Packer:
         self.has_packed = False
         self.good_shapes: tuple[Any, ...] = ()
 
-    def check_shapes(self, call: Call) -> None:
-        """It reads no values, and so never waits for a device."""
-        shapes = (_shape(call.indices), _shape(call.answers), _shape(call.labels))
-        if shapes == self.good_shapes and call.losses is None and call.embeddings is None:
-            return
-        indices, answers, labels = map(tuple, shapes)
+    def check_indices_and_extras(self, call: Call) -> int:
+        """Returns the number of samples."""
+        indices = tuple(shape_of(call.indices))
         if len(indices) != 1:
             raise BadCall(f"the indices have the shape {list(indices)}; give one for each sample")
         rows = indices[0]
+        if call.losses is not None and tuple(shape_of(call.losses)) not in [(rows,), (rows, 1)]:
+            raise BadCall(f'the loss has the shape {list(shape_of(call.losses))}, not [{rows}]; use reduction="none"')
+        if call.embeddings is not None:
+            shape = tuple(shape_of(call.embeddings))
+            if len(shape) != 2 or shape[0] != rows or shape[1] == 0 or self.embedding_width not in (None, shape[1]):
+                raise BadCall(
+                    f"the embeddings have the shape {list(shape)}, not [{rows}, {self.embedding_width or 'width'}]"
+                )
+            self.embedding_width = shape[1]
+        return rows
+
+    def check_shapes(self, call: Call) -> None:
+        """It reads no values, and so never waits for a device."""
+        shapes = (shape_of(call.indices), shape_of(call.answers), shape_of(call.labels))
+        if shapes == self.good_shapes and call.losses is None and call.embeddings is None:
+            return
+        rows = self.check_indices_and_extras(call)
+        answers, labels = map(tuple, shapes[1:])
         single = [(rows,), (rows, 1)]
         takes_one_answer = self.task == "regression" or (self.task == "classification" and self.width == 2)
         if answers != (rows, self.width) and not (takes_one_answer and answers in single):
@@ -102,19 +124,10 @@ class Packer:
                 else "check them"
             )
             raise BadCall(f"the labels have the shape {list(labels)}, for {rows} indices; {fix}")
-        if call.losses is not None and tuple(_shape(call.losses)) not in single:
-            raise BadCall(f'the loss has the shape {list(_shape(call.losses))}, not [{rows}]; use reduction="none"')
-        if call.embeddings is not None:
-            shape = tuple(_shape(call.embeddings))
-            if len(shape) != 2 or shape[0] != rows or shape[1] == 0 or self.embedding_width not in (None, shape[1]):
-                raise BadCall(
-                    f"the embeddings have the shape {list(shape)}, not [{rows}, {self.embedding_width or 'width'}]"
-                )
-            self.embedding_width = shape[1]
         self.good_shapes = shapes
 
     def indices(self, call: Call) -> Array:
-        indices = _array(call.indices)
+        indices = as_numpy(call.indices)
         if indices.dtype.kind not in "iu":
             raise BadCall(f"the indices are of the type {indices.dtype}; give each sample's position in the dataset")
         numbers = indices.tolist()
@@ -126,7 +139,7 @@ class Packer:
 
     def labels(self, call: Call) -> tuple[Array, Array | None]:
         """Also which samples have a label, unless all have."""
-        labels = _array(call.labels)
+        labels = as_numpy(call.labels)
         if self.task == "multi_label" and not np.isin(labels, (0, 1)).all():
             raise BadCall("the labels must have a 0 or a 1 for each class")
         if self.task != "classification":

@@ -6,7 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 INDEX_KEY = "index"
+
+
+@dataclass
+class BoxEdit:
+    """What is None stays. A box that was added has both parts, and an id that is far below 0."""
+
+    label: int | None = None
+    box: list[float] | None = None  # left, top, right and bottom
+    is_discarded: bool = False
 
 
 @dataclass
@@ -17,6 +28,45 @@ class Edits:
     # A class's number, a regression's value, or a 0 or 1 for each class.
     labels: dict[int, Any] = field(default_factory=dict)
     weights: dict[int, float] = field(default_factory=dict)
+    boxes: dict[int, dict[int, BoxEdit]] = field(default_factory=dict)  # by index, then by the box's id
+
+    def applied_to(self, index: int, target: Mapping[str, Any]) -> dict[str, Any]:
+        """A photo's "boxes" and "labels" as they are now, with "ids". Its "iscrowd" and "area" follow."""
+        edits = self.boxes.get(index)
+        if not edits:
+            return dict(target)
+        old = {key: np.asarray(value) for key, value in target.items() if key in ("boxes", "labels", "ids", "iscrowd")}
+        count = len(old["labels"])
+        if "masks" in target or "keypoints" in target:
+            raise ValueError("edits to boxes cannot be applied to masks or keypoints; apply edits.boxes yourself")
+        ids = old["ids"].tolist() if "ids" in old else range(1, count + 1)
+        parts = (
+            old["boxes"].reshape(-1, 4).tolist(),
+            old["labels"].tolist(),
+            old.get("iscrowd", np.zeros(count, int)).tolist(),
+        )
+        rows = {one: (box, label, crowd) for one, box, label, crowd in zip(ids, *parts, strict=True)}
+        for one, edit in edits.items():
+            box, label, crowd = rows.get(one, (None, None, 0))
+            rows[one] = (edit.box or box, label if edit.label is None else edit.label, crowd)
+            if edit.is_discarded or None in rows[one]:
+                del rows[one]
+        boxes = np.array([row[0] for row in rows.values()], np.float32).reshape(-1, 4)
+        new = {
+            "boxes": boxes,
+            "labels": np.array([row[1] for row in rows.values()], np.int64),
+            "ids": np.array(list(rows), np.int64),
+        }
+        extras = {
+            "iscrowd": np.array([row[2] for row in rows.values()], np.int64),
+            "area": (boxes[:, 2:] - boxes[:, :2]).prod(1),
+        }
+        new |= {key: value for key, value in extras.items() if key in target}
+        if hasattr(target["boxes"], "new_tensor"):
+            import torch  # noqa: PLC0415 - a loop in NumPy needs none
+
+            return {**target, **{key: torch.from_numpy(value) for key, value in new.items()}}
+        return {**target, **new}
 
 
 def _like(label: Any, old: Any) -> Any:
@@ -53,10 +103,12 @@ class Indexed:
         if isinstance(item, Mapping):
             if self.key in item:
                 raise KeyError(f'the items have a key "{self.key}" of their own; give Indexed another key')
-            item = {**item, self.key: index}
+            item = {**self.edits.applied_to(index, item), self.key: index}
             if label is not None:
                 name = "label" if "label" in item else "labels"
                 item[name] = _like(label, item[name])
             return item
         parts = item if isinstance(item, tuple | list) else (item,)
+        if index in self.edits.boxes:
+            return (index, *parts[:-1], self.edits.applied_to(index, parts[-1]))
         return (index, *parts) if label is None else (index, *parts[:-1], _like(label, parts[-1]))

@@ -28,7 +28,7 @@ DTYPES = {
         "bool": 10,
     }.items()
 }
-TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4}
+TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5}
 LABEL_KEYS = ("label", "labels")
 PROBED_ITEMS = 16
 
@@ -44,6 +44,7 @@ class Source:
     dataset: Any
     ids: Sequence[str] = ()
     only_to_show: bool = False  # for a Recorder, which takes items of any form and has the labels already
+    shows_size: bool = False  # for boxes, which are drawn on a copy that may be smaller
     keeps_types: bool = False  # for a model that converts its own inputs: bytes stay numbers, and doubles doubles
 
 
@@ -223,6 +224,8 @@ class Converter:
             texts = [(str(name), str(value)) for name, value in others if isinstance(value, str | int | float)]
         else:
             arrays = [self.input(given, "input")]
+        if self.source.shows_size and arrays[0].ndim > 1:
+            texts.append(("pixels", f"{arrays[0].shape[-1]}x{arrays[0].shape[-2]}"))
         if self.form.task != TASKS["unlabelled"]:
             arrays.append(self.target(label))
         return arrays, texts

@@ -122,6 +122,17 @@ def as_ids(names: list[str]) -> NDArray[Any]:
     return np.array(names, object)
 
 
+def named_instances(ids: NDArray[Any], names: list[str]) -> NDArray[Any]:
+    """The ids of boxes that edits have added count up from the lowest int64."""
+    lowest = np.iinfo(np.int64).min
+    is_added = ids < lowest + 2**31
+    named = as_ids(names)[np.where(is_added, 0, ids)] if names else ids
+    if is_added.any():
+        named = named.astype(object)
+        named[is_added] = [f"added-{number}" for number in ids[is_added] - lowest]
+    return named
+
+
 def read(run: str | os.PathLike[str], table: str = "samples", split: str = "train") -> pd.DataFrame:
     """Return the committed rows of `table`, with the columns of `sluice export`.
 
@@ -144,7 +155,8 @@ def read(run: str | os.PathLike[str], table: str = "samples", split: str = "trai
             absent = rows[name] == np.iinfo(str(rows[name].dtype).lower()).min
             if absent.any():
                 rows[name] = rows[name].astype(str(rows[name].dtype).title()).mask(absent)
-    for column, names in (("index", splits[split]["ids"]), ("instance", splits[split]["instance_names"])):
-        if names and column in rows:
-            rows[column] = as_ids(names)[rows[column]]
+    if splits[split]["ids"] and "index" in rows:
+        rows["index"] = as_ids(splits[split]["ids"])[rows["index"]]
+    if "instance" in rows:
+        rows["instance"] = named_instances(rows["instance"].to_numpy(), splits[split]["instance_names"])
     return rows.rename(columns={"index": "sample"})

@@ -17,20 +17,22 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sluice.box_calls import BoxPacker
 from sluice.calls import NO_LABEL, BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
-from sluice.indexed import Edits, Indexed
+from sluice.indexed import BoxEdit, Edits, Indexed
 from sluice.items import DTYPES, TASKS, Source, class_names_of, require_same_classes
 from sluice.ranks import Ranks
 from sluice.recording_host import Outbox, RecordingHost
 
-Task = Literal["classification", "multi_label", "regression"]
+Task = Literal["classification", "multi_label", "regression", "detection"]
 Split = Literal["train", "val"]
 # The name of the model's output, the loss, the labels' type, and the signal for them.
 TASK_PARTS = {
     "classification": ("logits", "cross_entropy", "int64", "classification"),
     "multi_label": ("logits", "binary_cross_entropy", "float32", "classification"),
     "regression": ("prediction", "squared_error", "float32", "regression"),
+    "detection": ("scores", "given", "float32", "boxes"),
 }
 EPOCHS_WITH_EMBEDDINGS = 2
 # Those outside a `with` block, by their folders. A notebook's cell that runs again leaves one behind.
@@ -44,7 +46,7 @@ def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any
     if given is None:
         raise InputError('give the Recorder classes=, their names or their number; or task="regression"')
     names = [str(name) for name in (given.tolist() if hasattr(given, "tolist") else given)]
-    if isinstance(given, str | set) or len(names) < 2:
+    if isinstance(given, str | set) or len(names) < (1 if task == "detection" else 2):
         raise InputError(f"classes must be a list of two or more names in the order of their numbers, not {given!r}")
     return names
 
@@ -70,13 +72,17 @@ def _copy_from_devices(call: Call) -> list[Any]:
     import torch  # noqa: PLC0415 - a loop in NumPy needs none
 
     devices = set()
-    for name in ("indices", "answers", "labels", "losses", "embeddings"):
-        value = getattr(call, name)
+
+    def copied(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
             devices.add(value.device)
-            setattr(call, name, value.detach().to("cpu", non_blocking=True, copy=True))
-        elif value is not None:
-            setattr(call, name, np.array(value))
+            return value.detach().to("cpu", non_blocking=True, copy=True)
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return [{key: copied(part) for key, part in photo.items()} for photo in value]
+        return None if value is None else np.array(value)
+
+    for name in ("indices", "answers", "labels", "losses", "embeddings"):
+        setattr(call, name, copied(getattr(call, name)))
     return [torch.accelerator.current_stream(device).record_event() for device in devices if device.type != "cpu"]
 
 
@@ -114,7 +120,7 @@ class Recorder:
         splits = {name: _describe_split(name, datasets[name], own) for name, own in (("train", ids), ("val", val_ids))}
         self._ranks = Ranks(self.path.absolute())
         sources = {
-            name: Source(given, splits[name]["ids"], only_to_show=True)
+            name: Source(given, splits[name]["ids"], only_to_show=True, shows_size=task == "detection")
             for name, given in datasets.items()
             if given is not None and self._ranks.leads and keep_mb > 0
         }
@@ -131,7 +137,7 @@ class Recorder:
             "task": TASKS[task],
             "classes": names,
             "target_dtype": DTYPES[np.dtype(label_type)],
-            "target_shape": [] if task == "classification" else [len(names) or 1],
+            "target_shape": {"classification": [], "detection": [8, 5]}.get(task, [len(names) or 1]),
             "output": output,
             "loss": loss,
             "splits": {name: split for name, split in splits.items() if name == "train" or split["is_sized"]},
@@ -142,7 +148,9 @@ class Recorder:
         }
         self._task = task
         self._may_replace = resume is True
-        self._packer = Packer(task, names, {name: split["count"] for name, split in splits.items()})
+        self._packer = (BoxPacker if task == "detection" else Packer)(
+            task, names, {name: split["count"] for name, split in splits.items()}
+        )
         self._host = RecordingHost(self.path, config, sources)
         try:
             self._earlier = self._ranks.from_leader("open", lambda: self._host.ask(opening))
@@ -228,7 +236,7 @@ class Recorder:
             if len(epochs) < EPOCHS_WITH_EMBEDDINGS:
                 epochs.add(call.epoch)
             call.embeddings = call.embeddings if call.epoch in epochs else None
-        values = (call.indices, call.answers, call.labels, call.losses, call.embeddings)
+        values = call.values()
         packed = self._packer.pack(call) if all([getattr(value, "is_cpu", True) for value in values]) else None  # noqa: C419
         if not self._has_begun:
             self._step = self._begin(call.epoch, call.split, step)
@@ -266,7 +274,10 @@ class Recorder:
         found = self._ranks.from_leader("edits", lambda: self._host.ask(request))
         convert: Any = {"classification": lambda v: int(v[0]), "regression": lambda v: v[0]}.get(self._task, list)
         labels = {index: convert(values) for index, values in found["labels"]}
-        return Edits(set(found["discarded"]), labels, dict(found["weights"]))
+        edits = Edits(set(found["discarded"]), labels, dict(found["weights"]))
+        for index, instance, label, place, is_discarded in found.get("boxes", ()):
+            edits.boxes.setdefault(index, {})[instance] = BoxEdit(label, place, is_discarded)
+        return edits
 
     def flush(self) -> None:
         """Wait until all that is logged is safe on disk. Call it beside your own checkpoints."""

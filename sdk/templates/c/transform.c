@@ -20,7 +20,7 @@ static sluice_status apply(void* self, sluice_sample* sample, uint64_t seed, int
 }
 
 static sluice_status create(const sluice_context* context, sluice_instance* instance) {
-  static const sluice_transform table = {sizeof table, apply};
+  static const sluice_transform table = {sizeof table, apply, SLUICE_TRANSFORM_FOLLOWS_BOXES}; /* no pixel moves */
   (void)context;
   instance->table = &table;
   return SLUICE_OK;

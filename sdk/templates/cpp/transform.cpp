@@ -4,7 +4,9 @@
 using namespace sluice;
 
 struct Example : Transform {
-  explicit Example(const Context& context) : strength(context.real("strength")) {}
+  explicit Example(const Context& context) : strength(context.real("strength")) {
+    follows_boxes = true;  // no pixel moves; one that moves them must call move_frame
+  }
 
   // Draw only from `random`: it depends on the seed, the epoch and the sample, so runs repeat.
   void apply(sluice_sample& sample, Random& random, bool training) const {

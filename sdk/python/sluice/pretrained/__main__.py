@@ -83,11 +83,28 @@ def export(
     archive.write(path)
 
 
+def export_backbone(name: str, revision: str | None, path: str, image: list[int]) -> None:
+    info(f"preparing {name} as a backbone; later runs take it from the cache")
+    folder, _ = find_files(name, revision)
+    library = library_for(name, folder)
+    import torch
+
+    from sluice.archive import Archive
+    from sluice.pretrained import backbone
+
+    load = backbone.from_timm if library.__name__.endswith("timm") else backbone.from_transformers
+    images = torch.rand(2, *image)
+    with explained(f"{name}: cannot be a backbone for images of {image}", "change their size, or choose another model"):
+        pyramid = backbone.Pyramid(load(folder), library.describe(name, folder)["channels"])
+        channels = pyramid.choose_levels(name, images)
+        archive = Archive(pyramid, (images,))
+    archive.model["channels"] = channels
+    archive.write(path)
+
+
 def main(action: str, **request: Any) -> None:  # noqa: ANN401 - those of that action
-    if action == "describe":
-        describe(**request)
-    else:
-        export(**request)
+    actions: dict[str, Any] = {"describe": describe, "export": export, "export_backbone": export_backbone}
+    actions[action](**request)
 
 
 serve(main)

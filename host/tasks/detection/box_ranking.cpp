@@ -1,0 +1,137 @@
+#include "tasks/detection/box_ranking.hpp"
+
+#include "tasks/detection/box_findings.hpp"
+#include "tasks/loss_ranking.hpp"
+
+namespace sluice {
+namespace {
+
+using SharedFindings = std::shared_ptr<const std::vector<BoxFinding>>;
+
+constexpr const char* box_score_meaning = "scores from 0 to 1";
+
+double to_hundredths(double pixels) { return std::round(pixels * 100) / 100; }
+
+std::string name_of(const BoxFinding& found) {
+  constexpr std::array names{"class", "box", "spurious", "missing"};
+  return std::isnan(found.score) ? "" : names.at(static_cast<size_t>(found.issue));
+}
+
+std::optional<Repair> repair_of(const BoxFinding& found, const Labelling& labelling) {
+  if (std::isnan(found.score)) return std::nullopt;
+  const std::string suggested = labelling.class_name(found.suggested);
+  switch (found.issue) {
+    case BoxIssue::wrong_class: return Repair{"relabel", suggested};
+    case BoxIssue::spurious: return Repair{"discard", ""};
+    case BoxIssue::missing: return Repair{"add", text(suggested, ' ', spelt_box(found.place))};
+    case BoxIssue::bad_box: break;
+  }
+  return found.suggested_place.area() > 0 ? std::optional(Repair{"move", spelt_box(found.suggested_place)})
+                                          : std::nullopt;
+}
+
+/// All labels of the photo. Predictions are drawn for the `subject`, or without one for whatever is flagged.
+Drawing draw_photo(const std::vector<BoxFinding>& all, int64_t index, const BoxFinding* subject,
+                   const Curation& edits) {
+  Drawing drawing;
+  for (const BoxFinding& found : std::ranges::equal_range(all, index, {}, &BoxFinding::index)) {
+    const bool is_gone =
+        found.is_dismissed || (found.instance && edits.discarded_instances.contains({index, *found.instance}));
+    const bool stands_out =
+        subject != nullptr ? &found == subject : !is_gone && found.score >= BoxFindings::flagged_from;
+    if (found.instance && (stands_out || !is_gone))
+      drawing.boxes.push_back(
+          {found.place, found.label, stands_out ? Drawing::Kind::label : Drawing::Kind::other_label});
+    if (stands_out && found.issue != BoxIssue::spurious && found.suggested_place.area() > 0)
+      drawing.boxes.push_back({found.suggested_place, found.suggested, Drawing::Kind::prediction});
+  }
+  if (subject != nullptr) drawing.focus = subject->place;
+  return drawing;
+}
+
+void describe_boxes(Ranking& ranking, const SharedFindings& all, const Evidence& evidence) {
+  const auto of = [all](const auto& part) {
+    return [all, part](const Suspect& suspect) { return std::invoke(part, all->at(suspect.finding)); };
+  };
+  ranking.details = {{"issue", of(name_of)},
+                     {"x", of([](const BoxFinding& found) { return to_hundredths(found.place.left); })},
+                     {"y", of([](const BoxFinding& found) { return to_hundredths(found.place.top); })},
+                     {"width", of([](const BoxFinding& found) { return to_hundredths(found.place.width()); })},
+                     {"height", of([](const BoxFinding& found) { return to_hundredths(found.place.height()); })},
+                     {"suggested_box", of([](const BoxFinding& found) {
+                        return found.suggested_place.area() > 0 ? spelt_box(found.suggested_place) : "";
+                      })}};
+  ranking.columns = {
+      {"loss", of(&BoxFinding::loss)}, {"iou", of(&BoxFinding::iou)}, {"confidence", of(&BoxFinding::confidence)}};
+  ranking.repair =
+      of([&labelling = evidence.labelling](const BoxFinding& found) { return repair_of(found, labelling); });
+  ranking.drawing = [all, &edits = *evidence.edits](const Suspect& suspect) {
+    return draw_photo(*all, suspect.index, &all->at(suspect.finding), edits);
+  };
+}
+
+}  // namespace
+
+std::string spelt_box(const Rect& place) {
+  return text(to_hundredths(place.left), ' ', to_hundredths(place.top), ' ', to_hundredths(place.width()), ' ',
+              to_hundredths(place.height()));
+}
+
+Ranking rank_boxes(const Evidence& evidence, const RankingRequest& request) {
+  require_loss_score(request);
+  const std::optional<BoxHistories> histories = read_box_histories(evidence);
+  if (!histories) return {.missing_signal = "boxes"};
+  BoxFindings findings = judge_boxes(*histories, *evidence.edits);
+  const auto all = std::make_shared<const std::vector<BoxFinding>>(std::move(findings.all));
+  Ranking ranking{.no_verdict = findings.no_verdict, .trail = "iou", .shown_score_meaning = box_score_meaning};
+  for (const BoxFinding& found : *all) {
+    ranking.suspects.push_back({.index = found.index,
+                                .instance = found.instance,
+                                .label = found.label,
+                                .suggested = found.suggested,
+                                .score = request.score == "loss" ? found.loss : found.score,
+                                .flagged = found.score >= BoxFindings::flagged_from,
+                                .kept = found.is_dismissed,
+                                .finding = ranking.suspects.size()});
+  }
+  ranking.sort_by_score();
+  ranking.show_classes(evidence.labelling);
+  describe_boxes(ranking, all, evidence);
+  return ranking;
+}
+
+Ranking rank_photos(const Evidence& evidence, const RankingRequest& request) {
+  require_loss_score(request);
+  const std::optional<BoxHistories> histories = read_box_histories(evidence);
+  if (!histories) return rank_by_loss(evidence, request);
+  BoxFindings findings = judge_boxes(*histories, *evidence.edits);
+  const auto all = std::make_shared<const std::vector<BoxFinding>>(std::move(findings.all));
+  const Curation& edits = *evidence.edits;
+  Ranking ranking{.no_verdict = findings.no_verdict, .shown_score_meaning = box_score_meaning};
+  for (const int64_t index : evidence.candidates) {
+    Suspect photo{.index = index, .score = histories->sightings.contains(index) ? 0 : NAN, .finding = all->size()};
+    for (const BoxFinding& found : std::ranges::equal_range(*all, index, {}, &BoxFinding::index)) {
+      const bool is_settled =
+          found.is_dismissed || (found.instance && (edits.kept.contains({index, found.instance}) ||
+                                                    edits.discarded_instances.contains({index, *found.instance})));
+      if (is_settled || !(found.score > photo.score)) continue;
+      photo = {.index = index,
+               .label = found.label,
+               .suggested = found.suggested,
+               .score = found.score,
+               .flagged = found.score >= BoxFindings::flagged_from,
+               .finding = static_cast<size_t>(&found - all->data())};
+    }
+    ranking.suspects.push_back(photo);
+  }
+  ranking.sort_by_score();
+  if (request.score == "loss") score_by_loss(ranking, evidence);
+  ranking.show_classes(evidence.labelling);
+  ranking.details = {{"issue", [all](const Suspect& photo) {
+                        return photo.finding < all->size() ? name_of(all->at(photo.finding)) : "";
+                      }}};
+  ranking.drawing = [all, &edits](const Suspect& photo) { return draw_photo(*all, photo.index, nullptr, edits); };
+  return ranking;
+}
+
+}  // namespace sluice

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tasks/ranking.hpp"
+
+namespace sluice {
+
+/// Every labelled box, and those that seem to be missing.
+Ranking rank_boxes(const Evidence& evidence, const RankingRequest& request);
+/// Each photo by its most suspect box. Without the signal `boxes`, it goes by loss.
+Ranking rank_photos(const Evidence& evidence, const RankingRequest& request);
+
+/// "x y width height", as edits spell a box.
+std::string spelt_box(const Rect& place);
+
+}  // namespace sluice

@@ -1,0 +1,25 @@
+// A COCO file as photos with boxes.
+#pragma once
+
+#include "boxes/photo_set.hpp"
+#include "image_files.hpp"
+
+namespace coco {
+
+class BoxSet : public boxes::PhotoSet {
+ public:
+  explicit BoxSet(const sluice::Context& context);
+  void write_copy(const sluice::Cleaning& cleaning) const;
+
+ private:
+  /// Returns each category's class.
+  std::map<std::string, int64_t> list_classes(const Annotations& all);
+  std::vector<boxes::Photo> list_photos(const std::string& contents);
+
+  std::string path_;
+  std::string encoding_;
+  ImageFiles files_;
+  std::vector<std::string> image_ids_;
+};
+
+}  // namespace coco

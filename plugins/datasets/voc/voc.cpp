@@ -1,0 +1,188 @@
+#include <sstream>
+
+#include "annotation.hpp"
+#include "copying/edited_text.hpp"
+#include "layout.hpp"
+#include "proposal.hpp"
+
+namespace {
+
+using namespace sluice;
+namespace fs = std::filesystem;
+
+/// A list's line names a photo without its extension. Those for one class add a number.
+std::string name_in(std::string_view line) {
+  line = trimmed(line.substr(0, line.find('\r')));
+  for (const std::string_view mark : {" -1", " 1", " 0"}) {
+    if (line.ends_with(mark) && line.find(' ') >= line.size() - 3)
+      return std::string(trimmed(line.substr(0, line.size() - mark.size())));
+  }
+  return std::string(line);
+}
+
+class Voc : public boxes::PhotoSet {
+ public:
+  static std::string propose(std::string_view request) { return voc::propose(request); }
+
+  explicit Voc(const Context& context)
+      : PhotoSet(context, Unit::pixels),
+        layout_(context.string("path")),
+        encoding_(context.has("encoding") ? context.string("encoding") : ""),
+        with_difficult_(context.flag("difficult")) {
+    if (layout_.files().empty()) {
+      if (context.run().predicting == 0)
+        throw BadInput(layout_.annotations, ": has no XML files; name the folder with Annotations and JPEGImages");
+      adopt_without_labels(layout_.root);
+      return;
+    }
+    std::map<std::string, Entry> entries = pair_files();
+    if (context.has("split")) keep_listed(entries, context.string("split"));
+    adopt(list_photos(entries), layout_.root);
+  }
+
+  void write_copy(const Cleaning& cleaning) const {
+    const auto in_copy = [&](const fs::path& file) { return cleaning.folder / file.lexically_relative(layout_.root); };
+    std::set<std::string> names;
+    for (int64_t index = 0; index < count; ++index) {
+      if (cleaning.discarded.contains(index)) continue;
+      const boxes::Photo& photo = photos()[index];
+      names.insert(fs::path(photo.labels_file).stem());
+      copying::copy_sample(photo.file, in_copy(photo.file));
+      if (has_changes(cleaning, index)) {
+        write_annotation(cleaning, index, in_copy(photo.labels_file));
+      } else if (fs::exists(photo.labels_file)) {
+        copying::copy_sample(photo.labels_file, in_copy(photo.labels_file));
+      }
+    }
+    if (!list_.empty()) {
+      std::string staying;
+      for (const std::string& name : names) staying += name + '\n';
+      fs::create_directories(in_copy(list_).parent_path());
+      copying::write_bytes(in_copy(list_), staying);
+    }
+    cleaning.name_path("path", "");
+  }
+
+ private:
+  struct Entry {
+    fs::path photo;
+    fs::path file;
+    voc::Annotation annotation;
+    std::string fault;
+  };
+
+  /// By name. Tools rename photos more often than they mend <filename>, so that only comes second.
+  std::map<std::string, Entry> pair_files() const {
+    std::map<std::string, fs::path> photos;
+    for (const fs::path& photo : boxes::photos_in(layout_.photos)) {
+      if (photo.parent_path() == layout_.photos && !photos.emplace(photo.stem(), photo).second)
+        warn(photo, ": is left out, since ", photos[photo.stem()].filename(), " has the same name; rename it");
+    }
+    std::map<std::string, Entry> entries;
+    std::set<fs::path> paired;
+    for (const fs::path& file : layout_.files()) {
+      Entry& entry = entries[file.stem()] = {.file = file};
+      try {
+        entry.annotation = voc::parse_annotation(read_text_file(file, voc::max_file_bytes, encoding_));
+      } catch (const BadInput& error) {
+        const std::string problem = error.what();
+        entry.fault = problem.starts_with("line ") ? text(file, ", ", problem) : problem;
+      }
+      const std::string& stated = entry.annotation.file_name;
+      const fs::path named = layout_.photos / (stated.empty() ? file.stem().string() + ".jpg"
+                                                              : stated.substr(stated.find_last_of("/\\") + 1));
+      entry.photo = photos.contains(file.stem()) ? photos[file.stem()] : named;
+      paired.insert(entry.photo);
+    }
+    for (const auto& [name, photo] : photos) {
+      if (!paired.contains(photo)) entries[name] = {.photo = photo, .file = layout_.annotations / (name + ".xml")};
+    }
+    return entries;
+  }
+
+  void keep_listed(std::map<std::string, Entry>& entries, const std::string& split) {
+    list_ = layout_.list(split);
+    if (split.find('/') != std::string::npos || !fs::exists(list_))
+      throw BadInput(list_, ": does not exist; name a list there as \"split\", or leave that out for every photo");
+    std::map<std::string, Entry> listed;
+    std::istringstream lines(read_text_file(list_));
+    int64_t number = 1;
+    for (std::string line; std::getline(lines, line); ++number) {
+      const std::string name = name_in(line);
+      if (name.empty()) continue;
+      auto entry = entries.find(name);
+      if (entry == entries.end()) entry = entries.find(fs::path(name).stem());
+      if (entry == entries.end())
+        throw BadInput(list_, ", line ", number, ": no photo or XML file is named \"", name,
+                       "\"; correct or remove it");
+      listed.insert(*entry);
+    }
+    entries = std::move(listed);
+  }
+
+  std::vector<boxes::Photo> list_photos(const std::map<std::string, Entry>& entries) {
+    std::set<std::string> names;
+    for (const auto& [name, entry] : entries) {
+      for (const voc::Object& object : entry.annotation.objects) names.insert(object.name);
+    }
+    classes.assign(names.begin(), names.end());
+    std::vector<boxes::Photo> photos;
+    std::map<fs::path, fs::path> files;
+    int64_t without_file = 0;
+    for (const auto& [name, entry] : entries) {
+      if (!files.emplace(entry.photo, entry.file).second)
+        throw BadInput(entry.file, ": is for ", entry.photo.filename(), ", and so is ", files[entry.photo],
+                       "; remove one");
+      boxes::Photo& photo = photos.emplace_back(boxes::Photo{.id = entry.photo.filename(),
+                                                             .file = entry.photo,
+                                                             .labels_file = entry.file,
+                                                             .stated_size = entry.annotation.size,
+                                                             .fault = entry.fault});
+      for (const voc::Object& object : entry.annotation.objects) {
+        photo.boxes.push_back({text(photo.boxes.size() + 1), object.place, number_of(object.name), object.line,
+                               object.is_difficult && !with_difficult_});
+      }
+      without_file += fs::exists(entry.file) ? 0 : 1;
+    }
+    if (without_file > 0)
+      info(layout_.root, ": ", without_file, " of the ", photos.size(),
+           " photos have no XML file, and count as holding nothing");
+    return photos;
+  }
+
+  void write_annotation(const Cleaning& cleaning, int64_t index, const fs::path& copy) const {
+    const boxes::Photo& photo = photos()[index];
+    if (!photo.fault.empty()) throw BadInput(photo.fault);
+    voc::Changes changes;
+    for (size_t place = 0; place < photo.boxes.size(); ++place) {
+      const std::pair key(index, instance_of(index, place));
+      if (cleaning.discarded_instances.contains(key)) changes.discarded.insert(place);
+      if (cleaning.changed_boxes.contains(key)) changes.changed[place] = cleaning.changed_boxes.at(key);
+    }
+    if (cleaning.added_boxes.contains(index)) changes.added = cleaning.added_boxes.at(index);
+    fs::create_directories(copy.parent_path());
+    if (!fs::exists(photo.labels_file)) {
+      copying::write_bytes(copy, voc::with_changes(voc::blank_annotation(photo.id, size_of(index)), changes));
+      return;
+    }
+    copying::EditedText file(photo.labels_file, encoding_);
+    file.replace(file.contents(), voc::with_changes(std::string(file.contents()), changes));
+    file.write(copy);
+  }
+
+  voc::Layout layout_;
+  std::string encoding_;
+  bool with_difficult_;
+  fs::path list_;
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(
+    Voc, .name = "voc", .help = "Photos with boxes in Pascal VOC format: an XML file for each photo",
+    .options = images::Reader::options(
+        {{"path", SLUICE_VALUE_PATH, nullptr, "The folder with Annotations and JPEGImages, or with both kinds of file"},
+         {"split", SLUICE_VALUE_STRING, "null", "A list in ImageSets/Main, such as train; by default every photo"},
+         {"difficult", SLUICE_VALUE_BOOL, "true", "Whether objects so marked count, or are ignored as crowds are"},
+         {"encoding", SLUICE_VALUE_STRING, "null", "The XML files' encoding, by any name that iconv knows"},
+         images::orientation_option}))

@@ -1,0 +1,184 @@
+#include "audit/recipes.hpp"
+#include "copying/edited_text.hpp"
+#include "description.hpp"
+#include "label_file.hpp"
+
+namespace {
+
+using namespace sluice;
+namespace fs = std::filesystem;
+
+bool is_below(const fs::path& path, const fs::path& folder) {
+  return !copying::leads_outside(path.lexically_relative(folder));
+}
+
+/// The YAML file that `path` is, or the only one in it that has classes; or "".
+fs::path description_at(const fs::path& path) {
+  const std::set<std::string> extensions{".yaml", ".yml"};
+  if (!fs::is_directory(path)) return extensions.contains(lower_case(path.extension().string())) ? path : "";
+  std::vector<fs::path> files = audit::files_in(path, extensions);
+  std::erase_if(files, [](const fs::path& file) { return read_file(file).find("names:") == std::string::npos; });
+  if (files.size() > 1) throw BadInput(path, ": has several YOLO files, ", files, "; name one");
+  return files.empty() ? "" : files[0];
+}
+
+class Yolo : public boxes::PhotoSet {
+ public:
+  static std::string propose(std::string_view json) {
+    const audit::Request request = audit::Request::parse(json);
+    const fs::path file = request.asks_for_a_table() ? "" : description_at(request.path);
+    if (file.empty()) return "";
+    const yolo::Description description(file);
+    audit::Proposal proposal{.fit = audit::Fit::boxes,
+                             .count = std::max<int64_t>(1, std::ssize(description.photos_of("train")))};
+    const bool has_val = !request.val.empty() || (description.splits.contains("val") &&
+                                                  description.sources_of("val") != description.sources_of("train"));
+    proposal.note("taking ", file, " as boxes in YOLO format", has_val ? ", with its validation set" : "");
+    if (description.splits.contains("test")) proposal.note("leaving out its test set");
+    const audit::Json val{
+        {"plugin", "yolo"}, {"path", request.val.empty() ? file.string() : request.val}, {"split", "val"}};
+    return audit::for_boxes(request, proposal, {{"plugin", "yolo"}, {"path", file}, {"split", "train"}},
+                            has_val ? val : audit::Json());
+  }
+
+  explicit Yolo(const Context& context) : PhotoSet(context, Unit::fractions), split_(context.string("split")) {
+    const fs::path path = context.string("path");
+    file_ = fs::is_directory(path) ? description_at(path) : path;
+    if (file_.empty()) {
+      adopt_without_labels(path);
+      return;
+    }
+    const yolo::Description description(file_);
+    classes = description.names;
+    adopt(list_photos(description), file_);
+  }
+
+  void write_copy(const Cleaning& cleaning) const {
+    const yolo::Description description(file_);
+    const auto in_copy = [&](const fs::path& file) { return cleaning.folder / file.lexically_relative(base_); };
+    std::string list;
+    for (int64_t index = 0; index < count; ++index) {
+      if (cleaning.discarded.contains(index)) continue;
+      const boxes::Photo& photo = photos()[index];
+      copying::copy_sample(photo.file, in_copy(photo.file));
+      list += text("./", photo.id, '\n');
+      if (fs::exists(in_copy(photo.labels_file))) continue;  // a.jpg and a.png share one
+      if (has_changes(cleaning, index)) {
+        write_labels(cleaning, index, description.has_keypoints, in_copy(photo.labels_file));
+      } else if (fs::exists(photo.labels_file)) {
+        copying::copy_sample(photo.labels_file, in_copy(photo.labels_file));
+      }
+    }
+    std::vector<std::string> entries;
+    const std::vector<fs::path> sources = description.sources_of(split_);
+    if (std::ranges::all_of(
+            sources, [&](const fs::path& source) { return fs::is_directory(source) && fs::exists(in_copy(source)); })) {
+      for (const fs::path& source : sources) entries.push_back(source.lexically_relative(base_));
+    } else {
+      copying::write_bytes(fs::path(cleaning.folder) / entries.emplace_back(split_ + ".txt"), list);
+    }
+    copying::write_bytes(cleaning.folder / file_.filename(), description.for_copy(split_, entries));
+    cleaning.name_path("path", file_.filename());
+  }
+
+ private:
+  std::vector<boxes::Photo> list_photos(const yolo::Description& description) {
+    std::vector<boxes::Photo> photos;
+    std::set<fs::path> label_files;
+    base_ = description.root;
+    int64_t without_file = 0;
+    for (const fs::path& file : description.photos_of(split_)) {
+      boxes::Photo& photo = photos.emplace_back(boxes::Photo{.file = file, .labels_file = yolo::labels_file_of(file)});
+      while (base_.has_relative_path() && !(is_below(file, base_) && is_below(photo.labels_file, base_)))
+        base_ = base_.parent_path();
+      label_files.insert(photo.labels_file);
+      if (!fs::exists(photo.labels_file)) {
+        ++without_file;
+        continue;
+      }
+      try {
+        const std::string contents = read_text_file(photo.labels_file, yolo::max_label_bytes);
+        photo.boxes = yolo::parse_labels(contents, std::ssize(classes), description.has_keypoints);
+      } catch (const BadInput& error) {
+        const std::string problem = error.what();
+        photo.fault = problem.starts_with("line ") ? text(photo.labels_file, ", ", problem) : problem;
+      }
+    }
+    for (boxes::Photo& photo : photos) photo.id = fs::path(photo.file).lexically_relative(base_);
+    if (without_file > 0)
+      info(file_, ": ", without_file, " of the ", photos.size(), " photos in \"", split_,
+           "\" have no label file, and count as holding nothing");
+    if (std::ranges::all_of(description.sources_of(split_),
+                            [](const fs::path& source) { return fs::is_directory(source); }))
+      warn_of_labels_without_photos(label_files);
+    return photos;
+  }
+
+  static void warn_of_labels_without_photos(const std::set<fs::path>& used) {
+    std::set<fs::path> folders;
+    for (const fs::path& file : used) folders.insert(file.parent_path());
+    for (const fs::path& folder : folders) {
+      std::vector<fs::path> left =
+          fs::is_directory(folder) ? audit::files_in(folder, {".txt"}) : std::vector<fs::path>();
+      std::erase_if(left,
+                    [&](const fs::path& file) { return used.contains(file) || file.filename() == "classes.txt"; });
+      if (!left.empty())
+        warn(left[0], left.size() > 1 ? text(" and ", left.size() - 1, " more") : "",
+             ": no photo has that name, so it is not used");
+    }
+  }
+
+  void write_labels(const Cleaning& cleaning, int64_t index, bool has_keypoints, const fs::path& copy) const {
+    const boxes::Photo& photo = photos()[index];
+    const images::Size size = size_of(index);
+    const auto numbers_for = [&](const std::array<double, 4>& corners) {
+      const Motion to_fractions =
+          Motion::scale(1 / static_cast<double>(size.width), 1 / static_cast<double>(size.height));
+      const Rect place = to_fractions(Rect::at(corners.data())).within({0, 0, 1, 1});
+      return text(boxes::spelt((place.left + place.right) / 2, 6), ' ', boxes::spelt((place.top + place.bottom) / 2, 6),
+                  ' ', boxes::spelt(place.width(), 6), ' ', boxes::spelt(place.height(), 6));
+    };
+    const std::string contents = fs::exists(photo.labels_file) ? read_text_file(photo.labels_file) : "";
+    const char* line_end = contents.find("\r\n") != std::string::npos ? "\r\n" : "\n";
+    std::string out;
+    int64_t number = 0;
+    for (const std::string_view line : yolo::lines_of(contents)) {
+      const std::pair key(index, ++number);
+      if (cleaning.discarded_instances.contains(key)) continue;
+      const auto change = cleaning.changed_boxes.find(key);
+      if (change == cleaning.changed_boxes.end()) {
+        out += text(line, line_end);
+        continue;
+      }
+      const auto& [label, place] = change->second;
+      const std::vector<std::string_view> words = yolo::words_of(line);
+      if (place && words.size() > 5 && !has_keypoints)
+        warn(photo.labels_file, ", line ", number, ": the box has moved, and takes the place of its polygon");
+      const auto rest_after = [&](size_t word) { return std::string_view(words.at(word).end(), line.end()); };
+      out +=
+          text(label ? text(number_of(*label)) : std::string(words.at(0)),
+               place ? text(' ', numbers_for(*place), has_keypoints ? rest_after(4) : "") : std::string(rest_after(0)),
+               line_end);
+    }
+    if (const auto added = cleaning.added_boxes.find(index); added != cleaning.added_boxes.end()) {
+      if (has_keypoints) warn(photo.labels_file, ": the boxes that are added have no keypoints; give them some");
+      for (const auto& [label, place] : added->second) {
+        if (label && place) out += text(number_of(*label), ' ', numbers_for(*place), line_end);
+      }
+    }
+    fs::create_directories(copy.parent_path());
+    copying::write_bytes(copy, out);
+  }
+
+  std::string split_;
+  fs::path file_;
+  fs::path base_;  ///< the root, or the nearest folder above it that holds every file; ids are relative to it
+};
+
+}  // namespace
+
+SLUICE_PLUGIN(Yolo, .name = "yolo",
+              .help = "Photos with boxes in YOLO format: a YAML file, and a text file for each photo",
+              .options = images::Reader::options({{"path", SLUICE_VALUE_PATH, nullptr, "The YAML file"},
+                                                  {"split", SLUICE_VALUE_STRING, R"("train")",
+                                                   "Which of its sets to read", 0, 0, "train|val|test"}}))

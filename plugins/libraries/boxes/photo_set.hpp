@@ -1,0 +1,82 @@
+// Photos with boxes, whatever files those came from.
+#pragma once
+
+#include <filesystem>
+#include <sluice/boxes.hpp>
+
+#include "images/framing.hpp"
+#include "images/reader.hpp"
+
+namespace boxes {
+
+namespace fs = std::filesystem;
+
+struct Box {
+  std::string id;
+  sluice::Rect place;
+  int64_t label = 0;
+  int64_t line = 0;
+  bool is_crowd = false;
+};
+
+struct Photo {
+  std::string id;
+  std::string file;
+  std::string labels_file;   ///< may not exist
+  images::Size stated_size;  ///< zero if that file does not say
+  std::vector<Box> boxes;
+  std::string fault;  ///< why its labels cannot be used, with their place; or ""
+};
+
+/// The photos in a folder and below it, sorted, without hidden ones.
+std::vector<fs::path> photos_in(const fs::path& folder);
+
+/// For a copy: with few digits, and no exponent.
+std::string spelt(double number, int decimals);
+
+/// A format fills in `classes`, perhaps the keys, and then calls `adopt`.
+class PhotoSet : public sluice::Dataset {
+ public:
+  enum class Unit : uint8_t { pixels, fractions };
+
+  /// With pixels, the plugin must have the option "orientation".
+  PhotoSet(const sluice::Context& context, Unit unit);
+
+  void fit(std::span<const int64_t> training);
+  std::string save() const;
+  void load(std::string_view saved);
+  void read(sluice_sample& sample) const;
+  sluice::Identity identify(int64_t index);
+
+ protected:
+  /// Lists them, and reports their odd boxes. `source` names the dataset in messages.
+  void adopt(std::vector<Photo> photos, const std::string& source);
+  /// For predictions on a folder of photos.
+  void adopt_without_labels(const fs::path& folder);
+
+  const std::vector<Photo>& photos() const { return photos_; }
+  /// The id of a box as a Cleaning has it.
+  int64_t instance_of(int64_t index, size_t box) const { return box_ids_[box_offsets_[index] + box]; }
+  /// Whether a copy has other boxes for it.
+  bool has_changes(const sluice::Cleaning& cleaning, int64_t index) const;
+  /// Refuses a class that this dataset lacks.
+  int64_t number_of(const std::string& name) const;
+  /// It decodes the photo.
+  images::Size size_of(int64_t index) const;
+
+ private:
+  void list_instances();
+  void report_faults(const std::string& source) const;
+
+  Unit unit_;
+  bool is_predicting_;
+  images::Reader reader_;
+  std::optional<images::Framing> framing_;
+  std::vector<Photo> photos_;
+  std::vector<int64_t> box_offsets_;
+  std::vector<int64_t> box_ids_;
+  std::string identified_;
+  images::Notice odd_boxes_;
+};
+
+}  // namespace boxes
