@@ -5,12 +5,21 @@ target_include_directories(sluice_libtorch PUBLIC .)
 target_compile_definitions(sluice_libtorch PRIVATE USE_DISTRIBUTED USE_C10D_GLOO)
 target_include_directories(sluice_libtorch SYSTEM PRIVATE libtorch/gloo_declarations)
 
-# Turns a file into a C++ raw string, for #include.
-foreach(asset report.html report.css page.js charts.js marks.js boxes.js cards.js views.js review.js)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${asset})
-  file(READ report/${asset} contents)
-  file(CONFIGURE OUTPUT embedded/${asset}.inc CONTENT "R\"embedded(@contents@)embedded\"" @ONLY)
-endforeach()
+# Joins files of the page into a C++ raw string, for #include.
+function(embed name)
+  set(contents "")
+  foreach(asset IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${asset})
+    file(READ report/page/${asset} own)
+    string(APPEND contents "${own}")
+  endforeach()
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"embedded(@contents@)embedded\"" @ONLY)
+endfunction()
+embed(page.html page.html)
+embed(page.css page.css)
+# In the order in which they need each other.
+embed(page.js page.js source.js plots.js panels.js steering.js compare.js marks.js boxes.js cards.js details.js views.js
+      filters.js review.js start.js)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp analysis/*/*.cpp tasks/*/*.cpp)
 list(REMOVE_ITEM sources ${libtorch_sources})
@@ -29,8 +38,8 @@ foreach(source IN LISTS sources libtorch_sources)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 
-# Boost.JSON is compiled into this file, which is slow and seldom changes.
-set_source_files_properties(run/data_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Boost.JSON and Beast are compiled into these files, which are slow and seldom change. The page changes often.
+set_source_files_properties(run/data_files.cpp server/http.cpp report/page_text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(sluice main.cpp)
 target_link_libraries(sluice PRIVATE sluice_core)

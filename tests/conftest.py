@@ -58,17 +58,18 @@ def wait_until():
 
 @pytest.fixture
 def browser_page(need):
-    """In a real Chromium. Any error, dialog or request to a network fails the test."""
+    """In a real Chromium. Any error, dialog or request to an address that is not in `origins` fails the test."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(
             executable_path=need("chromium", "chromium-browser", "google-chrome")
         ).new_page()
         trouble = []
+        page.origins = ["file:", "data:", "blob:"]
         for event in ("pageerror", "dialog", "console"):
             page.on(event, lambda what: trouble.append(str(what)))
         page.on(
             "request",
-            lambda request: request.url.startswith(("file:", "data:", "blob:")) or trouble.append(request.url),
+            lambda request: request.url.startswith(tuple(page.origins)) or trouble.append(request.url),
         )
         yield page
         assert trouble == []

@@ -1,7 +1,5 @@
 #include "analysis/embeddings.hpp"
 
-#include <numeric>
-
 namespace sluice {
 namespace {
 
@@ -12,31 +10,6 @@ int64_t affordable_width(const Catalog& catalog) {
   for (const auto& [name, split] : catalog.splits) samples += split.size();
   return std::max(least_width, most_values / samples);
 }
-
-/// A count sketch, as in the signal. It only copies a row that is narrow enough.
-class Narrowing {
- public:
-  Narrowing(int64_t from, int64_t most) : width_(std::min(from, most)), places_(from), signs_(from, 1) {
-    std::iota(places_.begin(), places_.end(), 0);
-    Random random(1);
-    for (int64_t left = from; left > 0 && from > most; --left) {
-      std::swap(places_[left - 1], places_[random.below(left)]);
-      places_[left - 1] %= width_;
-      signs_[left - 1] = random.below(2) == 0 ? 1.0F : -1.0F;
-    }
-  }
-
-  int64_t width() const { return width_; }
-  void write(const int16_t* steps, float scale, float* row) const {
-    std::fill_n(row, width_, 0.0F);
-    for (size_t i = 0; i < places_.size(); ++i) row[places_[i]] += signs_[i] * scale * static_cast<float>(steps[i]);
-  }
-
- private:
-  int64_t width_;
-  std::vector<int64_t> places_;
-  std::vector<float> signs_;
-};
 
 /// By position in the dataset: the number of the sample's latest usable row, or -1.
 std::vector<int64_t> latest_rows(const RunReader& run, const std::string& split, const std::string& table) {

@@ -53,9 +53,13 @@ std::string table_of(const RankingRequest& request) {
 }
 
 std::vector<std::string> recorded_columns(const RunReader& run, const RankingRequest& request) {
+  return single_number_columns(run.rows().layout(table_of(request)));
+}
+
+std::vector<std::string> single_number_columns(const TableLayout& layout) {
   static const std::set<std::string> hosts_own{"epoch", "step", "index", "instance"};
   std::vector<std::string> names;
-  for (const ColumnType& column : run.rows().layout(table_of(request)).columns) {
+  for (const ColumnType& column : layout.columns) {
     if (element_count(column.row_shape) == 1 && !hosts_own.contains(column.name)) names.push_back(column.name);
   }
   return names;

@@ -9,6 +9,7 @@ namespace sluice {
 std::string table_of(const RankingRequest& request);
 
 /// The columns that signals have recorded with one number in each row.
+std::vector<std::string> single_number_columns(const TableLayout& layout);
 std::vector<std::string> recorded_columns(const RunReader& run, const RankingRequest& request);
 
 /// Adds to the ranking's columns each of `names` that it lacks, as the mean over a suspect's rows since its label last

@@ -22,14 +22,16 @@ Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
   if (request.of_instances && !catalog.labels.task().has_instances())
     throw BadInput(run.folder().path, ": its data has no instances; leave --table out");
 
-  Evidence evidence{.rows = run.rows(),
-                    .labelling = catalog.labels,
-                    .split = request.split,
-                    .count = split.count,
-                    .candidates = members_of(split),
-                    .discarded = curation.discarded,
-                    .embeddings = [&run, name = request.split] { return read_embeddings(run, name); },
-                    .edits = &curation};
+  Evidence evidence{
+      .rows = run.rows(),
+      .labelling = catalog.labels,
+      .split = request.split,
+      .count = split.count,
+      .candidates = members_of(split),
+      .discarded = curation.discarded,
+      .embeddings = [&run,
+                     request] { return request.with_embeddings ? read_embeddings(run, request.split) : std::nullopt; },
+      .edits = &curation};
   std::erase_if(evidence.candidates, [&](int64_t index) {
     return std::ranges::binary_search(split.unlabelled, index) && !curation.labels.contains(index);
   });
@@ -42,7 +44,9 @@ Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
 
 Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
   Evidence evidence = evidence_for(run, request);
-  if (request.split != "train") evidence.training = std::make_shared<const Evidence>(evidence_for(run, {}));
+  if (request.split != "train")
+    evidence.training =
+        std::make_shared<const Evidence>(evidence_for(run, {.with_embeddings = request.with_embeddings}));
   Ranking ranking = run.catalog().labels.task().rank(evidence, request);
 
   const Curation& curation = run.curation(request.split);

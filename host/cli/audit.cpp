@@ -53,9 +53,9 @@ int audit(const AuditRequest& request) {
   if (const int status = train_or_leave_nothing(file, folder.path, folder_is_new); status != 0) return status;
 
   const RunReader run(folder.path);
-  const Duplicates duplicates = find_duplicates(run, reopen_data(run, request.source.plugin_folders));
+  Duplicates duplicates = find_duplicates(run, reopen_data(run, request.source.plugin_folders));
   const std::string findings = describe_findings(run, duplicates);
-  write_report(run, duplicates, request.source.plugin_folders);
+  write_report(folder.path, std::move(duplicates), request.source.plugin_folders);
   print(text('\n', findings, '\n',
              aligned({{"The report, to open in a browser:", fs::absolute(folder.report())},
                       {"The config, to start your own from:", fs::absolute(file)}})));

@@ -9,6 +9,7 @@
 #include "conformance/validate.hpp"
 #include "libtorch/backend.hpp"
 #include "report/report.hpp"
+#include "server/serve.hpp"
 #include "tables/table_file.hpp"
 #include "tasks/task.hpp"
 #include "terminal/messages.hpp"
@@ -32,6 +33,7 @@ class CommandLine {
     add_audit();
     add_training_commands();
     add_finding_commands();
+    add_live_commands();
     add_curate();
     add_export();
     add_plugin_commands();
@@ -93,6 +95,31 @@ class CommandLine {
 
   void add_run(CLI::App& to) { to.add_option("run", run_, "The run's folder")->type_name("DIR")->required(); }
 
+  static CLI::Option* add_port(CLI::App& to, int& port) {
+    return to.add_option("--port", port, "To listen on, for this machine only; any free one by default")
+        ->check(CLI::Range(0, 65535));
+  }
+
+  void add_live_commands() {
+    CLI::App& serving =
+        command("serve", "Watch, compare, curate and steer runs in a browser; prints the address",
+                "sluice serve runs/first\n  sluice serve runs/first runs/second --port 8765 --read-only", [this] {
+                  serve_.plugin_folders = source_.plugin_folders;
+                  serve(serve_);
+                });
+    serving.add_option("run", serve_.runs, "The runs' folders, live or not")->type_name("DIR")->required();
+    add_port(serving, serve_.port);
+    serving.add_flag("--read-only", serve_.is_read_only, "Refuse edits and commands");
+    serving.add_flag("--wait", serve_.waits, "Wait for a run that has not begun");
+    add_reopening(serving);
+
+    CLI::App& controlling = command(
+        "control", "Tell a live run to pause, resume, checkpoint, stop or change its learning rate",
+        "sluice control runs/first pause\n  sluice control runs/first lr=0.0003", [this] { control(run_, name_); });
+    add_run(controlling);
+    controlling.add_option("command", name_, "pause, resume, checkpoint, stop or lr=VALUE")->required();
+  }
+
   void add_audit() {
     CLI::App& auditing = command("audit", "Find wrong labels, duplicates and leaks in your data, with no config",
                                  "sluice audit photos/ --out runs/photos\n"
@@ -102,7 +129,9 @@ class CommandLine {
                                    status_ = audit(audit_);
                                  });
     UnknownData& data = audit_.data;
-    auditing.add_option("data", data.path, "Class folders of photos, or a table of photos' names, texts or values")
+    auditing
+        .add_option("data", data.path,
+                    "Class folders of photos, photos with boxes, or a table of photos' names, texts or values")
         ->type_name("PATH")
         ->required();
     auditing.add_option("--out", audit_.out, "The folder for the run")->type_name("DIR")->required();
@@ -132,6 +161,8 @@ class CommandLine {
                       "With --resume: go on although labels or inputs have changed");
     training.add_option("--ranks", train_.ranks, "Train data-parallel in this many processes on this machine")
         ->check(CLI::Range(1, 1024));
+    training.add_flag("--serve", train_.serves, "Also run sluice serve, for as long as it trains");
+    add_port(training, train_.port)->needs("--serve");
 
     add_config(command("check", "Check a config, then print the resolved run and who holds each seam",
                        "sluice check run.json --enable all", [this] { check_config(source_); }));
@@ -363,6 +394,7 @@ class CommandLine {
   RankingRequest ranking_;
   CurateRequest curate_;
   ExportRequest export_;
+  ServeRequest serve_;
   ValidateRequest validate_;
   fs::path run_;
   std::string table_ = "samples";

@@ -11,10 +11,14 @@ struct TrainRequest {
   fs::path out;
   bool resume = false;
   bool accept_changed_data = false;
-  int ranks = 0;                       ///< 0 leaves it to the environment
+  int ranks = 0;  ///< 0 leaves it to the environment
+  bool serves = false;
+  int port = 0;
   std::vector<std::string> arguments;  ///< the command line, to start ranks with and to print
 };
 int start_training(const TrainRequest& request);
+
+void control(const fs::path& run, const std::string& typed);
 
 struct AuditRequest {
   UnknownData data;

@@ -39,6 +39,15 @@ void describe_run(const Session& session) {
   if (!active.empty()) info("active: ", joined(active));
 }
 
+/// `sluice serve` on the run, for as long as this process lives. Nothing that happens to it reaches the run.
+void start_server(const TrainRequest& request) {
+  std::vector<std::string> arguments{"serve", "--wait", "--port", text(request.port)};
+  for (const fs::path& folder : request.source.plugin_folders)
+    arguments.insert(arguments.end(), {"--plugin-path", folder});
+  arguments.insert(arguments.end(), {"--", request.out});
+  start_self(arguments, {.own_group = true});
+}
+
 int train_this_rank(const TrainRequest& request, const Placement& placement) {
   if (placement.rank > 0) silence_notes();
   const Clock::time_point started = Clock::now();
@@ -46,6 +55,7 @@ int train_this_rank(const TrainRequest& request, const Placement& placement) {
   const std::unique_ptr<Session> session = open_session(load_config(request.source), placement, destination);
   Ranks ranks(placement, session->run.device);
   catch_interrupts();
+  if (request.serves && ranks.leads()) start_server(request);
   describe_run(*session);
   int stop_signal = 0;
   try {

@@ -95,7 +95,7 @@ Json propose_config(const UnknownData& data, const ConfigSource& source) {
   if (answer.is_null()) {
     throw BadInput(data.path,
                    ": is nothing that audit knows. Name a folder with a subfolder of photos for each class, boxes in "
-                   "COCO, YOLO or Pascal VOC format, or a CSV, "
+                   "COCO, Pascal VOC or YOLO format (which needs a YAML file with \"train\" and \"names\"), or a CSV, "
                    "JSON Lines or Parquet table of photos' names, texts or values. For other data, write a config for "
                    "`sluice train`");
   }

@@ -1,6 +1,6 @@
 #include "report/duplicate_lists.hpp"
 
-#include "report/charts.hpp"
+#include "report/numbers.hpp"
 
 namespace sluice {
 namespace {
@@ -23,10 +23,11 @@ std::vector<Duplicates::Pair> in_turns(const std::vector<Duplicates::Pair>& pair
 
 }  // namespace
 
-Json duplicate_lists(const RunReader& run, const Duplicates& found, const Previews& previews, size_t most_bytes) {
-  const std::vector<std::string>& classes = run.catalog().labels.classes;
+Json duplicate_lists(const Catalog& catalog, const EditState& edits, const Duplicates& found, const Previews& previews,
+                     size_t most_bytes) {
+  const std::vector<std::string>& classes = catalog.labels.classes;
   const auto is_kept = [&](const Duplicates::Sample& sample) {
-    return run.curation(sample.split).kept.contains({sample.index, std::nullopt});
+    return edits.of(sample.split).kept.contains({sample.index, std::nullopt});
   };
   Json cards = Json::array();
   std::map<int64_t, size_t> card_places;
@@ -38,7 +39,7 @@ Json duplicate_lists(const RunReader& run, const Duplicates& found, const Previe
     const auto named = std::ranges::find(classes, sample.label);
     Json card = previews.card(sample.split, sample.index);
     card.update({{"label", named != classes.end() ? named - classes.begin() : -1},
-                 {"discarded", sample.discarded},
+                 {"discarded", edits.of(sample.split).discarded.contains(sample.index)},
                  {"kept", is_kept(sample)},
                  {"is_spare", sample.redundant}});
     if (!sample.label.empty()) card["value"] = sample.label;

@@ -3,7 +3,7 @@
 #include <sluice/functions.hpp>
 
 #include "data/arena.hpp"
-#include "report/charts.hpp"
+#include "report/numbers.hpp"
 #include "report/picture.hpp"
 
 namespace sluice {
@@ -51,7 +51,7 @@ Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_fol
 Json Previews::card(const std::string& split, int64_t index, std::optional<int64_t> instance,
                     const std::optional<Drawing>& drawing) const {
   const SplitCatalog& listed = catalog_.splits.at(split);
-  Json card{{"split", split}, {"sample", listed.id(index)}};
+  Json card{{"split", split}, {"sample", listed.id(index)}, {"index", index}};
   if (instance) card["instance"] = listed.instance_name(*instance);
   const auto data = datasets_.find(catalog_.dataset_of(split));
   if (data != datasets_.end() && guard([&] { card.update(show(data->second, index, instance, drawing)); }) != SLUICE_OK)

@@ -14,6 +14,10 @@ class Previews {
   /// the task shows a label so, and "window" and "boxes" for a drawing.
   Json card(const std::string& split, int64_t index, std::optional<int64_t> instance = std::nullopt,
             const std::optional<Drawing>& drawing = std::nullopt) const;
+  /// Whether it shows a run's own copy of its samples, which a live run may still be adding to.
+  bool may_grow() const {
+    return std::ranges::any_of(datasets_, [](const auto& data) { return data.second.source->stands_in(); });
+  }
 
  private:
   /// Throws for a sample that is not as the run saw it.

@@ -46,7 +46,7 @@ void add_box(Curation& curation, int64_t sample, const BoxEdit& box) {
   int64_t added = 0;
   for (const auto& [key, known] : curation.boxes_of(sample)) {
     if (!is_added_box(key.second)) continue;
-    ++added;
+    if (known.place) added = key.second - added_box_id(0);
     if (known.label == box.label && known.place == box.place) {
       curation.discarded_instances.erase(key);
       return;

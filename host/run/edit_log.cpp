@@ -18,44 +18,35 @@ int64_t format_for(const Edit& edit) {
   return !edit.split.empty() || edit.action == "keep" ? 2 : 1;
 }
 
-/// The editor reads cells as CSV has them, where an apostrophe may be there only to defuse a formula.
+}  // namespace
+
 Edit as_cells(Edit exact) {
   exact.sample = defused(exact.sample);
   if (exact.value.starts_with('\'')) exact.value = defused(exact.value);
   return exact;
 }
 
-/// At the step INT64_MAX for an entry that no run has taken up.
-Moment first_moment_with(int64_t entry, const EditLog::Moments& moments) {
+std::optional<Moment> first_moment_with(int64_t entry, const EditLog::Moments& moments) {
   for (const auto& [moment, entries] : moments) {
     if (entries >= entry) return moment;
   }
-  return {.step = INT64_MAX, .is_after_validation = false};
+  return std::nullopt;
 }
-
-}  // namespace
-
-fs::path EditLog::file(int64_t entry) const { return folder_ / (padded(entry, 6) + ".json"); }
 
 int64_t EditLog::count() const {
   // The traces are gathered first, since entries may be appended meanwhile.
   int64_t last = 0;
   for (const auto& [moment, entries] : moments()) last = std::max(last, entries);
   std::error_code no_folder;
-  for (const fs::path& path : fs::directory_iterator(folder_, no_folder)) {
+  for (const fs::path& path : fs::directory_iterator(files_.folder, no_folder)) {
     const int64_t entry = std::strtoll(path.stem().c_str(), nullptr, 10);
-    if (path == file(entry)) last = std::max(last, entry);
+    if (path == files_.file(entry)) last = std::max(last, entry);
   }
   const int64_t found = count(0);
   if (found >= last) return found;
-  throw BadInput(file(found + 1),
+  throw BadInput(files_.file(found + 1),
                  R"(: has gone, and its edits with it; put it back, or write {"format": 1, "edits": []} )",
                  "there to go on without them");
-}
-
-int64_t EditLog::count(int64_t known) const {
-  while (fs::exists(file(known + 1))) ++known;
-  return known;
 }
 
 int64_t EditLog::append(const std::vector<Edit>& edits) const {
@@ -66,18 +57,13 @@ int64_t EditLog::append(const std::vector<Edit>& edits) const {
     if (!edit.split.empty()) stored["edits"].back()["split"] = edit.split;
     stored["format"] = std::max<int64_t>(stored["format"].get<int64_t>(), format_for(edit));
   }
-  make_folder(folder_);
-  for (int64_t entry = count() + 1;; ++entry) {
-    PendingFile pending(file(entry));
-    pending.write(dump(stored) + '\n');
-    if (pending.seal_if_new()) return entry;
-  }
+  return files_.append(stored, count());
 }
 
 std::vector<Edit> EditLog::read(int64_t entry) const {
-  const Json stored = read_stored_json(file(entry), newest_format);
+  const Json stored = read_stored_json(files_.file(entry), newest_format);
   std::vector<Edit> edits;
-  from_stored(file(entry), [&] {
+  from_stored(files_.file(entry), [&] {
     for (const Json& edit : stored.at("edits"))
       edits.push_back(
           {edit.at("sample"), edit.at("action"), edit.at("value"), edit.at("instance"), edit.value("split", "")});
@@ -91,8 +77,9 @@ void EditLog::apply(int64_t from, int64_t to, const Catalog& catalog, Curations&
   Editor editor(catalog);
   for (int64_t entry = from + 1; entry <= to; ++entry) {
     const std::vector<Edit> edits = read(entry);
-    const Moment moment = first_moment_with(entry, applied);
-    within(file(entry).string(), [&] {
+    const Moment moment =
+        first_moment_with(entry, applied).value_or(Moment{.step = INT64_MAX, .is_after_validation = false});
+    within(files_.file(entry).string(), [&] {
       for (const Edit& edit : edits) editor.apply(as_cells(edit), curations, moment);
     });
   }
@@ -112,7 +99,7 @@ bool EditLog::alters_data_after(int64_t entry, const Catalog& catalog) const {
 
 EditLog::Moments EditLog::moments() const {
   Moments moments;
-  const fs::path file = folder_ / "applied.json";
+  const fs::path file = files_.folder / "applied.json";
   if (!fs::exists(file)) return moments;
   const Json stored = read_stored_json(file);
   from_stored(file, [&] {
@@ -128,7 +115,7 @@ void EditLog::record(const Moments& moments) const {
     applied.push_back({{"step", moment.step}, {"entries", entries}});
     if (!moment.is_after_validation) applied.back()["before_validation"] = true;
   }
-  write_json(folder_ / "applied.json", {{"format", 1}, {"applied", applied}});
+  write_json(files_.folder / "applied.json", {{"format", 1}, {"applied", applied}});
 }
 
 std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog) {

@@ -3,21 +3,22 @@
 
 #include "run/edits.hpp"
 #include "run/folder.hpp"
+#include "run/numbered_files.hpp"
 
 namespace sluice {
 
-/// Entries are numbered files, from 1, that never change. Anyone may append one; only the run's writer records moments.
+/// Anyone may append an entry; only the run's writer records moments.
 class EditLog {
  public:
   /// To the number of entries in effect from that moment on.
   using Moments = std::map<Moment, int64_t>;
 
-  explicit EditLog(const RunFolder& folder) : folder_(folder.edits()) {}
+  explicit EditLog(const RunFolder& folder) : files_{folder.edits()} {}
 
   /// Refuses a log from which an entry has gone.
   int64_t count() const;
   /// The same for polling, without that check. `known` entries are taken to exist.
-  int64_t count(int64_t known) const;
+  int64_t count(int64_t known) const { return files_.count(known); }
   /// Returns the new entry's number.
   int64_t append(const std::vector<Edit>& edits) const;
   std::vector<Edit> read(int64_t entry) const;
@@ -30,9 +31,14 @@ class EditLog {
   void record(const Moments& moments) const;
 
  private:
-  fs::path file(int64_t entry) const;
-  fs::path folder_;
+  NumberedFiles files_;
 };
+
+/// For an Editor, which reads cells as CSV has them, where an apostrophe may be there only to defuse a formula.
+Edit as_cells(Edit exact);
+
+/// Nothing for an entry that no run has taken up.
+std::optional<Moment> first_moment_with(int64_t entry, const EditLog::Moments& moments);
 
 /// The edits in a CSV file or in another run's log, checked against `catalog`.
 std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog);

@@ -15,6 +15,8 @@ struct Edit {
   std::string value;
   std::string instance;
   std::string split;  ///< needed only for a validation set of its own, whose ids may repeat the training set's
+
+  bool operator==(const Edit& other) const = default;
 };
 
 /// A point between two updates. An epoch's validation and the next epoch's first step have the same step number.
@@ -39,13 +41,14 @@ class Editor {
   /// Applies `edit` as of `moment`, or refuses it. Returns it with the run's own spelling.
   Edit apply(const Edit& edit, Curations& curations, Moment moment = {});
 
- private:
   struct Place {
     std::string split;
     int64_t index;
   };
-  std::optional<int64_t> find_in(const std::string& dataset, const std::string& id);
   Place find_sample(const Edit& edit);
+
+ private:
+  std::optional<int64_t> find_in(const std::string& dataset, const std::string& id);
 
   const Catalog& catalog_;
   std::map<std::string, NameFinder> ids_;

@@ -14,6 +14,14 @@ void RunFolder::require_attempts_if_begun() const {
                    ": has gone, and the run cannot be read without it; put it back, or train into a new folder");
 }
 
+std::optional<bool> RunFolder::is_locked() const {
+  const int descriptor = open(lock().c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const int failure = flock(descriptor, LOCK_SH | LOCK_NB) == 0 ? 0 : errno;
+  close(descriptor);
+  return failure == 0 || failure == EWOULDBLOCK ? std::optional(failure != 0) : std::nullopt;
+}
+
 RunFolder RunFolder::existing(const fs::path& path) {
   RunFolder folder{path};
   folder.require_attempts_if_begun();

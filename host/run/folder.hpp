@@ -1,6 +1,8 @@
 // Where things are in a run folder.
 #pragma once
 
+#include <optional>
+
 #include "files/durable.hpp"
 
 namespace sluice {
@@ -17,6 +19,7 @@ struct RunFolder {
   fs::path segments() const { return path / "segments"; }
   fs::path checkpoints() const { return path / "checkpoints"; }
   fs::path edits() const { return path / "edits"; }
+  fs::path commands() const { return path / "commands"; }
   fs::path weights() const { return path / "weights.safetensors"; }
   fs::path best_weights() const { return path / "best.safetensors"; }
   fs::path skipped() const { return path / "skipped.csv"; }
@@ -26,6 +29,8 @@ struct RunFolder {
 
   /// attempts.json is written last as a run starts, so a folder without it has trained nothing.
   bool holds_run() const { return fs::exists(attempts()); }
+  /// Whether a process holds its lock. Nothing on a file system without locks.
+  std::optional<bool> is_locked() const;
   /// Refuses a run that has lost that file.
   void require_attempts_if_begun() const;
   /// Refuses a folder that holds no run.

@@ -22,6 +22,11 @@ class RunReader {
 
   std::vector<Attempt> attempts() const { return read_attempts(folder_.attempts()); }
   Fingerprints fingerprints() const { return read_fingerprints(folder_.fingerprint()); }
+  /// Whether a process is training or recording in it now.
+  bool is_live() const {
+    const std::optional<bool> is_locked = folder_.is_locked();
+    return is_locked ? *is_locked : summary().value("status", "") == "running";
+  }
   /// Empty if the run has written none.
   Json summary() const { return fs::exists(folder_.summary()) ? read_stored_json(folder_.summary()) : Json::object(); }
 

@@ -29,6 +29,27 @@ void add_layout(TableLayout& layout, const Segments& segments, const std::string
   }
 }
 
+void scan_rows(const Segments& segments, const std::string& table, const std::vector<ColumnType>& columns,
+               std::pair<int64_t, int64_t> range, const std::function<void(const Table&)>& visit) {
+  SegmentCursor cursor(segments, table);
+  cursor.skip(range.first);
+  for (int64_t wanted = range.second - range.first; wanted > 0;) {
+    const Table chunk = cursor.next(columns, wanted);
+    if (chunk.rows == 0) throw Error("the segments ended early");
+    wanted -= chunk.rows;
+    visit(chunk);
+  }
+}
+
+void SegmentCursor::skip(int64_t rows) {
+  for (row_ = rows; file_ < segments_->size(); ++file_) {
+    const auto& tables = (*segments_)[file_].tables();
+    const int64_t own = tables.contains(table_) ? tables.at(table_).rows : 0;
+    if (row_ < own) return;
+    row_ -= own;
+  }
+}
+
 Table SegmentCursor::next(const std::vector<ColumnType>& columns, int64_t most) {
   constexpr size_t chunk_bytes = size_t{2} << 20U;
   size_t row_bytes = 1;

@@ -1,6 +1,7 @@
 // Segments: sealed files of rows.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "tables/table_file.hpp"
@@ -24,10 +25,16 @@ using Segments = std::vector<TableFile>;
 /// Adds the segments' rows and columns of `table` to `layout`.
 void add_layout(TableLayout& layout, const Segments& segments, const std::string& table);
 
+/// Passes those of the segments' rows that lie from `range.first` up to `range.second` to `visit`, in chunks.
+void scan_rows(const Segments& segments, const std::string& table, const std::vector<ColumnType>& columns,
+               std::pair<int64_t, int64_t> range, const std::function<void(const Table&)>& visit);
+
 /// Reads one table of some segments from front to back.
 class SegmentCursor {
  public:
   SegmentCursor(const Segments& segments, std::string table) : segments_(&segments), table_(std::move(table)) {}
+  /// From a cursor that has not moved yet.
+  void skip(int64_t rows);
   /// A few megabytes of rows at most, and no more than `most`. Empty at the end.
   Table next(const std::vector<ColumnType>& columns, int64_t most = INT64_MAX);
 

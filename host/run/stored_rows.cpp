@@ -2,8 +2,6 @@
 
 #include <sys/resource.h>
 
-#include <set>
-
 #include "run/attempts.hpp"
 #include "run/without_repeats.hpp"
 #include "terminal/messages.hpp"
@@ -127,6 +125,7 @@ std::vector<std::string> StoredRows::open(const RunFolder& folder, bool as_write
   }
   has_lost_files_ = !broken_ranks.empty() || fs::exists(set_aside_name(folder.signals()));
   for (const Attempt& attempt : read_attempts(folder.attempts())) {
+    if (attempt.ranks > 1) with_several_ranks_.insert(attempt.number);
     if (attempt.number > merged_up_to) attempts_[attempt.number].kept = attempt.kept_rows;
   }
   return damage;
@@ -186,29 +185,32 @@ TableLayout StoredRows::layout(const std::string& table) const {
   return all;
 }
 
-void StoredRows::scan(const std::string& table, const std::vector<std::string>& only, const Visit& visit) const {
+std::vector<ColumnType> StoredRows::columns_for(const std::string& table, const std::vector<std::string>& only) const {
   std::vector<ColumnType> columns{{"epoch", SLUICE_INT64, {}}, {"step", SLUICE_INT64, {}}};
   for (const ColumnType& column : layout(table).columns) {
     const bool wanted = only.empty() || std::ranges::count(only, column.name) > 0;
     if (wanted && column.name != "epoch" && column.name != "step") columns.push_back(column);
   }
+  return columns;
+}
+
+void StoredRows::scan_attempt(const AttemptRows& attempt, const std::string& table,
+                              const std::vector<ColumnType>& columns, int64_t wanted, const Visit& visit) {
+  if (attempt.ranks.size() == 1) {
+    scan_rows(attempt.ranks[0], table, columns, {0, wanted}, visit);
+    return;
+  }
+  std::vector<RankReader> readers;
+  readers.reserve(attempt.ranks.size());
+  for (const Segments& segments : attempt.ranks) readers.push_back({SegmentCursor(segments, table), {}});
+  scan_interleaved(std::move(readers), columns, wanted, visit);
+}
+
+void StoredRows::scan(const std::string& table, const std::vector<std::string>& only, const Visit& visit) const {
+  const std::vector<ColumnType> columns = columns_for(table, only);
   const std::vector<int64_t> valid = valid_rows(table);
   auto rows = valid.begin();
-  for (const auto& [number, attempt] : attempts_) {
-    std::vector<RankReader> readers;
-    readers.reserve(attempt.ranks.size());
-    for (const Segments& segments : attempt.ranks) readers.push_back({SegmentCursor(segments, table), {}});
-    int64_t wanted = *rows++;
-    if (readers.size() > 1) {
-      scan_interleaved(std::move(readers), columns, wanted, visit);
-      continue;
-    }
-    while (wanted > 0) {
-      const Table chunk = readers[0].cursor.next(columns, wanted);
-      wanted -= chunk.rows;
-      visit(chunk);
-    }
-  }
+  for (const auto& [number, attempt] : attempts_) scan_attempt(attempt, table, columns, *rows++, visit);
 }
 
 StoredRows whole_rows(const RunFolder& folder) {

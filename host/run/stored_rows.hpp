@@ -1,11 +1,19 @@
 // Every committed row of a run, live, killed or finished. docs/signals.md describes the format.
 #pragma once
 
+#include <set>
+
 #include "run/folder.hpp"
 #include "run/segments.hpp"
 #include "tables/rows.hpp"
 
 namespace sluice {
+
+/// How far a reader has come in one table of a run that grows.
+struct RowMark {
+  std::map<std::pair<int64_t, int64_t>, int64_t> rows;  ///< by attempt and rank, which is -1 for all of them in order
+  int64_t last_attempt = 0;
+};
 
 class StoredRows : public Rows {
  public:
@@ -16,6 +24,14 @@ class StoredRows : public Rows {
   std::vector<std::string> table_names() const;
   TableLayout layout(const std::string& table) const override;
   void scan(const std::string& table, const std::vector<std::string>& only, const Visit& visit) const override;
+
+  /// Like scan, but only the rows after `mark`, which it moves on. Several ranks' rows may come one rank after another.
+  /// It reads nothing and returns false if rows before the mark have been replaced.
+  bool scan_after(RowMark& mark, const std::string& table, const std::vector<std::string>& only,
+                  const Visit& visit) const;
+  /// Like scan, but only the rows of one step, which it finds without reading the others.
+  void scan_step(int64_t step, const std::string& table, const std::vector<std::string>& only,
+                 const Visit& visit) const;
 
   /// The damaged segments, and those that come after them.
   const std::vector<fs::path>& unusable_segments() const { return unusable_; }
@@ -29,11 +45,16 @@ class StoredRows : public Rows {
   };
   /// Returns what it found damaged.
   std::vector<std::string> open(const RunFolder& folder, bool as_writer);
+  std::vector<ColumnType> columns_for(const std::string& table, const std::vector<std::string>& only) const;
+  /// The first `wanted` rows of an attempt.
+  static void scan_attempt(const AttemptRows& attempt, const std::string& table, const std::vector<ColumnType>& columns,
+                           int64_t wanted, const Visit& visit);
   /// For each attempt, how many of its rows count.
   std::vector<int64_t> valid_rows(const std::string& table) const;
 
   fs::path folder_;
   std::map<int64_t, AttemptRows> attempts_;
+  std::set<int64_t> with_several_ranks_;  ///< attempts, merged or not
   std::vector<fs::path> unusable_;
   bool has_lost_files_ = false;
 };

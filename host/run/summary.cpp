@@ -102,7 +102,7 @@ void write_summary(const RunFolder& folder, const Summary& summary, const std::v
   stored["history"] = Json::array();
   for (const EpochRecord& record : at.history) stored["history"].push_back(as_json(record));
   for (const fs::path& file : {folder.weights(), folder.best_weights()}) {
-    if (summary.status == "finished" && fs::exists(file))
+    if ((summary.status == "finished" || summary.status == "stopped") && fs::exists(file))
       stored["weights_hashes"][file.filename().string()] = weights_hash(file);
   }
   write_json(folder.summary(), stored);

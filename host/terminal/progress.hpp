@@ -26,6 +26,7 @@ class Progress {
   explicit Progress(int64_t first_step);
   /// Cheap enough to call on every step.
   void update(const Status& status);
+  void leave_out(Clock::duration pause) { started_ += pause; }
 
  private:
   bool is_relayed_;  ///< Python draws the bar, from a line for each update

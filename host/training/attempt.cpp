@@ -47,6 +47,31 @@ void require_rows_in_place(const Session& session, const RunFolder& source, cons
   }
 }
 
+/// A box may be known by its line or place in a file, so another run's edits fit only photos with that run's boxes.
+void require_boxes_in_place(const Session& session, const RunFolder& source, const std::vector<Edit>& edits) {
+  const Catalog& catalog = session.data.catalog();
+  const Fingerprints then = read_fingerprints(source.fingerprint());
+  const Catalog theirs = RunReader(source.path).catalog();
+  Editor here(catalog);
+  Editor there(theirs);
+  std::map<std::string, Fingerprint> now;
+  for (const Edit& edit : edits) {
+    if (edit.instance.empty() && edit.action != "add") continue;
+    const auto [split, index] = here.find_sample(as_cells(edit));
+    const std::string dataset = catalog.dataset_of(split);
+    const int64_t old_index = there.find_sample(as_cells(edit)).index;
+    if (!then.contains(dataset) || old_index >= std::ssize(then.at(dataset).samples)) continue;
+    const Split& own = session.data.split(dataset);
+    if (!now.contains(dataset)) now[dataset] = take_fingerprint(*own.source, own.catalog->count);
+    const uint32_t before = then.at(dataset).samples[old_index].target;
+    const uint32_t after = now[dataset].samples.at(index).target;
+    if (before == 0 || after == 0 || before == after) continue;
+    throw BadInput(
+        session.config.origin.place("edits"), ": ", source.path, " edited the boxes of ", edit.sample,
+        ", which now has others; a copy from sluice export --dataset has the edits in it, so --set edits=null");
+  }
+}
+
 /// The checkpoints of 1.0 do not say how many steps the schedule was spread over, but the last attempt's config does.
 void recall_plan(const Session& session, const RunFolder& folder, TrainingState& state) {
   Position& at = state.position;
@@ -78,7 +103,9 @@ std::vector<Edit> initial_edits(const Session& session) {
   const std::optional<fs::path>& source = session.settings.edits;
   if (!source) return {};
   std::vector<Edit> edits = import_edits(*source, session.data.catalog());
-  if (fs::is_directory(*source)) require_rows_in_place(session, {*source}, edits);
+  if (!fs::is_directory(*source)) return edits;
+  require_rows_in_place(session, {*source}, edits);
+  if (session.data.catalog().labels.task().has_boxes()) require_boxes_in_place(session, {*source}, edits);
   return edits;
 }
 

@@ -12,9 +12,10 @@ constexpr double meeting_seconds = 0.25;
 }  // namespace
 
 Coordinator::Coordinator(const CheckpointSettings& checkpoints, const RunFolder& folder, Ranks& ranks,
-                         int64_t first_step)
+                         const Steering& steering, int64_t first_step)
     : checkpoints_(checkpoints),
       ranks_(ranks),
+      steering_(steering),
       log_(folder),
       edit_moments_(log_.moments()),
       checkpoint_step_(first_step),
@@ -45,7 +46,7 @@ int64_t Coordinator::take_up_edits(Moment moment) {
 }
 
 void Coordinator::meet(int64_t step, Decision& decision) {
-  enum Note : uint8_t { interrupted, terminated, time_is_up, new_edits, steps_to_next, note_count };
+  enum Note : uint8_t { interrupted, terminated, time_is_up, new_edits, new_commands, steps_to_next, note_count };
   std::vector<double> notes(note_count);
   notes[interrupted] = interrupting_signal() == SIGINT ? 1 : 0;
   notes[terminated] = interrupting_signal() == SIGTERM ? 1 : 0;
@@ -54,6 +55,7 @@ void Coordinator::meet(int64_t step, Decision& decision) {
     if (!polled_at_ || seconds_since(*polled_at_) >= meeting_seconds / 2) {
       polled_at_ = Clock::now();
       notes[new_edits] = static_cast<double>(take_up_edits({step}));
+      notes[new_commands] = steering_.has_new_commands() ? 1 : 0;
     }
     const auto steps = static_cast<double>(step - last_meeting_);
     if (ranks_.count() > 1)
@@ -63,6 +65,7 @@ void Coordinator::meet(int64_t step, Decision& decision) {
   if (notes[terminated] > 0) decision.stop_signal = SIGTERM;
   if (notes[interrupted] > 0) decision.stop_signal = SIGINT;
   decision.checkpoint |= notes[time_is_up] > 0;
+  decision.has_commands = notes[new_commands] > 0;
   if (notes[new_edits] > 0) edit_moments_[{step}] = static_cast<int64_t>(notes[new_edits]);
   last_meeting_ = step;
   next_meeting_ = step + static_cast<int64_t>(notes[steps_to_next]);
@@ -70,7 +73,7 @@ void Coordinator::meet(int64_t step, Decision& decision) {
 }
 
 Coordinator::Decision Coordinator::before_step(int64_t step) {
-  Decision decision{.met = step >= next_meeting_,
+  Decision decision{.met = step >= next_meeting_ || steering_.is_paused(),
                     .checkpoint = checkpoints_.every_steps && step % *checkpoints_.every_steps == 0};
   if (decision.met) meet(step, decision);
   decision.checkpoint &= step > checkpoint_step_;

@@ -4,6 +4,7 @@
 #include "config/settings.hpp"
 #include "ranks/ranks.hpp"
 #include "run/edit_log.hpp"
+#include "training/steering.hpp"
 
 namespace sluice {
 
@@ -12,17 +13,20 @@ class Coordinator {
   struct Decision {
     bool met = false;  ///< whether the ranks have compared notes at this step
     bool checkpoint = false;
+    bool has_commands = false;
     int stop_signal = 0;
     int64_t edit_entries = 0;  ///< how many entries of the edit log are in effect from this step
   };
 
-  Coordinator(const CheckpointSettings& checkpoints, const RunFolder& folder, Ranks& ranks, int64_t first_step);
+  Coordinator(const CheckpointSettings& checkpoints, const RunFolder& folder, Ranks& ranks, const Steering& steering,
+              int64_t first_step);
 
   /// Call between steps. Several ranks meet only about four times a second; between meetings this costs nothing.
   Decision before_step(int64_t step);
   /// Returns how many entries of the edit log are in effect for the validation at `step`.
   int64_t before_validation(int64_t step);
   void checkpoint_taken(int64_t step);
+  bool has_checkpoint_of(int64_t step) const { return step <= checkpoint_step_; }
 
  private:
   void meet(int64_t step, Decision& decision);
@@ -32,6 +36,7 @@ class Coordinator {
 
   CheckpointSettings checkpoints_;
   Ranks& ranks_;
+  const Steering& steering_;
   EditLog log_;
   EditLog::Moments edit_moments_;
   int64_t checkpoint_step_;

@@ -1,4 +1,6 @@
 // One pass over the training set, and what follows it.
+#include <thread>
+
 #include "run/label_version.hpp"
 #include "terminal/messages.hpp"
 #include "training/evaluation.hpp"
@@ -38,27 +40,42 @@ void apply_edits(const Loop& loop, int64_t entries) {
   at.edit_entries = entries;
   for (const auto& [split, sum] : loop.state.curations) {
     if (sum.discarded.empty() && sum.labels.empty() && sum.weights.empty() && sum.discarded_instances.empty() &&
-        split != "train")
+        sum.boxes.empty() && split != "train")
       continue;
     info("edits take effect at step ", at.step, split == "train" ? "" : " in validation", ": in all ",
          sum.discarded.size(), " discarded, ", sum.labels.size(), " relabelled, ", sum.weights.size(), " weighted",
-         sum.discarded_instances.empty() ? "" : text(", ", sum.discarded_instances.size(), " instances discarded"));
+         sum.discarded_instances.empty() ? "" : text(", ", sum.discarded_instances.size(), " instances discarded"),
+         sum.boxes.empty() ? "" : text(", ", sum.boxes.size(), " of the boxes edited"));
   }
 }
 
-/// Does what the clock, a signal or the user's edits ask for. False if the run must stop.
-bool attend_between_steps(Loop& loop, std::unique_ptr<Loader>& loader) {
+/// Does what the clock, a signal, or the user's commands and edits ask for. False if the run must stop.
+bool attend_once(Loop& loop, std::unique_ptr<Loader>& loader) {
   Position& at = loop.state.position;
   const Coordinator::Decision decision = loop.coordinator.before_step(at.step);
   if (decision.met) loop.recording.publish_steps(at, false);
   loop.stop_signal = decision.stop_signal;
   if (loop.stop_signal != 0) return false;
-  if (decision.checkpoint) checkpoint(loop);
+  const bool is_asked = decision.has_commands && loop.steering.take_up_commands(at);
+  if (decision.checkpoint || (is_asked && !loop.coordinator.has_checkpoint_of(at.step))) checkpoint(loop);
+  if (decision.has_commands) loop.steering.acknowledge();
+  if (loop.steering.has_to_stop()) return false;
   if (decision.edit_entries > at.edit_entries) {
     loader.reset();  // what it has fetched ahead is out of date
     apply_edits(loop, decision.edit_entries);
   }
   return true;
+}
+
+bool attend_between_steps(Loop& loop, std::unique_ptr<Loader>& loader) {
+  while (attend_once(loop, loader)) {
+    if (!loop.steering.is_paused()) return true;
+    const Clock::time_point started = Clock::now();
+    std::this_thread::sleep_for(std::chrono::milliseconds(130));
+    loop.paused_seconds += seconds_since(started);
+    loop.progress.leave_out(Clock::now() - started);
+  }
+  return false;
 }
 
 void show_progress(const Loop& loop) {
@@ -158,11 +175,11 @@ bool train_epoch(Loop& loop) {
       break;
     }
     step(loop, *loader);
-    if (loop.cost.steps == 1) loop.cost.first_step_seconds = seconds_since(started);
+    if (loop.cost.steps == 1) loop.cost.first_step_seconds = seconds_since(started) - loop.paused_seconds;
     show_progress(loop);
   }
   loop.recording.publish_steps(at, true);
-  loop.cost.training_seconds += seconds_since(started);
+  loop.cost.training_seconds += seconds_since(started) - std::exchange(loop.paused_seconds, 0);
   if (loader) loader->require_enough_read(loop.ranks);
   return at.cursor == std::ssize(order);
 }

@@ -18,6 +18,7 @@ struct Loop {
   TrainingState& state;
   Monitor& monitor;
   Recording& recording;
+  Steering& steering;
   Coordinator& coordinator;
   Phases& phases;
   Progress& progress;
@@ -26,6 +27,7 @@ struct Loop {
   /// Of this attempt.
   Cost cost{};
   int64_t samples_trained = 0;
+  double paused_seconds = 0;
   /// The gradient of the update's mean loss with respect to each sample's, kept while it stays the same.
   struct {
     double value = 0;

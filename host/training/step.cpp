@@ -4,7 +4,6 @@
 
 #include "data/inputs.hpp"
 #include "training/loop.hpp"
-#include "training/schedule.hpp"
 
 namespace sluice {
 namespace {
@@ -105,7 +104,7 @@ void step(Loop& loop, Loader& loader) {
   if (session.data.may_omit_samples() || session.settings.loss.has_class_weights())
     correct_mean(loop, samples, own_count);
   session.listeners.emit(SLUICE_EVENT_GRADIENTS);
-  const auto scheduled = [&](double peak) { return learning_rate(session.settings.schedule, at, peak); };
+  const auto scheduled = [&](double peak) { return loop.steering.learning_rate(at, peak); };
   loop.phases.time(Phase::optimizer, [&] { loop.state.optimizer.step(scheduled); });
   loop.phases.time(Phase::readback, [&] {
     loop.recording.metrics().end_step(at.epoch, at.step, scheduled(session.settings.optimizer.lr));

@@ -92,8 +92,13 @@ void finish(Loop& loop) {
     if (!loop.state.best_weights.empty())
       loop.run.write_best_weights({loop.state.best_weights, session.objective->notes_on_weights()});
     loop.phases.time(Phase::merge, [&] { loop.run.merge_rows(); });
-    write_summary(loop, "finished", latest);
-    warn_of_what_was_idle(loop);
+    if (loop.steering.has_to_stop()) {
+      write_summary(loop, "stopped", latest);
+      info("stopped at step ", at.step, ", as commanded; --resume goes on from there");
+    } else {
+      write_summary(loop, "finished", latest);
+      warn_of_what_was_idle(loop);
+    }
     return "";
   });
 }
@@ -123,7 +128,14 @@ void run_to_the_end(Loop& loop) {
     event.value = static_cast<double>(first_epoch_to_embed(loop));
   });
 
-  while (at.epoch < epochs && !loop.monitor.has_lost_patience() && train_epoch(loop)) end_epoch(loop);
+  Clock::time_point summarized_at = Clock::now();
+  while (at.epoch < epochs && !loop.monitor.has_lost_patience() && train_epoch(loop)) {
+    end_epoch(loop);
+    if (at.epoch == epochs || seconds_since(summarized_at) < 5)
+      continue;  // for those who watch, at no cost to short epochs
+    write_summary(loop, "running", last_epoch(at));
+    summarized_at = Clock::now();
+  }
 
   if (loop.monitor.has_lost_patience() && at.best_epoch >= 0)
     info("the best weights are from epoch ", at.best_epoch + 1);
@@ -155,15 +167,17 @@ int train(Session& session, Ranks& ranks, const Destination& destination) {
   TrainingState state(session);
   RunWriter run(destination.folder);
   DataWatch data_watch(session, run);
+  const int64_t stale_commands = CommandLog(run.folder()).count();
   begin_attempt(session, ranks, destination, run, data_watch, state);
   if (monitor.catch_up(state.position)) state.best_weights = state_dict(session.model);
   ranks.average_gradients_of(session.model.tensors_with({SLUICE_TRAINABLE}));
 
   Recording recording(session, ranks, run, state.position.rows);
-  Coordinator coordinator(session.settings.checkpoint, run.folder(), ranks, state.position.step);
+  Steering steering(session.settings, run.folder(), ranks, stale_commands);
+  Coordinator coordinator(session.settings.checkpoint, run.folder(), ranks, steering, state.position.step);
   Phases phases(session.listeners);
   Progress progress(state.position.step);
-  Loop loop{session, ranks, run, data_watch, state, monitor, recording, coordinator, phases, progress};
+  Loop loop{session, ranks, run, data_watch, state, monitor, recording, steering, coordinator, phases, progress};
   try {
     run_to_the_end(loop);
   } catch (const NonFiniteLoss&) {

@@ -128,10 +128,34 @@ def test_the_recorder_hands_the_repairs_back_to_the_loop(recorded, tmp_path):
     assert "added-1" in set(sluice.read(out, "instances").instance)
 
 
+def test_edited_boxes_keep_their_class_and_the_pixels_of_their_target():
+    class Boxes(torch.Tensor):
+        pass
+
+    boxes = torch.tensor([[2.0, 2, 8, 8]]).as_subclass(Boxes)
+    boxes.canvas_size = (40, 40)
+    target = {"boxes": boxes, "labels": torch.tensor([0]), "to_photo": [[0.5, 0, 0], [0, 0.5, 0]]}
+    edits = sluice.Edits(boxes={0: {1: sluice.indexed.BoxEdit(box=[1, 2, 3, 4])}})
+    moved = sluice.Indexed([(None, target)], edits)[0][2]["boxes"]
+    assert (type(moved), moved.canvas_size, moved.tolist()) == (Boxes, (40, 40), [[2, 4, 6, 8]])
+
+
+def test_edits_are_not_applied_again_to_the_copy_that_has_them(trained, tmp_path):
+    out = shutil.copytree(trained, tmp_path / "run")
+    (tmp_path / "edits.csv").write_text(f"sample,action,value\n{GIVEN[0].name},add,{CLASSES[0]} 5 5 20 20\n")
+    run("curate", out, "--edits", tmp_path / "edits.csv")
+    run("export", out, "--dataset", tmp_path / "copy")
+    again = ["train", trained.parent / "run.json", "--set", "epochs=1", "--set", f"edits={out}", "--out"]
+    refused = run(*again, tmp_path / "a", "--set", f"data.train.path={tmp_path / 'copy'}", status=2)
+    assert "has the edits in it" in refused.stderr
+    run(*again, tmp_path / "b")
+
+
 @pytest.mark.parametrize(
     ("found", "target", "says"),
     [
         ({"scores": [3.0]}, {}, "must be from 0 to 1"),
+        ({"scores": [np.nan]}, {}, "must be from 0 to 1"),
         ({"scores": [0.5, 0.5]}, {}, r'"scores" of the shape \[1\]'),
         ({"labels": [3]}, {}, "unknown class 3"),
         ({}, {"boxes": [[30, 30, 10, 10]]}, "left, top, right and bottom"),

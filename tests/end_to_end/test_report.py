@@ -40,12 +40,13 @@ def download(page, job):
 
 def test_marks_made_by_keyboard_become_edits_and_names_stay_text(open_report, photo_run):
     page = open_report(photo_run)
-    assert page.locator("figure h2").all_inner_texts() == [
+    assert page.locator("figure:visible h2").all_inner_texts() == [
         "Loss",
         "Accuracy",
-        "Where the time went",
         "Data map",
         "Confusion",
+        "Recorded metrics",
+        "Where the time went",
         "Optimizations",
     ]
     assert page.locator(".chips.active").inner_text() == "prefetch"

@@ -65,9 +65,11 @@ BoxFinding judge_box(const std::pair<int64_t, int64_t>& key, const BoxHistory& b
   // Between the two lie objects that overlap, which detectors often take for one.
   const double is_needless = box.shared * ramp(std::abs(overlap - 0.6), 0.05, 0.25);
 
+  // A rival that is just ahead is a look-alike more often than a mistake; a flag takes one and a half times the score.
+  const double lead = std::pow(other * other / ((other * other) + (own * own) + 1e-9), 2);
+
   const std::array scores{
-      other * other / ((other * other) + (own * own) + 1e-9) * ramp(other, 0, 0.5) * ramp(overlap, 0, 0.75) *
-          (1 - box.shared) * trust,
+      lead * ramp(other, 0, 0.5) * ramp(overlap, 0, 0.75) * (1 - box.shared) * trust,
       ramp(1 - overlap, 0, 0.55) * std::pow(strength, 0.25) * ramp(strength, 0.1, 0.4) * (1 - box.shared),
       0.8 * std::max(std::pow(1 - strength, 2), is_needless) * trust};
   const auto* const likeliest_issue = std::ranges::max_element(scores);

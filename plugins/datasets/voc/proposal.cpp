@@ -8,7 +8,9 @@ namespace {
 
 bool holds_annotations(const fs::path& folder) {
   const std::vector<fs::path> files = fs::is_directory(folder) ? Layout(folder).files() : std::vector<fs::path>();
-  return !files.empty() && sluice::to_utf8(sluice::read_file(files[0])).find("<annotation") != std::string::npos;
+  return std::any_of(files.begin(), files.begin() + std::min<int64_t>(std::ssize(files), 20), [](const fs::path& file) {
+    return sluice::to_utf8(sluice::read_file(file)).find("<annotation") != std::string::npos;
+  });
 }
 
 }  // namespace
@@ -41,6 +43,8 @@ std::string propose(std::string_view json) {
   proposal.note("taking ", proposal.train, " as boxes in Pascal VOC format",
                 has_lists ? ", with only the photos in its lists train and val" : "",
                 proposal.val.empty() ? "" : sluice::text(", and ", proposal.val, " for validation"));
+  if (!has_lists && fs::is_directory(layout.lists()))
+    proposal.note("taking every photo, since ", layout.lists(), " does not have both train.txt and val.txt");
   return audit::for_boxes(request, proposal, train, val);
 }
 

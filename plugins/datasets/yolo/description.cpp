@@ -122,8 +122,12 @@ std::vector<fs::path> Description::photos_of(const std::string& split) const {
     for (std::string line; std::getline(list, line);) {
       if (line.ends_with('\r')) line.pop_back();
       if (trimmed(line).empty()) continue;
-      const fs::path name = with_slashes(std::string(trimmed(line)));
+      fs::path name = with_slashes(std::string(trimmed(line)));
       std::error_code unreadable;
+      // CVAT writes "data/images/..." for what lies beside the list.
+      if (*name.begin() == "data" && !fs::exists(root / "data", unreadable) &&
+          !fs::exists(source.parent_path() / "data", unreadable))
+        name = name.lexically_relative("data");
       photos.push_back(((fs::exists(root / name, unreadable) ? root : source.parent_path()) / name).lexically_normal());
     }
   }

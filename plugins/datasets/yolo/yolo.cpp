@@ -135,6 +135,8 @@ class Yolo : public boxes::PhotoSet {
       const Motion to_fractions =
           Motion::scale(1 / static_cast<double>(size.width), 1 / static_cast<double>(size.height));
       const Rect place = to_fractions(Rect::at(corners.data())).within({0, 0, 1, 1});
+      if (place.width() <= 0 || place.height() <= 0)
+        throw BadInput(photo.file, ": an edit puts a box outside it; move that box again, or discard it");
       return text(boxes::spelt((place.left + place.right) / 2, 6), ' ', boxes::spelt((place.top + place.bottom) / 2, 6),
                   ' ', boxes::spelt(place.width(), 6), ' ', boxes::spelt(place.height(), 6));
     };

@@ -25,7 +25,7 @@ def by_photo(given: Any, keys: Sequence[str], what: str) -> list[dict[str, Any]]
     return [{key: one[key] for key in keys if key in one} for one in given]
 
 
-def _moved(boxes: Array, matrix: Array | None) -> Array:
+def moved_boxes(boxes: Array, matrix: Array | None) -> Array:
     """The upright boxes around the moved ones."""
     if matrix is None:
         return boxes
@@ -71,7 +71,7 @@ class BoxPacker(Packer):
         is_real = boxes["label"] != -1
         if not np.isfinite(places).all() or (places[is_real, 2:] < places[is_real, :2]).any():
             raise BadCall("a target's boxes must be finite, and be left, top, right and bottom")
-        boxes["place"] = _moved(places, matrix)
+        boxes["place"] = moved_boxes(places, matrix)
         if is_real.any() and 0 < boxes["place"][is_real].max() <= 1:
             raise BadCall('a target\'s boxes are in fractions; give pixels, or a "to_photo" that scales them')
         ids = as_numpy(target["ids"]) if "ids" in target else np.arange(1, len(boxes) + 1)
@@ -85,9 +85,9 @@ class BoxPacker(Packer):
         scores = as_numpy(answer["scores"])
         if len(scores) == 0:
             return
-        if scores.min() < 0 or scores.max() > 1:
+        if not 0 <= scores.min() <= scores.max() <= 1:
             raise BadCall('a prediction\'s "scores" must be from 0 to 1; apply the sigmoid or the softmax')
-        rows[: len(scores), :4] = _moved(as_numpy(answer["boxes"]), matrix)
+        rows[: len(scores), :4] = moved_boxes(as_numpy(answer["boxes"]), matrix)
         if "labels" in answer:
             rows[np.arange(len(scores)), 4 + self.numbers_of(answer["labels"])] = scores
         else:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from sluice.box_calls import moved_boxes
+
 INDEX_KEY = "index"
 
 
@@ -48,7 +50,11 @@ class Edits:
         rows = {one: (box, label, crowd) for one, box, label, crowd in zip(ids, *parts, strict=True)}
         for one, edit in edits.items():
             box, label, crowd = rows.get(one, (None, None, 0))
-            rows[one] = (edit.box or box, label if edit.label is None else edit.label, crowd)
+            rows[one] = (
+                _in_input(edit.box, target.get("to_photo")) or box,
+                label if edit.label is None else edit.label,
+                crowd,
+            )
             if edit.is_discarded or None in rows[one]:
                 del rows[one]
         boxes = np.array([row[0] for row in rows.values()], np.float32).reshape(-1, 4)
@@ -65,8 +71,20 @@ class Edits:
         if hasattr(target["boxes"], "new_tensor"):
             import torch  # noqa: PLC0415 - a loop in NumPy needs none
 
-            return {**target, **{key: torch.from_numpy(value) for key, value in new.items()}}
+            tensors = {key: torch.from_numpy(value) for key, value in new.items()}
+            # torchvision's transforms know boxes by their class, and its attributes.
+            tensors["boxes"] = tensors["boxes"].as_subclass(type(target["boxes"]))
+            vars(tensors["boxes"]).update(vars(target["boxes"]))
+            return {**target, **tensors}
         return {**target, **new}
+
+
+def _in_input(box: list[float] | None, to_photo: Any) -> list[float] | None:
+    """Edits are in the photo's pixels, and a target with "to_photo" is not."""
+    if box is None or to_photo is None:
+        return box
+    back = np.linalg.inv(np.vstack([np.asarray(to_photo, np.float64), [0, 0, 1]]))
+    return list(moved_boxes(np.array([box]), back[:2])[0])
 
 
 def _like(label: Any, old: Any) -> Any:

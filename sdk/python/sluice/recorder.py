@@ -270,6 +270,8 @@ class Recorder:
 
     def edits(self, split: Split = "train") -> Edits:
         """All edits so far. They count as applied from this step on. Every rank must call it."""
+        if self._is_closed:
+            raise InputError("the Recorder is closed; ask for its edits before that")
         request = {"do": "edits", "split": split, "step": self._step}
         found = self._ranks.from_leader("edits", lambda: self._host.ask(request))
         convert: Any = {"classification": lambda v: int(v[0]), "regression": lambda v: v[0]}.get(self._task, list)

@@ -10,10 +10,16 @@
 
 /**
  * @typedef {object} Card
+ * @property {Subject} subject
  * @property {HTMLElement} node
+ * @property {() => void} pick Adds it to those that are picked, or takes it out.
  * @property {() => void} show Brings it up to date with the marks.
  * @property {(action: Mark["action"] | null) => boolean} mark Returns whether it could. Null takes the mark away.
  */
+
+/** @param {Subject[]} subjects */
+const gridClass = (subjects) =>
+  subjects.some(({ fields, picture }) => fields && !picture) ? "grid rows" : data.has_boxes ? "grid photos" : "grid";
 
 /** @param {NonNullable<Extras["trail"]>} trail */
 function drawTrail({ name, values }) {
@@ -78,9 +84,7 @@ const fieldRow = ([name, value]) =>
 
 /** @type {(subject: Subject, extras: Extras) => HTMLElement | null} */
 function badgeOf(subject, extras) {
-  if (subject.discarded) return make("span", { class: "badge" }, "discarded");
   if (extras.isTwin) return make("span", { class: `badge ${subject.split}` }, subject.split);
-  if (subject.kept) return make("span", { class: "badge kept" }, "kept");
   return subject.flagged ? make("span", { class: "badge" }, ISSUE_NAMES[subject.issue ?? ""] ?? "flagged") : null;
 }
 
@@ -94,7 +98,7 @@ function cardContents(subject, extras) {
   const predicted = isNumber ? figure(Number(subject.predicted)) : subject.predicted || "no class";
   return [
     subject.picture && !subject.window ? make("img", { src: subject.picture, alt: name }) : null,
-    cardRow(name, badgeOf(subject, extras)),
+    make("div", { class: "row" }, make("a", { class: "muted", title: name }, name), badgeOf(subject, extras)),
     make(
       "div",
       { class: "row" },
@@ -118,56 +122,90 @@ function cardContents(subject, extras) {
 
 /** @type {(subject: Subject, extras: Extras, canRelabel: boolean) => Mark["action"][]} */
 function actionsFor(subject, extras, canRelabel) {
+  if (!canEdit) return [];
   if (subject.suggested_box !== undefined)
-    return subject.instance === undefined ? ["dismiss", "add"] : ["keep", "discard", "relabel", "move"];
+    return isProposal(subject) ? ["dismiss", "add"] : ["keep", "discard", "relabel", "move"];
   /** @type {Mark["action"][]} */
   const actions = extras.isTwin ? ["discard"] : ["keep", "discard"];
   return canRelabel ? [...actions, "relabel"] : actions;
 }
 
+/** @param {Mark} mark */
+const markText = ({ action, value }) =>
+  ({
+    keep: "kept",
+    discard: "discarded",
+    relabel: `now ${value}`,
+    weight: `weight ${value}`,
+    move: "moved",
+    add: "added",
+    dismiss: "dismissed",
+    restore: "",
+  })[action];
+
 /** @type {(subject: Subject, extras: Extras) => Card} */
 function makeCard(subject, extras) {
-  const chooser = labelChooser(subject);
+  const chooser = canEdit ? labelChooser(subject) : null;
   const actions = actionsFor(subject, extras, chooser !== null);
-  const isProposal = actions.includes("add");
+  const canWeigh = canEdit && subject.instance === undefined && !isProposal(subject);
   let box = subject.suggested_box ?? "";
   /** @param {string} drawn */
   const onDrawn = (drawn) => {
     box = drawn;
-    mark(isProposal ? "add" : "move");
+    mark(isProposal(subject) ? "add" : "move");
   };
-  const photo = subject.window && drawPhoto(subject, subject.suggested_box === undefined ? null : onDrawn);
+  const photo = subject.window && drawPhoto(subject, canEdit && subject.suggested_box !== undefined ? onDrawn : null);
   const buttons = actions.map((action) => make("button", { tabindex: -1 }, action));
+  const effect = make("p", { class: "effect" });
   const node = make(
     "article",
     { class: "card", tabindex: 0 },
     photo ? photo.node : null,
     cardContents(subject, extras),
+    effect,
     make("div", { class: "actions" }, chooser, buttons),
   );
 
+  let shown = "";
   const show = () => {
-    const current = marks.get(keyOf(subject));
-    if (current) node.dataset.mark = current.action;
+    const marks = marksOf(subject);
+    effect.textContent = [...marks.map(markText), effectOf(subject)].filter(Boolean).join(", ");
+    if (shown === JSON.stringify(marks)) return;
+    shown = JSON.stringify(marks);
+    /** @param {string} action */
+    const marked = (action) => marks.find((one) => one.action === action);
+    if (marks.length) node.dataset.mark = marks[marks.length - 1].action;
     else delete node.dataset.mark;
-    for (const [i, button] of buttons.entries())
-      button.setAttribute("aria-pressed", String(actions[i] === current?.action));
-    if (photo) photo.showMarked(current?.action === "move" || current?.action === "add" ? current.value : null);
-    if (!chooser || current?.action !== "relabel" || chooser.value === current.value) return;
+    for (const [i, button] of buttons.entries()) button.ariaPressed = String(Boolean(marked(actions[i])));
+    if (photo) photo.showMarked((marked("move") ?? marked("add"))?.value ?? null);
+    const label = marked("relabel")?.value;
+    if (!chooser || label === undefined || chooser.value === label) return;
     if (chooser instanceof HTMLSelectElement) listEveryClass(chooser);
-    chooser.value = current.value;
+    chooser.value = label;
   };
   /** @type {Card["mark"]} */
   const mark = (action) => {
-    if (action && (!actions.includes(action) || (action === "move" && !box))) return false;
-    if (action === "relabel" && !chooser?.value && data.label_entry !== "text") {
-      chooser?.focus();
+    if (!action) return canEdit && Boolean(unmark(subject));
+    if (!(action === "weight" ? canWeigh : actions.includes(action))) return false;
+    const label = chooser?.value ?? "";
+    /** @type {Record<string, string | undefined>} */
+    const values = {
+      relabel: label,
+      weight: $input("weight").value,
+      move: box,
+      add: `${label} ${box}`,
+      dismiss: subject.suggested_box,
+    };
+    if (values[action] === "" && !(action === "relabel" && data.label_entry === "text")) {
+      (action === "weight" ? $("weight") : chooser)?.focus();
       return false;
     }
-    const label = chooser?.value ?? "";
-    const values = { keep: "", discard: "", relabel: label, move: box, add: `${label} ${box}`, dismiss: subject.suggested_box ?? "" };
-    setMarks([[subject, action && { action, value: values[action] }]]);
+    setMarks([[subject, { action, value: values[action] ?? "" }]]);
     return true;
+  };
+  const pick = () => {
+    node.ariaSelected = node.ariaSelected === "true" ? null : "true";
+    showMarks();
   };
   for (const [i, button] of buttons.entries()) {
     button.onclick = () => {
@@ -175,7 +213,11 @@ function makeCard(subject, extras) {
       mark(actions[i] === node.dataset.mark && actions[i] !== "relabel" ? null : actions[i]);
     };
   }
-  if (chooser) chooser.onchange = () => mark(isProposal ? "add" : "relabel");
+  node.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) pick();
+    else if (/** @type {Element} */ (event.target).closest("img, a, .photo:not(.drawable)")) openDetails(subject);
+  };
+  if (chooser) chooser.onchange = () => mark(isProposal(subject) ? "add" : "relabel");
   show();
-  return { node, show, mark };
+  return { subject, node, show, mark, pick };
 }

@@ -30,20 +30,31 @@ function drawPhoto({ picture = "", window: area = [], boxes = [], sample }, onDr
         { x, y, width, height, viewBox: area.join(" ") },
         draw("image", { href: picture, x, y, width, height, preserveAspectRatio: "none" }),
         boxes.map(({ place, label, kind }) =>
-          drawBox(place, kind, draw("title", {}, `${kind === "prediction" ? "predicted" : "labelled"} ${data.classes[label]}`)),
+          drawBox(
+            place,
+            kind,
+            draw("title", {}, `${kind === "prediction" ? "predicted" : "labelled"} ${data.classes[label]}`),
+          ),
         ),
         marked,
       ),
     )
   );
   /** @type {DrawnPhoto["showMarked"]} */
-  const showMarked = (box) => {
+  const showBox = (box) => {
     const numbers = (box ?? "0 0 0 0").split(" ").slice(-4);
     for (const [i, name] of ["x", "y", "width", "height"].entries()) marked.setAttribute(name, numbers[i]);
   };
+  /** @type {string | null} */
+  let standing = null;
+  /** @type {DrawnPhoto["showMarked"]} */
+  const showMarked = (box) => {
+    standing = box;
+    showBox(box);
+  };
   /** @param {PointerEvent} event */
   const pointOf = (event) => {
-    const point = new DOMPoint(event.clientX, event.clientY).matrixTransform(node.getScreenCTM()?.inverse());
+    const point = pointIn(node, event);
     return [Math.min(Math.max(point.x, x), x + width), Math.min(Math.max(point.y, y), y + height)];
   };
   node.onpointerdown = (down) => {
@@ -56,14 +67,14 @@ function drawPhoto({ picture = "", window: area = [], boxes = [], sample }, onDr
       return place.map((value) => Math.round(10 * value) / 10);
     };
     node.setPointerCapture(down.pointerId);
-    node.onpointermove = (event) => showMarked(boxTo(event).join(" "));
+    node.onpointermove = (event) => showBox(boxTo(event).join(" "));
     node.onpointerup = (event) => {
       node.onpointermove = null;
       node.onpointerup = null;
       const box = boxTo(event);
       // A mere click is no box.
       if (Math.min(box[2], box[3]) > Math.max(1, width / 50)) onDrawn(box.join(" "));
-      else document.dispatchEvent(new Event("marked"));
+      else showBox(standing);
     };
   };
   return { node, showMarked };

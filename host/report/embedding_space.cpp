@@ -1,0 +1,90 @@
+#include "report/embedding_space.hpp"
+
+#include <sluice/functions.hpp>
+
+namespace sluice {
+
+void EmbeddingSpace::for_each(const auto& visit) const {
+  for (const auto& [split, all] : vectors_) {
+    for (size_t at = 0; at < all.size(); at += width_) {
+      if (!std::isnan(all[at])) visit(split, static_cast<int64_t>(at / width_), &all[at]);
+    }
+  }
+}
+
+void EmbeddingSpace::add(const std::string& split, const Table& rows) {
+  constexpr int64_t room = 24'000'000;
+  const Column& steps = rows.at("embedding");
+  const int64_t stored = element_count(steps.row_shape);
+  const Narrowing& narrowing =
+      narrowing_ ? *narrowing_ : narrowing_.emplace(stored, std::clamp<int64_t>(room / samples_, 16, 384));
+  width_ = narrowing.width();
+  const auto* index = rows.at("index").values<int64_t>();
+  const auto* scale = rows.at("scale").values<float>();
+  std::vector<float>& all = vectors_[split];
+  all.resize(std::max(all.size(), (*std::max_element(index, index + rows.rows) + 1) * width_), NAN);
+  for (int64_t i = 0; i < rows.rows; ++i) {
+    if (std::isfinite(scale[i]))
+      narrowing.write(steps.values<int16_t>() + (i * stored), scale[i], &all[index[i] * width_]);
+  }
+  has_changed_ = true;
+}
+
+void EmbeddingSpace::draw_map() {
+  if (!std::exchange(has_changed_, false)) return;
+  const int64_t stride = (samples_ / 5000) + 1;
+  std::vector<float> some;
+  int64_t seen = 0;
+  for_each([&](const std::string& /*split*/, int64_t /*index*/, const float* vector) {
+    if (seen++ % stride == 0) some.insert(some.end(), vector, vector + width_);
+  });
+  if (some.empty()) return;
+  const auto width = static_cast<int64_t>(width_);
+  const Tensor points = to(reshape(Tensor::copy_of(some), {-1, width}), SLUICE_FLOAT64);
+  const Tensor centred = points - mean(points, 0);
+  const Tensor directions = call_all<"aten::linalg_eigh">(call<"aten::mm">(call<"aten::t">(centred), centred))[1];
+  centre_ = to_vector<float>(mean(points, 0));
+  const std::array axes{to_vector<float>(call<"aten::select.int">(directions, 1, width - 1)),
+                        to_vector<float>(call<"aten::select.int">(directions, 1, std::max<int64_t>(width - 2, 0)))};
+  for (const auto& [split, all] : vectors_) places_[split].assign(all.size() / width_, {NAN, NAN});
+  for_each([&](const std::string& split, int64_t index, const float* vector) {
+    std::array<float, 2> place{};
+    for (size_t i = 0; i < width_; ++i) {
+      place[0] += (vector[i] - centre_[i]) * axes[0][i];
+      place[1] += (vector[i] - centre_[i]) * axes[1][i];
+    }
+    places_[split][index] = place;
+  });
+}
+
+float EmbeddingSpace::place(const std::string& split, int64_t index, int axis) const {
+  const auto own = places_.find(split);
+  return own != places_.end() && index < std::ssize(own->second) ? own->second[index].at(axis) : NAN;
+}
+
+std::vector<EmbeddingSpace::Near> EmbeddingSpace::nearest(const std::string& split, int64_t index, size_t count) const {
+  std::vector<Near> found;
+  if (std::isnan(place(split, index, 0)) || !vectors_.contains(split)) return found;
+  const float* own = &vectors_.at(split).at(index * width_);
+  for_each([&](const std::string& others_split, int64_t other, const float* vector) {
+    float product = 0;
+    float own_square = 0;
+    float square = 0;
+#pragma omp simd reduction(+ : product, own_square, square)
+    for (size_t i = 0; i < width_; ++i) {
+      const float ours = own[i] - centre_[i];
+      const float theirs = vector[i] - centre_[i];
+      product += ours * theirs;
+      own_square += ours * ours;
+      square += theirs * theirs;
+    }
+    const float likeness = product / std::max(std::sqrt(own_square) * std::sqrt(square), 1e-30F);
+    if (vector == own || (found.size() == count && likeness <= found.back().likeness)) return;
+    found.insert(std::ranges::upper_bound(found, likeness, std::greater(), &Near::likeness),
+                 {others_split, other, likeness});
+    if (found.size() > count) found.pop_back();
+  });
+  return found;
+}
+
+}  // namespace sluice

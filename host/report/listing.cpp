@@ -1,0 +1,52 @@
+#include "report/listing.hpp"
+
+#include "analysis/recorded_columns.hpp"
+#include "analysis/suspects.hpp"
+#include "data/plan.hpp"
+#include "tasks/task.hpp"
+
+namespace sluice {
+namespace {
+
+/// So that the histories behind them can go.
+void keep_only_values_of_columns(Ranking& ranking, int64_t samples) {
+  for (auto& [name, column] : ranking.columns) {
+    const auto values = std::make_shared<std::vector<float>>(samples, NAN);
+    for (const Suspect& suspect : ranking.suspects) values->at(suspect.index) = static_cast<float>(column(suspect));
+    column = [values](const Suspect& suspect) { return (*values)[suspect.index]; };
+  }
+}
+
+}  // namespace
+
+Listings unranked_listings(const std::shared_ptr<const RunReader>& run) {
+  Listings all;
+  for (const auto& [name, split] : run->catalog().splits) {
+    Listing listing{.run = run, .request = {.split = name}};
+    listing.ranking.suspects.reserve(split.size());
+    for (const int64_t index : members_of(split)) listing.ranking.suspects.push_back({.index = index});
+    listing.ranking.show_classes(run->catalog().labels);
+    all["samples/" + name] = std::make_shared<const Listing>(std::move(listing));
+  }
+  return all;
+}
+
+Listings ranked_listings(const std::shared_ptr<const RunReader>& run, bool with_embeddings) {
+  const int64_t edit_entries = EditLog(run->folder()).count();
+  Listings all;
+  for (const auto& [name, split] : run->catalog().splits) {
+    for (const bool of_instances : {false, true}) {
+      const RankingRequest request{.of_instances = of_instances, .split = name, .with_embeddings = with_embeddings};
+      if (of_instances &&
+          (!run->catalog().labels.task().has_instances() || run->rows().layout(table_of(request)).rows == 0))
+        continue;
+      Ranking ranking = find_suspects(*run, request);
+      if (!of_instances) keep_only_values_of_columns(ranking, split.count);
+      all[table_of(request)] =
+          std::make_shared<const Listing>(Listing{run, request, std::move(ranking), true, edit_entries});
+    }
+  }
+  return all;
+}
+
+}  // namespace sluice

@@ -1,0 +1,121 @@
+// What the page gets of a RunView, besides its cards.
+#include "analysis/recorded_columns.hpp"
+#include "report/duplicate_lists.hpp"
+#include "report/grid_charts.hpp"
+#include "report/numbers.hpp"
+#include "report/run_view.hpp"
+#include "run/command_log.hpp"
+#include "run/label_version.hpp"
+
+namespace sluice {
+namespace {
+
+Json accuracy_by_epoch(const Histories& histories) {
+  Json points = Json::array();
+  for (const auto& [number, epoch] : histories.epochs()) {
+    if (epoch.labelled > 0) points.push_back({epoch.last_step, rounded(epoch.right / epoch.labelled)});
+  }
+  return points;
+}
+
+}  // namespace
+
+Json RunView::state() const {
+  const CommandLog log(folder_);
+  const std::vector<Outcome> outcomes = log.outcomes();
+  Json commands = Json::array();
+  for (const Outcome& outcome : outcomes) commands.push_back(as_json(outcome));
+  for (int64_t entry = std::ssize(outcomes) + 1, last = log.count(entry - 1); entry <= last; ++entry)
+    commands.push_back(
+        {{"entry", entry}, {"command", log.read(entry).spelt()}, {"step", nullptr}, {"is_waiting", is_live_}});
+  return {{"is_live", is_live_},
+          {"is_paused", is_live_ && is_paused_by(outcomes, run_->attempts().back().number)},
+          {"is_recorded", run_->catalog().is_recorded},
+          {"steps", curves().last_step() + 1},
+          {"epoch", curves().last_epoch()},
+          {"lr", rounded(curves().latest("lr"))},
+          {"commands", commands},
+          {"edits", edits_.recent()}};
+}
+
+std::vector<std::string> RunView::notes() {
+  const Catalog& catalog = run_->catalog();
+  previews();
+  std::vector<std::string> all = preview_notes_;
+  const bool has_rows = curves().last_step() >= 0;
+  const Listing& training = *listing("samples/train");
+  if (has_rows && !training.ranking.missing_signal.empty())
+    all.push_back(text("To find wrong labels, record the signal \"", training.ranking.missing_signal, "\"."));
+  if (!is_live_ && !training.ranking.no_verdict.empty())
+    all.push_back(text("No verdict: ", training.ranking.no_verdict, '.'));
+  if (!training.request.with_embeddings)
+    all.emplace_back("To save memory, these flags do without the embeddings. Those of sluice suspects are better.");
+  if (const Json summary = run_->summary(); !is_live_ && summary.contains("val") && catalog.splits.contains("val")) {
+    const LabelVersion now = label_version(edits_.of("val"), catalog.splits.at("val"),
+                                           run_->fingerprints()[catalog.dataset_of("val")].changed_at);
+    if (now != validation_labels_in(summary)) {
+      all.push_back(text("The validation set has been edited since its figures were measured, and now has ",
+                         describe(now), ". For figures on those, run sluice predict, or train on."));
+    }
+  }
+  if (has_rows && catalog.labels.task().label_entry(catalog.labels) == LabelEntry::number &&
+      !rows_->has_columns("samples/train", {"prediction"}))
+    all.emplace_back("To see each sample's prediction, record the signal \"regression\".");
+  if (const size_t columns = single_number_columns(rows_->layout("samples/train")).size();
+      columns > Histories::most_columns)
+    all.push_back(text("For ", columns - Histories::most_columns, " more columns, use sluice suspects --score."));
+  return all;
+}
+
+Json RunView::overview() {
+  const Catalog& catalog = run_->catalog();
+  const LabelEntry entry = catalog.labels.task().label_entry(catalog.labels);
+  const Json summary = run_->summary();
+  std::vector<std::string> metrics = curves().names();
+  const size_t metric_count = metrics.size();
+  metrics.resize(std::min(metric_count, Curves::most));
+  std::vector<std::string> measured = tables_.validation.names();
+  measured.resize(std::min(measured.size(), Curves::most));
+  Json all{{"name", fs::canonical(folder_.path).filename()},
+           {"config", run_->attempts().back().config},
+           {"classes", catalog.labels.classes},
+           {"label_entry", std::array{"impossible", "one_class", "number", "text"}.at(static_cast<size_t>(entry))},
+           {"has_boxes", catalog.labels.task().has_boxes()},
+           {"summary", summary},
+           {"state", state()},
+           {"measured_on", summary.contains("val") ? describe(validation_labels_in(summary)) : ""},
+           {"has_own_validation_set", catalog.has_own_validation_set()},
+           {"samples", catalog.train().size()},
+           {"edit_entries", edits_.entries()},
+           {"notes", notes()},
+           {"curves", {{"train", curves().as_json(metrics)}, {"val", tables_.validation.as_json(measured)}}},
+           {"curves_left_out", metric_count - metrics.size()},
+           {"confusion", nullptr},
+           {"lists", Json::array()}};
+  for (const char* table : {"instances/train", "samples/train", "instances/val", "samples/val"}) {
+    if (listings_.contains(table)) all["lists"].push_back(grid(*listing(table)).describe());
+  }
+  if (entry != LabelEntry::one_class) return all;
+  all["curves"]["train"].push_back({{"name", "accuracy"}, {"points", accuracy_by_epoch(histories("samples/train"))}});
+  for (const char* table : {"samples/val", "samples/train"}) {
+    if (all["confusion"].is_null() && listings_.contains(table))
+      all["confusion"] = confusion_matrix(grid(*listing(table)));
+  }
+  return all;
+}
+
+Json RunView::maps() {
+  const Grid training = grid(*listing("samples/train"));
+  const Ranking& ranking = training.listing().ranking;
+  const bool has_data_map = ranking.column("variability") != nullptr && ranking.column("confidence") != nullptr;
+  return {{"data", has_data_map ? scatter(training, "variability", "confidence") : Json::array()},
+          {"embeddings", scatter(training, "map_x", "map_y")}};
+}
+
+Json RunView::duplicate_lists() {
+  constexpr size_t most_bytes = 3'600'000;
+  if (!duplicates_) return nullptr;
+  return sluice::duplicate_lists(run_->catalog(), edits_, *duplicates_, previews(), most_bytes);
+}
+
+}  // namespace sluice

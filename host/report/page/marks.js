@@ -1,0 +1,167 @@
+// The reader's marks. A server logs each at once as an edit; a report gathers them into an edits file.
+
+/**
+ * @typedef {object} Deed Something that can be undone.
+ * @property {number} count
+ * @property {number} [entry] In the run's log.
+ * @property {Map<string, Marked | undefined>} before
+ */
+/** @typedef {{ subject: Subject, marks: Mark[], entry?: number }} Marked */
+
+/** @param {Subject} subject */
+const keyOf = (subject) =>
+  JSON.stringify([subject.split, subject.sample, subject.instance ?? subject.suggested_box ?? ""]);
+/** @param {Subject} subject A box that the model proposes, and that has no label yet. */
+const isProposal = (subject) => subject.suggested_box !== undefined && subject.instance === undefined;
+/** @param {Subject} subject */
+const classOf = (subject) => (isProposal(subject) ? (subject.suggested ?? -1) : subject.label);
+
+/**
+ * What has been marked since the cards were made.
+ * @type {Map<string, Marked>}
+ */
+const marked = new Map();
+/** @type {Deed[]} */
+const deeds = [];
+
+/** @type {(subject: Subject) => Mark[]} */
+function marksOf(subject) {
+  const known = marked.get(keyOf(subject))?.marks ?? subject.edit?.marks;
+  if (known) return known;
+  return subject.discarded || subject.kept ? [{ action: subject.discarded ? "discard" : "keep", value: "" }] : [];
+}
+
+/** @param {Subject} subject */
+function effectOf(subject) {
+  const own = marked.get(keyOf(subject));
+  if (!own) return subject.edit ? whenEdited(subject.edit.step ?? stepOf(subject.edit.entry)) : "";
+  return own.entry && own.marks.length ? whenEdited(stepOf(own.entry)) : "";
+}
+
+/**
+ * The page is told of the latest entries only, and those before them took effect no later.
+ * @param {number} entry
+ */
+const stepOf = (entry) => data.state.edits.find((edit) => edit.entry >= entry)?.step ?? null;
+
+const storageKey = () =>
+  `sluice ${location.pathname} ${data.summary.steps} ${data.summary.cost?.training_seconds} ${data.edit_entries}`;
+
+// A report's marks outlive a reload wherever the browser lets a local page store them.
+function recallMarks() {
+  try {
+    for (const [key, own] of JSON.parse(localStorage.getItem(storageKey()) ?? "[]"))
+      if (own.marks) marked.set(key, own);
+  } catch {
+    // They then last only as long as the page.
+  }
+}
+
+function announceMarks() {
+  try {
+    if (!isServed) localStorage.setItem(storageKey(), JSON.stringify([...marked]));
+  } catch {
+    // As above.
+  }
+  document.dispatchEvent(new Event("marked"));
+}
+
+/** @type {(subject: Subject, mark: Mark) => Record<string, string>[]} */
+function editsFor({ sample, instance = "", split, discarded }, mark) {
+  const edit = { sample, instance, split, ...mark };
+  return discarded && mark.action === "relabel" && !instance
+    ? [{ ...edit, action: "restore", value: "" }, edit]
+    : [edit];
+}
+
+/**
+ * In the log a label, a weight and a place add up. In a report, each mark takes the place of the last.
+ * @type {(subject: Subject, mark: Mark) => Mark[]}
+ */
+function marksAfter(subject, mark) {
+  if (mark.action === "restore") return [];
+  const lasts = (/** @type {Mark} */ { action }) =>
+    action !== mark.action && (["relabel", "weight", "move"].includes(action) || mark.action === "weight");
+  return isServed ? [...marksOf(subject).filter(lasts), mark] : [mark];
+}
+
+/** @param {[Subject, Mark][]} changes */
+const setMarks = (changes) =>
+  inTurn(async () => {
+    const edits = changes.flatMap(([subject, mark]) =>
+      editsFor({ ...subject, discarded: marksOf(subject).some(({ action }) => action === "discard") }, mark),
+    );
+    const entry = isServed ? (await ask("edit", { edits })).entry : undefined;
+    const before = new Map(changes.map(([subject]) => [keyOf(subject), marked.get(keyOf(subject))]));
+    deeds.push({ count: changes.length, entry, before });
+    for (const [subject, mark] of changes) {
+      const { split, sample, index, instance, label, discarded, kept } = subject;
+      const bare = { split, sample, index, instance, label, discarded, kept };
+      marked.set(keyOf(subject), { subject: bare, marks: marksAfter(subject, mark), entry });
+    }
+    announceMarks();
+  });
+
+/**
+ * For all that the server has listed, whether or not the page has it.
+ * @type {(selection: number, mark: { action: string, value: string }) => Promise<void>}
+ */
+const markSelection = (selection, mark) =>
+  inTurn(async () => {
+    deeds.push({ ...(await ask("edit", { selection, ...mark })), before: new Map() });
+    await reloadCards();
+  });
+
+/** @param {Deed} deed */
+async function undo(deed) {
+  if (deed.entry) await ask("undo", { entry: deed.entry });
+  deeds.splice(deeds.indexOf(deed), 1);
+  for (const [key, own] of deed.before) {
+    if (own) marked.set(key, own);
+    else marked.delete(key);
+  }
+  if (isServed) await reloadCards();
+  announceMarks();
+}
+
+const undoLast = () => inTurn(async () => deeds.length && (await undo(deeds[deeds.length - 1])));
+
+/** @param {Subject} subject */
+const unmark = (subject) =>
+  inTurn(async () => {
+    const key = keyOf(subject);
+    const last = [...deeds].reverse().find((deed) => deed.before.has(key));
+    if (!isServed) {
+      marked.delete(key);
+      if (last?.count === 1) deeds.splice(deeds.indexOf(last), 1);
+      announceMarks();
+    } else if (last?.count === 1) {
+      await undo(last);
+    } else if (marksOf(subject).length && !isProposal(subject)) {
+      setMarks([[subject, { action: "restore", value: "" }]]);
+    }
+  });
+
+const pendingEdits = () =>
+  [...marked.values()].flatMap(({ subject, marks }) => marks.flatMap((mark) => editsFor(subject, mark)));
+
+/**
+ * An apostrophe keeps a spreadsheet from running the cell as a formula. `sluice curate` takes it off again.
+ * @param {string} text
+ */
+function csvCell(text) {
+  const safe = /^[' ]*[=+\-@\t\r]/.test(text) && !/^-[0-9.]+$/.test(text) ? `'${text}` : text;
+  return /[",;\t\r\n]|^\s|\s$/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
+}
+
+function download() {
+  const header = ["sample", "action", "value"];
+  if (data.lists.some((list) => list.kind === "instances")) header.push("instance");
+  if (data.has_own_validation_set) header.push("split");
+  const rows = [header, ...pendingEdits().map((edit) => header.map((name) => edit[name]))];
+  const file = new Blob(
+    rows.map((row) => `${row.map(csvCell).join(",")}\n`),
+    { type: "text/csv" },
+  );
+  make("a", { href: URL.createObjectURL(file), download: "edits.csv" }).click();
+}

@@ -1,0 +1,31 @@
+// A log whose entries are numbered files, from 1, that never change. Any number of processes may append at once.
+#pragma once
+
+#include "files/json.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+
+struct NumberedFiles {
+  fs::path folder;
+
+  fs::path file(int64_t entry) const { return folder / (padded(entry, 6) + ".json"); }
+
+  /// `known` entries are taken to exist.
+  int64_t count(int64_t known = 0) const {
+    while (fs::exists(file(known + 1))) ++known;
+    return known;
+  }
+
+  /// Returns the new entry's number, which is above `known`.
+  int64_t append(const Json& contents, int64_t known) const {
+    make_folder(folder);
+    for (int64_t entry = known + 1;; ++entry) {
+      PendingFile pending(file(entry));
+      pending.write(dump(contents) + '\n');
+      if (pending.seal_if_new()) return entry;
+    }
+  }
+};
+
+}  // namespace sluice

@@ -1,0 +1,102 @@
+// The parts of StoredRows that read only some of a table's rows.
+#include <ranges>
+
+#include "run/stored_rows.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t all_ranks = -1;
+
+int64_t rows_in(const Segments& segments, const std::string& table) {
+  TableLayout layout;
+  add_layout(layout, segments, table);
+  return layout.rows;
+}
+
+int64_t rank_of(const Segments& segments) {
+  const std::optional<SegmentName> name = SegmentName::parse(segments.front().path());
+  return name ? name->rank : all_ranks;
+}
+
+/// The first of a rank's rows from that step on.
+int64_t first_row_from(int64_t step, const Segments& segments, const std::string& table) {
+  const auto is_earlier = [&](int64_t row) {
+    SegmentCursor cursor(segments, table);
+    cursor.skip(row);
+    return cursor.next({{"step", SLUICE_INT64, {}}}, 1).columns[0].values<int64_t>()[0] < step;
+  };
+  int64_t low = 0;
+  for (int64_t high = rows_in(segments, table); low < high;) {
+    const int64_t middle = low + ((high - low) / 2);
+    if (is_earlier(middle)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+}  // namespace
+
+bool StoredRows::scan_after(RowMark& mark, const std::string& table, const std::vector<std::string>& only,
+                            const Visit& visit) const {
+  // Each is only ever added to. One without segments is what a resume has kept of several ranks' rows.
+  struct Strand {
+    const Segments* segments;
+    int64_t rows;
+  };
+  std::map<std::pair<int64_t, int64_t>, Strand> streams;
+  const std::vector<int64_t> valid = valid_rows(table);
+  auto rows = valid.begin();
+  for (const auto& [number, attempt] : attempts_) {
+    const int64_t counting = *rows++;
+    int64_t written = 0;
+    for (const Segments& segments : attempt.ranks) written += rows_in(segments, table);
+    if (counting < written && attempt.ranks.size() > 1) {
+      streams[{number, all_ranks}] = {nullptr, counting};
+      continue;
+    }
+    for (const Segments& segments : attempt.ranks)
+      streams[{number, rank_of(segments)}] = {&segments, std::min(counting, rows_in(segments, table))};
+  }
+
+  // Merging leaves the rows of a single rank in their order.
+  if (const std::pair merged(mark.last_attempt, all_ranks); streams.contains(merged) && with_several_ranks_.empty()) {
+    int64_t read = 0;
+    for (const auto& [stream, count] : mark.rows) read += count;
+    mark.rows = {{merged, read}};
+  }
+  for (const auto& [stream, read] : mark.rows) {
+    if (read > 0 && (!streams.contains(stream) || read > streams[stream].rows)) return false;
+  }
+  const std::vector<ColumnType> columns = columns_for(table, only);
+  for (const auto& [key, stream] : streams) {
+    const int64_t read = std::exchange(mark.rows[key], stream.rows);
+    if (stream.segments != nullptr) {
+      scan_rows(*stream.segments, table, columns, {read, stream.rows}, visit);
+    } else if (read == 0) {
+      scan_attempt(attempts_.at(key.first), table, columns, stream.rows, visit);
+    }
+  }
+  mark.last_attempt = attempts_.empty() ? 0 : attempts_.rbegin()->first;
+  return true;
+}
+
+void StoredRows::scan_step(int64_t step, const std::string& table, const std::vector<std::string>& only,
+                           const Visit& visit) const {
+  const std::vector<ColumnType> columns = columns_for(table, only);
+  // A step that was trained again counts in its last attempt.
+  for (const auto& [number, attempt] : attempts_ | std::views::reverse) {
+    bool has_it = false;
+    for (const Segments& segments : attempt.ranks) {
+      const std::pair range(first_row_from(step, segments, table), first_row_from(step + 1, segments, table));
+      scan_rows(segments, table, columns, range, visit);
+      has_it |= range.first < range.second;
+    }
+    if (has_it) return;
+  }
+}
+
+}  // namespace sluice

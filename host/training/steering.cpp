@@ -1,0 +1,70 @@
+#include "training/steering.hpp"
+
+#include "training/schedule.hpp"
+
+namespace sluice {
+
+Steering::Steering(const Settings& settings, const RunFolder& folder, Ranks& ranks, int64_t stale)
+    : settings_(settings), log_(folder), ranks_(ranks) {
+  for (const Attempt& attempt : read_attempts(folder.attempts())) {
+    attempt_ = attempt.number;
+    const auto sets_rate = [](const Json& change) { return change["key"] == "optimizer.lr"; };
+    if (std::any_of(attempt.changes.begin(), attempt.changes.end(), sets_rate))
+      first_attempt_with_this_rate_ = attempt_;
+  }
+  share([&](std::vector<Outcome>& all) {
+    all = log_.outcomes();
+    if (std::ssize(all) >= stale) return;
+    for (int64_t entry = std::ssize(all) + 1; entry <= stale; ++entry) {
+      all.push_back({.entry = entry, .command = log_.read(entry), .attempt = attempt_});
+      warn("the command ", all.back().command.spelt(), " came too late for the last attempt, and is not carried out");
+    }
+    log_.record(all);
+  });
+}
+
+void Steering::share(const std::function<void(std::vector<Outcome>&)>& add) {
+  const std::string added = ranks_.on_leader([&] {
+    std::vector<Outcome> own;
+    add(own);
+    Json all = Json::array();
+    for (const Outcome& outcome : own) all.push_back(as_json(outcome));
+    return dump(all);
+  });
+  for (const Json& outcome : Json::parse(added)) outcomes_.push_back(outcome_from(outcome));
+}
+
+bool Steering::take_up_commands(const Position& at) {
+  const int64_t known = std::ssize(outcomes_);
+  share([&](std::vector<Outcome>& added) {
+    const double scheduled = sluice::learning_rate(settings_.schedule, at, settings_.optimizer.lr);
+    for (int64_t entry = known + 1, last = log_.count(known); entry <= last; ++entry)
+      added.push_back({entry, log_.read(entry), attempt_, at.step, scheduled});
+  });
+  bool wants_checkpoint = false;
+  for (const Outcome& outcome : std::span(outcomes_).subspan(known)) {
+    using enum Command::Kind;
+    info("the command ", outcome.command.spelt(), " takes effect at step ", at.step);
+    has_to_stop_ |= outcome.command.kind == stop;
+    wants_checkpoint |= outcome.command.kind == checkpoint || outcome.command.kind == pause;
+  }
+  return wants_checkpoint;
+}
+
+void Steering::acknowledge() const {
+  if (ranks_.leads()) log_.record(outcomes_);
+}
+
+/// A new rate holds at its step, and the schedule goes on from there in proportion. A resume that comes by that step
+/// again does the same, unless it has been given another optimizer.lr.
+double Steering::learning_rate(const Position& at, double lr) const {
+  const double scheduled = sluice::learning_rate(settings_.schedule, at, lr);
+  for (const Outcome& outcome : outcomes_ | std::views::reverse) {
+    const bool holds = outcome.step && *outcome.step <= at.step && outcome.attempt >= first_attempt_with_this_rate_;
+    if (holds && outcome.command.kind == Command::Kind::lr)
+      return outcome.command.lr * (outcome.scheduled_lr > 0 ? scheduled / outcome.scheduled_lr : 1);
+  }
+  return scheduled;
+}
+
+}  // namespace sluice
