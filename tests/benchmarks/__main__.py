@@ -13,6 +13,7 @@ BENCHMARKS = {
     "labels": ["suspects", "curation", "scale"],
     "mistakes": ["mistakes", "leaks", "copies"],
     "detection": ["detector", "box_errors"],
+    "serving": ["serve", "watched"],
 }
 MODULES = {name: module for module, names in BENCHMARKS.items() for name in names}
 

@@ -1,5 +1,6 @@
 """sluice serve: its guards, its routes, and its page in a real Chromium."""
 
+import json
 import os
 import signal
 import subprocess
@@ -87,7 +88,7 @@ def test_read_only_refuses_edits_and_commands(points, visit):
 def test_lists_agree_with_the_recorded_rows(served):
     done, server = served
     rows = done.rows()
-    last = rows.query("epoch == 3").set_index("index").sort_index()
+    last = rows.query("epoch == 3").set_index("sample").sort_index()
     assert names(server.cards()) == table("suspects", done.out)["sample"].tolist()
     assert (np.diff(last.loss[names(server.cards(sort="last loss", lowest=True))]) >= 0).all()
     ranged = server.cards(ranges=[{"column": "last loss", "from": 0.5}])
@@ -98,10 +99,10 @@ def test_lists_agree_with_the_recorded_rows(served):
             server.cards(label=label, prediction=prediction)["total"] == confusion["rows"][label]["counts"][prediction]
         )
     assert sum(row["counts"][i] for i, row in enumerate(confusion["rows"])) == (last.label == last.prediction).sum()
-    assert names(server.cards(step=20)) == rows.query("step == 20").sort_values("loss")["index"].tolist()[::-1]
+    assert names(server.cards(step=20)) == rows.query("step == 20").sort_values("loss")["sample"].tolist()[::-1]
     server.overview_when(lambda overview: overview["versions"]["duplicates"] > 0)
     first = server.ask("sample", split="train", index=0)
-    assert first["card"]["trails"]["loss"] == pytest.approx(rows.query("index == 0").loss.tolist(), rel=1e-3)
+    assert first["card"]["trails"]["loss"] == pytest.approx(rows.query("sample == 0").loss.tolist(), rel=1e-3)
     assert [card["sample"] for card in first["duplicates"]] == ["1"]
     assert "1" in [card["sample"] for card in first["neighbours"]]
 
@@ -171,8 +172,9 @@ def test_an_edit_in_the_page_changes_what_a_live_run_trains_on(points, visit, wa
             page = visit(server)
             page.click("#pause")
             page.wait_for_selector("#status:text-is('paused')")
-            page.wait_for_selector(".card:has-text('now'), .card svg")
-            page.locator(".card").first.focus()
+            page.wait_for_selector(".card svg")
+            page.locator(".card").first.focus()  # from here on, the list keeps its order
+            page.wait_for_timeout(300)
             gone, relabelled, weighted, spared = (int(name) for name in page.locator(".card a").all_inner_texts()[:4])
             page.locator(".card select").nth(1).focus()
             page.locator(".card select").nth(1).select_option("plain")
@@ -194,10 +196,16 @@ def test_an_edit_in_the_page_changes_what_a_live_run_trains_on(points, visit, wa
     finally:
         process.kill()
     later = live.rows().query(f"step >= {step}")
-    assert set(later["index"]) == set(range(120)) - {gone}
-    assert set(later.query(f"index == {relabelled}").label) == {sorted(CLASSES).index("plain")}
-    weights = table("export", live.out, "--table", "labels").set_index("sample").weight
-    assert (weights[weighted], weights[spared]) == (0.5, 1)
+    assert set(later["sample"]) == set(range(120)) - {gone}
+    assert set(later.query(f"sample == {relabelled}").label) == {CLASSES.index("plain")}
+    logged = [edit for file in sorted(live.out.glob("edits/0*")) for edit in json.loads(file.read_text())["edits"]]
+    assert [(int(edit["sample"]), edit["action"]) for edit in logged] == [
+        (relabelled, "relabel"),
+        (gone, "discard"),
+        (weighted, "weight"),
+        (spared, "discard"),
+        (spared, "restore"),
+    ]
 
 
 def test_choosing_in_a_chart_narrows_the_grid(served, visit):
@@ -205,7 +213,7 @@ def test_choosing_in_a_chart_narrows_the_grid(served, visit):
     page = visit(server)
 
     def shown_after_choosing():
-        page.wait_for_function("!document.querySelector('#shown').textContent.startsWith('120 ')")
+        page.wait_for_selector("#shown:not(:has-text('120 shown'))")
         found = [int(name) for name in page.locator(".card a").all_inner_texts()]
         page.click(".chip")
         page.wait_for_selector("#shown:has-text('120 shown')")
@@ -213,7 +221,7 @@ def test_choosing_in_a_chart_narrows_the_grid(served, visit):
 
     page.locator("#loss svg").click()
     step = page.inner_text(".chip").split()[1]
-    assert set(shown_after_choosing()) == set(done.rows().query(f"step == {step}")["index"])
+    assert set(shown_after_choosing()) == set(done.rows().query(f"step == {step}")["sample"])
     cell = page.locator("#confusion td").first
     cell.click()
     assert len(shown_after_choosing()) == int(cell.inner_text())
@@ -232,7 +240,7 @@ def test_choosing_in_a_chart_narrows_the_grid(served, visit):
 
 def test_two_runs_are_compared(points, visit):
     runs = [points(epochs=epochs).train() for epochs in (6, 1)]
-    ours, theirs = (one.rows().groupby("index").loss.last() for one in runs)
+    ours, theirs = (one.rows().groupby("sample").loss.last() for one in runs)
     with Server(*(one.out for one in runs)) as server:
         page = visit(server)
         assert "epochs\t6\t1" in page.inner_text("#compare")
