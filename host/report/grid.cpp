@@ -82,9 +82,9 @@ bool Grid::is_edited(const Suspect& suspect) const {
 }
 
 bool Grid::is_flagged(const Suspect& suspect) const {
-  return suspect.flagged && !is_discarded(suspect) && !is_kept(suspect) &&
-         !(last_entry(suspect) > listing_.edit_entries && is_edited(suspect) &&
-           !curation_.weights.contains(suspect.index));
+  if (!suspect.flagged || is_discarded(suspect) || is_kept(suspect)) return false;
+  return last_entry(suspect) <= listing_.edit_entries || !is_edited(suspect) ||
+         curation_.weights.contains(suspect.index);
 }
 
 std::string Grid::detail(const Suspect& suspect, std::string_view name) const {

@@ -10,8 +10,7 @@ const std::vector<std::string> command_names{"pause", "resume", "checkpoint", "s
 Command Command::parse(const std::string& typed) {
   if (typed.starts_with("lr=")) {
     const double lr = require_number(typed.substr(3), "the learning rate");
-    if (!(lr > 0 && std::isfinite(lr)))
-      throw BadInput("the learning rate must be above 0; to hold training, use pause");
+    if (lr <= 0 || !std::isfinite(lr)) throw BadInput("the learning rate must be above 0; to hold training, use pause");
     return {Kind::lr, lr};
   }
   const auto found = std::ranges::find(command_names, typed);
@@ -81,8 +80,7 @@ int64_t send_command(const RunReader& run, const Command& command) {
   if (run.catalog().is_recorded)
     throw BadInput(place, ": was recorded from a loop of your own, which Sluice cannot steer");
   if (!run.is_live()) {
-    throw BadInput(place, ": is not live, so it takes no commands; go on with sluice train --resume",
-                   command.kind == Command::Kind::lr ? text(" --set optimizer.lr=", command.lr) : "");
+    throw BadInput(place, ": is not live, so it takes no commands; go on with sluice train --resume");
   }
   return CommandLog(run.folder()).append(command);
 }

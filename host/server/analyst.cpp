@@ -12,7 +12,7 @@ namespace sluice {
 namespace {
 
 /// Past these, the server's memory would depend on the embeddings and not on the number of samples.
-constexpr int64_t most_embedded_values = 40'000'000;
+constexpr int64_t most_embedded_values = 60'000'000;
 constexpr int64_t most_samples_to_compare = 200'000;
 
 /// What an analysis went by. It is done again only when that has changed, since it reads every row.

@@ -38,7 +38,8 @@ std::vector<Condition> conditions_of(const Grid& grid, const Json& query) {
   if (given("search")) {
     const SplitCatalog& split = grid.listing().run->catalog().splits.at(grid.listing().request.split);
     all.emplace_back([&split, part = query["search"].get<std::string>()](const Suspect& suspect) {
-      return split.ids.empty() ? text(suspect.index) == part : split.ids[suspect.index].find(part) != std::string::npos;
+      return (split.ids.empty() ? std::to_string(suspect.index) : split.ids[suspect.index]).find(part) !=
+             std::string::npos;
     });
   }
   const Json ranges = query.value("ranges", Json::array());

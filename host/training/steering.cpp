@@ -21,6 +21,10 @@ Steering::Steering(const Settings& settings, const RunFolder& folder, Ranks& ran
     }
     log_.record(all);
   });
+  if (const Outcome* last = rate_command_at(INT64_MAX)) {
+    info("the command ", last->command.spelt(), " holds from step ", *last->step, " in the place of optimizer.lr, ",
+         settings.optimizer.lr, "; change it with sluice control, or resume with another optimizer.lr");
+  }
 }
 
 void Steering::share(const std::function<void(std::vector<Outcome>&)>& add) {
@@ -55,16 +59,21 @@ void Steering::acknowledge() const {
   if (ranks_.leads()) log_.record(outcomes_);
 }
 
-/// A new rate holds at its step, and the schedule goes on from there in proportion. A resume that comes by that step
-/// again does the same, unless it has been given another optimizer.lr.
+/// A resume that comes by a command's step again does the same, unless it has been given another optimizer.lr.
+const Outcome* Steering::rate_command_at(int64_t step) const {
+  for (const Outcome& outcome : outcomes_ | std::views::reverse) {
+    const bool holds = outcome.step && *outcome.step <= step && outcome.attempt >= first_attempt_with_this_rate_;
+    if (holds && outcome.command.kind == Command::Kind::lr) return &outcome;
+  }
+  return nullptr;
+}
+
+/// The schedule lowers a commanded rate in proportion. It never raises it, as a warm-up would without bound.
 double Steering::learning_rate(const Position& at, double lr) const {
   const double scheduled = sluice::learning_rate(settings_.schedule, at, lr);
-  for (const Outcome& outcome : outcomes_ | std::views::reverse) {
-    const bool holds = outcome.step && *outcome.step <= at.step && outcome.attempt >= first_attempt_with_this_rate_;
-    if (holds && outcome.command.kind == Command::Kind::lr)
-      return outcome.command.lr * (outcome.scheduled_lr > 0 ? scheduled / outcome.scheduled_lr : 1);
-  }
-  return scheduled;
+  const Outcome* last = rate_command_at(at.step);
+  if (last == nullptr) return scheduled;
+  return last->command.lr * (scheduled < last->scheduled_lr ? scheduled / last->scheduled_lr : 1);
 }
 
 }  // namespace sluice

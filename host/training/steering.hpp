@@ -26,6 +26,7 @@ class Steering {
   double learning_rate(const Position& at, double lr) const;
 
  private:
+  const Outcome* rate_command_at(int64_t step) const;
   /// Gives every rank the outcomes that the leader has added to those that they know.
   void share(const std::function<void(std::vector<Outcome>&)>& add);
 

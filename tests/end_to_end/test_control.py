@@ -63,6 +63,17 @@ def test_commands_take_effect_at_one_step_and_a_resume_repeats_them(job, start, 
     again.assert_same_as(steered)
 
 
+def test_a_warm_up_does_not_raise_a_commanded_rate_and_a_resume_names_it(job, start, wait_until):
+    warming = job(**ENDLESS, schedule={"warmup_steps": 10**5})
+    process = start(warming)
+    step = control(warming, "lr=0.002")
+    wait_until(lambda: warming.rows("metrics").step.max() > step + 3)
+    stopped = control(warming, "stop")
+    process.wait()
+    assert "lr=0.002 holds" in warming.train("--resume", "--set", f"max_steps={stopped + 2}").log
+    assert warming.rows("metrics").lr[step:].tolist() == pytest.approx([0.002] * (stopped + 2 - step))
+
+
 def test_a_run_that_is_not_live_says_so(job, start):
     killed = job(**ENDLESS)
     process = start(killed)

@@ -187,7 +187,8 @@ def test_an_edit_in_the_page_changes_what_a_live_run_trains_on(points, visit, wa
             effect = page.wait_for_selector(".effect:has-text('discarded, from step')").inner_text()
             step = int(effect.split()[-1].replace(",", ""))
             server.overview_when(lambda overview: overview["state"]["steps"] > step + 60)
-            page.dblclick("#stop")
+            page.click("#stop")
+            page.click("#stop", delay=500)
             page.wait_for_selector("#status:text-is('stopped')")
             assert "lr=0.001" in page.inner_text("#activity")
             assert set(page.locator(".card b").all_inner_texts()) <= set(CLASSES)
@@ -235,6 +236,23 @@ def test_choosing_in_a_chart_narrows_the_grid(served, visit):
     page.locator(".card").first.focus()
     page.keyboard.press("Enter")
     page.wait_for_selector("#neighbours .card")
+    page.close()
+
+
+def test_picks_outlast_an_action_and_undo_on_one_of_them_keeps_its_earlier_edit(served, visit):
+    _, server = served
+    page = visit(server)
+    page.locator(".card").first.focus()
+    for key in ("r", "Space", "ArrowLeft", "Space"):
+        page.keyboard.press(key)
+    page.click("#weight-all")
+    page.click("#discard-all")
+    page.wait_for_selector(".card[data-mark=discard]")
+    page.locator(".card").first.focus()
+    page.keyboard.press("u")
+    page.wait_for_selector(".card[data-mark=weight]")
+    marks = [[mark["action"] for mark in card["edit"]["marks"]] for card in server.cards(state="edited")["cards"]]
+    assert sorted(marks) == [["weight", "discard"], ["weight", "relabel"]]
     page.close()
 
 

@@ -78,7 +78,7 @@ const cardRow = (left, right) =>
 
 /** @param {[string, string]} field */
 const fieldRow = ([name, value]) =>
-  value.length > 28
+  value.length > 28 || (value.length > 16 && value.split(" ").length > 3)
     ? make("p", { class: "passage" }, make("span", { class: "muted" }, name), value)
     : cardRow(name, make("span", { title: value }, value));
 
@@ -169,6 +169,7 @@ function makeCard(subject, extras) {
   let shown = "";
   const show = () => {
     const marks = marksOf(subject);
+    node.ariaSelected = picks.has(keyOf(subject)) ? "true" : null;
     effect.textContent = [...marks.map(markText), effectOf(subject)].filter(Boolean).join(", ");
     if (shown === JSON.stringify(marks)) return;
     shown = JSON.stringify(marks);
@@ -204,7 +205,7 @@ function makeCard(subject, extras) {
     return true;
   };
   const pick = () => {
-    node.ariaSelected = node.ariaSelected === "true" ? null : "true";
+    if (!dialog.open && !picks.delete(keyOf(subject))) picks.add(keyOf(subject));
     showMarks();
   };
   for (const [i, button] of buttons.entries()) {

@@ -1,10 +1,16 @@
 // Two runs side by side: their figures, their configs, and how their samples fared.
 
 /** @type {(value: unknown, path?: string) => [string, string][]} */
-const settingsIn = (value, path = "") =>
-  value && typeof value === "object" && !Array.isArray(value)
-    ? Object.entries(value).flatMap(([key, inner]) => settingsIn(inner, path ? `${path}.${key}` : key))
-    : [[path, typeof value === "string" ? value : JSON.stringify(value)]];
+function settingsIn(value, path = "") {
+  if (Array.isArray(value) && value.length && value.every((one) => one?.plugin)) {
+    /** @type {[string, string]} */
+    const names = [path, value.map(({ plugin }) => plugin).join(", ")];
+    return [names, ...value.flatMap(({ plugin, ...options }) => settingsIn(options, `${path}.${plugin}`))];
+  }
+  if (value && typeof value === "object" && !Array.isArray(value))
+    return Object.entries(value).flatMap(([key, inner]) => settingsIn(inner, path ? `${path}.${key}` : key));
+  return [[path, typeof value === "string" ? value : JSON.stringify(value)]];
+}
 
 /** @type {(ours: [string, string][], theirs: [string, string][]) => string[][]} */
 function sideBySide(ours, theirs) {

@@ -15,6 +15,7 @@ const narrowings = new Map();
 function narrow(table, chart, text, part) {
   if (view.name !== table) chooseView(table);
   if (chart === "step" || chart === "change") for (const order of ["step", "change"]) narrowings.delete(order);
+  if (chart === "confusion") $select("class").value = "";
   narrowings.set(chart, { text, part });
   showList();
 }
@@ -101,6 +102,10 @@ function drawNarrowings() {
   $("narrowed").hidden = !chips.length;
 }
 
-for (const id of ["choice", "class", "state", "issue", "column", "from", "to"]) $(id).onchange = () => showList();
+$("class").onchange = () => {
+  narrowings.delete("confusion");
+  showList();
+};
+for (const id of ["choice", "state", "issue", "column", "from", "to"]) $(id).onchange = () => showList();
 $("search").oninput = () => showList();
 $("columns").onchange = () => $("cards").classList.toggle("with-columns", $input("columns").checked);

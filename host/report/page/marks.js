@@ -4,7 +4,7 @@
  * @typedef {object} Deed Something that can be undone.
  * @property {number} count
  * @property {number} [entry] In the run's log.
- * @property {Map<string, Marked | undefined>} before
+ * @property {Map<string, { own: Marked | undefined, marks: Mark[] }>} before
  */
 /** @typedef {{ subject: Subject, marks: Mark[], entry?: number }} Marked */
 
@@ -69,31 +69,31 @@ function announceMarks() {
 /** @type {(subject: Subject, mark: Mark) => Record<string, string>[]} */
 function editsFor({ sample, instance = "", split, discarded }, mark) {
   const edit = { sample, instance, split, ...mark };
-  return discarded && mark.action === "relabel" && !instance
-    ? [{ ...edit, action: "restore", value: "" }, edit]
-    : [edit];
+  return discarded && mark.action === "relabel" && !instance ? [{ ...edit, action: "keep", value: "" }, edit] : [edit];
 }
 
 /**
- * In the log a label, a weight and a place add up. In a report, each mark takes the place of the last.
+ * A label, a weight and a place add up, as in the log.
  * @type {(subject: Subject, mark: Mark) => Mark[]}
  */
 function marksAfter(subject, mark) {
   if (mark.action === "restore") return [];
   const lasts = (/** @type {Mark} */ { action }) =>
     action !== mark.action && (["relabel", "weight", "move"].includes(action) || mark.action === "weight");
-  return isServed ? [...marksOf(subject).filter(lasts), mark] : [mark];
+  return [...marksOf(subject).filter(lasts), mark];
 }
 
 /** @param {[Subject, Mark][]} changes */
-const setMarks = (changes) =>
+const setMarks = (changes, canBeUndone = true) =>
   inTurn(async () => {
     const edits = changes.flatMap(([subject, mark]) =>
       editsFor({ ...subject, discarded: marksOf(subject).some(({ action }) => action === "discard") }, mark),
     );
     const entry = isServed ? (await ask("edit", { edits })).entry : undefined;
-    const before = new Map(changes.map(([subject]) => [keyOf(subject), marked.get(keyOf(subject))]));
-    deeds.push({ count: changes.length, entry, before });
+    const before = new Map(
+      changes.map(([subject]) => [keyOf(subject), { own: marked.get(keyOf(subject)), marks: marksOf(subject) }]),
+    );
+    if (canBeUndone) deeds.push({ count: changes.length, entry, before });
     for (const [subject, mark] of changes) {
       const { split, sample, index, instance, label, discarded, kept } = subject;
       const bare = { split, sample, index, instance, label, discarded, kept };
@@ -114,9 +114,9 @@ const markSelection = (selection, mark) =>
 
 /** @param {Deed} deed */
 async function undo(deed) {
+  deeds.splice(deeds.indexOf(deed), 1); // also if it is refused, or it would stand in the way of earlier ones
   if (deed.entry) await ask("undo", { entry: deed.entry });
-  deeds.splice(deeds.indexOf(deed), 1);
-  for (const [key, own] of deed.before) {
+  for (const [key, { own }] of deed.before) {
     if (own) marked.set(key, own);
     else marked.delete(key);
   }
@@ -126,19 +126,28 @@ async function undo(deed) {
 
 const undoLast = () => inTurn(async () => deeds.length && (await undo(deeds[deeds.length - 1])));
 
-/** @param {Subject} subject */
+/**
+ * Takes a subject back to before its last mark. If the page does not know that, it takes all its edits off.
+ * @param {Subject} subject
+ */
 const unmark = (subject) =>
   inTurn(async () => {
     const key = keyOf(subject);
     const last = [...deeds].reverse().find((deed) => deed.before.has(key));
+    if (last?.count === 1) return undo(last);
+    const { own, marks = [] } = last?.before.get(key) ?? {};
+    last?.before.delete(key);
     if (!isServed) {
-      marked.delete(key);
-      if (last?.count === 1) deeds.splice(deeds.indexOf(last), 1);
+      if (own) marked.set(key, own);
+      else marked.delete(key);
       announceMarks();
-    } else if (last?.count === 1) {
-      await undo(last);
     } else if (marksOf(subject).length && !isProposal(subject)) {
-      setMarks([[subject, { action: "restore", value: "" }]]);
+      /** @type {Mark[]} */
+      const again = [{ action: "restore", value: "" }, ...marks];
+      setMarks(
+        again.map((mark) => [subject, mark]),
+        false,
+      );
     }
   });
 

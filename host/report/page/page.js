@@ -40,7 +40,7 @@ function inTurn(task, kind = "action") {
 }
 
 /**
- * False at a first click, which puts the question on the button for a while.
+ * False at a first click, which puts the question on the button for a while, and at the rest of a double click.
  * @type {(button: HTMLElement, question: string) => boolean}
  */
 function isConfirmed(button, question) {
@@ -50,10 +50,11 @@ function isConfirmed(button, question) {
     delete button.dataset.usual;
   };
   if (button.dataset.usual) {
+    if (Date.now() - Number(button.dataset.asked) < 400) return false;
     withdraw();
     return true;
   }
-  button.dataset.usual = usual;
+  Object.assign(button.dataset, { usual, asked: Date.now() });
   button.textContent = question;
   setTimeout(withdraw, 4000);
   return false;

@@ -276,7 +276,9 @@ function drawHeader() {
   $("about").textContent = [
     data.config.model?.plugin,
     counted(data.samples, "training sample"),
-    is_live ? `epoch ${Math.max(epoch, 0) + 1}` : data.summary.epochs && counted(data.summary.epochs, "epoch"),
+    is_live || data.summary.steps !== steps
+      ? `epoch ${Math.max(epoch, 0) + 1}`
+      : data.summary.epochs && counted(data.summary.epochs, "epoch"),
     counted(steps, "step"),
     data.summary.device,
   ]

@@ -1,7 +1,7 @@
 // The grid: its tabs, its cards, the actions on many of them, and its keys.
 
 const CARDS_AT_A_TIME = 60;
-/** More than these take a second click. */
+/** To accept more suggestions than these takes a second click. */
 const MOST_WITHOUT_ASKING = 200;
 
 /** @type {View} */
@@ -12,6 +12,11 @@ let page = { items: [], total: 0, caption: "" };
 let cards = [];
 /** Whether the reader has begun on this list, which then keeps its order until asked. */
 let isBegun = false;
+/**
+ * The keys of the cards that are picked.
+ * @type {Set<string>}
+ */
+const picks = new Set();
 let listsAsked = 0;
 
 /** @param {string} name */
@@ -87,6 +92,7 @@ function showList() {
     drawMaps();
     page = await view.load(null, 0, CARDS_AT_A_TIME);
     isBegun = false;
+    picks.clear();
     $("refresh").hidden = true;
     replaceCards(page.items);
   });
@@ -119,7 +125,7 @@ function offerNewRanking() {
   else showList();
 }
 
-const pickedSubjects = () => cards.filter((card) => card.node.ariaSelected === "true").map((card) => card.subject);
+const pickedSubjects = () => cards.filter((card) => picks.has(keyOf(card.subject))).map((card) => card.subject);
 
 /** @type {(subjects: Subject[], markFor: (subject: Subject) => Mark | null | undefined) => [Subject, Mark][]} */
 const changesFor = (subjects, markFor) =>
@@ -128,8 +134,12 @@ const changesFor = (subjects, markFor) =>
     return mark ? [[subject, mark]] : [];
   });
 
+/** What the buttons above the grid act on; undefined if that is a whole list, which only the server has. */
+const chosenSubjects = () => (picks.size ? pickedSubjects() : page.all);
+
 const suggestions = () =>
-  changesFor(page.all ?? [], (subject) => (marked.has(keyOf(subject)) ? null : view.bulk?.markFor(subject)));
+  changesFor(chosenSubjects() ?? [], (subject) => (marked.has(keyOf(subject)) ? null : view.bulk?.markFor(subject)));
+const suggestionCount = () => (chosenSubjects() ? suggestions().length : (page.repairs ?? 0));
 
 function showMarks() {
   for (const card of cards) card.show();
@@ -138,11 +148,11 @@ function showMarks() {
   $("download").toggleAttribute("disabled", pending === 0);
   $("undo").hidden = !deeds.length;
   $("undo").textContent = `Undo ${counted(deeds[deeds.length - 1]?.count ?? 0, "edit")}`;
-  const waiting = page.all ? suggestions().length : (page.repairs ?? 0);
+  const waiting = suggestionCount();
   const picked = pickedSubjects().length;
   $("for-all").hidden = !canEdit || !page.total;
   $("bulk").hidden = waiting === 0;
-  $("bulk").textContent = view.bulk?.name(waiting) ?? "";
+  if (!$("bulk").dataset.usual) $("bulk").textContent = view.bulk?.name(waiting) ?? "";
   $("scope").textContent = picked ? `The ${count(picked)} picked:` : `All ${count(page.all?.length ?? page.total)}:`;
   $("weighting").hidden = view.list?.kind === "instances";
   const chooser = cards[0] && labelChooser(cards[0].subject);
@@ -152,13 +162,11 @@ function showMarks() {
 
 /** @type {(action: "keep" | "discard" | "relabel" | "weight", value: string) => void} */
 function markAll(action, value) {
-  const picked = pickedSubjects();
-  const subjects = picked.length ? picked : page.all;
+  const subjects = chosenSubjects();
   const total = subjects?.length ?? page.total;
-  if (total > MOST_WITHOUT_ASKING && !isConfirmed($(`${action}-all`), `All ${count(total)}?`)) return;
+  if (!picks.size && !isConfirmed($(`${action}-all`), `All ${count(total)}?`)) return;
   isBegun = true;
   if (!subjects) return void markSelection(page.selection ?? 0, { action, value });
-  for (const card of cards) card.node.ariaSelected = null;
   /** @type {(subject: Subject) => Mark | null} */
   const markFor = (subject) => {
     if (!isProposal(subject)) return { action, value };
@@ -175,6 +183,10 @@ function onKey(event) {
   const target = /** @type {Element} */ (event.target);
   if (target.matches("select, input:not([type=checkbox])") || event.altKey) return;
   if (event.ctrlKey || event.metaKey) return void (event.key === "z" && undoLast());
+  if (event.key === "Escape" && !dialog.open) {
+    picks.clear();
+    showMarks();
+  }
   const among = dialog.open ? detailCards : cards;
   const at = among.findIndex((card) => card.node.contains(target));
   if (target === among[at]?.node && (event.key === "Enter" || event.key === " ")) {
@@ -194,8 +206,9 @@ function onKey(event) {
 }
 
 $("bulk").onclick = () => {
+  if (suggestionCount() > MOST_WITHOUT_ASKING && !isConfirmed($("bulk"), `All ${count(suggestionCount())}?`)) return;
   isBegun = true;
-  if (page.all) setMarks(suggestions());
+  if (chosenSubjects()) setMarks(suggestions());
   else markSelection(page.selection ?? 0, { action: "accept", value: "" });
 };
 $("keep-all").onclick = () => markAll("keep", "");

@@ -16,7 +16,11 @@ async function ask(route, request = {}) {
     headers: { "Content-Type": "application/json", Authorization: `Bearer ${address.get("token")}` },
     body: JSON.stringify({ run: runNumber, ...request }),
   }).catch(() => {
-    throw new Error("The server does not answer. This is what it last showed.");
+    $("steering").hidden = true;
+    Object.assign($("status"), { textContent: "not connected", className: "" });
+    throw new Error(
+      "The server has gone. That of train --serve ends with its run; sluice serve RUN shows the run again.",
+    );
   });
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.error);

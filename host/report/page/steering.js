@@ -3,13 +3,14 @@
 const lrInput = $input("lr");
 
 function drawStatus() {
-  const { is_live, is_paused, is_recorded, lr } = data.state;
+  const { is_live, is_paused, is_recorded, lr, commands, steps } = data.state;
   const ended = data.summary.status === "running" || !data.summary.status ? "cut short" : data.summary.status;
   $("status").textContent = is_paused ? "paused" : is_live ? "training" : ended;
   $("status").className = is_live && !is_paused ? "live" : "";
   $("steering").hidden = !isServed || !canEdit || !is_live || is_recorded;
   $("pause").textContent = is_paused ? "Resume" : "Pause";
-  lrInput.placeholder = typeof lr === "number" ? short(lr) : "";
+  const unused = commands.filter(({ command, step }) => command.startsWith("lr=") && step !== null && step >= steps);
+  lrInput.placeholder = unused.pop()?.command.slice(3) ?? (typeof lr === "number" ? short(lr) : "");
 }
 
 /** @param {number | null} step */

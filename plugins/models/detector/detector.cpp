@@ -9,10 +9,10 @@ namespace {
 using namespace sluice;
 using detector::Cells;
 
-const Context& with_boxes(const Context& context) {
+const Context* with_boxes(const Context& context) {
   if (context.run().data->task != SLUICE_DETECTION)
     throw BadInput(R"(it needs photos with boxes; use a dataset such as yolo, or coco with "task": "detection")");
-  return context;
+  return &context;
 }
 
 /// A feature pyramid, summed at its finest level, and then a class and a box for each cell there.
@@ -21,7 +21,7 @@ class Detector : public Model {
   static std::string suggest(const Context& context) { return detector::suggest_preparation(context); }
 
   explicit Detector(const Context& context)
-      : backbone_(detector::make_backbone(with_boxes(context))),
+      : backbone_(detector::make_backbone(*with_boxes(context))),
         most_candidates_(context.integer("candidates")),
         first_(context, "head.0", context.integer("width"), context.integer("width")),
         second_(context, "head.1", context.integer("width"), context.integer("width")),

@@ -79,7 +79,8 @@ class BoxPacker(Packer):
             raise BadCall('a target\'s "ids" must be whole numbers that differ')
         boxes["id"] = ids
         boxes["is_crowd"] = as_numpy(target.get("iscrowd", 0)) != 0
-        return boxes[is_real]
+        real: Array = boxes[is_real]
+        return real
 
     def fill_candidates(self, rows: Array, answer: Mapping[str, Any], matrix: Array | None) -> None:
         scores = as_numpy(answer["scores"])

@@ -47,7 +47,9 @@ class Edits:
             old["labels"].tolist(),
             old.get("iscrowd", np.zeros(count, int)).tolist(),
         )
-        rows = {one: (box, label, crowd) for one, box, label, crowd in zip(ids, *parts, strict=True)}
+        rows: dict[int, tuple[Any, Any, Any]] = {
+            one: (box, label, crowd) for one, box, label, crowd in zip(ids, *parts, strict=True)
+        }
         for one, edit in edits.items():
             box, label, crowd = rows.get(one, (None, None, 0))
             rows[one] = (
