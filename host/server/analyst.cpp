@@ -114,7 +114,7 @@ class Analyst {
 }  // namespace
 
 void keep_analysing(ServedRuns& runs) {
-  setpriority(PRIO_PROCESS, 0, 19);  // on Linux, of this thread alone
+  setpriority(PRIO_PROCESS, 0, 10);  // on Linux, of this thread alone
   backend::start_worker(cpu);
   std::list<Analyst> analysts;
   for (ServedRun& run : runs.all) analysts.emplace_back(runs, run);

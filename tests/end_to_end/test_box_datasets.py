@@ -274,6 +274,18 @@ def test_bad_edits_to_boxes_are_refused(job, photos, tmp_path, row, says):
     assert says in run("curate", done.out, "--edits", tmp_path / "edits.csv", status=2).stderr
 
 
+def test_a_yolo_list_as_cvat_writes_it_and_an_edit_outside_its_photo(job, photos, tmp_path):
+    data = write_yolo(photos, tmp_path / "set")
+    (tmp_path / "set/train.txt").write_text("".join(f"data/images/train/{photo.name}\n" for photo in photos))
+    (tmp_path / "set/data.yaml").write_text(f"path: .\ntrain: train.txt\nnames: {json.dumps(CLASSES)}\n")
+    done = job(**detection(data)).train()
+    assert len(done.rows("instances")) == sum(len(photo.boxes) for photo in photos)
+    edit = f"images/train/{photos[1].name},move,5000 5000 20 20,1"
+    (tmp_path / "edits.csv").write_text(f"sample,action,value,instance\n{edit}\n")
+    run("curate", done.out, "--edits", tmp_path / "edits.csv")
+    assert "puts a box outside it" in run("export", done.out, "--dataset", tmp_path / "copy", status=2).stderr
+
+
 def test_a_moved_box_in_the_data_is_noticed_on_resume(job, photos, tmp_path):
     done = job(**detection(write_coco(photos, tmp_path))).train()
     photos[1].boxes[0][1] += 1
