@@ -52,6 +52,10 @@ struct Duplicates {
   /// The number of samples that are, say, `&Sample::leak`.
   int64_t count(bool Sample::* property) const { return std::ranges::count(samples, true, property); }
   int64_t group_count() const { return samples.empty() ? 0 : std::ranges::max(samples, {}, &Sample::group).group; }
+  /// It takes enough different samples.
+  bool has_outlier_scores() const {
+    return !std::ranges::all_of(samples, [](const Sample& sample) { return std::isnan(sample.outlier_score); });
+  }
 };
 
 /// Compares the samples' inputs, and their embeddings if the run has recorded any. Either alone will do. The usual call

@@ -6,14 +6,12 @@ namespace {
 int64_t affordable_width(const Catalog& catalog) {
   constexpr int64_t most_values = int64_t{1} << 28U;
   constexpr int64_t least_width = 256;
-  int64_t samples = 0;
-  for (const auto& [name, split] : catalog.splits) samples += split.size();
-  return std::max(least_width, most_values / samples);
+  return std::max(least_width, most_values / catalog.sample_count());
 }
 
 /// By position in the dataset: the number of the sample's latest usable row, or -1.
 std::vector<int64_t> latest_rows(const RunReader& run, const std::string& split, const std::string& table) {
-  const std::map<int64_t, int64_t> changed_at = run.fingerprints()[run.catalog().dataset_of(split)].changed_at;
+  const std::map<int64_t, int64_t> changed_at = run.changes_in_data(split);
   std::vector<int64_t> latest(run.catalog().splits.at(split).count, -1);
   int64_t number = 0;
   run.rows().scan(table, {"index", "scale"}, [&](const Table& rows) {

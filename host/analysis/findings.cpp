@@ -84,9 +84,8 @@ void add_duplicates(Findings& findings, const Catalog& catalog, const Duplicates
   if (catalog.splits.contains("val"))
     findings.push_back(
         {"Leaks into validation:", share_of(found.count(&Sample::leak), catalog.splits.at("val").size())});
-  const bool has_scores =
-      !std::ranges::all_of(found.samples, [](const Sample& s) { return std::isnan(s.outlier_score); });
-  findings.push_back({"Outliers:", has_scores ? text(found.outliers.size()) : "too few different samples to tell"});
+  findings.push_back(
+      {"Outliers:", found.has_outlier_scores() ? text(found.outliers.size()) : "too few different samples to tell"});
 }
 
 void add_omissions(Findings& findings, const RunReader& run) {

@@ -4,14 +4,6 @@
 #include "data/plan.hpp"
 
 namespace sluice {
-namespace {
-
-/// For samples that have changed in the data itself, the first step with the present ones.
-std::map<int64_t, int64_t> changes_in_data(const RunReader& run, const std::string& split) {
-  return run.fingerprints()[run.catalog().dataset_of(split)].changed_at;
-}
-
-}  // namespace
 
 Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
   const Catalog& catalog = run.catalog();
@@ -32,12 +24,11 @@ Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
       .embeddings = [&run,
                      request] { return request.with_embeddings ? read_embeddings(run, request.split) : std::nullopt; },
       .edits = &curation};
-  std::erase_if(evidence.candidates, [&](int64_t index) {
-    return std::ranges::binary_search(split.unlabelled, index) && !curation.labels.contains(index);
-  });
+  std::erase_if(evidence.candidates,
+                [&](int64_t index) { return split.is_unlabelled(index) && !curation.labels.contains(index); });
   // Discarding one instance changes its sample's loss, but not that of the instances beside it.
   if (!request.of_instances && !catalog.labels.task().has_boxes()) evidence.changed_at = curation.changed_at;
-  for (const auto& [index, step] : changes_in_data(run, request.split))
+  for (const auto& [index, step] : run.changes_in_data(request.split))
     evidence.changed_at[index] = std::max(evidence.changed_at[index], step);
   return evidence;
 }
@@ -50,7 +41,7 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
   Ranking ranking = run.catalog().labels.task().rank(evidence, request);
 
   const Curation& curation = run.curation(request.split);
-  const std::map<int64_t, int64_t> changes = changes_in_data(run, request.split);
+  const std::map<int64_t, int64_t> changes = run.changes_in_data(request.split);
   const auto is_kept = [&](int64_t index, std::optional<int64_t> instance) {
     const auto kept = curation.kept.find({index, instance});
     return kept != curation.kept.end() && (!changes.contains(index) || changes.at(index) < kept->second);

@@ -72,7 +72,7 @@ void list_duplicates(const fs::path& run, bool outliers, const std::vector<fs::p
     info("leaks: ", found.count(&Sample::leak), " of ", counted(catalog.splits.at("val").size(), "validation sample"),
          " with a copy in training");
   }
-  if (std::ranges::all_of(found.samples, [](const Sample& sample) { return std::isnan(sample.outlier_score); })) {
+  if (!found.has_outlier_scores()) {
     info("outliers: there are too few different samples to tell");
   } else {
     info("outliers: ", found.outliers.size());

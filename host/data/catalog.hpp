@@ -21,6 +21,7 @@ struct SplitCatalog {
   int64_t size() const { return members.empty() ? count : std::ssize(members); }
   int64_t member(int64_t place) const { return members.empty() ? place : members[place]; }
   bool holds(int64_t index) const { return members.empty() || std::ranges::binary_search(members, index); }
+  bool is_unlabelled(int64_t index) const { return std::ranges::binary_search(unlabelled, index); }
   std::string id(int64_t index) const { return ids.empty() ? text(index) : ids.at(index); }
   std::string instance_name(int64_t instance) const {
     if (is_added_box(instance)) return text("added-", instance - added_box_id(0));
@@ -58,6 +59,16 @@ struct Catalog {
   /// The split whose dataset this one reads: a part that is held out reads the training set's.
   std::string dataset_of(const std::string& split) const {
     return split == "val" && has_own_validation_set() ? "val" : "train";
+  }
+  std::vector<std::string> datasets() const {
+    if (has_own_validation_set()) return {"train", "val"};
+    return {"train"};
+  }
+  /// Over all splits.
+  int64_t sample_count() const {
+    int64_t samples = 0;
+    for (const auto& [name, split] : splits) samples += split.size();
+    return samples;
   }
 };
 

@@ -162,7 +162,7 @@ void Data::add_split(const std::string& name, const std::shared_ptr<Source>& sou
 Data::Sample Data::first_labelled_sample(const Split& split, Arena& arena) const {
   for (int64_t place = 0; place < split.catalog->size(); ++place) {
     const int64_t index = split.catalog->member(place);
-    if (std::ranges::binary_search(split.catalog->unlabelled, index)) continue;
+    if (split.catalog->is_unlabelled(index)) continue;
     if (const std::optional<Sample> sample = read(split, index, 0, arena); sample && sample->has_label) return *sample;
   }
   Skipped skipped = omissions_.skipped();
@@ -181,12 +181,12 @@ void Data::require_usable(const Split& split) const {
   for (int64_t place = 0; info.labels != nullptr && place < split.catalog->size(); ++place) {
     const int64_t index = split.catalog->member(place);
     const bool is_in_range = info.labels[index] >= 0 && info.labels[index] < info.class_count;
-    if (!is_in_range && !std::ranges::binary_search(split.catalog->unlabelled, index)) read(split, index, 0, arena);
+    if (!is_in_range && !split.catalog->is_unlabelled(index)) read(split, index, 0, arena);
   }
   if (settings_.skip_unreadable || !reads_files(*split.source, split.catalog->count)) return;
   for (const int64_t index : members_of(*split.catalog)) {
     const char* file = split.source->identify(index).file;
-    if (file != nullptr && access(file, F_OK) != 0 && !std::ranges::binary_search(split.catalog->unlabelled, index))
+    if (file != nullptr && access(file, F_OK) != 0 && !split.catalog->is_unlabelled(index))
       read(split, index, 0, arena);
   }
 }
@@ -232,8 +232,7 @@ void Data::sum_labels() {
   };
   const Split& training = split("train");
   std::vector<int64_t> members = members_of(*training.catalog);
-  std::erase_if(members,
-                [&](int64_t index) { return std::ranges::binary_search(training.catalog->unlabelled, index); });
+  std::erase_if(members, [&](int64_t index) { return training.catalog->is_unlabelled(index); });
   if (training.source->info().labels != nullptr) {
     add(Tensor::copy_of(training.source->listed_classes(members)));
     return;

@@ -34,6 +34,7 @@ struct Fingerprint {
 /// By dataset: "train", and "val" if that is one of its own.
 using Fingerprints = std::map<std::string, Fingerprint>;
 
+/// The indices in each list ascend.
 struct DataChanges {
   std::vector<int64_t> relabelled;
   std::vector<int64_t> altered;  ///< in their input

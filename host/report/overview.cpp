@@ -51,8 +51,7 @@ std::vector<std::string> RunView::notes() {
   if (!training.request.with_embeddings)
     all.emplace_back("To save memory, these flags do without the embeddings. Those of sluice suspects are better.");
   if (const Json summary = run_->summary(); !is_live_ && summary.contains("val") && catalog.splits.contains("val")) {
-    const LabelVersion now = label_version(edits_.of("val"), catalog.splits.at("val"),
-                                           run_->fingerprints()[catalog.dataset_of("val")].changed_at);
+    const LabelVersion now = label_version(edits_.of("val"), catalog.splits.at("val"), run_->changes_in_data("val"));
     if (now != validation_labels_in(summary)) {
       all.push_back(text("The validation set has been edited since its figures were measured, and now has ",
                          describe(now), ". For figures on those, run sluice predict, or train on."));

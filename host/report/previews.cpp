@@ -35,8 +35,7 @@ Json drawn_photo(const sluice_sample& sample, const Drawing& drawing) {
 
 Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders, std::vector<std::string>& notes)
     : catalog_(run.catalog()) {
-  for (const std::string name : {"train", "val"}) {
-    if (catalog_.dataset_of(name) != name) continue;
+  for (const std::string& name : catalog_.datasets()) {
     if (guard([&] { datasets_.try_emplace(name, run, name, plugin_folders); }) != SLUICE_OK) {
       notes.push_back(
           text(name == "val" ? "The validation samples" : "The samples", " cannot be shown: ", host->error()));

@@ -22,6 +22,10 @@ class RunReader {
 
   std::vector<Attempt> attempts() const { return read_attempts(folder_.attempts()); }
   Fingerprints fingerprints() const { return read_fingerprints(folder_.fingerprint()); }
+  /// For the split's samples that have changed in the data itself, the first step with the present ones.
+  std::map<int64_t, int64_t> changes_in_data(const std::string& split) const {
+    return fingerprints()[catalog().dataset_of(split)].changed_at;
+  }
   /// Whether a process is training or recording in it now.
   bool is_live() const {
     const std::optional<bool> is_locked = folder_.is_locked();

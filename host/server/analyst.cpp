@@ -79,21 +79,15 @@ class Analyst {
     return moved_at_;
   }
 
-  static int64_t sample_count(const RunReader& run) {
-    int64_t samples = 0;
-    for (const auto& [name, split] : run.catalog().splits) samples += split.size();
-    return samples;
-  }
-
   static int64_t embedded_values(const RunReader& run) {
     for (const ColumnType& column : run.rows().layout("embeddings/train").columns) {
-      if (column.name == "embedding") return element_count(column.row_shape) * sample_count(run);
+      if (column.name == "embedding") return element_count(column.row_shape) * run.catalog().sample_count();
     }
     return 0;
   }
 
   Duplicates compare(const RunReader& run) const {
-    if (sample_count(run) > most_samples_to_compare || embedded_values(run) > most_embedded_values)
+    if (run.catalog().sample_count() > most_samples_to_compare || embedded_values(run) > most_embedded_values)
       return {.impossible = "the run is too large for that here; use sluice duplicates, or sluice report"};
     std::unique_lock lock(runs_.mutex);  // plugins are created by one thread at a time
     ReopenedData data = reopen_data(run, runs_.plugin_folders);

@@ -17,13 +17,8 @@ std::string place_of(const DataChanges& changes, const Source& source) {
 
 }  // namespace
 
-std::vector<std::string> DataWatch::datasets() const {
-  if (session_.data.catalog().has_own_validation_set()) return {"train", "val"};
-  return {"train"};
-}
-
 void DataWatch::take_fingerprints() {
-  for (const std::string& dataset : datasets()) {
+  for (const std::string& dataset : session_.data.catalog().datasets()) {
     const Split& split = session_.data.split(dataset);
     fingerprints_[dataset] = take_fingerprint(*split.source, split.catalog->count);
   }
@@ -35,7 +30,7 @@ std::string DataWatch::compare(bool accepted) {
   fingerprints_ = read_fingerprints(run_.folder().fingerprint());
   const bool is_from_first_release = fingerprints_.empty() && catalog.data_rules == 0;
   std::vector<std::string> described;
-  for (const std::string& dataset : datasets()) {
+  for (const std::string& dataset : catalog.datasets()) {
     const Split& split = session_.data.split(dataset);
     DataChanges& changes = changes_[dataset] = find_changes(*split.source, catalog, dataset, fingerprints_);
     if (is_from_first_release && dataset == "train" && changes.gone.empty() && changes.somewhere.empty() &&
@@ -101,7 +96,7 @@ void DataWatch::store_unreadable() {
 }
 
 void DataWatch::check_files(Ranks& ranks, bool is_last) {
-  std::vector<std::string> with_files = datasets();
+  std::vector<std::string> with_files = session_.data.catalog().datasets();
   std::erase_if(with_files, [&](const std::string& dataset) {
     return !reads_files(*session_.data.split(dataset).source, session_.data.split(dataset).catalog->count);
   });

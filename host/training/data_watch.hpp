@@ -25,7 +25,6 @@ class DataWatch {
   void store_unreadable();
 
  private:
-  std::vector<std::string> datasets() const;
   bool note_unreadable();
 
   const Session& session_;

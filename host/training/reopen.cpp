@@ -13,11 +13,9 @@ ReopenedData reopen_data(const RunReader& run, const std::vector<fs::path>& plug
   const Catalog& catalog = run.catalog();
   try {
     const Quiet no_repeated_warnings;
-    for (const auto& [split, listed] : catalog.splits) {
-      if (catalog.dataset_of(split) != split) continue;
-      OpenedDataset& dataset = opened->emplace_back(run, split, plugin_folders);
-      std::ranges::sort(dataset.changes.altered);
-      data.datasets[split] = {std::move(dataset.source), dataset.changes.altered, dataset.change_note};
+    for (const std::string& name : catalog.datasets()) {
+      OpenedDataset& dataset = opened->emplace_back(run, name, plugin_folders);
+      data.datasets[name] = {std::move(dataset.source), dataset.changes.altered, dataset.change_note};
     }
   } catch (const std::runtime_error& error) {
     if (!catalog.is_recorded) data.datasets.clear();

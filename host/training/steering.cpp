@@ -8,9 +8,7 @@ Steering::Steering(const Settings& settings, const RunFolder& folder, Ranks& ran
     : settings_(settings), log_(folder), ranks_(ranks) {
   for (const Attempt& attempt : read_attempts(folder.attempts())) {
     attempt_ = attempt.number;
-    const auto sets_rate = [](const Json& change) { return change["key"] == "optimizer.lr"; };
-    if (std::any_of(attempt.changes.begin(), attempt.changes.end(), sets_rate))
-      first_attempt_with_this_rate_ = attempt_;
+    if (attempt.has_changed("optimizer.lr")) first_attempt_with_this_rate_ = attempt_;
   }
   share([&](std::vector<Outcome>& all) {
     all = log_.outcomes();

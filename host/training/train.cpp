@@ -107,10 +107,9 @@ void finish(Loop& loop) {
 int64_t first_epoch_to_embed(const Loop& loop) {
   int64_t since = 0;
   for (const Attempt& attempt : read_attempts(loop.run.folder().attempts())) {
-    const auto is_of_data = [](const Json& change) { return change["key"] == "data"; };
     const auto kept = attempt.kept_rows.find("embeddings/train");
     const bool lacks_rows = kept == attempt.kept_rows.end() || kept->second == 0;
-    if (lacks_rows || std::any_of(attempt.changes.begin(), attempt.changes.end(), is_of_data)) since = attempt.step;
+    if (lacks_rows || attempt.has_changed("data")) since = attempt.step;
   }
   const std::vector<EpochRecord>& ended = loop.state.position.history;
   return since == 0 ? 0 : 1 + std::ranges::count_if(ended, [&](const EpochRecord& e) { return e.step < since; });
