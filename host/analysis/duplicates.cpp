@@ -38,7 +38,7 @@ void take_recorded_labels(const RunReader& run, Duplicates& found) {
 }
 
 bool is_kept(const RunReader& run, const Duplicates::Sample& sample) {
-  return run.curation(sample.split).kept.contains({sample.index, std::nullopt});
+  return run.curation(sample.split).keeps(sample.index);
 }
 
 /// Numbers the groups in the order of their first samples. One that a person has kept whole needs no more review.

@@ -28,16 +28,11 @@ void require_verdict(const Ranking& ranking, const fs::path& place) {
 std::vector<Edit> accept_repairs(const RunReader& run, const std::string& split, int64_t most) {
   const Ranking ranking = find_suspects(run, {.of_instances = true, .split = split});
   require_verdict(ranking, run.folder().path);
-  const SplitCatalog& listed = run.catalog().splits.at(split);
   std::vector<Edit> edits;
   for (const Suspect& suspect : ranking.suspects) {
     const std::optional<Repair> repair = ranking.repair(suspect);
     if (!suspect.flagged || !repair || std::ssize(edits) == most) continue;
-    edits.push_back({.sample = listed.id(suspect.index),
-                     .action = repair->action,
-                     .value = repair->value,
-                     .instance = suspect.instance ? listed.instance_name(*suspect.instance) : "",
-                     .split = run.catalog().dataset_of(split) == "val" ? "val" : ""});
+    edits.push_back(edit_at(run.catalog(), split, suspect.index, suspect.instance, repair->action, repair->value));
   }
   return edits;
 }
@@ -70,10 +65,7 @@ std::vector<Edit> accept_suggestions(const RunReader& run, const std::string& sp
   for (const Suspect& suspect : ranking.suspects) {
     if (!suspect.flagged || std::ssize(edits) == most) continue;
     if (const std::optional<std::string> label = suggested_label(ranking, suspect, catalog.labels)) {
-      edits.push_back({.sample = catalog.splits.at(split).id(suspect.index),
-                       .action = "relabel",
-                       .value = *label,
-                       .split = catalog.dataset_of(split) == "val" ? "val" : ""});
+      edits.push_back(edit_at(catalog, split, suspect.index, std::nullopt, "relabel", *label));
       ++taken_from_class[suspect.label];
     } else {
       ++without_suggestion;

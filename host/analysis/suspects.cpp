@@ -47,8 +47,7 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
     return kept != curation.kept.end() && (!changes.contains(index) || changes.at(index) < kept->second);
   };
   for (Suspect& suspect : ranking.suspects) {
-    suspect.discarded = curation.discarded.contains(suspect.index) ||
-                        (suspect.instance && curation.discarded_instances.contains({suspect.index, *suspect.instance}));
+    suspect.discarded = curation.discards(suspect.index, suspect.instance);
     suspect.kept |= is_kept(suspect.index, std::nullopt) || is_kept(suspect.index, suspect.instance);
     suspect.flagged &= !suspect.discarded && !suspect.kept && ranking.no_verdict.empty();
   }

@@ -43,7 +43,7 @@ void require_edits_to_fit(const OpenedDataset& data, const Curation& edits, cons
   for (const auto& [index, label] : edits.labels) edited.insert(index);
   for (const auto& [index, instance] : edits.discarded_instances) edited.insert(index);
   for (const auto& [key, box] : edits.boxes) {
-    if (box.label || box.place) edited.insert(key.first);
+    if (!box.is_empty()) edited.insert(key.first);
   }
   for (const auto* samples : {&data.changes.relabelled, &data.changes.altered}) {
     for (const int64_t index : *samples) {

@@ -252,7 +252,7 @@ std::map<std::string, std::filesystem::path> Source::write_copy(const Curation& 
   }
   std::list<std::array<double, 4>> places;
   for (const auto& [key, box] : edits.boxes) {
-    if ((!box.label && !box.place) || edits.discarded_instances.contains(key)) continue;
+    if (box.is_empty() || edits.discarded_instances.contains(key)) continue;
     std::vector<const char*>& names = class_names.emplace_back();
     if (box.label) names.push_back(classes.at(*box.label).c_str());
     add(key.first, {.action = is_added_box(key.second) ? SLUICE_ADD_BOX : SLUICE_CHANGE_BOX,

@@ -26,9 +26,7 @@ std::vector<Duplicates::Pair> in_turns(const std::vector<Duplicates::Pair>& pair
 Json duplicate_lists(const Catalog& catalog, const EditState& edits, const Duplicates& found, const Previews& previews,
                      size_t most_bytes) {
   const std::vector<std::string>& classes = catalog.labels.classes;
-  const auto is_kept = [&](const Duplicates::Sample& sample) {
-    return edits.of(sample.split).kept.contains({sample.index, std::nullopt});
-  };
+  const auto is_kept = [&](const Duplicates::Sample& sample) { return edits.of(sample.split).keeps(sample.index); };
   Json cards = Json::array();
   std::map<int64_t, size_t> card_places;
   size_t bytes = 0;

@@ -59,26 +59,21 @@ int64_t Grid::last_entry(const Suspect& suspect) const {
                            listing_.run->catalog().splits.at(split).instance_name(*suspect.instance));
 }
 
-bool Grid::is_discarded(const Suspect& suspect) const {
-  return curation_.discarded.contains(suspect.index) ||
-         (suspect.instance && curation_.discarded_instances.contains({suspect.index, *suspect.instance}));
-}
+bool Grid::is_discarded(const Suspect& suspect) const { return curation_.discards(suspect.index, suspect.instance); }
 
 /// Only the ranking knows whether the data has changed under an earlier keep.
 bool Grid::is_kept(const Suspect& suspect) const {
   const bool is_as_ranked = listing_.is_ranked && (!edits_.is_edited(listing_.request.split, suspect.index) ||
                                                    edits_.entries() == listing_.edit_entries);
   if (is_as_ranked) return suspect.kept;
-  return curation_.kept.contains({suspect.index, std::nullopt}) ||
-         curation_.kept.contains({suspect.index, suspect.instance});
+  return curation_.keeps(suspect.index) || curation_.keeps(suspect.index, suspect.instance);
 }
 
 bool Grid::is_edited(const Suspect& suspect) const {
   if (!edits_.is_edited(listing_.request.split, suspect.index)) return false;
-  const auto box = suspect.instance ? curation_.boxes.find({suspect.index, *suspect.instance}) : curation_.boxes.end();
   return is_discarded(suspect) || curation_.labels.contains(suspect.index) ||
          curation_.weights.contains(suspect.index) ||
-         (box != curation_.boxes.end() && (box->second.label || box->second.place));
+         !curation_.edit_of_box(suspect.index, suspect.instance).is_empty();
 }
 
 bool Grid::is_flagged(const Suspect& suspect) const {
@@ -183,13 +178,9 @@ void Grid::add_edits(Json& card, const Suspect& suspect) const {
   if (!suspect.instance && curation_.weights.contains(suspect.index))
     add("weight", text(curation_.weights.at(suspect.index)));
   if (curation_.labels.contains(suspect.index)) add("relabel", curation_.labels.at(suspect.index).name);
-  if (const auto box =
-          suspect.instance ? curation_.boxes.find({suspect.index, *suspect.instance}) : curation_.boxes.end();
-      box != curation_.boxes.end()) {
-    const auto& [label, moved, since] = box->second;
-    if (label) add("relabel", labelling_.class_name(*label));
-    if (moved) add("move", spelt_box(*moved));
-  }
+  const BoxEdit box = curation_.edit_of_box(suspect.index, suspect.instance);
+  if (box.label) add("relabel", labelling_.class_name(*box.label));
+  if (box.place) add("move", spelt_box(*box.place));
   if (is_discarded(suspect)) add("discard", "");
   card["edit"] = {{"entry", entry}, {"step", edits_.step_of(entry)}, {"marks", marks}};
 }

@@ -26,7 +26,7 @@ std::string RunView::state_of_files() const {
     state += stamp_of(file);
   for (const fs::path& file : files_in(folder_.segments(), ".h5")) state += file.filename();
   for (const fs::path& log : {folder_.edits(), folder_.commands()})
-    state += text(stamp_of(log / "applied.json"), files_in(log, ".json").size());
+    state += text(stamp_of(NumberedFiles{log}.applied()), files_in(log, ".json").size());
   return state;
 }
 

@@ -50,7 +50,7 @@ int64_t CommandLog::append(const Command& command) const {
 
 std::vector<Outcome> CommandLog::outcomes() const {
   std::vector<Outcome> all;
-  const fs::path file = files_.folder / "applied.json";
+  const fs::path file = files_.applied();
   if (!fs::exists(file)) return all;
   const Json stored = read_stored_json(file);
   from_stored(file, [&] {
@@ -62,7 +62,7 @@ std::vector<Outcome> CommandLog::outcomes() const {
 void CommandLog::record(const std::vector<Outcome>& outcomes) const {
   Json applied = Json::array();
   for (const Outcome& outcome : outcomes) applied.push_back(as_json(outcome));
-  write_json(files_.folder / "applied.json", {{"format", 1}, {"applied", applied}});
+  write_json(files_.applied(), {{"format", 1}, {"applied", applied}});
 }
 
 bool is_paused_by(const std::vector<Outcome>& outcomes, int64_t attempt) {

@@ -99,7 +99,7 @@ bool EditLog::alters_data_after(int64_t entry, const Catalog& catalog) const {
 
 EditLog::Moments EditLog::moments() const {
   Moments moments;
-  const fs::path file = files_.folder / "applied.json";
+  const fs::path file = files_.applied();
   if (!fs::exists(file)) return moments;
   const Json stored = read_stored_json(file);
   from_stored(file, [&] {
@@ -115,7 +115,7 @@ void EditLog::record(const Moments& moments) const {
     applied.push_back({{"step", moment.step}, {"entries", entries}});
     if (!moment.is_after_validation) applied.back()["before_validation"] = true;
   }
-  write_json(files_.folder / "applied.json", {{"format", 1}, {"applied", applied}});
+  write_json(files_.applied(), {{"format", 1}, {"applied", applied}});
 }
 
 std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog) {

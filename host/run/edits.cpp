@@ -28,7 +28,7 @@ int64_t find_instance(const Catalog& catalog, const SplitCatalog& split, const C
 
 /// Returns whether the box had been changed.
 bool restore_box(BoxEdit& box, int64_t step) {
-  if (!box.label && !box.place) return false;
+  if (box.is_empty()) return false;
   box = {.since = step};
   return true;
 }
@@ -68,6 +68,16 @@ double parse_weight(const std::string& typed) {
 
 }  // namespace
 
+Edit edit_at(const Catalog& catalog, const std::string& split, int64_t index, std::optional<int64_t> instance,
+             const std::string& action, const std::string& value) {
+  const SplitCatalog& listed = catalog.splits.at(split);
+  return {.sample = listed.id(index),
+          .action = action,
+          .value = value,
+          .instance = instance ? listed.instance_name(*instance) : "",
+          .split = catalog.dataset_of(split) == "val" ? "val" : ""};
+}
+
 Editor::Editor(const Catalog& catalog) : catalog_(catalog) {
   for (const auto& [name, split] : catalog.splits) ids_.emplace(name, split.ids);
 }
@@ -101,9 +111,7 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   const SplitCatalog& listed = catalog_.splits.at(split);
   const Task& task = catalog_.labels.task();
   Curation& curation = curations[split];
-  Edit exact{.sample = listed.id(sample),
-             .action = lower_case(edit.action),
-             .split = catalog_.dataset_of(split) == "val" ? "val" : ""};
+  Edit exact = edit_at(catalog_, split, sample, std::nullopt, lower_case(edit.action), "");
   if (task.has_boxes()) actions.insert(actions.end(), {"move", "add", "dismiss"});
   if (std::ranges::count(actions, exact.action) == 0)
     throw BadInput("unknown action \"", edit.action, "\"; ", suggestion(edit.action, actions));

@@ -19,6 +19,10 @@ struct Edit {
   bool operator==(const Edit& other) const = default;
 };
 
+/// An edit of a sample or an instance that is known by its position.
+Edit edit_at(const Catalog& catalog, const std::string& split, int64_t index, std::optional<int64_t> instance,
+             const std::string& action, const std::string& value);
+
 /// A point between two updates. An epoch's validation and the next epoch's first step have the same step number.
 struct Moment {
   int64_t step = 0;

@@ -20,7 +20,7 @@ LabelVersion label_version(const Curation& curation, const SplitCatalog& split,
   for (const auto& [index, instance] : curation.discarded_instances)
     add(version.instances_discarded, 'i', index, instance);
   for (const auto& [key, box] : curation.boxes) {
-    if (box.label || box.place)
+    if (!box.is_empty())
       add(version.boxes_edited, 'b', key.first,
           text(key.second, ' ', box.label.value_or(-1), box.place.value_or(Rect()).corners()));
   }

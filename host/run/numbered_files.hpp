@@ -11,6 +11,8 @@ struct NumberedFiles {
 
   fs::path file(int64_t entry) const { return folder / (padded(entry, 6) + ".json"); }
 
+  /// Where the run's writer says when each entry took effect.
+  fs::path applied() const { return folder / "applied.json"; }
   /// `known` entries are taken to exist.
   int64_t count(int64_t known = 0) const {
     while (fs::exists(file(known + 1))) ++known;

@@ -7,12 +7,10 @@ namespace {
 
 /// Those that take a sample from no edits to its present ones.
 std::vector<Edit> edits_of(const Curation& curation, const Catalog& catalog, const std::string& split, int64_t index) {
-  const SplitCatalog& listed = catalog.splits.at(split);
   std::vector<Edit> edits;
   const auto add = [&](const char* action, const std::string& value = "",
                        std::optional<int64_t> instance = std::nullopt) {
-    edits.push_back({listed.id(index), action, value, instance ? listed.instance_name(*instance) : "",
-                     catalog.dataset_of(split) == "val" ? "val" : ""});
+    edits.push_back(edit_at(catalog, split, index, instance, action, value));
   };
   add("restore");
   if (curation.labels.contains(index)) add("relabel", curation.labels.at(index).name);

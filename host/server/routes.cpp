@@ -196,7 +196,6 @@ std::vector<Edit> Routes::edits_to_selection(ServedRun& run, const Json& asked) 
   const Grid grid = run.view.grid(*selection.listing);
   const RankingRequest& request = selection.listing->request;
   const Catalog& catalog = selection.listing->run->catalog();
-  const SplitCatalog& listed = catalog.splits.at(request.split);
   const Repair given{asked.at("action"), asked.value("value", "")};
   std::vector<Edit> edits;
   for (const uint32_t place : selection.places) {
@@ -209,8 +208,7 @@ std::vector<Edit> Routes::edits_to_selection(ServedRun& run, const Json& asked) 
     if (!change) continue;
     if (edits.size() == most_edits)
       throw BadInput("the page edits up to ", most_edits, " at once; narrow the list, or use sluice curate");
-    edits.push_back({listed.id(suspect.index), change->action, change->value,
-                     suspect.instance ? listed.instance_name(*suspect.instance) : "", request.split});
+    edits.push_back(edit_at(catalog, request.split, suspect.index, suspect.instance, change->action, change->value));
   }
   return edits;
 }

@@ -112,7 +112,7 @@ Ranking rank_photos(const Evidence& evidence, const RankingRequest& request) {
     Suspect photo{.index = index, .score = histories->sightings.contains(index) ? 0 : NAN, .finding = all->size()};
     for (const BoxFinding& found : std::ranges::equal_range(*all, index, {}, &BoxFinding::index)) {
       const bool is_settled =
-          found.is_dismissed || (found.instance && (edits.kept.contains({index, found.instance}) ||
+          found.is_dismissed || (found.instance && (edits.keeps(index, found.instance) ||
                                                     edits.discarded_instances.contains({index, *found.instance})));
       if (is_settled || !(found.score > photo.score)) continue;
       photo = {.index = index,
