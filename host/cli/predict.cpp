@@ -173,14 +173,13 @@ class Printer {
   }
 
   void print_cell(const Column& column, int64_t row, bool has_label) {
-    static const std::set<std::string> class_columns{"label", "prediction", "rival", "second_rival"};
     const Labelling& labelling = session_.data.catalog().labels;
     const auto answer = answers_.find(column.name);
     if (answer != answers_.end() && answer->second.spell) {
       csv_.cell(answer->second.spell(column, row));
     } else if (answer == answers_.end() && column.name != "index" && !has_label) {
       csv_.cell("");  // signals have seen only a placeholder
-    } else if (!labelling.classes.empty() && column.row_shape.empty() && class_columns.contains(column.name)) {
+    } else if (!labelling.classes.empty() && column.row_shape.empty() && is_column_of_classes(column.name)) {
       csv_.cell(std::isnan(column.number(row)) ? "" : labelling.class_name(std::llround(column.number(row))));
     } else {
       write_cell(csv_, column, row, *split_.catalog);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tasks/labelling.hpp"
+
 namespace sluice {
 
 Histories::Histories(std::vector<std::string> columns, int64_t expected, bool has_classes)
@@ -27,10 +29,7 @@ int Histories::find_column(std::string_view name) const {
   return found != columns_.end() ? static_cast<int>(found - columns_.begin()) : -1;
 }
 
-bool Histories::is_of_classes(int column) const {
-  static const std::set<std::string> names{"label", "prediction", "rival", "second_rival"};
-  return has_classes_ && names.contains(columns_[column]);
-}
+bool Histories::is_of_classes(int column) const { return has_classes_ && is_column_of_classes(columns_[column]); }
 
 int64_t Histories::slot_of(int64_t index, std::optional<int64_t> instance) const {
   if (!instance) return instance_slots_.empty() && index < slot_count() && last_steps_[index] >= 0 ? index : -1;

@@ -2,8 +2,6 @@
 
 #include <sluice/text_file.hpp>
 
-#include "terminal/messages.hpp"
-
 namespace sluice {
 namespace {
 
@@ -33,12 +31,6 @@ Rect parse_box(std::string_view value) {
   const Rect place = take_box(value, "x y width height");
   if (!value.empty()) throw BadInput("the value \"", whole, "\" must be only x y width height, with decimal points");
   return place;
-}
-
-int64_t parse_class(const std::string& typed, const Labelling& labelling) {
-  const std::optional<int64_t> label = NameFinder(labelling.classes).find(typed);
-  if (!label) throw BadInput("unknown class \"", typed, "\"; ", suggestion(typed, labelling.classes));
-  return *label;
 }
 
 /// The same box again changes nothing, so that a file of edits can be given twice.
@@ -85,14 +77,14 @@ std::string edit_box(const Edit& edit, int64_t sample, std::optional<int64_t> in
   if (!instance) {
     std::string_view name = edit.value;
     const Rect place = take_box(name, "a class and then x y width height");
-    const int64_t label = parse_class(std::string(name), labelling);
+    const int64_t label = labelling.parse_class(std::string(name));
     add_box(curation, sample, {label, place, step});
     return text(labelling.classes[label], std::string_view(edit.value).substr(name.size()));
   }
   BoxEdit& box = curation.boxes[{sample, *instance}];
   BoxEdit changed = box;
   if (edit.action == "move") changed.place = parse_box(edit.value);
-  if (edit.action == "relabel") changed.label = parse_class(edit.value, labelling);
+  if (edit.action == "relabel") changed.label = labelling.parse_class(edit.value);
   if (changed.place != box.place || changed.label != box.label) {
     box = {changed.label, changed.place, step};
     curation.kept.erase({sample, *instance});

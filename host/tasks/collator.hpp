@@ -33,6 +33,32 @@ class Stack {
   char* next_;
 };
 
+/// The instances of a batch that signals record rows for.
+class InstanceList {
+ public:
+  void add(const sluice_sample& sample, int64_t row, int64_t id, int64_t label) {
+    ids_.push_back(id);
+    classes_.push_back(label);
+    rows_.push_back(row);
+    indices_.push_back(sample.index);
+  }
+  int64_t count() const { return std::ssize(ids_); }
+  /// Without any, their slots stay empty.
+  void put_in(Batch& batch) const {
+    if (ids_.empty()) return;
+    set_slot(batch, SLUICE_INSTANCE_IDS, Tensor::copy_of(ids_));
+    set_slot(batch, SLUICE_INSTANCE_CLASSES, Tensor::copy_of(classes_));
+    set_slot(batch, SLUICE_INSTANCE_SAMPLES, Tensor::copy_of(rows_));
+    set_slot(batch, SLUICE_INSTANCE_INDICES, Tensor::copy_of(indices_));
+  }
+
+ private:
+  std::vector<int64_t> ids_;
+  std::vector<int64_t> classes_;
+  std::vector<int64_t> rows_;
+  std::vector<int64_t> indices_;
+};
+
 /// As it is, it stacks each sample's target. A task whose targets take more than that derives from it.
 class Collator {
  public:

@@ -28,11 +28,18 @@ struct Labelling {
 
   const Task& task() const;
   int64_t class_count() const { return std::ssize(classes); }
+  /// From its name as a person has typed it. Refuses an unknown one.
+  int64_t parse_class(const std::string& typed) const;
   /// "" for a missing value, and the number itself for a model's output beyond the classes.
   std::string class_name(int64_t index) const {
     if (index < 0) return "";
     return index < class_count() ? classes[index] : text(index);
   }
 };
+
+/// Whether a recorded column of that name holds the numbers of classes, in a run that has classes.
+inline bool is_column_of_classes(std::string_view name) {
+  return name == "label" || name == "prediction" || name == "rival" || name == "second_rival";
+}
 
 }  // namespace sluice

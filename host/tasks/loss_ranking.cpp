@@ -1,14 +1,8 @@
 #include "tasks/loss_ranking.hpp"
 
+#include "tasks/quantile.hpp"
+
 namespace sluice {
-namespace {
-
-double median(std::vector<double> values) {
-  std::ranges::nth_element(values, values.begin() + (std::ssize(values) / 2));
-  return values[values.size() / 2];
-}
-
-}  // namespace
 
 void LossHistory::add(int64_t epoch, double loss) {
   if (std::isnan(loss)) return;
@@ -22,9 +16,9 @@ UsualLoss::UsualLoss(std::span<const Suspect> suspects) {
     if (!std::isnan(suspect.score)) roots.push_back(root(suspect.score));
   }
   if (roots.empty()) return;
-  middle_ = median(roots);
+  middle_ = quantile_of(roots, 0.5);
   for (double& value : roots) value = std::abs(value - middle_);
-  deviation_ = std::max(1.4826 * median(roots), 1e-12);
+  deviation_ = std::max(1.4826 * quantile_of(roots, 0.5), 1e-12);
 }
 
 std::vector<LossHistory> read_loss_histories(const Evidence& evidence) {

@@ -3,17 +3,12 @@
 #include <numbers>
 
 #include "analysis/likeness/parallel.hpp"
+#include "tasks/quantile.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr double least_distance = 1e-12;
-
-double quantile_of(std::vector<double> values, double share) {
-  const auto place = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, place);
-  return *place;
-}
 
 }  // namespace
 

@@ -2,13 +2,11 @@
 
 #include <sluice/functions.hpp>
 
-#include "files/typed_text.hpp"
 #include "ranks/ranks.hpp"
 #include "tasks/auc.hpp"
 #include "tasks/class_counts.hpp"
 #include "tasks/classification/suspects.hpp"
 #include "tasks/loss_ranking.hpp"
-#include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
@@ -101,9 +99,8 @@ class Classification : public Task {
 
   Label parse_label(const std::string& typed, const Labelling& labelling) const override {
     if (element_count(labelling.target.shape) != 1) return Task::parse_label(typed, labelling);
-    const std::optional<int64_t> label = NameFinder(labelling.classes).find(typed);
-    if (!label) throw BadInput("unknown class \"", typed, "\"; ", suggestion(typed, labelling.classes));
-    return label_of(&*label, labelling);
+    const int64_t label = labelling.parse_class(typed);
+    return label_of(&label, labelling);
   }
 
   bool has_plain_label(const Labelling& labelling) const override { return element_count(labelling.target.shape) == 1; }

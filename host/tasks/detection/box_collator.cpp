@@ -54,10 +54,7 @@ bool BoxCollator::add(const sluice_sample& sample, int64_t row, const Curation& 
     std::ranges::copy(moved.corners(), target.begin());
     target[4] = static_cast<float>(is_instance ? box.label : int64_t{SLUICE_NO_LABEL});
     if (!is_instance) continue;
-    ids_.push_back(box.instance);
-    classes_.push_back(box.label);
-    rows_.push_back(row);
-    indices_.push_back(sample.index);
+    instances_.add(sample, row, box.instance, box.label);
   }
   std::ranges::stable_partition(in_input_.back(), [](const std::array<float, 5>& target) { return target[4] >= 0; });
   return true;
@@ -71,11 +68,7 @@ void BoxCollator::add_placeholder() {
 void BoxCollator::put_in(Batch& batch, int64_t /*rows*/) const {
   set_slot(batch, SLUICE_TARGETS, padded_rows(in_input_, {0, 0, 0, 0, -1}));
   set_slot(batch, SLUICE_PHOTO_BOXES, padded_rows(in_photo_, {0, 0, 0, 0, -1, SLUICE_BOX_PADDING}));
-  if (ids_.empty()) return;
-  set_slot(batch, SLUICE_INSTANCE_IDS, Tensor::copy_of(ids_));
-  set_slot(batch, SLUICE_INSTANCE_CLASSES, Tensor::copy_of(classes_));
-  set_slot(batch, SLUICE_INSTANCE_SAMPLES, Tensor::copy_of(rows_));
-  set_slot(batch, SLUICE_INSTANCE_INDICES, Tensor::copy_of(indices_));
+  instances_.put_in(batch);
 }
 
 void BoxCollator::add_context(const sluice_sample& sample) {

@@ -20,10 +20,7 @@ class BoxCollator : public Collator {
   std::vector<std::vector<std::array<float, 5>>> in_input_;  ///< like the next, for each sample
   std::vector<std::vector<std::array<double, 6>>> in_photo_;
   std::vector<float> to_photo_;
-  std::vector<int64_t> ids_;  ///< like the next three, for each instance
-  std::vector<int64_t> classes_;
-  std::vector<int64_t> rows_;
-  std::vector<int64_t> indices_;
+  InstanceList instances_;
 };
 
 }  // namespace sluice

@@ -87,7 +87,7 @@ BoxFinding judge_box(const std::pair<int64_t, int64_t>& key, const BoxHistory& b
 bool is_accounted_for(const Rect& place, std::span<const BoxFinding> labels, const Curation& edits) {
   return std::ranges::any_of(labels, [&](const BoxFinding& label) {
     if (!label.instance || edits.discarded_instances.contains({label.index, *label.instance})) return false;
-    const bool would_move = label.issue == BoxIssue::bad_box && label.score >= BoxFindings::flagged_from;
+    const bool would_move = label.issue == BoxIssue::bad_box && label.is_flagged();
     return iou(place, label.place) >= 0.5 || (would_move && iou(place, label.suggested_place) >= 0.5);
   });
 }
@@ -97,11 +97,11 @@ bool is_accounted_for(const Rect& place, std::span<const BoxFinding> labels, con
 void temper_common_omissions(std::vector<BoxFinding>& missing, const std::vector<BoxFinding>& labelled) {
   std::map<int32_t, std::array<double, 2>> counts;
   for (const BoxFinding& box : labelled) ++counts[box.label][0];
-  for (const BoxFinding& box : missing) counts[box.suggested][1] += box.score >= BoxFindings::flagged_from ? 1 : 0;
+  for (const BoxFinding& box : missing) counts[box.suggested][1] += box.is_flagged() ? 1 : 0;
   for (BoxFinding& box : missing) {
     const auto [with, without] = counts[box.suggested];
-    if (box.score > BoxFindings::flagged_from)
-      box.score = std::lerp(BoxFindings::flagged_from, box.score, std::pow((with + 1) / (with + without + 1), 4));
+    if (box.score > BoxFinding::flagged_from)
+      box.score = std::lerp(BoxFinding::flagged_from, box.score, std::pow((with + 1) / (with + without + 1), 4));
   }
 }
 

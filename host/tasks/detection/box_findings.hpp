@@ -8,6 +8,8 @@ namespace sluice {
 enum class BoxIssue : uint8_t { wrong_class, bad_box, spurious, missing };
 
 struct BoxFinding {
+  static constexpr double flagged_from = 0.5;
+
   int64_t index;
   std::optional<int64_t> instance;  ///< none for one that is missing
   BoxIssue issue = BoxIssue::bad_box;
@@ -20,11 +22,11 @@ struct BoxFinding {
   double iou = NAN;
   double confidence = NAN;
   bool is_dismissed = false;
+
+  bool is_flagged() const { return score >= flagged_from; }
 };
 
 struct BoxFindings {
-  static constexpr double flagged_from = 0.5;
-
   std::vector<BoxFinding> all;  ///< by sample
   std::string no_verdict;
 };

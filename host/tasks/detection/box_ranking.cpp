@@ -37,8 +37,7 @@ Drawing draw_photo(const std::vector<BoxFinding>& all, int64_t index, const BoxF
   for (const BoxFinding& found : std::ranges::equal_range(all, index, {}, &BoxFinding::index)) {
     const bool is_gone =
         found.is_dismissed || (found.instance && edits.discarded_instances.contains({index, *found.instance}));
-    const bool stands_out =
-        subject != nullptr ? &found == subject : !is_gone && found.score >= BoxFindings::flagged_from;
+    const bool stands_out = subject != nullptr ? &found == subject : !is_gone && found.is_flagged();
     if (found.instance && (stands_out || !is_gone))
       drawing.boxes.push_back(
           {found.place, found.label, stands_out ? Drawing::Kind::label : Drawing::Kind::other_label});
@@ -90,7 +89,7 @@ Ranking rank_boxes(const Evidence& evidence, const RankingRequest& request) {
                                 .label = found.label,
                                 .suggested = found.suggested,
                                 .score = request.score == "loss" ? found.loss : found.score,
-                                .flagged = found.score >= BoxFindings::flagged_from,
+                                .flagged = found.is_flagged(),
                                 .kept = found.is_dismissed,
                                 .finding = ranking.suspects.size()});
   }
@@ -119,7 +118,7 @@ Ranking rank_photos(const Evidence& evidence, const RankingRequest& request) {
                .label = found.label,
                .suggested = found.suggested,
                .score = found.score,
-               .flagged = found.score >= BoxFindings::flagged_from,
+               .flagged = found.is_flagged(),
                .finding = static_cast<size_t>(&found - all->data())};
     }
     ranking.suspects.push_back(photo);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tasks/loss_ranking.hpp"
+#include "tasks/quantile.hpp"
 
 namespace sluice {
 namespace {
@@ -82,11 +83,6 @@ int64_t last_epoch_before_memorizing(const Evidence& evidence, const Ranking& ra
 
 /// As after one label so extreme that the model attends to nothing else.
 bool is_worse_than_a_constant(const std::vector<Values>& all) {
-  const auto quantile = [](std::vector<float>& numbers, double share) {
-    const auto place = numbers.begin() + std::lround(share * static_cast<double>(numbers.size() - 1));
-    std::ranges::nth_element(numbers, place);
-    return *place;
-  };
   std::vector<float> labels;
   std::vector<float> errors;
   for (const auto& [label, prediction] : all) {
@@ -95,8 +91,8 @@ bool is_worse_than_a_constant(const std::vector<Values>& all) {
     errors.push_back(std::abs(label - prediction));
   }
   if (labels.empty()) return false;
-  const float spread = quantile(labels, 0.95) - quantile(labels, 0.05);
-  return spread > 0 && quantile(errors, 0.5) > spread;
+  const float spread = quantile_of(labels, 0.95) - quantile_of(labels, 0.05);
+  return spread > 0 && quantile_of(errors, 0.5) > spread;
 }
 
 /// Turns losses into deviations above those of the samples with the nearest predictions. They must be in that order.

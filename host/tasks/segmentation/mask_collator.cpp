@@ -19,10 +19,7 @@ bool MaskCollator::add(const sluice_sample& sample, int64_t row, const Curation&
     layers.emplace_back(labelled, -area, i);
     if (!labelled || area == 0) continue;  // a crop can cut an instance out altogether
     masks_.insert(masks_.end(), mask(i), mask(i) + pixels_);
-    ids_.push_back(sample.instance_ids[i]);
-    classes_.push_back(sample.instance_classes[i]);
-    rows_.push_back(row);
-    indices_.push_back(sample.index);
+    instances_.add(sample, row, sample.instance_ids[i], sample.instance_classes[i]);
   }
   std::ranges::sort(layers);
   for (const auto& [labelled, area, i] : layers) {
@@ -39,12 +36,9 @@ bool MaskCollator::add(const sluice_sample& sample, int64_t row, const Curation&
 
 void MaskCollator::put_in(Batch& batch, int64_t rows) const {
   Collator::put_in(batch, rows);
-  if (ids_.empty()) return;
-  set_slot(batch, SLUICE_MASKS, Tensor::copy_of(masks_.data(), {std::ssize(ids_), size_[0], size_[1]}, SLUICE_UINT8));
-  set_slot(batch, SLUICE_INSTANCE_IDS, Tensor::copy_of(ids_));
-  set_slot(batch, SLUICE_INSTANCE_CLASSES, Tensor::copy_of(classes_));
-  set_slot(batch, SLUICE_INSTANCE_SAMPLES, Tensor::copy_of(rows_));
-  set_slot(batch, SLUICE_INSTANCE_INDICES, Tensor::copy_of(indices_));
+  if (instances_.count() == 0) return;
+  set_slot(batch, SLUICE_MASKS, Tensor::copy_of(masks_.data(), {instances_.count(), size_[0], size_[1]}, SLUICE_UINT8));
+  instances_.put_in(batch);
 }
 
 }  // namespace sluice

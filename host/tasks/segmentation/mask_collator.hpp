@@ -16,10 +16,7 @@ class MaskCollator : public Collator {
   Shape size_;
   int64_t pixels_;
   std::vector<uint8_t> masks_;
-  std::vector<int64_t> ids_;
-  std::vector<int64_t> classes_;
-  std::vector<int64_t> rows_;
-  std::vector<int64_t> indices_;
+  InstanceList instances_;
 };
 
 }  // namespace sluice
