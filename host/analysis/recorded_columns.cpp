@@ -34,9 +34,12 @@ struct ColumnSums {
   std::vector<int32_t> counts;
 };
 
+bool is_hosts_own(std::string_view column) {
+  return column == "epoch" || column == "step" || column == "index" || column == "instance";
+}
+
 [[noreturn]] void refuse_score(const RunReader& run, const RankingRequest& request, const Ranking& ranking) {
-  if (run.rows().has_columns(table_of(request), {request.score}) && request.score != "epoch" &&
-      request.score != "step" && request.score != "index" && request.score != "instance")
+  if (run.rows().has_columns(table_of(request), {request.score}) && !is_hosts_own(request.score))
     throw BadInput("--score ", request.score, ": has several numbers in a row; record one number to rank by it");
   std::set<std::string> known;
   for (const std::string& name : recorded_columns(run, request)) known.insert(name);
@@ -57,10 +60,9 @@ std::vector<std::string> recorded_columns(const RunReader& run, const RankingReq
 }
 
 std::vector<std::string> single_number_columns(const TableLayout& layout) {
-  static const std::set<std::string> hosts_own{"epoch", "step", "index", "instance"};
   std::vector<std::string> names;
   for (const ColumnType& column : layout.columns) {
-    if (element_count(column.row_shape) == 1 && !hosts_own.contains(column.name)) names.push_back(column.name);
+    if (element_count(column.row_shape) == 1 && !is_hosts_own(column.name)) names.push_back(column.name);
   }
   return names;
 }

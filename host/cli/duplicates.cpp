@@ -19,14 +19,6 @@ std::vector<const Duplicates::Sample*> ordered_by(const Duplicates& found, doubl
   return ordered;
 }
 
-void write_unless_missing(CsvWriter& csv, double score) {
-  if (std::isnan(score)) {
-    csv.cell("");
-  } else {
-    csv.cell(static_cast<float>(score));
-  }
-}
-
 void write_twins(CsvWriter& csv, const Duplicates& found, const Catalog& catalog) {
   csv.row("split", "sample", "other_split", "other", "score", "flagged", "label", "other_label", "leak", "conflict",
           "group", "redundant", "outlier_score", "outlier", "discarded");
@@ -35,11 +27,11 @@ void write_twins(CsvWriter& csv, const Duplicates& found, const Catalog& catalog
     csv.cell(sample->split).cell(catalog.splits.at(sample->split).id(sample->index));
     csv.cell(twin != nullptr ? twin->split : "");
     csv.cell(twin != nullptr ? catalog.splits.at(twin->split).id(twin->index) : "");
-    write_unless_missing(csv, sample->score);
+    csv.score(sample->score);
     csv.cell(sample->flagged ? 1 : 0).cell(sample->label).cell(twin != nullptr ? twin->label : "");
     csv.cell(sample->leak ? 1 : 0).cell(sample->conflict ? 1 : 0);
     csv.cell(sample->flagged ? text(sample->group) : "").cell(sample->redundant ? 1 : 0);
-    write_unless_missing(csv, sample->outlier_score);
+    csv.score(sample->outlier_score);
     csv.row(sample->outlier ? 1 : 0, sample->discarded ? 1 : 0);
   }
 }
@@ -48,7 +40,7 @@ void write_outliers(CsvWriter& csv, const Duplicates& found, const Catalog& cata
   csv.row("split", "sample", "label", "score", "flagged", "discarded");
   for (const Duplicates::Sample* sample : ordered_by(found, &Duplicates::Sample::outlier_score)) {
     csv.cell(sample->split).cell(catalog.splits.at(sample->split).id(sample->index)).cell(sample->label);
-    write_unless_missing(csv, sample->outlier_score);
+    csv.score(sample->outlier_score);
     csv.row(sample->outlier ? 1 : 0, sample->discarded ? 1 : 0);
   }
 }

@@ -6,14 +6,11 @@
 namespace sluice {
 namespace {
 
-void write_score(CsvWriter& csv, const Ranking::Cell& cell) {
-  const double* number = std::get_if<double>(&cell);
-  if (number == nullptr) {
-    csv.cell(std::get<std::string>(cell));
-  } else if (std::isnan(*number)) {
-    csv.cell("");
+void write_ranking_cell(CsvWriter& csv, const Ranking::Cell& cell) {
+  if (const double* number = std::get_if<double>(&cell)) {
+    csv.score(*number);
   } else {
-    csv.cell(static_cast<float>(*number));
+    csv.cell(std::get<std::string>(cell));
   }
 }
 
@@ -38,12 +35,12 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
   for (const Suspect& suspect : ranking.suspects) {
     csv.cell(split.id(suspect.index));
     if (request.of_instances) csv.cell(suspect.instance ? split.instance_name(*suspect.instance) : "");
-    write_score(csv, ranking.label(suspect));
-    write_score(csv, ranking.suggestion(suspect));
-    write_score(csv, suspect.score);
+    write_ranking_cell(csv, ranking.label(suspect));
+    write_ranking_cell(csv, ranking.suggestion(suspect));
+    csv.score(suspect.score);
     csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
-    for (const auto& [name, value] : ranking.details) write_score(csv, value(suspect));
-    for (const auto& [name, value] : ranking.columns) write_score(csv, value(suspect));
+    for (const auto& [name, value] : ranking.details) write_ranking_cell(csv, value(suspect));
+    for (const auto& [name, value] : ranking.columns) csv.score(value(suspect));
     csv.row(suspect.kept ? 1 : 0, request.split);
   }
   csv.flush();

@@ -15,6 +15,8 @@ bool are_stored_configs_trusted = false;
 /// recording's need have a model.
 enum class Use : uint8_t { training, as_it_is };
 
+Json read_config(const fs::path& file) { return parse_json(read_text_file(file, max_config_bytes), file); }
+
 /// Null if the key is absent.
 Json lookup(const Json& given, const std::string& path) {
   return given.contains(pointer_to(path)) ? given[pointer_to(path)] : Json();
@@ -58,7 +60,7 @@ class Resolver {
   }
 
   void list_options_of(const Json& entry, const PluginKey& key) {
-    const Json name = entry.is_object() ? entry.value("plugin", Json()) : entry;
+    const Json name = plugin_name_in(entry);
     if (!name.is_string() || !registry_.has(name)) return;
     const std::string path = key.is_list ? child_of(key.path, name.get<std::string>()) : key.path;
     for (const Option& option : options_of(registry_.find(name))) all_keys_.push_back(child_of(path, option.name));
@@ -235,7 +237,7 @@ std::string dataset_like_training(const Config& config, const fs::path& path) {
 
 Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,
                           const std::vector<fs::path>& plugin_folders) {
-  Json stored = parse_json(read_text_file(file, max_config_bytes), file);
+  Json stored = read_config(file);
   if (stored.contains("plugin_path") && stored["plugin_path"].is_array()) {
     std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(),
                   [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
@@ -250,14 +252,12 @@ Config load_stored_config(const fs::path& file, const std::vector<Override>& ove
 void trust_stored_configs() { are_stored_configs_trusted = true; }
 
 Config load_recording_config(const ConfigSource& source) {
-  return resolve(parse_json(read_text_file(source.file, max_config_bytes), source.file),
-                 {source.file, fs::current_path(), {}}, {}, {}, {}, Use::as_it_is);
+  return resolve(read_config(source.file), {source.file, fs::current_path(), {}}, {}, {}, {}, Use::as_it_is);
 }
 
 Config load_config(const ConfigSource& source) {
-  return resolve_config(parse_json(read_text_file(source.file, max_config_bytes), source.file),
-                        {source.file, fs::absolute(source.file).parent_path(), {}}, source.overrides,
-                        source.plugin_folders);
+  return resolve_config(read_config(source.file), {source.file, fs::absolute(source.file).parent_path(), {}},
+                        source.overrides, source.plugin_folders);
 }
 
 }  // namespace sluice

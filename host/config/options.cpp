@@ -106,6 +106,8 @@ std::string fix_for_unknown(const std::string& key, const std::vector<std::strin
 
 }  // namespace
 
+Json plugin_name_in(const Json& entry) { return entry.is_object() ? entry.value("plugin", Json()) : entry; }
+
 Json::json_pointer pointer_to(std::string path) {
   std::ranges::replace(path, '.', '/');
   return Json::json_pointer(path.empty() ? "" : "/" + path);

@@ -27,6 +27,9 @@ Json resolve_options(const Json& given, const std::vector<Option>& options, cons
                      const Origin& origin, const std::vector<std::string>& others = {},
                      const std::vector<std::string>& elsewhere = {});
 
+/// Of an entry that is a plugin's name, or an object with that under "plugin". It may be anything until it is checked.
+Json plugin_name_in(const Json& entry);
+
 /// From a key such as "data.train".
 Json::json_pointer pointer_to(std::string path);
 const char* type_name(const Option& option);

@@ -12,9 +12,7 @@ std::vector<std::string> split(std::string_view words, char separator) {
 }
 
 Json::iterator find_named(Json& list, const std::string& name) {
-  return std::find_if(list.begin(), list.end(), [&](const Json& entry) {
-    return entry == name || (entry.is_object() && entry.value("plugin", Json()) == name);
-  });
+  return std::find_if(list.begin(), list.end(), [&](const Json& entry) { return plugin_name_in(entry) == name; });
 }
 
 bool is_plugin_list(const std::string& path) {

@@ -1,14 +1,13 @@
 #include "config/suggestions.hpp"
 
+#include "config/options.hpp"
 #include "plugins/instance.hpp"
 
 namespace sluice {
 namespace {
 
-Json name_of(const Json& entry) { return entry.is_object() ? entry.value("plugin", Json()) : entry; }
-
 void suggest_options(Json& dataset, const Json& options, const Registry& registry) {
-  const Json name = name_of(dataset);
+  const Json name = plugin_name_in(dataset);
   if (!name.is_string() || !registry.has(name)) return;
   if (dataset.is_string()) dataset = Json{{"plugin", name}};
   for (const auto& option : options.items()) {
@@ -28,7 +27,8 @@ void add_suggestions(Json& given, const PluginChoice& model, const Registry& reg
   const Json unless = suggested.value("unless", Json::object());
   for (const auto& option : unless.items()) {
     for (const Json& own : data.value("transforms", Json::array())) {
-      if (std::count(option.value().begin(), option.value().end(), name_of(own)) > 0) options.erase(option.key());
+      if (std::count(option.value().begin(), option.value().end(), plugin_name_in(own)) > 0)
+        options.erase(option.key());
     }
   }
   if (data.contains("train")) {
@@ -42,7 +42,7 @@ void add_suggestions(Json& given, const PluginChoice& model, const Registry& reg
   for (const Json& transform : suggested.value("transforms", Json::array())) {
     Json& transforms = data["transforms"];
     if (transforms.is_null()) transforms = Json::array();
-    const auto is_alike = [&](const Json& own) { return name_of(own) == name_of(transform); };
+    const auto is_alike = [&](const Json& own) { return plugin_name_in(own) == plugin_name_in(transform); };
     if (transforms.is_array() && std::none_of(transforms.begin(), transforms.end(), is_alike))
       transforms.push_back(transform);
   }

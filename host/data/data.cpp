@@ -127,11 +127,10 @@ void Data::open_new_run(const sluice_run& run) {
   Sample first = first_labelled_sample(split("train"), arena);
   catalog_.labels.target = within(training->place(), [&] { return catalog_.labels.task().target_type(first); });
   catalog_.input = ArrayType::of(first.input);
-  for (const sluice_input& input : std::span(training->info().inputs, training->info().input_count)) {
-    const sluice_array& array = input_of(first, std::ssize(catalog_.named_inputs));
-    if (input.varies != 0 && array.rank == 0)
+  catalog_.named_inputs = training->named_inputs_of(first);
+  for (const NamedInput& input : catalog_.named_inputs) {
+    if (input.varies && input.type.shape.empty())
       throw Error(training->place(), ": its input \"", input.name, "\" has no dimension that could vary");
-    catalog_.named_inputs.push_back({input.name, input.varies != 0, input.padding, ArrayType::of(array)});
   }
   for (const auto& [name, each] : splits_) {
     require_same_inputs(*each.source, catalog_);

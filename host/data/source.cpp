@@ -95,6 +95,15 @@ Labelling Source::own_labelling() const {
   return labelling;
 }
 
+std::vector<NamedInput> Source::named_inputs_of(sluice_sample& sample) const {
+  std::vector<NamedInput> named;
+  for (const sluice_input& input : std::span(info_.inputs, info_.input_count)) {
+    const ArrayType type = ArrayType::of(input_of(sample, std::ssize(named)));
+    named.push_back({input.name, input.varies != 0, input.padding, type});
+  }
+  return named;
+}
+
 void Source::align_with(const SplitCatalog& begun) {
   const std::vector<std::string> ids = as_utf8(info_.ids, info_.count);
   if (info_.count == begun.count && ids == begun.ids) return;
@@ -122,10 +131,7 @@ void Source::align_with(const SplitCatalog& begun) {
 
 void Source::fit(const SplitCatalog& training) {
   if (table_.fit == nullptr) return;
-  std::vector<int64_t> positions;
-  for (const int64_t index : members_of(training)) {
-    if (position_of(index) >= 0) positions.push_back(position_of(index));
-  }
+  const std::vector<int64_t> positions = positions_of(members_of(training));
   within(place_, [&] { instance_.check(table_.fit(instance_.self(), positions.data(), std::ssize(positions))); });
   refresh_info();
 }
@@ -216,6 +222,15 @@ std::vector<int64_t> Source::listed_classes(const std::vector<int64_t>& indices)
   return classes;
 }
 
+std::vector<int64_t> Source::positions_of(const std::vector<int64_t>& indices) const {
+  std::vector<int64_t> positions;
+  positions.reserve(indices.size());
+  for (const int64_t index : indices) {
+    if (position_of(index) >= 0) positions.push_back(position_of(index));
+  }
+  return positions;
+}
+
 int64_t Source::require_position(int64_t index) const {
   if (position_of(index) < 0) throw BadInput("it has gone from the dataset");
   return position_of(index);
@@ -290,11 +305,7 @@ std::map<std::string, std::filesystem::path> Source::write_copy(const Curation& 
 
 void Source::expect(const std::vector<int64_t>& indices, int64_t epoch) const {
   if (table_.expect == nullptr) return;
-  std::vector<int64_t> positions;
-  positions.reserve(indices.size());
-  for (const int64_t index : indices) {
-    if (position_of(index) >= 0) positions.push_back(position_of(index));
-  }
+  const std::vector<int64_t> positions = positions_of(indices);
   within(place_,
          [&] { instance_.check(table_.expect(instance_.self(), positions.data(), std::ssize(positions), epoch)); });
 }

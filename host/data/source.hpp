@@ -22,6 +22,8 @@ class Source {
   SplitCatalog describe() const;
   /// Its task, and its classes but for those that `ignore_label` names.
   Labelling own_labelling() const;
+  /// The inputs that it names, with the types that they have in `sample`.
+  std::vector<NamedInput> named_inputs_of(sluice_sample& sample) const;
 
   // Setting up, in this order: align if the run has begun, then fit or take_state, then match.
 
@@ -62,6 +64,8 @@ class Source {
 
  private:
   void refresh_info();
+  /// Of those that have not gone.
+  std::vector<int64_t> positions_of(const std::vector<int64_t>& indices) const;
   int64_t require_position(int64_t index) const;
   bool is_declared_unlabelled(int64_t position) const {
     return info_.unlabelled != nullptr && info_.unlabelled[position] != 0;

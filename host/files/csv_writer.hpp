@@ -23,6 +23,8 @@ class CsvWriter {
     detail::append(buffer_, value);
     return *this;
   }
+  /// With a float's digits, and empty for NaN.
+  CsvWriter& score(double value) { return std::isnan(value) ? cell("") : cell(static_cast<float>(value)); }
   void end_row();
   template <class... Cells>
   void row(const Cells&... cells) {

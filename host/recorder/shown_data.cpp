@@ -22,10 +22,7 @@ ShownData::ShownData(const Config& config, const sluice_run& run, const std::vec
   sluice_sample sample = arena.fresh_sample(0);
   within("the dataset's first item", [&] { first.read_raw(sample); });
   catalog.input = ArrayType::of(sample.input);
-  for (const sluice_input& input : std::span(first.info().inputs, first.info().input_count)) {
-    const ArrayType type = ArrayType::of(input_of(sample, std::ssize(catalog.named_inputs)));
-    catalog.named_inputs.push_back({input.name, input.varies != 0, input.padding, type});
-  }
+  catalog.named_inputs = first.named_inputs_of(sample);
 }
 
 ShownData::~ShownData() {
