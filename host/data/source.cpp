@@ -1,7 +1,5 @@
 #include "data/source.hpp"
 
-#include <list>
-#include <numeric>
 #include <set>
 #include <unordered_map>
 
@@ -249,58 +247,6 @@ Fields Source::show(int64_t index) const {
   };
   if (table_.show != nullptr) instance_.check(table_.show(instance_.self(), require_position(index), add, &fields));
   return fields;
-}
-
-std::map<std::string, std::filesystem::path> Source::write_copy(const Curation& edits,
-                                                                const std::vector<std::string>& classes,
-                                                                const std::string& folder) const {
-  std::multimap<int64_t, sluice_change> by_position;
-  std::list<std::vector<const char*>> class_names;
-  const auto add = [&](int64_t index, sluice_change change) {
-    change.size = sizeof change;
-    change.index = position_of(index);
-    if (change.index >= 0) by_position.emplace(change.index, change);
-  };
-  for (const int64_t index : edits.discarded) add(index, {.action = SLUICE_DISCARD_SAMPLE});
-  for (const auto& [index, instance] : edits.discarded_instances) {
-    if (!is_added_box(instance)) add(index, {.action = SLUICE_DISCARD_INSTANCE, .instance = instance});
-  }
-  std::list<std::array<double, 4>> places;
-  for (const auto& [key, box] : edits.boxes) {
-    if (box.is_empty() || edits.discarded_instances.contains(key)) continue;
-    std::vector<const char*>& names = class_names.emplace_back();
-    if (box.label) names.push_back(classes.at(*box.label).c_str());
-    add(key.first, {.action = is_added_box(key.second) ? SLUICE_ADD_BOX : SLUICE_CHANGE_BOX,
-                    .instance = key.second,
-                    .classes = names.data(),
-                    .class_count = std::ssize(names),
-                    .values = box.place ? places.emplace_back(box.place->corners()).data() : nullptr,
-                    .value_count = box.place ? 4 : 0});
-  }
-  for (const auto& [index, label] : edits.labels) {
-    std::vector<const char*>& names = class_names.emplace_back();
-    for (const std::string& name : label.classes) names.push_back(name.c_str());
-    add(index, {.action = SLUICE_RELABEL_SAMPLE,
-                .classes = names.data(),
-                .class_count = std::ssize(names),
-                .values = label.values.data(),
-                .value_count = std::ssize(label.values)});
-  }
-  std::vector<const sluice_change*> changes;
-  changes.reserve(by_position.size());
-  for (const auto& [position, change] : by_position) changes.push_back(&change);
-
-  std::map<std::string, std::filesystem::path> paths;
-  const sluice_cleaning cleaning{
-      .size = sizeof cleaning,
-      .self = &paths,
-      .name_path = [](void* self, const char* option,
-                      const char* path) { (*static_cast<decltype(paths)*>(self))[option] = path; },
-      .folder = folder.c_str(),
-      .changes = changes.data(),
-      .change_count = std::ssize(changes)};
-  instance_.check(table_.write_copy(instance_.self(), &cleaning));
-  return paths;
 }
 
 void Source::expect(const std::vector<int64_t>& indices, int64_t epoch) const {

@@ -93,21 +93,4 @@ std::string edit_box(const Edit& edit, int64_t sample, std::optional<int64_t> in
   return edit.action == "move" ? edit.value : labelling.class_name(box.label.value_or(-1));
 }
 
-void resolve_verdict_on_box(Edit& edit, const std::string& issue, const std::string& suggested,
-                            const std::string& suggested_box) {
-  const std::string action = lower_case(edit.action);
-  const auto become = [&](const char* other, const std::string& value) {
-    std::tie(edit.action, edit.value) = std::pair(other, value);
-  };
-  if (issue == "missing" && action == "discard")
-    throw BadInput("discard would leave out the whole photo; for a proposed box use accept or dismiss");
-  if (issue == "missing" && (action == "keep" || (action == "dismiss" && edit.value.empty())))
-    become("dismiss", suggested_box);
-  if (action != "accept") return;
-  if (issue == "class") become("relabel", suggested);
-  if (issue == "box") become("move", suggested_box);
-  if (issue == "spurious") become("discard", "");
-  if (issue == "missing") become("add", text(suggested, ' ', suggested_box));
-}
-
 }  // namespace sluice

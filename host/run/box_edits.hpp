@@ -15,8 +15,4 @@ std::optional<int64_t> find_added_box(const Curation& curation, const SplitCatal
 std::string edit_box(const Edit& edit, int64_t sample, std::optional<int64_t> instance, const Labelling& labelling,
                      Curation& curation, int64_t step);
 
-/// What `accept`, `keep` and `discard` mean in a row of `sluice suspects --table instances`.
-void resolve_verdict_on_box(Edit& edit, const std::string& issue, const std::string& suggested,
-                            const std::string& suggested_box);
-
 }  // namespace sluice

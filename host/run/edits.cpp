@@ -1,15 +1,11 @@
 #include "run/edits.hpp"
 
-#include <sluice/csv.hpp>
-
 #include "run/box_edits.hpp"
 #include "tasks/task.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
-
-constexpr size_t max_file_bytes = size_t{256} << 20U;
 
 int64_t find_instance(const Catalog& catalog, const SplitCatalog& split, const Curation& curation, int64_t sample,
                       const std::string& id) {
@@ -156,39 +152,6 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   }
   if (changes_target) curation.changed_at[sample] = moment.first_step_of(split);
   return exact;
-}
-
-std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, Curations trial) {
-  const std::string contents = read_text_file(file, max_file_bytes);
-  CsvReader reader(contents, file, "action");
-  if (reader.find("sample") < 0 || reader.find("action") < 0) {
-    throw BadInput(reader.place(), ": the header must have the columns sample, action and value, but has ",
-                   reader.header());
-  }
-  const std::array columns{reader.find("sample"),   reader.find("action"),       reader.find("value"),
-                           reader.find("instance"), reader.find("split"),        reader.find("suggested"),
-                           reader.find("issue"),    reader.find("suggested_box")};
-  Editor editor(catalog);
-  std::vector<Edit> edits;
-  for (std::vector<std::string_view> cells; reader.next(cells);) {
-    const auto cell = [&](int i) {
-      return std::string(columns[i] >= 0 && columns[i] < std::ssize(cells) ? cells[columns[i]] : "");
-    };
-    Edit typed{.sample = cell(0), .action = cell(1), .value = cell(2), .instance = cell(3), .split = cell(4)};
-    if (typed.action.empty() && typed.value.empty()) continue;  // a suspect that was left alone
-    if (columns[7] >= 0) within(reader.place(), [&] { resolve_verdict_on_box(typed, cell(6), cell(5), cell(7)); });
-    if (lower_case(typed.action) == "accept") {
-      if (catalog.labels.task().has_boxes())
-        throw BadInput(
-            reader.place(),
-            ": accept needs the columns issue, suggested and suggested_box, from sluice suspects --table instances");
-      if (columns[5] < 0) throw BadInput(reader.place(), ": accept needs the column suggested; add it, or relabel");
-      typed.action = "relabel";
-      typed.value = cell(5);
-    }
-    edits.push_back(within(reader.place(), [&] { return editor.apply(typed, trial); }));
-  }
-  return edits;
 }
 
 }  // namespace sluice
