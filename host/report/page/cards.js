@@ -53,8 +53,7 @@ function listEveryClass(select) {
  * @param {Subject} subject
  */
 function labelChooser(subject) {
-  const isBox = subject.suggested_box !== undefined;
-  if (subject.instance !== undefined && !isBox) return null;
+  if (subject.instance !== undefined && !isBox(subject)) return null;
   if (data.label_entry === "number")
     return make("input", { type: "number", step: "any", placeholder: "new value", "aria-label": "New value" });
   if (data.label_entry === "text")
@@ -64,7 +63,7 @@ function labelChooser(subject) {
       placeholder: "no class",
       "aria-label": "New labels",
     });
-  if (data.label_entry !== "one_class" && !isBox) return null;
+  if (data.label_entry !== "one_class" && !isBox(subject)) return null;
   const first = data.classes[Math.max(subject.suggested ?? subject.label, 0)];
   const select = make("select", { "aria-label": "New label" }, new Option(`→ ${first}`, first));
   select.onfocus = () => listEveryClass(select);
@@ -123,8 +122,7 @@ function cardContents(subject, extras) {
 /** @type {(subject: Subject, extras: Extras, canRelabel: boolean) => Mark["action"][]} */
 function actionsFor(subject, extras, canRelabel) {
   if (!canEdit) return [];
-  if (subject.suggested_box !== undefined)
-    return isProposal(subject) ? ["dismiss", "add"] : ["keep", "discard", "relabel", "move"];
+  if (isBox(subject)) return isProposal(subject) ? ["dismiss", "add"] : ["keep", "discard", "relabel", "move"];
   /** @type {Mark["action"][]} */
   const actions = extras.isTwin ? ["discard"] : ["keep", "discard"];
   return canRelabel ? [...actions, "relabel"] : actions;
@@ -147,14 +145,14 @@ const markText = ({ action, value }) =>
 function makeCard(subject, extras) {
   const chooser = canEdit ? labelChooser(subject) : null;
   const actions = actionsFor(subject, extras, chooser !== null);
-  const canWeigh = canEdit && subject.instance === undefined && !isProposal(subject);
+  const canWeigh = canEdit && isWholeSample(subject);
   let box = subject.suggested_box ?? "";
   /** @param {string} drawn */
   const onDrawn = (drawn) => {
     box = drawn;
     mark(isProposal(subject) ? "add" : "move");
   };
-  const photo = subject.window && drawPhoto(subject, canEdit && subject.suggested_box !== undefined ? onDrawn : null);
+  const photo = subject.window && drawPhoto(subject, canEdit && isBox(subject) ? onDrawn : null);
   const buttons = actions.map((action) => make("button", { tabindex: -1 }, action));
   const effect = make("p", { class: "effect" });
   const node = make(
@@ -174,12 +172,12 @@ function makeCard(subject, extras) {
     if (shown === JSON.stringify(marks)) return;
     shown = JSON.stringify(marks);
     /** @param {string} action */
-    const marked = (action) => marks.find((one) => one.action === action);
+    const markOf = (action) => marks.find((one) => one.action === action);
     if (marks.length) node.dataset.mark = marks[marks.length - 1].action;
     else delete node.dataset.mark;
-    for (const [i, button] of buttons.entries()) button.ariaPressed = String(Boolean(marked(actions[i])));
-    if (photo) photo.showMarked((marked("move") ?? marked("add"))?.value ?? null);
-    const label = marked("relabel")?.value;
+    for (const [i, button] of buttons.entries()) button.ariaPressed = String(Boolean(markOf(actions[i])));
+    if (photo) photo.showMarked((markOf("move") ?? markOf("add"))?.value ?? null);
+    const label = markOf("relabel")?.value;
     if (!chooser || label === undefined || chooser.value === label) return;
     if (chooser instanceof HTMLSelectElement) listEveryClass(chooser);
     chooser.value = label;

@@ -8,7 +8,7 @@ let detailCards = [];
 function drawHistories(subject) {
   const trails = Object.entries(subject.trails ?? {}).filter(([name]) => !["label", "prediction"].includes(name));
   const classes = (subject.trails?.prediction ?? []).map((label) => data.classes[label ?? -1] ?? valueText(label));
-  const kind = subject.instance === undefined && !isProposal(subject) ? "samples" : "instances";
+  const kind = isWholeSample(subject) ? "samples" : "instances";
   const names = data.lists.find((list) => list.table === `${kind}/${subject.split}`)?.columns ?? [];
   return make(
     "div",
@@ -35,7 +35,7 @@ function drawHistories(subject) {
 const openDetails = (subject) =>
   inTurn(async () => {
     const found = await source.sample(subject);
-    const own = subject.instance === undefined && !isProposal(subject) ? found.card : subject;
+    const own = isWholeSample(subject) ? found.card : subject;
     detailCards = [makeCard(own, {})];
     /** @type {(id: string, title: string, others: Surroundings["neighbours"], none: string) => HTMLElement} */
     const section = (id, title, others, none) => {

@@ -11,8 +11,12 @@
 /** @param {Subject} subject */
 const keyOf = (subject) =>
   JSON.stringify([subject.split, subject.sample, subject.instance ?? subject.suggested_box ?? ""]);
+/** @param {Subject} subject */
+const isBox = (subject) => subject.suggested_box !== undefined;
 /** @param {Subject} subject A box that the model proposes, and that has no label yet. */
-const isProposal = (subject) => subject.suggested_box !== undefined && subject.instance === undefined;
+const isProposal = (subject) => isBox(subject) && subject.instance === undefined;
+/** @param {Subject} subject */
+const isWholeSample = (subject) => !isBox(subject) && subject.instance === undefined;
 /** @param {Subject} subject */
 const classOf = (subject) => (isProposal(subject) ? (subject.suggested ?? -1) : subject.label);
 
@@ -112,14 +116,17 @@ const markSelection = (selection, mark) =>
     await reloadCards();
   });
 
+/** @type {(key: string, own: Marked | undefined) => void} */
+function putBack(key, own) {
+  if (own) marked.set(key, own);
+  else marked.delete(key);
+}
+
 /** @param {Deed} deed */
 async function undo(deed) {
   deeds.splice(deeds.indexOf(deed), 1); // also if it is refused, or it would stand in the way of earlier ones
   if (deed.entry) await ask("undo", { entry: deed.entry });
-  for (const [key, { own }] of deed.before) {
-    if (own) marked.set(key, own);
-    else marked.delete(key);
-  }
+  for (const [key, { own }] of deed.before) putBack(key, own);
   if (isServed) await reloadCards();
   announceMarks();
 }
@@ -138,8 +145,7 @@ const unmark = (subject) =>
     const { own, marks = [] } = last?.before.get(key) ?? {};
     last?.before.delete(key);
     if (!isServed) {
-      if (own) marked.set(key, own);
-      else marked.delete(key);
+      putBack(key, own);
       announceMarks();
     } else if (marksOf(subject).length && !isProposal(subject)) {
       /** @type {Mark[]} */
