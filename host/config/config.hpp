@@ -29,8 +29,6 @@ struct Config {
   std::string run_folder{};
   bool is_distrusted = false;
 
-  /// A run that was recorded from the user's own loop has none.
-  bool has_model() const { return settings.model.plugin != nullptr; }
   void remove_optimization(std::string_view name);
 };
 

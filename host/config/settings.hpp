@@ -102,7 +102,7 @@ struct Settings {
   int64_t epochs;
   std::optional<int64_t> max_steps;
   int64_t accumulate;
-  PluginChoice model;
+  PluginChoice model;  ///< without a plugin in a run that was recorded from the user's own loop
   std::optional<InitialWeights> weights;
   std::optional<fs::path> edits;
   DataSettings data;

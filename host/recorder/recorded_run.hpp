@@ -1,5 +1,5 @@
 // A run whose loop is the user's own. Each rank of that loop has one, in a process of its own, and Python tells it what
-// to do. The requests and their answers are described in sdk/python/sluice/recorder.py.
+// to do. The requests come from sdk/python/sluice/recorder.py.
 #pragma once
 
 #include "recorder/logged_batch.hpp"

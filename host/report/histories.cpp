@@ -1,7 +1,6 @@
 #include "report/histories.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "tasks/labelling.hpp"
 

@@ -73,7 +73,7 @@ Json RunView::overview() {
   std::vector<std::string> metrics = curves().names();
   const size_t metric_count = metrics.size();
   metrics.resize(std::min(metric_count, Curves::most));
-  std::vector<std::string> measured = tables_.validation.names();
+  std::vector<std::string> measured = digests_.validation.names();
   measured.resize(std::min(measured.size(), Curves::most));
   Json all{{"name", fs::canonical(folder_.path).filename()},
            {"config", run_->attempts().back().config},
@@ -87,7 +87,7 @@ Json RunView::overview() {
            {"samples", catalog.train().size()},
            {"edit_entries", edits_.entries()},
            {"notes", notes()},
-           {"curves", {{"train", curves().as_json(metrics)}, {"val", tables_.validation.as_json(measured)}}},
+           {"curves", {{"train", curves().as_json(metrics)}, {"val", digests_.validation.as_json(measured)}}},
            {"curves_left_out", metric_count - metrics.size()},
            {"confusion", nullptr},
            {"lists", Json::array()}};

@@ -47,7 +47,7 @@ void RunView::open_catalog() {
   }
   int64_t samples = 1;
   for (const auto& [name, split] : run_->catalog().splits) samples += split.count;
-  tables_ = {.space = EmbeddingSpace(samples)};
+  digests_ = {.space = EmbeddingSpace(samples)};
   edits_ = {};
   listings_ = unranked_listings(run_);
   duplicates_.reset();
@@ -83,8 +83,8 @@ void RunView::read_new(const std::string& table, const std::vector<std::string>&
     rows_read_ += rows.rows;
     add(rows);
   };
-  while (!rows_->scan_after(tables_.marks[table], table, columns, count_and_add)) {
-    tables_.marks[table] = {};
+  while (!rows_->scan_after(digests_.marks[table], table, columns, count_and_add)) {
+    digests_.marks[table] = {};
     start_over();
   }
 }
@@ -92,10 +92,10 @@ void RunView::read_new(const std::string& table, const std::vector<std::string>&
 void RunView::read_new_histories(const std::string& table, int64_t expected) {
   std::vector<std::string> names = single_number_columns(rows_->layout(table));
   names.resize(std::min(names.size(), Histories::most_columns));
-  Histories& histories = tables_.histories[table];
+  Histories& histories = digests_.histories[table];
   const auto start_over = [&] { histories = Histories(names, expected, !run_->catalog().labels.classes.empty()); };
   if (names != histories.columns()) {
-    tables_.marks[table] = {};
+    digests_.marks[table] = {};
     start_over();
   }
   if (names.empty()) return;
@@ -107,14 +107,14 @@ void RunView::read_new_histories(const std::string& table, int64_t expected) {
 void RunView::read_new_rows() {
   for (const auto& entry : run_->catalog().splits) {
     const std::string& name = entry.first;
-    Curves& curves = name == "train" ? tables_.training : tables_.validation;
+    Curves& curves = name == "train" ? digests_.training : digests_.validation;
     read_new("metrics/" + name, {}, [&](const Table& rows) { curves.add(rows); }, [&] { curves = {}; });
     read_new_histories("samples/" + name, entry.second.count);
     read_new_histories("instances/" + name, std::max(std::ssize(entry.second.instance_ids), entry.second.count));
     if (!rows_->has_columns("embeddings/" + name, {"embedding", "scale"})) continue;
     read_new(
         "embeddings/" + name, {"index", "embedding", "scale"},
-        [&](const Table& rows) { tables_.space.add(name, rows); }, [&] { tables_.space.forget(name); });
+        [&](const Table& rows) { digests_.space.add(name, rows); }, [&] { digests_.space.forget(name); });
   }
 }
 
@@ -124,8 +124,8 @@ void RunView::adopt(Listings listings) {
 }
 
 const EmbeddingSpace& RunView::space() {
-  tables_.space.draw_map();
-  return tables_.space;
+  digests_.space.draw_map();
+  return digests_.space;
 }
 
 const Previews& RunView::previews() {

@@ -20,11 +20,10 @@ class RunView {
   /// For the folder and the catalog. Its rows and edits are out of date.
   const std::shared_ptr<const RunReader>& run() const { return run_; }
   const StoredRows& rows() const { return *rows_; }
-  const Curves& curves() const { return tables_.training; }
+  const Curves& curves() const { return digests_.training; }
   const EditState& edits() const { return edits_; }
-  const Listings& listings() const { return listings_; }
   const Duplicates* duplicates() const { return duplicates_.get(); }
-  const Histories& histories(const std::string& table) { return tables_.histories[table]; }
+  const Histories& histories(const std::string& table) { return digests_.histories[table]; }
   const EmbeddingSpace& space();
   const Previews& previews();
   /// Refuses a table that the run does not have.
@@ -67,7 +66,7 @@ class RunView {
   std::shared_ptr<const RunReader> run_;
   std::unique_ptr<const StoredRows> rows_;
   int64_t rows_read_ = 0;
-  Digests tables_;
+  Digests digests_;
   EditState edits_;
   Listings listings_;
   std::shared_ptr<const Duplicates> duplicates_;

@@ -4,7 +4,6 @@
 #include "files/json.hpp"
 #include "run/box_edits.hpp"
 #include "run/label_version.hpp"
-#include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {

@@ -47,7 +47,7 @@ bool StoredRows::scan_after(RowMark& mark, const std::string& table, const std::
     const Segments* segments;
     int64_t rows;
   };
-  std::map<std::pair<int64_t, int64_t>, Strand> streams;
+  std::map<std::pair<int64_t, int64_t>, Strand> strands;
   const std::vector<int64_t> valid = valid_rows(table);
   auto rows = valid.begin();
   for (const auto& [number, attempt] : attempts_) {
@@ -55,29 +55,29 @@ bool StoredRows::scan_after(RowMark& mark, const std::string& table, const std::
     int64_t written = 0;
     for (const Segments& segments : attempt.ranks) written += rows_in(segments, table);
     if (counting < written && attempt.ranks.size() > 1) {
-      streams[{number, all_ranks}] = {nullptr, counting};
+      strands[{number, all_ranks}] = {nullptr, counting};
       continue;
     }
     for (const Segments& segments : attempt.ranks)
-      streams[{number, rank_of(segments)}] = {&segments, std::min(counting, rows_in(segments, table))};
+      strands[{number, rank_of(segments)}] = {&segments, std::min(counting, rows_in(segments, table))};
   }
 
   // Merging leaves the rows of a single rank in their order.
-  if (const std::pair merged(mark.last_attempt, all_ranks); streams.contains(merged) && with_several_ranks_.empty()) {
+  if (const std::pair merged(mark.last_attempt, all_ranks); strands.contains(merged) && with_several_ranks_.empty()) {
     int64_t read = 0;
-    for (const auto& [stream, count] : mark.rows) read += count;
+    for (const auto& [strand, count] : mark.rows) read += count;
     mark.rows = {{merged, read}};
   }
-  for (const auto& [stream, read] : mark.rows) {
-    if (read > 0 && (!streams.contains(stream) || read > streams[stream].rows)) return false;
+  for (const auto& [strand, read] : mark.rows) {
+    if (read > 0 && (!strands.contains(strand) || read > strands[strand].rows)) return false;
   }
   const std::vector<ColumnType> columns = columns_for(table, only);
-  for (const auto& [key, stream] : streams) {
-    const int64_t read = std::exchange(mark.rows[key], stream.rows);
-    if (stream.segments != nullptr) {
-      scan_rows(*stream.segments, table, columns, {read, stream.rows}, visit);
+  for (const auto& [key, strand] : strands) {
+    const int64_t read = std::exchange(mark.rows[key], strand.rows);
+    if (strand.segments != nullptr) {
+      scan_rows(*strand.segments, table, columns, {read, strand.rows}, visit);
     } else if (read == 0) {
-      scan_attempt(attempts_.at(key.first), table, columns, stream.rows, visit);
+      scan_attempt(attempts_.at(key.first), table, columns, strand.rows, visit);
     }
   }
   mark.last_attempt = attempts_.empty() ? 0 : attempts_.rbegin()->first;

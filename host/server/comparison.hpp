@@ -12,7 +12,7 @@ class RunComparison {
 
   /// The sample's last loss in this run, less that in the other. NaN unless both have one.
   double change(int64_t index) const;
-  /// The SplitComparison of data.d.ts.
+  /// The Comparison of data.d.ts.
   Json describe() const;
 
  private:

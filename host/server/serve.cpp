@@ -18,7 +18,6 @@ void serve(const ServeRequest& request) {
   Routes routes(runs, request.is_read_only);
   const auto begin = [&](int port) {
     print(text("http://127.0.0.1:", port, "/?token=", access.token(), '\n'));
-    static_cast<void>(std::fflush(stdout));
     for (const fs::path& folder : request.runs) {
       while (!RunFolder{folder}.holds_run()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
       runs.all.emplace_back(folder, request.plugin_folders);

@@ -2,7 +2,6 @@
 
 #include "config/changes.hpp"
 #include "run/reader.hpp"
-#include "terminal/messages.hpp"
 #include "training/model_files.hpp"
 #include "training/weights.hpp"
 

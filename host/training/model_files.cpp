@@ -1,7 +1,6 @@
 #include "training/model_files.hpp"
 
 #include "files/digest.hpp"
-#include "terminal/messages.hpp"
 
 namespace sluice {
 
