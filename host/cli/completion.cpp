@@ -26,7 +26,8 @@ std::string completion_script(const std::string& shell, const std::vector<Comman
       "_sluice() {\n  local current=${COMP_WORDS[COMP_CWORD]} words=\n  [[ $current != -* ]] || case ${COMP_WORDS[1]} "
       "in\n",
       cases, "  esac\n  case ${COMP_WORDS[COMP_CWORD-1]} in\n    --enable | --disable) words='", optimizations,
-      "' ;;\n    --table) words='samples instances metrics' ;;\n    --lang) words='c cpp torch' ;;\n    new) words='",
+      "' ;;\n    --table) words='samples instances boxes embeddings metrics labels outliers' ;;\n"
+      "    --lang) words='c cpp torch' ;;\n    new) words='",
       joined(kind_names(), " "), " optimizer' ;;\n  esac\n  [[ $COMP_CWORD != 1 ]] || words='", names,
       "--help --version'\n  COMPREPLY=($(compgen -W \"$words\" -- \"$current\"))\n}\ncomplete -o default -F _sluice "
       "sluice\n");
