@@ -3,6 +3,7 @@
 #include "dates.hpp"
 #include "features.hpp"
 #include "proposal.hpp"
+#include "states/format.hpp"
 #include "tables/misfits.hpp"
 #include "tables/table_dataset.hpp"
 
@@ -58,7 +59,7 @@ class Csv : public tables::TableDataset {
   }
 
   std::string save() const {
-    nlohmann::json learnt{{"format", 1}, {"features", features_}};
+    nlohmann::json learnt{{"format", states::format}, {"features", features_}};
     if (!date_columns_.empty()) learnt["dates"] = date_columns_;
     targets_.save(learnt);
     return learnt.dump();
@@ -67,6 +68,7 @@ class Csv : public tables::TableDataset {
   void load(std::string_view bytes) {
     if (!inputs_.empty()) return;  // a checkpoint repeats what the run has stored
     const nlohmann::json learnt = nlohmann::json::parse(bytes);
+    states::refuse_newer(learnt);
     features_ = learnt.at("features");
     date_columns_ = learnt.value("dates", date_columns_);
     bool differs = false;

@@ -4,6 +4,7 @@
 #include "image_files.hpp"
 #include "images/reader.hpp"
 #include "proposal.hpp"
+#include "states/format.hpp"
 #include "tables/table_dataset.hpp"
 
 namespace {
@@ -61,7 +62,7 @@ class ImageList : public tables::TableDataset {
   }
 
   std::string save() const {
-    nlohmann::json learnt{{"format", 1}, {"images", named_folder_}, {"reader", reader_.save()}};
+    nlohmann::json learnt{{"format", states::format}, {"images", named_folder_}, {"reader", reader_.save()}};
     targets_.save(learnt);
     return learnt.dump();
   }
@@ -69,6 +70,7 @@ class ImageList : public tables::TableDataset {
   void load(std::string_view bytes) {
     if (!files_.empty()) return;  // a checkpoint repeats what the run has stored
     const nlohmann::json learnt = nlohmann::json::parse(bytes);
+    states::refuse_newer(learnt);
     reader_.load(learnt.at("reader").get<std::string>());
     follow_training(learnt);
     find_files();

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "proposal.hpp"
+#include "states/format.hpp"
 #include "tables/table_dataset.hpp"
 #include "tokens.hpp"
 
@@ -36,7 +37,7 @@ class Text : public tables::TableDataset {
   }
 
   std::string save() const {
-    nlohmann::json learnt{{"format", 1},
+    nlohmann::json learnt{{"format", states::format},
                           {"tokenizer", tokenizer_},
                           {"vocabulary", vocabulary_},
                           {"max_length", max_length_},
@@ -48,6 +49,7 @@ class Text : public tables::TableDataset {
   void load(std::string_view bytes) {
     if (!inputs.empty()) return;  // a checkpoint repeats what the run has stored
     const nlohmann::json learnt = nlohmann::json::parse(bytes);
+    states::refuse_newer(learnt);
     if (learnt.at("texts") != columns_.size()) {
       throw BadInput(R"("text" names )", columns_, ", but the training set has ",
                      columns_.size() == 1 ? "a pair of texts" : "one text", " in a row; name as many columns");

@@ -4,6 +4,7 @@
 #include <sluice/text_file.hpp>
 
 #include "images/extensions.hpp"
+#include "states/format.hpp"
 
 namespace boxes {
 
@@ -162,7 +163,7 @@ void PhotoSet::fit(std::span<const int64_t> /*training*/) {
 
 std::string PhotoSet::save() const {
   const nlohmann::json state{
-      {"format", 1}, {"depth", reader_.save()}, {"classes", classes}, {"class_keys", class_keys}};
+      {"format", states::format}, {"depth", reader_.save()}, {"classes", classes}, {"class_keys", class_keys}};
   return state.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -170,6 +171,7 @@ std::string PhotoSet::save() const {
 void PhotoSet::load(std::string_view saved) {
   const auto state = nlohmann::json::parse(saved, nullptr, false);
   if (!state.is_object()) throw BadInput("this is detection data, but the training set is not; give both one \"task\"");
+  states::refuse_newer(state);
   reader_.load(state.at("depth").get<std::string>());
   if (task != SLUICE_UNLABELLED || !classes.empty()) return;
   state.at("classes").get_to(classes);
