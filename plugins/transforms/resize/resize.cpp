@@ -15,6 +15,7 @@ class Resize : public Transform {
   void apply(sluice_sample& sample, Random& /*random*/, bool /*training*/) const {
     const images::Size from = images::size_of_image(sample);
     const int64_t side = std::min(from.height, from.width);
+    if (shorter_ != 0 && side == 0) throw BadInput("its image has no pixels");
     const images::Size size =
         shorter_ == 0 ? size_ : images::Size{from.height * shorter_ / side, from.width * shorter_ / side};
     images::resize_all(sample, size);
