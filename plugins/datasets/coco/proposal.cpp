@@ -19,9 +19,9 @@ bool looks_like_coco(const Path& file) {
 std::vector<Path> annotation_files(const Path& path) {
   std::vector<Path> found{path};
   if (is_directory(path)) {
-    found = audit::files_in(path, {".json"});
-    for (const Path& folder : audit::subfolders_of(path))
-      std::ranges::copy(audit::files_in(folder, {".json"}), std::back_inserter(found));
+    found = sluice::files_in(path, {".json"});
+    for (const Path& folder : sluice::subfolders_of(path))
+      std::ranges::copy(sluice::files_in(folder, {".json"}), std::back_inserter(found));
   }
   std::erase_if(found, [](const Path& file) { return !looks_like_coco(file); });
   return found;

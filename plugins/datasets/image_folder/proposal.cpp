@@ -14,15 +14,15 @@ std::string propose(std::string_view json) {
                            .dataset = {{"plugin", "image_folder"}},
                            .train = request.path,
                            .val = request.val};
-  const std::vector<std::filesystem::path> folders = audit::subfolders_of(request.path);
+  const std::vector<std::filesystem::path> folders = sluice::subfolders_of(request.path);
   // "train" is also a class among vehicles. It is a part only if the folders within it are classes.
   const std::string train = audit::only(folders, Part::train);
-  if (!train.empty() && audit::subfolders_of(train).size() >= 2) {
+  if (!train.empty() && sluice::subfolders_of(train).size() >= 2) {
     proposal.train = train;
     for (const Part part : {Part::val, Part::test}) {
       const std::string folder = audit::only(folders, part);
       const auto is_a_class = [&](const std::filesystem::path& each) { return exists(train / each.filename()); };
-      if (proposal.val.empty() && !folder.empty() && std::ranges::any_of(audit::subfolders_of(folder), is_a_class))
+      if (proposal.val.empty() && !folder.empty() && std::ranges::any_of(sluice::subfolders_of(folder), is_a_class))
         proposal.val = folder;
     }
     for (const std::filesystem::path& folder : folders) {

@@ -15,10 +15,10 @@ using Path = std::filesystem::path;
 std::vector<Path> places_near(const Path& table) {
   constexpr size_t most = 50;
   std::vector<Path> places{table.parent_path()};
-  for (const Path& folder : audit::subfolders_of(table.parent_path())) places.push_back(folder);
+  for (const Path& folder : sluice::subfolders_of(table.parent_path())) places.push_back(folder);
   for (size_t i = 1, first_level = places.size(); i < first_level && places.size() < most; ++i) {
     if (access(places[i].c_str(), R_OK | X_OK) != 0) continue;
-    for (const Path& folder : audit::subfolders_of(places[i])) places.push_back(folder);
+    for (const Path& folder : sluice::subfolders_of(places[i])) places.push_back(folder);
   }
   const audit::Part part = audit::part_named(table);
   std::ranges::stable_partition(places, [&](const Path& folder) { return audit::part_named(folder) == part; });

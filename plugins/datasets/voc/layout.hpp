@@ -1,7 +1,7 @@
 // Where the XML files, the photos and the lists of a Pascal VOC folder are.
 #pragma once
 
-#include "audit/proposal.hpp"
+#include "folders/entries.hpp"
 
 namespace voc {
 
@@ -12,16 +12,16 @@ struct Layout {
   explicit Layout(fs::path folder) : root(std::move(folder)), annotations(root), photos(root) {
     if (!fs::is_directory(root))
       throw sluice::BadInput(root, ": is not a folder; name the one with Annotations and JPEGImages");
-    for (const fs::path& below : audit::subfolders_of(root)) {
+    for (const fs::path& below : sluice::subfolders_of(root)) {
       const std::string name = sluice::lower_case(below.filename().string());
       if (name == "annotations" ||
-          ((name == "labels" || name == "xmls") && annotations == root && !audit::files_in(below, {".xml"}).empty()))
+          ((name == "labels" || name == "xmls") && annotations == root && !sluice::files_in(below, {".xml"}).empty()))
         annotations = below;
       if (name == "jpegimages" || (name == "images" && photos == root)) photos = below;
     }
   }
 
-  std::vector<fs::path> files() const { return audit::files_in(annotations, {".xml"}); }
+  std::vector<fs::path> files() const { return sluice::files_in(annotations, {".xml"}); }
   fs::path lists() const { return root / "ImageSets" / "Main"; }
   fs::path list(const std::string& split) const { return lists() / (split + ".txt"); }
 

@@ -20,7 +20,7 @@ std::string propose(std::string_view json) {
   if (request.asks_for_a_table() || !fs::is_directory(request.path)) return "";
   audit::Proposal proposal{.fit = audit::Fit::boxes, .train = request.path, .val = request.val};
   if (!holds_annotations(proposal.train)) {
-    std::vector<fs::path> folders = audit::subfolders_of(request.path);
+    std::vector<fs::path> folders = sluice::subfolders_of(request.path);
     std::erase_if(folders, [](const fs::path& folder) { return !holds_annotations(folder); });
     proposal.train = folders.size() == 1 ? folders[0].string() : audit::only(folders, audit::Part::train);
     if (proposal.train.empty()) return "";

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "boxes/photo_set.hpp"
+#include "folders/entries.hpp"
 
 namespace yolo {
 
@@ -149,6 +150,15 @@ std::string Description::for_copy(const std::string& split, const std::vector<st
   }
   set(split, entries);
   return YAML::Dump(all) + '\n';
+}
+
+fs::path description_at(const fs::path& path) {
+  const std::set<std::string> extensions{".yaml", ".yml"};
+  if (!fs::is_directory(path)) return extensions.contains(lower_case(path.extension().string())) ? path : "";
+  std::vector<fs::path> files = files_in(path, extensions);
+  std::erase_if(files, [](const fs::path& file) { return read_file(file).find("names:") == std::string::npos; });
+  if (files.size() > 1) throw BadInput(path, ": has several YOLO files, ", files, "; name one");
+  return files.empty() ? "" : files[0];
 }
 
 fs::path labels_file_of(const fs::path& photo) {

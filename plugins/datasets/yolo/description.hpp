@@ -33,6 +33,9 @@ class Description {
   std::string contents_;
 };
 
+/// The YAML file that `path` is, or the only one in it that has classes; or "".
+fs::path description_at(const fs::path& path);
+
 /// As Ultralytics has it: "labels" for the last folder named "images", or else beside the photo.
 fs::path labels_file_of(const fs::path& photo);
 

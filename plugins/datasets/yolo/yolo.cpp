@@ -1,7 +1,8 @@
-#include "audit/recipes.hpp"
 #include "copying/edited_text.hpp"
 #include "description.hpp"
+#include "folders/entries.hpp"
 #include "label_file.hpp"
+#include "proposal.hpp"
 
 namespace {
 
@@ -12,38 +13,13 @@ bool is_below(const fs::path& path, const fs::path& folder) {
   return !copying::leads_outside(path.lexically_relative(folder));
 }
 
-/// The YAML file that `path` is, or the only one in it that has classes; or "".
-fs::path description_at(const fs::path& path) {
-  const std::set<std::string> extensions{".yaml", ".yml"};
-  if (!fs::is_directory(path)) return extensions.contains(lower_case(path.extension().string())) ? path : "";
-  std::vector<fs::path> files = audit::files_in(path, extensions);
-  std::erase_if(files, [](const fs::path& file) { return read_file(file).find("names:") == std::string::npos; });
-  if (files.size() > 1) throw BadInput(path, ": has several YOLO files, ", files, "; name one");
-  return files.empty() ? "" : files[0];
-}
-
 class Yolo : public boxes::PhotoSet {
  public:
-  static std::string propose(std::string_view json) {
-    const audit::Request request = audit::Request::parse(json);
-    const fs::path file = request.asks_for_a_table() ? "" : description_at(request.path);
-    if (file.empty()) return "";
-    const yolo::Description description(file);
-    audit::Proposal proposal{.fit = audit::Fit::boxes,
-                             .count = std::max<int64_t>(1, std::ssize(description.photos_of("train")))};
-    const bool has_val = !request.val.empty() || (description.splits.contains("val") &&
-                                                  description.sources_of("val") != description.sources_of("train"));
-    proposal.note("taking ", file, " as boxes in YOLO format", has_val ? ", with its validation set" : "");
-    if (description.splits.contains("test")) proposal.note("leaving out its test set");
-    const audit::Json val{
-        {"plugin", "yolo"}, {"path", request.val.empty() ? file.string() : request.val}, {"split", "val"}};
-    return audit::for_boxes(request, proposal, {{"plugin", "yolo"}, {"path", file}, {"split", "train"}},
-                            has_val ? val : audit::Json());
-  }
+  static std::string propose(std::string_view request) { return yolo::propose(request); }
 
   explicit Yolo(const Context& context) : PhotoSet(context, Unit::fractions), split_(context.string("split")) {
     const fs::path path = context.string("path");
-    file_ = fs::is_directory(path) ? description_at(path) : path;
+    file_ = fs::is_directory(path) ? yolo::description_at(path) : path;
     if (file_.empty()) {
       adopt_without_labels(path);
       return;
@@ -118,8 +94,7 @@ class Yolo : public boxes::PhotoSet {
     std::set<fs::path> folders;
     for (const fs::path& file : used) folders.insert(file.parent_path());
     for (const fs::path& folder : folders) {
-      std::vector<fs::path> left =
-          fs::is_directory(folder) ? audit::files_in(folder, {".txt"}) : std::vector<fs::path>();
+      std::vector<fs::path> left = fs::is_directory(folder) ? files_in(folder, {".txt"}) : std::vector<fs::path>();
       std::erase_if(left,
                     [&](const fs::path& file) { return used.contains(file) || file.filename() == "classes.txt"; });
       if (!left.empty())

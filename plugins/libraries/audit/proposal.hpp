@@ -3,8 +3,9 @@
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <sluice/text_file.hpp>
+
+#include "folders/entries.hpp"
 
 namespace audit {
 
@@ -72,33 +73,8 @@ inline Part part_named(const std::filesystem::path& path) {
   return is({"test", "testing"}) ? Part::test : Part::other;
 }
 
-/// Those of a folder's entries that are not hidden and are `wanted`, sorted.
-inline std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder, const auto& wanted) {
-  std::vector<std::filesystem::path> found;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();
-    if (!name.starts_with('.') && name != "__MACOSX" && wanted(entry)) found.push_back(entry.path());
-  }
-  std::ranges::sort(found);
-  return found;
-}
-
-inline std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder,
-                                                   const std::set<std::string>& extensions) {
-  return entries_of(folder, [&](const std::filesystem::directory_entry& entry) {
-    return extensions.contains(sluice::lower_case(entry.path().extension().string()));
-  });
-}
-
 inline std::vector<std::filesystem::path> tables_in(const std::filesystem::path& folder) {
-  return files_in(folder, {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"});
-}
-
-inline std::vector<std::filesystem::path> subfolders_of(const std::filesystem::path& folder) {
-  return entries_of(folder, [](const auto& entry) {
-    std::error_code broken;
-    return entry.is_directory(broken);
-  });
+  return sluice::files_in(folder, {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"});
 }
 
 /// The only one of `paths` that is named as that part, or "".
