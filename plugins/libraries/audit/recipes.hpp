@@ -1,4 +1,4 @@
-// The runs that `sluice audit` makes of photos, texts and tables. Each returns the whole answer.
+// The runs that `sluice audit` makes of photos, boxes, texts and tables. Each returns the whole answer.
 #pragma once
 
 #include "proposal.hpp"
@@ -10,28 +10,38 @@ struct Recipe {
   int64_t epochs;
   int64_t batch_size;
   double rate;
+  Json transforms;  ///< or null
 };
 
-inline std::string answer(const Proposal& proposal, const Recipe& recipe) {
-  const auto dataset_at = [&](const std::string& path) {
-    Json dataset{{"plugin", proposal.dataset["plugin"]}, {"path", path}};
-    dataset.update(proposal.dataset);
-    return dataset;
-  };
-  Json data{{"train", dataset_at(proposal.train)}};
-  if (!proposal.val.empty()) data["val"] = dataset_at(proposal.val);
-  if (!proposal.val_images.empty()) data["val"]["images"] = proposal.val_images;
+/// `train` and `val` are whole datasets, and `val` may be null.
+inline std::string answer(const Proposal& proposal, const Recipe& recipe, const Json& train, const Json& val) {
+  Json data{{"train", train}};
+  if (!val.is_null()) data["val"] = val;
   data.update({{"batch_size", recipe.batch_size}, {"unreadable", "skip"}});
+  if (!recipe.transforms.is_null()) data["transforms"] = recipe.transforms;
   Json config{{"epochs", recipe.epochs},
               {"model", recipe.model},
               {"data", data},
               {"optimizer", {{"name", "adamw"}, {"lr", recipe.rate}}},
               {"schedule", "linear"}};
   if (proposal.is_regression) config["loss"] = {{"standardize", true}};
-  config["signals"] = {"loss", proposal.is_regression ? "regression" : "classification", "embedding"};
+  const char* of_task = proposal.is_regression ? "regression" : "classification";
+  config["signals"] = {"loss", proposal.fit == Fit::boxes ? "boxes" : of_task, "embedding"};
   config["optimizations"] = "all";
   const Json whole{{"fit", proposal.fit}, {"notes", proposal.notes}, {"config", config}};
   return whole.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// With the proposal's dataset at each of its paths.
+inline std::string answer(const Proposal& proposal, const Recipe& recipe) {
+  const auto dataset_at = [&](const std::string& path) {
+    Json dataset{{"plugin", proposal.dataset["plugin"]}, {"path", path}};
+    dataset.update(proposal.dataset);
+    return dataset;
+  };
+  Json val = proposal.val.empty() ? Json() : dataset_at(proposal.val);
+  if (!proposal.val_images.empty()) val["images"] = proposal.val_images;
+  return answer(proposal, recipe, dataset_at(proposal.train), val);
 }
 
 /// How many operations an audit aims to stay within: two or three minutes' worth.
@@ -86,20 +96,13 @@ inline std::string for_boxes(const Request& request, const Proposal& proposal, c
   }
   const Json detector{{"plugin", "detector"},
                       {"backbone", request.model.empty() ? "timm/resnet18.a1_in1k" : request.model}};
-  Json data{{"train", train}};
-  if (!val.is_null()) data["val"] = val;
-  data.update({{"batch_size", 8},
-               {"unreadable", "skip"},
-               {"transforms", Json::array({{{"plugin", "letterbox"}, {"size", {side, side}}}, {{"plugin", "flip"}}})}});
-  const Json config{{"epochs", epochs_for(800, proposal.count, 8, 4, std::min(epochs_at(side), 60.0))},
-                    {"model", request.model_is_plugin ? Json(request.model) : detector},
-                    {"data", data},
-                    {"optimizer", {{"name", "adamw"}, {"lr", 0.001}}},
-                    {"schedule", "linear"},
-                    {"signals", {"loss", "boxes", "embedding"}},
-                    {"optimizations", "all"}};
-  const Json whole{{"fit", Fit::boxes}, {"notes", proposal.notes}, {"config", config}};
-  return whole.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const Recipe recipe{
+      .model = request.model_is_plugin ? Json(request.model) : detector,
+      .epochs = epochs_for(800, proposal.count, 8, 4, std::min(epochs_at(side), 60.0)),
+      .batch_size = 8,
+      .rate = 0.001,
+      .transforms = Json::array({{{"plugin", "letterbox"}, {"size", {side, side}}}, {{"plugin", "flip"}}})};
+  return answer(proposal, recipe, train, val);
 }
 
 struct TextSurvey {
