@@ -10,18 +10,13 @@
 #include "images/framing.hpp"
 #include "images/reader.hpp"
 #include "images/resizing.hpp"
+#include "labels/integers.hpp"
 #include "masks.hpp"
 
 namespace coco {
 
 using namespace sluice;
 namespace fs = std::filesystem;
-
-inline std::optional<int64_t> as_number(const std::string& id) {
-  int64_t number = 0;
-  std::from_chars(id.data(), id.data() + id.size(), number);
-  return text(number) == id ? std::optional(number) : std::nullopt;
-}
 
 inline bool lies_within(const Annotation& annotation, images::Size size) {
   if (!annotation.runs.empty()) return annotation.runs_size == size;
@@ -215,9 +210,9 @@ class MaskSet : public Dataset {
       instance_offsets.push_back(std::ssize(instance_classes));
     }
     const bool numbered =
-        std::ranges::all_of(instance_names, [](const std::string& id) { return as_number(id).has_value(); });
+        std::ranges::all_of(instance_names, [](const std::string& id) { return as_integer(id).has_value(); });
     for (const std::string& id : instance_names)
-      instance_ids.push_back(numbered ? as_number(id).value_or(0) : std::ssize(instance_ids));
+      instance_ids.push_back(numbered ? as_integer(id).value_or(0) : std::ssize(instance_ids));
     if (numbered) instance_names = std::vector<std::string>();
   }
 

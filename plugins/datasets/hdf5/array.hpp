@@ -55,9 +55,10 @@ class Array {
   bool may_overflow_ = false;  ///< as INT64
 };
 
-/// Gives `cache` room for `count` of `array`'s values.
+/// Gives `cache` room for `count` of `array`'s values, or leaves it empty if they take more than `most_bytes`.
 template <class T>
-void make_cache(std::vector<T>& cache, size_t count, const Array& array) {
+void make_cache(std::vector<T>& cache, size_t count, size_t most_bytes, const Array& array) {
+  if (count * sizeof(T) > most_bytes) return;
   try {
     cache.resize(count);
   } catch (const std::bad_alloc&) {

@@ -13,7 +13,7 @@ class ClassFlags : public Targets {
       : array_(std::move(array)), width_(array_.width()) {
     const sluice::IgnoredLabels ignored(context.strings("ignore_label"));
     const bool is_predicting = context.run().predicting != 0;
-    if (dataset.count * width_ * sizeof(float) <= cache_bytes) make_cache(all_, dataset.count * width_, array_);
+    make_cache(all_, dataset.count * width_, cache_bytes, array_);
     hashes_.reserve(dataset.count);
     array_.scan([&](int64_t row, std::span<const double> values) {
       hashes_.push_back(XXH3_64bits(values.data(), values.size_bytes()));

@@ -19,9 +19,8 @@ class Inputs {
       : array_(context.string("path"), context.string("inputs"), cache_bytes), shape_(array_.row_shape()) {
     if (dtype() == 0) throw BadInput(array_.place(), ": holds text where numbers are needed; name another array");
     row_bytes_ = element_count(shape_) * bytes_per_element(dtype());
-    if (count() * row_bytes_ > cache_bytes) return;
-    h5::make_cache(all_, count() * row_bytes_, array_);
-    array_.read(0, count(), dtype(), all_.data());
+    h5::make_cache(all_, count() * row_bytes_, cache_bytes, array_);
+    if (!all_.empty()) array_.read(0, count(), dtype(), all_.data());
   }
   int64_t count() const { return array_.rows(); }
   const Shape& shape() const { return shape_; }

@@ -25,7 +25,7 @@ class Amounts : public Targets {
     constexpr int64_t columns_searched = 64;
     const sluice::IgnoredLabels ignored(context.strings("ignore_label"));
     const bool is_predicting = context.run().predicting != 0;
-    if (dataset.count * width_ * sizeof(float) <= cache_bytes) make_cache(all_, dataset.count * width_, array_);
+    make_cache(all_, dataset.count * width_, cache_bytes, array_);
     std::vector<sluice::MarkerSearch> searches(std::min(width_, columns_searched));
     hashes_.reserve(dataset.count);
     const auto is_no_label = [&](double value) {
@@ -86,7 +86,7 @@ class ClassMaps : public Targets {
         numbered_(context),
         is_predicting_(context.run().predicting != 0),
         truncates_(context.run().data_rules == 0) {
-    if (dataset.count * width_ * sizeof(int64_t) <= cache_bytes) make_cache(all_, dataset.count * width_, array_);
+    make_cache(all_, dataset.count * width_, cache_bytes, array_);
     hashes_.reserve(dataset.count);
     array_.scan([&](int64_t row, std::span<const double> values) {
       hashes_.push_back(XXH3_64bits(values.data(), values.size_bytes()));
@@ -170,7 +170,7 @@ class OneHotMaps : public Targets {
     shape_.pop_back();
     width_ = sluice::element_count(shape_);
     dataset.classes = hot_class_names(context, array_);
-    if (dataset.count * width_ * sizeof(int64_t) <= cache_bytes) make_cache(all_, dataset.count * width_, array_);
+    make_cache(all_, dataset.count * width_, cache_bytes, array_);
     std::vector<int64_t> uncached(width_);
     array_.scan([&](int64_t row, std::span<const double> values) {
       int64_t* classes = all_.empty() ? uncached.data() : &all_[row * width_];

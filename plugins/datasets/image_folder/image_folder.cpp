@@ -1,5 +1,6 @@
 #include "folder_copy.hpp"
 #include "images/reader.hpp"
+#include "labels/sample_classes.hpp"
 #include "listing.hpp"
 #include "proposal.hpp"
 
@@ -52,9 +53,7 @@ class ImageFolder : public Dataset {
 
   Identity identify(int64_t index) {
     identified_file_.assign(prefix_).append(ids[index]);
-    Identity identity{.file = identified_file_.c_str()};
-    if (!labels.empty()) identity.target = std::as_bytes(std::span(classes[labels[index]]));
-    return identity;
+    return {.target = class_identity(*this, index), .file = identified_file_.c_str()};
   }
 
   void write_copy(const Cleaning& cleaning) const { image_folder::write_folder_copy(prefix_, *this, cleaning); }

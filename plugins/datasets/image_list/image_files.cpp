@@ -2,22 +2,12 @@
 
 #include <sluice/text_file.hpp>
 
+#include "images/extensions.hpp"
 #include "tables/spelling.hpp"
 
-#include "images/extensions.hpp"
-
 namespace image_list {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// So that "1.xml" or "1.txt" beside "1.jpg" is no candidate.
-bool has_image_extension(const fs::path& file) {
-  const std::string extension = sluice::lower_case(file.extension().string());
-  return images::readable_extensions.contains(extension) || images::unreadable_extensions.contains(extension);
-}
-
-}  // namespace
 
 std::vector<std::string> Finder::candidates(std::string name) {
   std::error_code absent;
@@ -41,7 +31,8 @@ const Finder::Index& Finder::index_of(const fs::path& subfolder) {
        next.increment(absent)) {
     const fs::path name = next->path().filename();
     std::error_code broken;
-    if (!has_image_extension(name) || !next->is_regular_file(broken)) continue;
+    // "1.xml" or "1.txt" beside "1.jpg" is no candidate.
+    if (!images::has_photo_extension(name) || !next->is_regular_file(broken)) continue;
     index.emplace(tables::composed(name.stem().string()), name);
     index.emplace(tables::composed(name.string()), name);
   }
@@ -55,7 +46,7 @@ std::vector<std::string> images_within(const fs::path& folder) {
        next.increment(failure)) {
     if (next->path().filename().string().starts_with('.')) {
       next.disable_recursion_pending();
-    } else if (has_image_extension(next->path())) {
+    } else if (images::has_photo_extension(next->path())) {
       names.push_back(next->path().lexically_relative(folder));
     }
   }

@@ -85,8 +85,7 @@ class Voc : public boxes::PhotoSet {
       try {
         entry.annotation = voc::parse_annotation(read_text_file(file, voc::max_file_bytes, encoding_));
       } catch (const BadInput& error) {
-        const std::string problem = error.what();
-        entry.fault = problem.starts_with("line ") ? text(file, ", ", problem) : problem;
+        entry.fault = boxes::fault_in(file, error);
       }
       const std::string& stated = entry.annotation.file_name;
       const fs::path named = layout_.photos / (stated.empty() ? file.stem().string() + ".jpg"

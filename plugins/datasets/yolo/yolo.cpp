@@ -76,8 +76,7 @@ class Yolo : public boxes::PhotoSet {
         const std::string contents = read_text_file(photo.labels_file, yolo::max_label_bytes);
         photo.boxes = yolo::parse_labels(contents, std::ssize(classes), description.has_keypoints);
       } catch (const BadInput& error) {
-        const std::string problem = error.what();
-        photo.fault = problem.starts_with("line ") ? text(photo.labels_file, ", ", problem) : problem;
+        photo.fault = boxes::fault_in(photo.labels_file, error);
       }
     }
     for (boxes::Photo& photo : photos) photo.id = fs::path(photo.file).lexically_relative(base_);

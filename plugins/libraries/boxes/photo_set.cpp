@@ -4,6 +4,7 @@
 #include <sluice/text_file.hpp>
 
 #include "images/extensions.hpp"
+#include "labels/integers.hpp"
 #include "states/format.hpp"
 
 namespace boxes {
@@ -51,15 +52,19 @@ std::vector<fs::path> photos_in(const fs::path& folder) {
   for (fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink), end;
        entry != end; ++entry) {
     const std::string name = entry->path().filename();
-    const std::string extension = lower_case(entry->path().extension().string());
     if (name.starts_with('.') || name == "__MACOSX") {
       entry.disable_recursion_pending();
-    } else if (images::readable_extensions.contains(extension) || images::unreadable_extensions.contains(extension)) {
+    } else if (images::has_photo_extension(entry->path())) {
       found.push_back(entry->path());
     }
   }
   std::ranges::sort(found);
   return found;
+}
+
+std::string fault_in(const fs::path& labels_file, const BadInput& error) {
+  const std::string problem = error.what();
+  return problem.starts_with("line ") ? text(labels_file, ", ", problem) : problem;
 }
 
 std::string spelt(double number, int decimals) {
@@ -93,7 +98,7 @@ void PhotoSet::adopt(std::vector<Photo> photos, const std::string& source) {
   }
   list_instances();
   report_faults(source);
-  if (!box_ids_.empty() || count == 0) return;
+  if (!instance_ids.empty() || count == 0) return;
   if (is_predicting_) task = SLUICE_UNLABELLED;
   if (!is_predicting_) warn(source, ": none of its ", count, " photos has a box; check where their labels are");
 }
@@ -107,15 +112,10 @@ void PhotoSet::adopt_without_labels(const fs::path& folder) {
 }
 
 void PhotoSet::list_instances() {
-  const auto as_number = [](const std::string& id) {
-    int64_t number = 0;
-    std::from_chars(id.data(), id.data() + id.size(), number);
-    return text(number) == id && number > INT64_MIN / 2 ? std::optional(number) : std::nullopt;
-  };
-  const bool are_numbered = std::ranges::all_of(photos_, [&](const Photo& photo) {
-    return std::ranges::all_of(photo.boxes, [&](const Box& box) { return as_number(box.id).has_value(); });
-  });
-  box_offsets_ = {0};
+  const auto is_numbered = [](const Box& box) { return as_integer(box.id).value_or(INT64_MIN) > INT64_MIN / 2; };
+  const bool are_numbered =
+      std::ranges::all_of(photos_, [&](const Photo& photo) { return std::ranges::all_of(photo.boxes, is_numbered); });
+  instance_offsets = {0};
   for (const Photo& photo : photos_) {
     std::set<std::string_view> seen;
     for (const Box& box : photo.boxes) {
@@ -123,14 +123,12 @@ void PhotoSet::list_instances() {
         throw BadInput(photo.labels_file, ", line ", box.line, ": ", photo.id, " has two boxes with the id ", box.id,
                        "; give each its own");
       }
-      box_ids_.push_back(are_numbered ? as_number(box.id).value_or(0) : std::ssize(box_ids_));
+      instance_ids.push_back(are_numbered ? as_integer(box.id).value_or(0) : std::ssize(instance_ids));
       if (!are_numbered) instance_names.push_back(box.id);
       instance_classes.push_back(box.label);
     }
-    box_offsets_.push_back(std::ssize(box_ids_));
+    instance_offsets.push_back(std::ssize(instance_ids));
   }
-  instance_offsets = box_offsets_;
-  instance_ids = box_ids_;
 }
 
 void PhotoSet::report_faults(const std::string& source) const {

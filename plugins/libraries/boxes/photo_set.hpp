@@ -31,6 +31,9 @@ struct Photo {
 /// The photos in a folder and below it, sorted, without hidden ones.
 std::vector<fs::path> photos_in(const fs::path& folder);
 
+/// A photo's `fault`, from the error that reading or parsing its labels raised. A parser's begins with the line.
+std::string fault_in(const fs::path& labels_file, const sluice::BadInput& error);
+
 /// For a copy: with few digits, and no exponent.
 std::string spelt(double number, int decimals);
 
@@ -56,7 +59,7 @@ class PhotoSet : public sluice::Dataset {
 
   const std::vector<Photo>& photos() const { return photos_; }
   /// The id of a box as a Cleaning has it.
-  int64_t instance_of(int64_t index, size_t box) const { return box_ids_[box_offsets_[index] + box]; }
+  int64_t instance_of(int64_t index, size_t box) const { return instance_ids[instance_offsets[index] + box]; }
   /// Whether a copy has other boxes for it.
   bool has_changes(const sluice::Cleaning& cleaning, int64_t index) const;
   /// Refuses a class that this dataset lacks.
@@ -73,8 +76,6 @@ class PhotoSet : public sluice::Dataset {
   images::Reader reader_;
   std::optional<images::Framing> framing_;
   std::vector<Photo> photos_;
-  std::vector<int64_t> box_offsets_;
-  std::vector<int64_t> box_ids_;
   std::string identified_;
   images::Notice odd_boxes_;
 };

@@ -1,7 +1,9 @@
 // The endings, in lower case, by which a file is taken for a photo.
 #pragma once
 
+#include <filesystem>
 #include <set>
+#include <sluice/text_file.hpp>
 #include <string>
 
 namespace images {
@@ -12,5 +14,11 @@ inline const std::set<std::string, std::less<>> readable_extensions{".jpg",  ".j
 
 /// Photos that cannot be decoded are samples all the same, so that a run stops at them instead of lacking them.
 inline const std::set<std::string, std::less<>> unreadable_extensions{".heic", ".heif", ".avif", ".jxl"};
+
+/// Either kind.
+inline bool has_photo_extension(const std::filesystem::path& file) {
+  const std::string extension = sluice::lower_case(file.extension().string());
+  return readable_extensions.contains(extension) || unreadable_extensions.contains(extension);
+}
 
 }  // namespace images

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "integers.hpp"
 #include "no_label.hpp"
 #include "sample_classes.hpp"
 
@@ -103,12 +104,11 @@ class NumberedClasses {
 inline double number_of_class(const std::string& name, const std::vector<std::string>& named) {
   if (const auto found = std::ranges::find(named, name); found != named.end())
     return static_cast<double>(found - named.begin());
-  int64_t number = 0;
-  std::from_chars(name.data(), name.data() + name.size(), number);
-  if (!named.empty() || text(number) != name)
+  const std::optional<int64_t> number = as_integer(name);
+  if (!named.empty() || !number)
     throw BadInput("the new class \"", name,
                    R"(" has no number in this dataset; restore the samples that were given it)");
-  return static_cast<double>(number);
+  return static_cast<double>(*number);
 }
 
 /// Gives each sample of `dataset` the class with its number. Samples that are already marked as unlabelled stay so.

@@ -40,8 +40,7 @@ class LabelSpeller {
   }
 
   static nlohmann::json amount(double value) {
-    const bool is_integer = sluice::is_whole(value) && std::abs(value) < 0x1p53;
-    return is_integer ? nlohmann::json(static_cast<int64_t>(value)) : nlohmann::json(value);
+    return sluice::is_whole(value) ? nlohmann::json(static_cast<int64_t>(value)) : nlohmann::json(value);
   }
 
   void require_known(int64_t row, const ClassNames& wanted) const {
