@@ -7,7 +7,7 @@ function(sluice_bundle folder)
   sluice_add_plugin(${name}_plugin ${sources})
   target_include_directories(${name}_plugin PRIVATE ${PROJECT_SOURCE_DIR}/plugins/libraries)
   target_link_libraries(${name}_plugin PRIVATE ${ARGN})
-  set_target_properties(${name}_plugin PROPERTIES UNITY_BUILD ON OUTPUT_NAME ${name}
+  set_target_properties(${name}_plugin PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 OUTPUT_NAME ${name}
                                                   INSTALL_RPATH "$ORIGIN/../..;${CMAKE_INSTALL_RPATH}"
                                                   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SLUICE_PLUGIN_DIR})
   add_dependencies(product ${name}_plugin)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boxes/photo_set.hpp"
-#include "image_files.hpp"
+#include "files.hpp"
 
 namespace coco {
 
@@ -16,10 +16,7 @@ class BoxSet : public boxes::PhotoSet {
   std::map<std::string, int64_t> list_classes(const Annotations& all);
   std::vector<boxes::Photo> list_photos(const std::string& contents);
 
-  std::string path_;
-  std::string encoding_;
-  ImageFiles files_;
-  std::vector<std::string> image_ids_;
+  Files files_;
 };
 
 }  // namespace coco
