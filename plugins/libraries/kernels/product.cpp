@@ -144,6 +144,11 @@ void multiply(std::span<const Product> products, int threads) {
   });
 }
 
-bool has_wide_vectors() { return &routines() != &baseline_routines || std::getenv("SLUICE_KERNELS") != nullptr; }
+bool needs_wide_vectors(const sluice::Context& context) {
+  using sluice::Optimization;
+  if (Optimization::needs_cpu(context)) return true;
+  const bool has_them = &routines() != &baseline_routines || std::getenv("SLUICE_KERNELS") != nullptr;
+  return Optimization::inactive_if(context, !has_them, "this processor has no AVX2");
+}
 
 }  // namespace kernels

@@ -91,7 +91,7 @@ std::vector<Sum> sum_shares(int64_t total, Parts parts, int64_t count, const aut
 /// Runs the products side by side. How they are shared out has no effect on their results.
 void multiply(std::span<const Product> products, int threads);
 
-/// Without wide vectors these kernels would lose.
-bool has_wide_vectors();
+/// Like Optimization::needs_cpu, and also true without wide vectors, where these kernels would lose.
+bool needs_wide_vectors(const sluice::Context& context);
 
 }  // namespace kernels

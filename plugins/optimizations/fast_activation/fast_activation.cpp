@@ -13,7 +13,7 @@ class FastActivation : public Kernels {
       : threads_(context.run().compute_threads),
         calls_(context),
         with_gaps_(Counter::of_passed_on(context, "sliced or expanded input")) {
-    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    if (kernels::needs_wide_vectors(context)) return;
     substitute(context, [this](std::string_view name) -> Kernel {
       if (name != "aten::gelu" && name != "aten::silu") return {};
       return [this](const KernelCall& call) { activate(call); };

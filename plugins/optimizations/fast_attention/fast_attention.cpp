@@ -16,7 +16,7 @@ class FastAttention : public Kernels {
         calls_(context),
         other_shape_(Counter::of_passed_on(context, "queries, keys and values that differ in batch, heads or width")),
         other_layout_(Counter::of_passed_on(context, "input whose last dimension is not dense")) {
-    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    if (kernels::needs_wide_vectors(context)) return;
     substitute(context, "aten::scaled_dot_product_attention", [this](const KernelCall& call) { attend(call); });
   }
 

@@ -47,10 +47,8 @@ Tensor column_sums(const Tensor& x) {
   Tensor sums = Tensor::empty({matrix.columns});
   auto* out = sums.data<float>();
   std::fill_n(out, matrix.columns, 0.0F);
-  for (int64_t row = 0; row < matrix.rows; ++row) {
-#pragma omp simd
-    for (int64_t c = 0; c < matrix.columns; ++c) out[c] += matrix.data[(row * matrix.columns) + c];
-  }
+  for (int64_t row = 0; row < matrix.rows; ++row)
+    kernels::add_values(matrix.data + (row * matrix.columns), out, matrix.columns);
   return sums;
 }
 
@@ -117,7 +115,7 @@ class FastLinear : public Kernels {
       : threads_(context.run().compute_threads),
         calls_(context),
         not_matrices_(Counter::of_passed_on(context, "input or weight with one dimension")) {
-    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    if (kernels::needs_wide_vectors(context)) return;
     substitute(context, [this](std::string_view name) -> Kernel {
       if (name != "aten::linear") return watch_before_writing;
       return [this](const KernelCall& call) { linear(call); };

@@ -27,7 +27,7 @@ class FusedLayerNorm : public Kernels {
         calls_(context),
         without_weight_(Counter::of_passed_on(context, "layer norm without a weight")),
         pass_(context, [this](const GraphView& graph, uint32_t /*flags*/) { rewrite(graph); }) {
-    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2") ||
+    if (kernels::needs_wide_vectors(context) ||
         inactive_if(context, !may_have_layer_norm(context.run()), "no layer norm")) {
       return;
     }

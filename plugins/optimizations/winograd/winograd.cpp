@@ -1,6 +1,7 @@
 #include <sluice/listener.hpp>
 
 #include "kernels/calls.hpp"
+#include "kernels/conv2d.hpp"
 #include "kernels/matrix.hpp"
 #include "kernels/product.hpp"
 #include "kernels/saved.hpp"
@@ -10,6 +11,7 @@ namespace {
 using namespace sluice;
 using kernels::FilterTransform;
 using kernels::Matrix;
+using kernels::conv2d::pair_of;
 
 constexpr int64_t planes = 36;
 
@@ -146,7 +148,7 @@ class Winograd : public Kernels {
         calls_(context),
         other_kind_(Counter::of_passed_on(context, "not a dense 3x3 convolution of stride 1")),
         too_small_(Counter::of_passed_on(context, "too few channels or pixels to pay for the transforms")) {
-    if (needs_cpu(context) || inactive_if(context, !kernels::has_wide_vectors(), "this processor has no AVX2")) return;
+    if (kernels::needs_wide_vectors(context)) return;
     const auto is_3x3 = [](const sluice_parameter* parameter) {
       return is_3x3_filter(Tensor::borrow(parameter->tensor));
     };
@@ -156,14 +158,9 @@ class Winograd : public Kernels {
   }
 
  private:
-  enum Argument : uint8_t { input, weight, bias, stride, padding, dilation, groups };
+  using enum kernels::conv2d::Argument;
 
   static bool is_3x3_filter(const Tensor& w) { return w && w.rank() == 4 && w.size(2) == 3 && w.size(3) == 3; }
-
-  static std::array<int64_t, 2> pair_of(const sluice_value& list) {
-    if (list.count != 1 && list.count != 2) return {-1, -1};
-    return {list.as.integers[0], list.as.integers[list.count - 1]};
-  }
 
   static Shape shape_of_result(const KernelCall& call) {
     const Tensor x = call.tensor(input);
@@ -198,15 +195,12 @@ class Winograd : public Kernels {
 
   void conv2d(const KernelCall& call) const {
     if (!calls_.takes(call, obstacle_to(call))) return;
-    const Tensor x = kernels::channels_last(call.tensor(input));
-    const Tensor w = kernels::channels_last(call.tensor(weight));
-    const Tensor b = call.tensor(bias) ? contiguous(call.tensor(bias)) : Tensor();
+    const std::array operands = kernels::conv2d::operands_of(call);
+    const auto& [x, w, b] = operands;
     const Convolution work{kernels::Saved(x), kernels::Saved(w), pair_of(call.arguments[padding]), threads_};
-    const bool row_major =
-        !kernels::asks_for_channels_last(call.tensor(input)) && !kernels::asks_for_channels_last(call.tensor(weight));
-    const kernels::ImageResult y(shape_of_result(call), row_major);
+    const kernels::ImageResult y = kernels::conv2d::empty_result(call, shape_of_result(call));
     work.convolve(x, y.computed(), b ? b.data<float>() : nullptr, false);
-    attach_backward(std::array{x, w, b}, y.computed(), work);
+    attach_backward(operands, y.computed(), work);
     call.results[0] = result_of(y.answer());
   }
 

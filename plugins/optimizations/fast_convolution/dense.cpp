@@ -1,0 +1,152 @@
+#include "dense.hpp"
+
+#include <numeric>
+
+#include "kernels/matrix.hpp"
+#include "kernels/product.hpp"
+#include "kernels/saved.hpp"
+
+namespace convolution {
+
+using namespace sluice;
+
+namespace {
+
+kernels::Matrix pixels_of(const Tensor& images) {
+  return {images.data<float>(), images.numel() / images.size(1), images.size(1)};
+}
+
+/// One call's operands. Both tensors are channels-last.
+struct DenseCall {
+  std::shared_ptr<const Geometry> geometry;
+  kernels::Saved x;
+  kernels::Saved weight;
+  int threads;
+
+  bool is_pointwise() const { return geometry->layer.rows.is_pointwise() && geometry->layer.columns.is_pointwise(); }
+
+  /// Forwards from x, or backwards from the output's gradient.
+  void multiply(const Tensor& source, const Tensor& target, const float* bias, bool towards_input) const {
+    const Layer& layer = geometry->layer;
+    const int64_t taps = layer.rows.window * layer.columns.window;
+    if (is_pointwise()) {
+      const kernels::Matrix filters{weight->data<float>(), layer.outputs, layer.inputs};
+      kernels::MatrixProduct plain(pixels_of(source), towards_input ? filters : filters.transposed(),
+                                   target.data<float>(), target.size(1));
+      plain.product.bias = bias;
+      kernels::multiply({&plain.product, 1}, threads);
+      return;
+    }
+    std::vector<int64_t> tap_offsets(taps);
+    for (int64_t tap = 0; tap < taps; ++tap) tap_offsets[tap] = tap * layer.inputs;
+    const int64_t depth = taps * layer.inputs;
+    const auto* data = weight->data<float>();
+    const kernels::Weights weights =
+        towards_input
+            ? kernels::Weights{data, tap_offsets.data(), layer.outputs, taps * layer.outputs, layer.inputs, depth, 1}
+            : kernels::Weights{data, tap_offsets.data(), depth, depth, layer.outputs, 1, depth};
+    const std::vector<kernels::PixelClass>& classes = towards_input ? geometry->backward : geometry->forward;
+    const int64_t images = x->size(0);
+    const kernels::Product product{source.data<float>(),
+                                   source.numel() / images,
+                                   1,
+                                   target.data<float>(),
+                                   target.numel() / images,
+                                   images,
+                                   classes.data(),
+                                   std::ssize(classes),
+                                   weights,
+                                   bias};
+    kernels::multiply({&product, 1}, threads);
+  }
+
+  Tensor padded_input() const {
+    const Layer& layer = geometry->layer;
+    if (!geometry->wants_padded_input || layer.rows.padding + layer.columns.padding == 0) return *x;
+    const int64_t height = layer.rows.prepadded().input;
+    const int64_t line = layer.columns.prepadded().input * layer.inputs;
+    const int64_t own_line = layer.columns.input * layer.inputs;
+    const int64_t images = x->size(0);
+    const Tensor padded = Tensor::empty({images, height, line});
+    parallel(threads, [&, from = x->data<float>(), to = padded.data<float>()](int64_t part) {
+      for (int64_t image = kernels::boundary(images, part, threads);
+           image < kernels::boundary(images, part + 1, threads); ++image) {
+        std::fill_n(to + (image * height * line), height * line, 0.0F);
+        for (int64_t y = 0; y < layer.rows.input; ++y) {
+          std::copy_n(
+              from + (((image * layer.rows.input) + y) * own_line), own_line,
+              to + (((image * height) + y + layer.rows.padding) * line) + (layer.columns.padding * layer.inputs));
+        }
+      }
+    });
+    return padded;
+  }
+
+  /// Of the weight and of the bias.
+  std::array<Tensor, 2> parameter_gradients(const Tensor& dy) const {
+    const kernels::Routines& run = kernels::routines();
+    const Layer& layer = geometry->layer;
+    const Tensor input = padded_input();
+    const int64_t images = x->size(0);
+    const kernels::Correlation work{input.data<float>(),
+                                    input.numel() / images,
+                                    dy.data<float>(),
+                                    layer.rows.output() * layer.columns.output(),
+                                    layer.outputs,
+                                    geometry->taps.data(),
+                                    std::ssize(geometry->taps),
+                                    weight->numel() / layer.outputs};
+    // The images are split too, and the parts are added in a fixed order: where the panels do not share out evenly, and
+    // where one panel's pass over them would push them out of the cache before the next.
+    const int64_t panels = (layer.outputs + run.panel - 1) / run.panel;
+    const int64_t to_share = panels >= 4 * threads ? 1 : threads / std::gcd<int64_t>(panels, threads);
+    const int64_t to_fit = (x->numel() + dy.numel()) / std::max<int64_t>(131072, 8 * weight->numel());
+    const int64_t splits = std::min(images, std::max(to_share, to_fit / threads * threads));
+    std::vector<std::array<Tensor, 2>> parts(splits);
+    for (auto& part : parts)
+      part = {Tensor::empty_strided(weight->shape(), weight->strides()), Tensor::empty({layer.outputs})};
+    kernels::run_tasks(splits * panels, threads, [&](int64_t task) {
+      const int64_t split = task / panels;
+      run.correlate(work, task % panels * run.panel, kernels::boundary(images, split, splits),
+                    kernels::boundary(images, split + 1, splits), parts[split][0].data<float>(),
+                    parts[split][1].data<float>(), kernels::scratch(run.scratch + (work.rows * run.panel)));
+    });
+    for (int64_t split = 1; split < splits; ++split) {
+      for (size_t i = 0; i < 2; ++i)
+        kernels::add_values(parts[split][i].data<float>(), parts[0][i].data<float>(), parts[0][i].numel());
+    }
+    return parts[0];
+  }
+
+  /// The same as a plain product, which is faster once the filters are many enough to share out.
+  std::array<Tensor, 2> pointwise_gradients(const Tensor& dy, bool with_bias) const {
+    const Tensor gradient = Tensor::empty_strided(weight->shape(), weight->strides());
+    const kernels::MatrixProduct plain(pixels_of(dy).transposed(), pixels_of(*x), gradient.data<float>(), x->size(1));
+    kernels::multiply({&plain.product, 1}, threads);
+    return {gradient, with_bias ? call<"aten::sum.dim_IntList">(dy, Shape{0, 2, 3}) : Tensor()};
+  }
+
+  std::array<Tensor, 3> operator()(const Tensor& incoming, const uint8_t* wanted) const {
+    if (wanted[0]) weight.check("the weight of a convolution");
+    if (wanted[1]) x.check("the input of a convolution");
+    const Tensor dy = kernels::channels_last(incoming);
+    std::array<Tensor, 3> gradients;
+    if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x->shape()), nullptr, true);
+    if (!wanted[1] && !wanted[2]) return gradients;
+    const bool is_wide = is_pointwise() && std::min(x->size(1), dy.size(1)) >= 128;
+    auto [of_weight, of_bias] = is_wide ? pointwise_gradients(dy, wanted[2] != 0) : parameter_gradients(dy);
+    return {std::move(gradients[0]), std::move(of_weight), wanted[2] ? std::move(of_bias) : Tensor()};
+  }
+};
+
+}  // namespace
+
+void convolve_dense(std::shared_ptr<const Geometry> geometry, const std::array<Tensor, 3>& operands, const Tensor& y,
+                    int threads) {
+  const auto& [x, weight, bias] = operands;
+  const DenseCall work{std::move(geometry), kernels::Saved(x), kernels::Saved(weight), threads};
+  work.multiply(x, y, bias ? bias.data<float>() : nullptr, false);
+  attach_backward(operands, y, work);
+}
+
+}  // namespace convolution
