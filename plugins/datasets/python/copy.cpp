@@ -110,7 +110,7 @@ Copier::Copier(const fs::path& stem, const Json& description, int64_t budget_byt
   const fs::path partial = text(stem, '.', getpid(), ".partial");
   std::error_code failure;
   fs::create_directories(stem.parent_path(), failure);
-  const python::detail::File file(std::fopen(partial.c_str(), "we"));
+  const python::File file(std::fopen(partial.c_str(), "we"));
   if (!file || std::fputs(contents.c_str(), file.get()) < 0 || std::fflush(file.get()) != 0 ||
       fsync(fileno(file.get())) != 0 || std::rename(partial.c_str(), text(stem, ".json").c_str()) != 0)
     give_up();

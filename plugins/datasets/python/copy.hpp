@@ -49,7 +49,7 @@ class Copier {
   Copy earlier_;
   size_t bytes_for_each_;
   std::mutex mutex_;
-  sluice::python::detail::File file_;
+  sluice::python::File file_;
   std::vector<bool> is_seen_;
   bool has_given_up_ = false;
 };

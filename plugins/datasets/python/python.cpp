@@ -28,7 +28,7 @@ class PythonDataset : public Dataset {
     if (run_.folder != nullptr) {
       // The file may move, as any dataset's may.
       const std::string key = text(name, context.strings("args"), std::filesystem::path(file).filename());
-      stem_ = std::filesystem::path(run_.folder) / "samples" / python::detail::digest(key).substr(0, 12);
+      stem_ = std::filesystem::path(run_.folder) / "samples" / python::digest(key).substr(0, 12);
     }
     if (run_.distrusts_config != 0) {
       open_copy(!file.empty());
@@ -83,7 +83,7 @@ class PythonDataset : public Dataset {
   }
 
   void open_items(const Context& context, const std::string& file, const std::string& name) {
-    const std::string inherited = python::detail::variable("SLUICE_DATASET_SERVER");
+    const std::string inherited = python::variable("SLUICE_DATASET_SERVER");
     if (!file.empty()) {
       if (access(file.c_str(), R_OK) != 0)
         throw BadInput(file, ": cannot be opened (", last_system_error(), "); check the path");

@@ -40,7 +40,7 @@ Server::Server(const std::string& file, const std::string& name, const std::vect
   std::vector<std::string> command{python::interpreter(), "-m", "sluice.serving", file, name};
   command.insert(command.end(), arguments.begin(), arguments.end());
   // What the dataset prints must not end up in a CSV on standard output.
-  own_process_ = python::detail::start(command, {theirs.get(), STDERR_FILENO, STDERR_FILENO});
+  own_process_ = python::start(command, {theirs.get(), STDERR_FILENO, STDERR_FILENO});
   control_.emplace(std::move(ours));
 }
 

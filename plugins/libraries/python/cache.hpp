@@ -11,7 +11,6 @@
 #include <vector>
 
 namespace sluice::python {
-namespace detail {
 
 struct Close {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
@@ -32,6 +31,8 @@ inline std::string digest(std::string_view bytes) {
   return hex;
 }
 
+namespace detail {
+
 inline std::string file_fingerprint(const std::filesystem::path& path) {
   const File file(std::fopen(path.c_str(), "rbe"));
   if (!file) throw BadInput(path, ": cannot be opened (", last_system_error(), "); check the path");
@@ -50,7 +51,6 @@ inline std::string file_fingerprint(const std::filesystem::path& path) {
 
 /// SLUICE_CACHE, else XDG_CACHE_HOME/sluice, else ~/.cache/sluice.
 inline std::filesystem::path cache_folder() {
-  using detail::variable;
   using std::filesystem::absolute;
   if (const std::string own = variable("SLUICE_CACHE"); !own.empty()) return absolute(own);
   if (const std::string shared = variable("XDG_CACHE_HOME"); !shared.empty()) return absolute(shared) / "sluice";
@@ -69,7 +69,7 @@ inline std::string fingerprint(const std::filesystem::path& path) {
     if (entry.is_regular_file(failure))
       files.insert(text(entry.path().filename(), '/', detail::file_fingerprint(entry)));
   }
-  return detail::digest(text(files));
+  return digest(text(files));
 }
 
 /// The folder of the cache's entry for `key`, which must spell out all that shapes the entry. If there is none yet,
@@ -77,7 +77,7 @@ inline std::string fingerprint(const std::filesystem::path& path) {
 template <class Fill>
 std::filesystem::path cached(const std::string& kind, std::string_view key, const Fill& fill) {
   namespace fs = std::filesystem;
-  fs::path entry = cache_folder() / kind / detail::digest(key);
+  fs::path entry = cache_folder() / kind / digest(key);
   std::error_code failure;
   if (fs::exists(entry, failure)) return entry;
   const auto refuse = [&](const std::string& why) {
@@ -85,7 +85,7 @@ std::filesystem::path cached(const std::string& kind, std::string_view key, cons
   };
   fs::create_directories(entry.parent_path(), failure);
   if (failure) throw refuse(failure.message());
-  const detail::File lock(std::fopen(text(entry, ".lock").c_str(), "ae"));
+  const File lock(std::fopen(text(entry, ".lock").c_str(), "ae"));
   if (!lock) throw refuse(last_system_error());
   while (flock(fileno(lock.get()), LOCK_EX) != 0) {
     if (errno != EINTR) throw refuse(last_system_error());

@@ -47,30 +47,6 @@ inline std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
-/// `streams` become the child's stdin, stdout and stderr.
-inline pid_t start(std::vector<std::string> command, const std::array<int, 3>& streams) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  for (int number = 0; number < 3; ++number) posix_spawn_file_actions_adddup2(&actions, streams.at(number), number);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t unblocked;
-  sigemptyset(&unblocked);
-  posix_spawnattr_setsigmask(&attributes, &unblocked);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  std::vector<std::string> variables = environment();
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, command[0].c_str(), &actions, &attributes, pointers_to(command).data(),
-                                   pointers_to(variables).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0) {
-    throw BadInput("this needs Python, and ", command[0], " cannot be run (", std::generic_category().message(failure),
-                   "); install Python 3.10 or newer, or set SLUICE_PYTHON to the path of one");
-  }
-  return child;
-}
-
 inline std::optional<std::string> next_line(std::FILE* stream) {
   std::string line;
   while (true) {
@@ -102,9 +78,33 @@ inline File checked(std::FILE* opened) {
 
 }  // namespace detail
 
+/// `streams` become the child's stdin, stdout and stderr.
+inline pid_t start(std::vector<std::string> command, const std::array<int, 3>& streams) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (int number = 0; number < 3; ++number) posix_spawn_file_actions_adddup2(&actions, streams.at(number), number);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t unblocked;
+  sigemptyset(&unblocked);
+  posix_spawnattr_setsigmask(&attributes, &unblocked);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  std::vector<std::string> variables = detail::environment();
+  pid_t child = 0;
+  const int failure = posix_spawnp(&child, command[0].c_str(), &actions, &attributes,
+                                   detail::pointers_to(command).data(), detail::pointers_to(variables).data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw BadInput("this needs Python, and ", command[0], " cannot be run (", std::generic_category().message(failure),
+                   "); install Python 3.10 or newer, or set SLUICE_PYTHON to the path of one");
+  }
+  return child;
+}
+
 /// SLUICE_PYTHON, else the Python that Sluice is installed beside or was built with, else python3.
 inline std::string interpreter() {
-  if (std::string chosen = detail::variable("SLUICE_PYTHON"); !chosen.empty()) return chosen;
+  if (std::string chosen = variable("SLUICE_PYTHON"); !chosen.empty()) return chosen;
   const std::filesystem::path beside = detail::support_folder().parent_path().parent_path() / "bin" / "python3";
   for (const std::filesystem::path& known : {beside, std::filesystem::path(SLUICE_BUILD_PYTHON)}) {
     if (access(known.c_str(), X_OK) == 0) return known;
