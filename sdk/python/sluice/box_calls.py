@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sluice.calls import BadCall, Call, Packed, Packer, as_numpy, shape_of
-from sluice.items import Array
+from sluice.calls import BadCall, Call, Packed, Packer, shape_of
+from sluice.items import NO_LABEL, Array, as_numpy
 
 # As sluice_box in plugin_api/sluice/boxes.h.
 BOX = np.dtype([("place", "f8", 4), ("id", "i8"), ("label", "i8"), ("is_crowd", "i4"), ("reserved", "i4")])
 ANSWER_KEYS = ("boxes", "scores", "labels")
-LABEL_KEYS = ("boxes", "labels", "ids", "iscrowd", "to_photo")
+TARGET_KEYS = ("boxes", "labels", "ids", "iscrowd", "to_photo")
 
 
 def by_photo(given: Any, keys: Sequence[str], what: str) -> list[dict[str, Any]]:
@@ -36,7 +36,7 @@ def moved_boxes(boxes: Array, matrix: Array | None) -> Array:
 class BoxPacker(Packer):
     def check_shapes(self, call: Call) -> None:
         call.answers = by_photo(call.answers, ANSWER_KEYS, "predictions")
-        call.labels = by_photo(call.labels, LABEL_KEYS, "targets")
+        call.labels = by_photo(call.labels, TARGET_KEYS, "targets")
         rows = self.check_indices_and_extras(call)
         for what, photos in (("predictions", call.answers), ("targets", call.labels)):
             if len(photos) != rows:
@@ -57,17 +57,10 @@ class BoxPacker(Packer):
                 has = "none" if shape is None else list(shape)
                 raise BadCall(f'a {what} needs "{key}" of the shape {list(wanted)}, but has {has}')
 
-    def numbers_of(self, labels: Any, also: tuple[int, ...] = ()) -> Array:
-        numbers = [self.classes.get(label, label) for label in as_numpy(labels).tolist()]
-        for label in numbers:
-            if label not in range(self.width) and label not in also:
-                raise BadCall(f"unknown class {label!r}; the Recorder has {self.width} classes, numbered from 0")
-        return np.array(numbers, np.int64)
-
     def labelled_boxes(self, target: Mapping[str, Any], matrix: Array | None) -> Array:
         places = as_numpy(target["boxes"]).astype(np.float64).reshape(-1, 4)
         boxes = np.zeros(len(places), BOX)
-        boxes["label"] = self.numbers_of(target["labels"], also=(-1, -100))
+        boxes["label"] = self.class_numbers(as_numpy(target["labels"]).tolist(), also=(-1, NO_LABEL))
         is_real = boxes["label"] != -1
         if not np.isfinite(places).all() or (places[is_real, 2:] < places[is_real, :2]).any():
             raise BadCall("a target's boxes must be finite, and be left, top, right and bottom")
@@ -90,7 +83,7 @@ class BoxPacker(Packer):
             raise BadCall('a prediction\'s "scores" must be from 0 to 1; apply the sigmoid or the softmax')
         rows[: len(scores), :4] = moved_boxes(as_numpy(answer["boxes"]), matrix)
         if "labels" in answer:
-            rows[np.arange(len(scores)), 4 + self.numbers_of(answer["labels"])] = scores
+            rows[np.arange(len(scores)), 4 + self.class_numbers(as_numpy(answer["labels"]).tolist())] = scores
         else:
             rows[: len(scores), 4:] = scores
 

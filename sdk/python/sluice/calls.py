@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from sluice.items import Array
+from sluice.items import NO_LABEL, Array, as_numpy
 
 HEADER = struct.Struct("=7q")
-NO_LABEL = -100
 # Commands that read a run take memory for every index up to the highest.
 MOST_SAMPLES = 100_000_000
 # The end of a call's header, and its data.
@@ -48,16 +47,6 @@ class Call:
 
     def __str__(self) -> str:
         return f"call {self.number} of log (epoch {self.epoch}, {self.split})"
-
-
-def as_numpy(value: Any) -> Array:
-    if not hasattr(value, "detach"):
-        return np.asarray(value)
-    try:
-        array: Array = value.numpy(force=True)
-    except TypeError:  # NumPy has no bfloat16
-        array = value.detach().float().numpy()
-    return array
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
@@ -147,12 +136,16 @@ class Packer:
         numbers = labels.reshape(-1).tolist()
         if labels.dtype.kind in "iub" and min(numbers) >= 0 and max(numbers) < self.width:
             return labels.astype(np.int64, copy=False), None
-        numbers = [self.classes.get(label, label) for label in numbers]
+        labels = self.class_numbers(numbers, also=(NO_LABEL,))
+        return labels, labels != NO_LABEL if NO_LABEL in labels else None
+
+    def class_numbers(self, labels: list[Any], also: tuple[int, ...] = ()) -> Array:
+        """From names or numbers. Those in `also` pass though they are no class."""
+        numbers = [self.classes.get(label, label) for label in labels]
         for label in numbers:
-            if label != NO_LABEL and label not in range(self.width):
+            if label not in also and label not in range(self.width):
                 raise BadCall(f"unknown class {label!r}; the Recorder has {self.width} classes, numbered from 0")
-        labels = np.array(numbers, np.int64)
-        return labels, labels != NO_LABEL if NO_LABEL in numbers else None
+        return np.array(numbers, np.int64)
 
     def pack(self, call: Call) -> Packed:
         """The values must be on the CPU."""

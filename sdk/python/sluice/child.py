@@ -20,10 +20,13 @@ class Refusal(Exception):
     """The user's config, data or installation is at fault. The message says what is wrong, and the fix."""
 
 
+def json_bytes(value: object) -> bytes:
+    """A lone surrogate, as from a file name that is not UTF-8, is replaced, since the other end could not read it."""
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
 def _send(kind: str, content: object) -> None:
-    # A lone surrogate, as from a file name that is not UTF-8, would make the line unreadable at the other end.
-    line = json.dumps({kind: content}, ensure_ascii=False).encode(errors="replace").decode()
-    print(line, file=_channel, flush=True)
+    print(json_bytes({kind: content}).decode(), file=_channel, flush=True)
 
 
 def info(message: str) -> None:

@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 from sluice.errors import InputError
 from sluice.indexed import Indexed
 from sluice.items import class_names_of
-from sluice.recorder import Recorder
+from sluice.recorder import Recorder, status_after
 
 INDEX_KEY = "sluice_index"
 
@@ -56,18 +56,16 @@ class Recording(TrainerCallback):  # type: ignore[misc]
             self.recorder.flush()
 
     def train(self, original: Any, *arguments: Any, **options: Any) -> Any:
-        status: Any = "interrupted"
+        raised = None
         try:
-            result = original(*arguments, **options)
-            status = "finished"
-            return result
-        except Exception:
-            status = "failed"
+            return original(*arguments, **options)
+        except BaseException as error:
+            raised = type(error)
             raise
         finally:
             recorder, self.recorder = self.recorder, None
             if recorder:
-                recorder.close(status)
+                recorder.close(status_after(raised))
 
     def compute_loss(
         self, trainer: Any, original: Any, model: Any, inputs: Any, return_outputs: bool = False, **options: Any

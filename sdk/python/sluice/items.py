@@ -29,7 +29,7 @@ DTYPES = {
     }.items()
 }
 TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5}
-LABEL_KEYS = ("label", "labels")
+NO_LABEL = -100
 PROBED_ITEMS = 16
 
 
@@ -52,12 +52,20 @@ def is_picture(value: object) -> bool:
     return hasattr(value, "getbands")  # Pillow's
 
 
+def as_numpy(value: Any) -> Array:
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    try:
+        array: Array = value.numpy(force=True)
+    except TypeError:  # NumPy has no bfloat16
+        array = value.float().numpy(force=True)
+    return array
+
+
 def as_array(value: Any) -> Array | None:
     """None for what has no numbers."""
     if hasattr(value, "detach"):
-        if str(value.dtype) == "torch.bfloat16":
-            value = value.float()
-        array: Array = value.numpy(force=True)
+        array = as_numpy(value)
     elif is_picture(value):
         array = np.atleast_3d(value.convert("L" if value.mode in ("1", "L") else "RGB")).transpose(2, 0, 1)
     elif value is None or isinstance(value, str | bytes | Mapping):
@@ -72,6 +80,10 @@ def as_array(value: Any) -> Array | None:
     return array.astype(np.float32 if array.dtype.kind == "f" else np.int64) if array.dtype.kind in "iuf" else None
 
 
+def label_key(named: Mapping[str, Any]) -> str | None:
+    return next((key for key in ("label", "labels") if key in named), None)
+
+
 def split_item(item: Any) -> tuple[Any, Any]:
     """The input, which is a dict if it has several parts, and the label or None."""
     if isinstance(item, tuple | list):
@@ -81,7 +93,7 @@ def split_item(item: Any) -> tuple[Any, Any]:
             return item[0], None
         raise BadItem(f'an item has {len(item)} parts; give (input, label), or a dict with "label"')
     if isinstance(item, Mapping):
-        key = next((key for key in LABEL_KEYS if key in item), None)
+        key = label_key(item)
         return {name: value for name, value in item.items() if name != key}, item[key] if key else None
     return item, None
 
@@ -120,11 +132,7 @@ def class_names_of(dataset: Any) -> list[str] | None:
     """As torchvision's and Hugging Face's datasets have them, also inside a Subset."""
     while dataset is not None:
         features: Any = getattr(dataset, "features", None)
-        label = (
-            next((features[key] for key in LABEL_KEYS if key in features), None)
-            if type(features).__name__ == "Features"
-            else None
-        )
+        label = features.get(label_key(features)) if type(features).__name__ == "Features" else None
         names = getattr(dataset, "classes", None) if label is None else getattr(label, "names", None)
         if isinstance(names, list | tuple | np.ndarray):
             return [str(name) for name in names]
@@ -152,7 +160,9 @@ def task_of(label: Any) -> str:
 def classes_among(labels: Sequence[Any]) -> list[str]:
     """Numbers count from 0, whether or not each occurs. Negative ones, which may stand for no label, come last."""
     texts = {label for label in labels if isinstance(label, str)}
-    numbers = {int(n) for label in labels if (array := as_array(label)) is not None for n in np.unique(array)} - {-100}
+    numbers = {int(n) for label in labels if (array := as_array(label)) is not None for n in np.unique(array)} - {
+        NO_LABEL
+    }
     if texts and numbers:
         raise BadItem('its labels mix texts and numbers; name the "classes"')
     if max(numbers, default=0) >= 100_000:

@@ -13,8 +13,8 @@ except ImportError:
 
 from sluice.errors import InputError
 from sluice.indexed import INDEX_KEY
-from sluice.items import LABEL_KEYS
-from sluice.recorder import Recorder, Split
+from sluice.items import label_key
+from sluice.recorder import Recorder, Split, Status, status_after
 
 
 class Record(Callback):  # type: ignore[misc]
@@ -53,9 +53,9 @@ class Record(Callback):  # type: ignore[misc]
         self._close("finished")
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
-        self._close("failed" if isinstance(exception, Exception) else "interrupted")
+        self._close(status_after(type(exception)))
 
-    def _close(self, status: Any) -> None:
+    def _close(self, status: Status) -> None:
         recorder, self.recorder = self.recorder, None
         if recorder:
             recorder.close(status)
@@ -65,10 +65,8 @@ class Record(Callback):  # type: ignore[misc]
             name = "training_step" if split == "train" else "validation_step"
             raise InputError(f'to be recorded, {name} must return a dict such as {{"loss": loss, "logits": logits}}')
         if isinstance(batch, Mapping):
-            found = {
-                "indices": batch.get(INDEX_KEY),
-                "labels": next((batch[k] for k in LABEL_KEYS if k in batch), None),
-            }
+            key = label_key(batch)
+            found = {"indices": batch.get(INDEX_KEY), "labels": batch[key] if key else None}
         else:
             found = {"indices": batch[0] if len(batch) > 2 else None, "labels": batch[-1]}
         found |= outputs

@@ -18,15 +18,16 @@ from typing import Any, Literal
 import numpy as np
 
 from sluice.box_calls import BoxPacker
-from sluice.calls import NO_LABEL, BadCall, Call, Packer, Shortcut, framed
+from sluice.calls import BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
 from sluice.indexed import BoxEdit, Edits, Indexed
-from sluice.items import DTYPES, TASKS, Source, class_names_of, require_same_classes
+from sluice.items import DTYPES, NO_LABEL, TASKS, Source, class_names_of, require_same_classes
 from sluice.ranks import Ranks
 from sluice.recording_host import Outbox, RecordingHost
 
 Task = Literal["classification", "multi_label", "regression", "detection"]
 Split = Literal["train", "val"]
+Status = Literal["finished", "interrupted", "failed"]
 # The name of the model's output, the loss, the labels' type, and the signal for them.
 TASK_PARTS = {
     "classification": ("logits", "cross_entropy", "int64", "classification"),
@@ -39,24 +40,28 @@ EPOCHS_WITH_EMBEDDINGS = 2
 _unclosed: dict[Path, Recorder] = {}
 
 
+def status_after(raised: type[BaseException] | None) -> Status:
+    return "finished" if raised is None else "failed" if issubclass(raised, Exception) else "interrupted"
+
+
+def _as_texts(values: Any) -> list[str]:
+    return [str(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
 def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any) -> list[str]:
     if task == "regression":
         return []
     given = class_names_of(dataset) if classes is None else range(classes) if isinstance(classes, int) else classes
     if given is None:
         raise InputError('give the Recorder classes=, their names or their number; or task="regression"')
-    names = [str(name) for name in (given.tolist() if hasattr(given, "tolist") else given)]
+    names = _as_texts(given)
     if isinstance(given, str | set) or len(names) < (1 if task == "detection" else 2):
         raise InputError(f"classes must be a list of two or more names in the order of their numbers, not {given!r}")
     return names
 
 
 def _describe_split(name: str, dataset: Any, given_ids: Any) -> dict[str, Any]:
-    ids = (
-        []
-        if given_ids is None
-        else [str(one) for one in (given_ids.tolist() if hasattr(given_ids, "tolist") else given_ids)]
-    )
+    ids = [] if given_ids is None else _as_texts(given_ids)
     if len(set(ids)) < len(ids):
         raise InputError(f"the ids of {name} repeat; give each sample its own")
     if dataset is not None and not hasattr(dataset, "__len__"):
@@ -288,7 +293,7 @@ class Recorder:
         if self._outbox.problems:
             raise self._outbox.problems.pop(0)
 
-    def close(self, status: Literal["finished", "interrupted", "failed"] = "finished") -> None:
+    def close(self, status: Status = "finished") -> None:
         self._close(status)
 
     def _close(self, status: str | None) -> None:
@@ -323,4 +328,4 @@ class Recorder:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self.close("finished" if kind is None else "failed" if issubclass(kind, Exception) else "interrupted")
+        self.close(status_after(kind))

@@ -20,6 +20,7 @@ from typing import Any
 
 import numpy as np
 
+from sluice.child import json_bytes
 from sluice.items import DTYPES, Array, BadItem, Converter, Format, Source, find_format
 from sluice.seeding import SeededReader
 
@@ -50,8 +51,7 @@ class Worker:
         return slot, self.requests.read(size)
 
     def answer(self, slot: int, header: object, arrays: list[Array] | None = None) -> None:
-        # A lone surrogate, as from a file name that is not UTF-8, would be unreadable at the other end.
-        text = json.dumps(header, ensure_ascii=False).encode(errors="replace")
+        text = json_bytes(header)
         parts: list[Any] = arrays or []
         size = sum(array.nbytes for array in parts)
         if os.pwritev(self.memory, [*parts, text], slot) != size + len(text):
