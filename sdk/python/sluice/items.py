@@ -1,10 +1,9 @@
-"""Turns a dataset's items into the arrays that the `python` dataset plugin hands to the host."""
+"""The forms that a dataset's items, labels and classes may have."""
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,6 @@ DTYPES = {
 }
 TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5}
 NO_LABEL = -100
-PROBED_ITEMS = 16
 
 
 class BadItem(ValueError):
@@ -98,36 +96,6 @@ def split_item(item: Any) -> tuple[Any, Any]:
     return item, None
 
 
-def parts_to_show(item: Any) -> Any:
-    """The most telling array of any item, beside its texts. A text's words stand in for an array."""
-    if isinstance(item, tuple | list) and item:
-        texts = [part for part in item[1:-1] if isinstance(part, str)]
-        item = item[0] if not texts else {"text": item[0], **{f"text {i + 2}": text for i, text in enumerate(texts)}}
-    parts = dict(split_item(item)[0]) if isinstance(item, Mapping) else {"text" if isinstance(item, str) else "": item}
-    arrays = {name: array for name, value in parts.items() if (array := as_array(value)) is not None and array.ndim}
-    shown = {name: value for name, value in parts.items() if name not in arrays}
-    if "input_ids" in arrays:
-        return shown | {"input_ids": arrays["input_ids"].reshape(-1).astype(np.int64)}
-    if not arrays:
-        words = " ".join(value for value in shown.values() if isinstance(value, str)).lower().split()
-        return shown | {"input_ids": np.array([zlib.crc32(word.encode(errors="replace")) for word in words], np.int64)}
-    main = max(arrays.values(), key=lambda array: (array.ndim, array.size))
-    if main.ndim == 3 and main.shape[2] <= 4 < main.shape[0]:
-        main = main.transpose(2, 0, 1)
-    return shown | {"input": main}
-
-
-@dataclass
-class Format:
-    """How every item of one dataset is taken."""
-
-    task: int
-    classes: list[str]
-    inputs: list[str]  # empty for one without a name
-    varying: list[str]
-    notes: list[str] = field(default_factory=list)
-
-
 def class_names_of(dataset: Any) -> list[str] | None:
     """As torchvision's and Hugging Face's datasets have them, also inside a Subset."""
     while dataset is not None:
@@ -155,114 +123,3 @@ def task_of(label: Any) -> str:
         return "unlabelled"
     array = as_array(label)
     return "regression" if array is not None and array.dtype.kind == "f" else "classification"
-
-
-def classes_among(labels: Sequence[Any]) -> list[str]:
-    """Numbers count from 0, whether or not each occurs. Negative ones, which may stand for no label, come last."""
-    texts = {label for label in labels if isinstance(label, str)}
-    numbers = {int(n) for label in labels if (array := as_array(label)) is not None for n in np.unique(array)} - {
-        NO_LABEL
-    }
-    if texts and numbers:
-        raise BadItem('its labels mix texts and numbers; name the "classes"')
-    if max(numbers, default=0) >= 100_000:
-        raise BadItem('a label is 100,000 or more; number the classes from 0, or set "task" to "regression"')
-    if texts:
-        return sorted(texts)
-    return [str(n) for n in [*range(max(numbers | {1}) + 1), *sorted(n for n in numbers if n < 0)]]
-
-
-def find_format(source: Source, options: Mapping[str, Any], read: Callable[[int], Any]) -> Format:
-    """From some of the items. `read` gives None for one that fails."""
-    count = len(source.dataset)
-    probed = sorted({count * i // PROBED_ITEMS for i in range(PROBED_ITEMS)})
-    items = [item for index in probed if (item := read(index)) is not None] or [source.dataset[0]]
-    pairs = [(parts_to_show(item), None) if source.only_to_show else split_item(item) for item in items]
-    first, label = pairs[0]
-    found = Format(TASKS["unlabelled"], [], [], [])
-    if isinstance(first, Mapping):
-        arrays = {str(name): array for name, value in first.items() if (array := as_array(value)) is not None}
-        found.inputs = options["inputs"] or [name for name in arrays if arrays[name].ndim or not source.only_to_show]
-        if lacking := [name for name in found.inputs if name not in arrays] or not found.inputs:
-            raise BadItem(
-                f"an item needs {lacking if found.inputs else 'an array'} for the model, and has {list(first)}"
-            )
-
-        def varies(name: str) -> bool:
-            lengths = {np.shape(inputs.get(name))[:1] for inputs, _ in pairs}
-            return len(lengths) > 1 or (arrays[name].ndim == 1 and arrays[name].dtype.kind in "ib")
-
-        found.varying = (
-            [name for name in found.inputs if varies(name)] if options["varying"] is None else options["varying"]
-        )
-    if label is None:
-        return found
-    task = task_of(label) if options["task"] == "auto" else options["task"]
-    found.task = TASKS[task]
-    if task == "regression":
-        values: list[Any] = [as_array(own) for _, own in pairs if own is not None]
-        if options["task"] == "auto" and all(np.isin(own, (0, 1)).all() for own in values):
-            found.notes.append(
-                'labels that are floats make a regression; for classes, set "task" to "classification" or "multi_label"'
-            )
-    elif names := options["classes"] or class_names_of(source.dataset):
-        found.classes = names
-    elif task == "multi_label":
-        found.classes = [str(number) for number in range(np.size(as_array(label)))]  # type: ignore[arg-type]
-    else:
-        labels = (split_item(item)[1] for index in range(count) if (item := read(index)) is not None)
-        given: Any = (own if isinstance(own, str) else as_array(own) for own in labels if own is not None)
-        found.classes = classes_among([own if isinstance(own, str) else np.unique(own) for own in given])
-    return found
-
-
-class Converter:
-    def __init__(self, source: Source, form: Format) -> None:
-        self.source = source
-        self.form = form
-        self.numbers = {name: number for number, name in enumerate(form.classes)}
-
-    def __call__(self, item: Any) -> tuple[list[Array], list[tuple[str, str]]]:
-        """The inputs, then any target; and the texts to show."""
-        given, label = (parts_to_show(item), None) if self.source.only_to_show else split_item(item)
-        texts = []
-        if self.form.inputs:
-            if not isinstance(given, Mapping) or any(name not in given for name in self.form.inputs):
-                raise BadItem(f"it lacks one of {self.form.inputs}, which the other items have")
-            arrays = [self.input(given[name], name) for name in self.form.inputs]
-            others = ((name, value) for name, value in given.items() if name not in self.form.inputs)
-            texts = [(str(name), str(value)) for name, value in others if isinstance(value, str | int | float)]
-        else:
-            arrays = [self.input(given, "input")]
-        if self.source.shows_size and arrays[0].ndim > 1:
-            texts.append(("pixels", f"{arrays[0].shape[-1]}x{arrays[0].shape[-2]}"))
-        if self.form.task != TASKS["unlabelled"]:
-            arrays.append(self.target(label))
-        return arrays, texts
-
-    def input(self, value: Any, name: str) -> Array:
-        array = as_array(value)
-        if array is None:
-            raise BadItem(
-                f"its {name} is a {type(value).__name__}; give a tensor, an array, a picture or a list of numbers"
-            )
-        if self.source.keeps_types:
-            return array.astype(np.int16) if array.dtype == np.uint8 and not is_picture(value) else array
-        return array.astype(np.float32) if array.dtype == np.float64 else array
-
-    def target(self, label: Any) -> Array:
-        has_classes = self.form.task == TASKS["classification"]
-        if has_classes and isinstance(label, str):
-            if label not in self.numbers:
-                raise BadItem(f'its label "{label}" is not among the classes')
-            label = self.numbers[label]
-        array = as_array(label)
-        if array is None:
-            raise BadItem(f"its label is {label!r}; give a number" + (" or a class's name" if has_classes else ""))
-        if not has_classes:
-            return array.astype(np.float32, copy=False).reshape(-1)
-        if array.dtype.kind == "f" and not np.array_equal(array, np.trunc(array)):
-            raise BadItem(f"its label {label} is not a class; give whole numbers")
-        if array.size == 1 and (number := int(array.item())) < 0:
-            return np.array(self.numbers.get(str(number), number))
-        return array.astype(np.int64, copy=False).reshape(() if array.size == 1 else array.shape)

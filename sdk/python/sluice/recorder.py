@@ -22,8 +22,9 @@ from sluice.calls import BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
 from sluice.indexed import BoxEdit, Edits, Indexed
 from sluice.items import DTYPES, NO_LABEL, TASKS, Source, class_names_of, require_same_classes
+from sluice.outbox import Outbox, copy_from_devices
 from sluice.ranks import Ranks
-from sluice.recording_host import Outbox, RecordingHost
+from sluice.recording_host import RecordingHost
 
 Task = Literal["classification", "multi_label", "regression", "detection"]
 Split = Literal["train", "val"]
@@ -70,25 +71,6 @@ def _describe_split(name: str, dataset: Any, given_ids: Any) -> dict[str, Any]:
         raise InputError(f"{name} has {len(dataset)} samples, but {len(ids)} ids")
     count = len(ids) if dataset is None else len(dataset)
     return {"count": count, "ids": ids, "is_sized": count > 0}
-
-
-def _copy_from_devices(call: Call) -> list[Any]:
-    """Starts the copies, and returns the events that follow them. What is on the CPU is copied at once."""
-    import torch  # noqa: PLC0415 - a loop in NumPy needs none
-
-    devices = set()
-
-    def copied(value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            devices.add(value.device)
-            return value.detach().to("cpu", non_blocking=True, copy=True)
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            return [{key: copied(part) for key, part in photo.items()} for photo in value]
-        return None if value is None else np.array(value)
-
-    for name in ("indices", "answers", "labels", "losses", "embeddings"):
-        setattr(call, name, copied(getattr(call, name)))
-    return [torch.accelerator.current_stream(device).record_event() for device in devices if device.type != "cpu"]
 
 
 class Recorder:
@@ -254,7 +236,7 @@ class Recorder:
             self._shortcut = Shortcut.after(call, self._packer)
         else:
             size = sum(getattr(value, "nbytes", 0) for value in values)
-            self._outbox.put((call, step, _copy_from_devices(call)), size)
+            self._outbox.put((call, step, copy_from_devices(call)), size)
 
     def _begin(self, epoch: int, split: str, step: int | None) -> int:
         """Rows from this point on are trained again. Unless that was asked for, only a broken-off epoch's may be."""

@@ -1,4 +1,4 @@
-"""The host process of a Recorder, and the calls on their way to it. host/cli/record.cpp is the other end."""
+"""The host process of a Recorder. host/cli/record.cpp is the other end."""
 
 from __future__ import annotations
 
@@ -12,21 +12,15 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sluice.calls import BadCall, Call, Packer, framed
-from sluice.errors import InputError
 from sluice.items import Source
 from sluice.program import Messages, find_program
 from sluice.serving import Server
 
 FRAME = struct.Struct("=qq")
-SENDING_SECONDS = 0.25
-# Past this, the loop waits for the host.
-MOST_WAITING_BYTES = 16 << 20
 
 
 def _show(line: str) -> None:
@@ -34,7 +28,7 @@ def _show(line: str) -> None:
 
 
 @contextlib.contextmanager
-def _unbroken() -> Iterator[None]:
+def unbroken() -> Iterator[None]:
     """Puts a Ctrl-C off until a message is whole."""
     earlier = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or earlier is None:
@@ -100,7 +94,7 @@ class RecordingHost:
                 raise self._failure() from None
 
     def ask(self, request: Mapping[str, Any]) -> Any:
-        with _unbroken():
+        with unbroken():
             self.send(json.dumps(request).encode(), is_request=True)
             self._unanswered += 1
         while self._heard.count(b"\n") < self._unanswered:
@@ -127,62 +121,3 @@ class RecordingHost:
             if stream:
                 stream.close()
         self._scratch.cleanup()
-
-
-class Outbox:
-    """Calls in their order. A thread sends them a few times a second, and never waits for a device to do so."""
-
-    def __init__(self, host: RecordingHost, packer: Packer) -> None:
-        self._host = host
-        self._packer = packer
-        # Each is packed, or else has the events after which its copies from a device have arrived.
-        self._calls: deque[bytes | tuple[Call, int, list[Any]]] = deque()
-        self._bytes = 0
-        self._sending = threading.Lock()
-        self._stops = threading.Event()
-        self.problems: list[Exception] = []
-        self._thread = threading.Thread(target=self._keep_sending, daemon=True)
-        self._thread.start()
-
-    def put(self, entry: bytes | tuple[Call, int, list[Any]], size: int) -> None:
-        self._calls.append(entry)
-        self._bytes += size
-        if self._bytes > MOST_WAITING_BYTES:
-            self.send(waits=False)
-
-    def send(self, *, waits: bool) -> None:
-        with _unbroken(), self._sending:
-            self._bytes = 0
-            parts = []
-            for _ in range(len(self._calls)):
-                entry = self._calls[0]
-                if not isinstance(entry, bytes):
-                    call, step, events = entry
-                    if not waits and not all(event.query() for event in events):
-                        break
-                    for event in events if waits else ():
-                        event.synchronize()
-                    entry = self._pack_late(call, step)
-                parts.append(entry)
-                self._calls.popleft()
-            if parts:
-                self._host.send(b"".join(parts))
-
-    def _pack_late(self, call: Call, step: int) -> bytes:
-        try:
-            return framed(call, step, self._packer.pack(call))
-        except BadCall as problem:
-            self.problems.append(InputError(f"{call}: {problem}. Its rows are not recorded"))
-            return b""
-
-    def _keep_sending(self) -> None:
-        try:
-            while not self._stops.wait(SENDING_SECONDS):
-                self.send(waits=False)
-        except Exception as error:
-            self.problems.append(error)
-
-    def stop(self) -> None:
-        self._stops.set()
-        with contextlib.suppress(RuntimeError):  # as Python shuts down
-            self._thread.join()

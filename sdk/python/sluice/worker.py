@@ -21,7 +21,8 @@ from typing import Any
 import numpy as np
 
 from sluice.child import json_bytes
-from sluice.items import DTYPES, Array, BadItem, Converter, Format, Source, find_format
+from sluice.conversion import Converter, Format, find_format
+from sluice.items import DTYPES, Array, BadItem, Source
 from sluice.seeding import SeededReader
 
 PAIR = struct.Struct("=qq")
