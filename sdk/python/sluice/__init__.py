@@ -49,6 +49,6 @@ def export(module: torch.nn.Module, example_inputs: ExampleInputs, path: str | o
     length of those (the dimension after the batch) may then differ from batch to batch.
     The module is left as it was. Raises ExportError, naming the cause, for what could not be trained faithfully.
     """
-    from sluice.archive import write_archive  # noqa: PLC0415 - reading a run must not need PyTorch
+    from sluice.archive import write_archive  # reading a run must not need PyTorch
 
     write_archive(module, example_inputs, path)

@@ -33,7 +33,7 @@ def batch_norm(
     x: torch.Tensor,
     running_mean: torch.Tensor | None,
     running_var: torch.Tensor | None,
-    **settings: Any,  # noqa: ANN401 - those of torch.nn.functional.batch_norm
+    **settings: Any,  # those of torch.nn.functional.batch_norm
 ) -> torch.Tensor:
     weight, bias, training, momentum, eps = (settings[key] for key in ("weight", "bias", "training", "momentum", "eps"))
 

@@ -71,7 +71,7 @@ class Edits:
         }
         new |= {key: value for key, value in extras.items() if key in target}
         if hasattr(target["boxes"], "new_tensor"):
-            import torch  # noqa: PLC0415 - a loop in NumPy needs none
+            import torch  # a loop in NumPy needs none
 
             tensors = {key: torch.from_numpy(value) for key, value in new.items()}
             # torchvision's transforms know boxes by their class, and its attributes.

@@ -20,7 +20,7 @@ MOST_WAITING_BYTES = 16 << 20
 
 def copy_from_devices(call: Call) -> list[Any]:
     """Starts the copies, and returns the events that follow them. What is on the CPU is copied at once."""
-    import torch  # noqa: PLC0415 - a loop in NumPy needs none
+    import torch  # a loop in NumPy needs none
 
     devices = set()
 

@@ -102,7 +102,7 @@ def export_backbone(name: str, revision: str | None, path: str, image: list[int]
     archive.write(path)
 
 
-def main(action: str, **request: Any) -> None:  # noqa: ANN401 - those of that action
+def main(action: str, **request: Any) -> None:
     actions: dict[str, Any] = {"describe": describe, "export": export, "export_backbone": export_backbone}
     actions[action](**request)
 

@@ -50,14 +50,14 @@ class Pyramid(torch.nn.Module):
 
 
 def from_timm(folder: Path) -> torch.nn.Module:
-    import timm  # noqa: PLC0415 - either library may be missing
+    import timm  # either library may be missing
 
     module: torch.nn.Module = timm.create_model(f"local-dir:{folder}", pretrained=True, features_only=True)
     return module
 
 
 def from_transformers(folder: Path) -> torch.nn.Module:
-    import transformers  # noqa: PLC0415
+    import transformers
 
     library: Any = transformers
     stages = library.AutoConfig.from_pretrained(folder).stage_names[1:]

@@ -13,7 +13,7 @@ WANTED = ["*.json", "*.txt", "*.model", "*.codes", "model.safetensors", "model-*
 NAMES = 'give a name such as "timm/resnet18.a1_in1k" or "distilbert/distilbert-base-uncased", or a folder\'s path'
 
 
-def explain_failure(name: str, error: BaseException) -> str | None:
+def explain_failure(error: BaseException) -> str | None:
     from huggingface_hub import constants, errors
 
     answer = error if isinstance(error, errors.HfHubHTTPError) else error.__cause__
@@ -54,7 +54,7 @@ def download(name: str, revision: str | None) -> Path:
     try:
         return snapshot(local=False)
     except Exception as error:
-        if explanation := explain_failure(name, error):
+        if explanation := explain_failure(error):
             raise Refusal(f"{name}: {explanation}") from error
         raise
 

@@ -18,7 +18,7 @@ ONLY_DATA: dict[str, Any] = {"local_files_only": True, "trust_remote_code": Fals
 LENGTH_WITHOUT_LIMIT = 512
 
 
-def config_of(name: str, folder: Path) -> Any:  # noqa: ANN401 - each model has a class of its own
+def config_of(name: str, folder: Path) -> Any:
     saved = read_config(name, folder)
     kind = saved["model_type"]
     if kind not in transformers.CONFIG_MAPPING:
@@ -32,7 +32,7 @@ def config_of(name: str, folder: Path) -> Any:  # noqa: ANN401 - each model has 
     return transformers.AutoConfig.from_pretrained(folder, **ONLY_DATA)
 
 
-def classifier_class(name: str, config: Any) -> tuple[Any, bool]:  # noqa: ANN401
+def classifier_class(name: str, config: Any) -> tuple[Any, bool]:
     """The class, and whether it is for images."""
     for mapping, for_images in (
         (transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, False),
@@ -46,7 +46,7 @@ def classifier_class(name: str, config: Any) -> tuple[Any, bool]:  # noqa: ANN40
     )
 
 
-def position_limit(module: Any) -> int | None:  # noqa: ANN401
+def position_limit(module: Any) -> int | None:
     """RoBERTa and its kin count positions from behind the padding token's number."""
     limit = getattr(module.config, "max_position_embeddings", None)
     if limit is None or limit <= 0:
@@ -56,7 +56,7 @@ def position_limit(module: Any) -> int | None:  # noqa: ANN401
     return int(limit if padding is None else limit - padding - 1)
 
 
-def tokenizer_of(name: str, folder: Path) -> Any:  # noqa: ANN401
+def tokenizer_of(name: str, folder: Path) -> Any:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **ONLY_DATA)
     # Without its files, transformers makes a tokenizer that knows no word.
     if len(tokenizer) <= len(tokenizer.all_special_ids):
@@ -101,7 +101,7 @@ def describe(name: str, folder: Path) -> Json:
     return describe_images(black.shape, mean_list, std_list)
 
 
-def channels_of(config: Any) -> int:  # noqa: ANN401
+def channels_of(config: Any) -> int:
     return int(getattr(getattr(config, "vision_config", config), "num_channels", 3))
 
 
@@ -141,7 +141,7 @@ def with_new_head(name: str, folder: Path, outputs: int) -> tuple[Any, set[str],
     return module, new | outside, new
 
 
-def text_examples(name: str, folder: Path, module: Any, inputs: list[str]) -> dict[str, torch.Tensor]:  # noqa: ANN401
+def text_examples(name: str, folder: Path, module: Any, inputs: list[str]) -> dict[str, torch.Tensor]:
     tokenizer = tokenizer_of(name, folder)
     if getattr(module.config, "pad_token_id", None) is None:
         # A decoder such as GPT-2 finds a text's last token by the padding after it.
