@@ -19,6 +19,8 @@ from helpers.boxes import (
     write_voc,
     write_yolo,
 )
+from helpers.edits import curate
+from helpers.files import exif_with
 from helpers.program import run, table
 
 
@@ -204,8 +206,7 @@ def test_voc_lists_and_difficult_objects(read, photos, tmp_path):
 def test_boxes_are_on_the_upright_photo(job, photos, tmp_path, kind):
     photos[0].boxes = [[0, 60, 10, 30, 20]]
     dataset = WRITERS[kind](photos[:1], tmp_path / "data")
-    exif = Image.Exif()
-    exif[0x112] = 6
+    exif = exif_with(orientation=6)
     Image.fromarray(photos[0].pixels).rotate(90, expand=True).save(next((tmp_path / "data").rglob("*.png")), exif=exif)
     assert job(**detection(dataset)).train().rows("instances").visible_area.tolist() == pytest.approx([600])
 
@@ -228,10 +229,7 @@ def test_edits_change_what_is_trained_and_what_is_exported(job, read, photos, tm
         "002.png,discard,,",
     ]
     for rows in (edits, ["001.png,discard,,added-1"]):
-        (tmp_path / "edits.csv").write_text(
-            "sample,action,value,instance\n" + "".join(f"{folder}photo {row}\n" for row in rows)
-        )
-        run("curate", done.out, "--edits", tmp_path / "edits.csv")
+        curate(done, "sample,action,value,instance\n" + "".join(f"{folder}photo {row}\n" for row in rows))
     photos[1].boxes = [[2, 1, 2, 30, 40], [1, 44, 12, 20, 24], [2, 10, 40, 20, 20]]
     photos[6].boxes, photos[2].boxes = [[1, 8, 16, 24, 32]], []
     assert recorded_boxes(done.train("--resume", "--set", "epochs=2")) == true_boxes(photos)
@@ -270,8 +268,7 @@ def test_edits_change_what_is_trained_and_what_is_exported(job, read, photos, tm
 )
 def test_bad_edits_to_boxes_are_refused(job, photos, tmp_path, row, says):
     done = job(**detection(write_voc(photos[:2], tmp_path / "data"))).train()
-    (tmp_path / "edits.csv").write_text(f"sample,action,value,instance\nphoto 000.png,{row}\n")
-    assert says in run("curate", done.out, "--edits", tmp_path / "edits.csv", status=2).stderr
+    assert says in curate(done, f"sample,action,value,instance\nphoto 000.png,{row}\n", status=2)
 
 
 def test_a_yolo_list_as_cvat_writes_it_and_an_edit_outside_its_photo(job, photos, tmp_path):
@@ -281,8 +278,7 @@ def test_a_yolo_list_as_cvat_writes_it_and_an_edit_outside_its_photo(job, photos
     done = job(**detection(data)).train()
     assert len(done.rows("instances")) == sum(len(photo.boxes) for photo in photos)
     edit = f"images/train/{photos[1].name},move,5000 5000 20 20,1"
-    (tmp_path / "edits.csv").write_text(f"sample,action,value,instance\n{edit}\n")
-    run("curate", done.out, "--edits", tmp_path / "edits.csv")
+    curate(done, f"sample,action,value,instance\n{edit}\n")
     assert "puts a box outside it" in run("export", done.out, "--dataset", tmp_path / "copy", status=2).stderr
 
 

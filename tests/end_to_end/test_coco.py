@@ -8,6 +8,8 @@ from pycocotools import mask as rle
 from pycocotools.coco import COCO
 
 import sluice
+from helpers.edits import curate
+from helpers.files import exif_with
 from helpers.program import run, table
 
 HEIGHT, WIDTH = 24, 32
@@ -114,7 +116,7 @@ def test_an_annotation_of_an_unknown_image_is_refused_by_its_id(coco):
     assert "annotation 5: there is no image with the id 77" in coco([box(5, 77, [1, 1, 5, 5])]).refusal()
 
 
-def test_a_false_instance_is_the_first_suspect_and_can_be_discarded(coco, tmp_path):
+def test_a_false_instance_is_the_first_suspect_and_can_be_discarded(coco):
     true = [box(2 * i, 10 * (i % 6), [2 + 3 * (i % 5), 2 + 11 * (i // 6), 8, 8]) for i in range(12)]
     masks = {a["id"]: rle.decode(rle.frPyObjects(np.array([a["bbox"]], float), HEIGHT, WIDTH))[..., 0] for a in true}
     done = coco(
@@ -123,8 +125,7 @@ def test_a_false_instance_is_the_first_suspect_and_can_be_discarded(coco, tmp_pa
     first = table("suspects", done.out, "--table", "instances").iloc[0]
     assert (first["sample"], first.instance, first.label, first.flagged) == (20, 98, "cell", 1)
     assert table("suspects", done.out)["sample"][0] == 20
-    (tmp_path / "edits.csv").write_text("sample,action,value,instance\n20,discard,,98\n")
-    run("curate", done.out, "--edits", tmp_path / "edits.csv")
+    curate(done, "sample,action,value,instance\n20,discard,,98\n")
     last = done.train("--resume", "--set", "epochs=16").rows("instances").query("epoch == 15")
     assert sorted(last.instance) == [a["id"] for a in true]
 
@@ -152,7 +153,7 @@ def test_a_category_that_only_groups_others_is_no_class_and_namesakes_are_one(co
         {"id": 90, "name": "nucleus", "supercategory": "cell"},
     ]
     done = coco([box(0, 0, [1, 1, 5, 5]), box(1, 0, [9, 9, 5, 5])], categories=categories, epochs=1).train()
-    assert json.loads((done.out / "data.json").read_text())["classes"] == ["background", "cell", "unused", "nucleus"]
+    assert done.classes == ["background", "cell", "unused", "nucleus"]
     assert done.rows("instances").label.tolist() == [1, 3]
     assert '"things" only groups others' in done.log
     assert "share a name are one class: [nucleus]" in done.log
@@ -175,8 +176,7 @@ def test_a_sideways_photo_with_its_stored_size_is_reported_or_taken_as_asked(
     x, y, width, height = bounds
     drawn_on = np.zeros((WIDTH, HEIGHT) if upright else (HEIGHT, WIDTH), "uint8")
     drawn_on[y : y + height, x : x + width] = 255
-    exif = Image.Exif()
-    exif[0x112] = 6
+    exif = exif_with(orientation=6)
     for i in range(6):
         Image.fromarray(np.rot90(drawn_on) if upright else drawn_on).save(tmp_path / f"{i}.png", exif=exif)
     done = made.train()
@@ -259,4 +259,4 @@ def test_a_file_in_another_encoding_is_read_by_its_name(coco, tmp_path):
     made = coco([box(0, 0, [1, 1, 5, 5])], options={"encoding": "shift_jis"}, epochs=1)
     contents = (tmp_path / "coco.json").read_text().replace("cell", "細胞")
     (tmp_path / "coco.json").write_text(contents, encoding="shift_jis")
-    assert "細胞" in json.loads((made.train().out / "data.json").read_text())["classes"]
+    assert "細胞" in made.train().classes

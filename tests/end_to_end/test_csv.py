@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 
 import numpy as np
 import pandas as pd
@@ -107,10 +106,6 @@ def test_real_numbers_as_labels_are_a_regression(sheet):
     np.testing.assert_allclose(predicted.loss, (predicted.prediction - truth) ** 2, rtol=1e-5)
 
 
-def classes_of(done):
-    return json.loads((done.out / "data.json").read_text())["classes"]
-
-
 def labelled(labels, count=60):
     return as_text([["kind", "name", "size"], *([labels[i % len(labels)], f"row {i}", i] for i in range(count))])
 
@@ -121,7 +116,7 @@ def test_a_stray_byte_is_named_and_an_encoding_can_be(sheet):
     assert "t.csv, line 42: has a byte that is not UTF-8" in log and "Windows-1252" in log and '"encoding"' in log
     assert "t.csv, line 42: has a byte that is not utf-8" in sheet(stray, encoding="utf-8").refusal()
     done = sheet(labelled(["犬", "猫"]).encode("shift_jis"), encoding="shift_jis").train()
-    assert classes_of(done) == ["犬", "猫"] and "warning" not in done.log
+    assert done.classes == ["犬", "猫"] and "warning" not in done.log
 
 
 @pytest.mark.parametrize(
@@ -137,7 +132,7 @@ def test_a_stray_byte_is_named_and_an_encoding_can_be(sheet):
 )
 def test_codes_keep_their_spelling(sheet, labels, classes):
     done = sheet(labelled(labels), task="classification").train()
-    assert classes_of(done) == classes
+    assert done.classes == classes
 
 
 @pytest.mark.parametrize(
@@ -153,7 +148,7 @@ def test_a_validation_file_finds_the_class_that_it_means(sheet, trained, given, 
     val = {"plugin": "csv", "path": "v.csv", "label": "kind", "id": "name"}
     made = sheet(labelled(trained), val=val, task="classification")
     (made.folder / "v.csv").write_text(labelled([given], 5))
-    assert set(made.train().rows(split="val").target) == {classes_of(made).index(meant)}
+    assert set(made.train().rows(split="val").target) == {made.classes.index(meant)}
 
 
 def measurements(below_limit_in_five):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
+from helpers.edits import curate
 from helpers.files import hdf5, photo, save
 from helpers.program import Job, plugin_folders, run, table
 
@@ -33,8 +34,7 @@ def marked(rows, column="flagged"):
 
 
 def edit(job, *lines):
-    (job.folder / "edits.csv").write_text("\n".join(["split,sample,action,value", *lines]))
-    run("curate", job.out, "--edits", job.folder / "edits.csv")
+    curate(job, "\n".join(["split,sample,action,value", *lines]))
 
 
 def photo_job(folder, **config):

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 import sluice
 from helpers import files
+from helpers.eager import assert_losses_follow_pytorch
 from helpers.models import import_torchvision, smoothed
 from helpers.program import run, table
 
@@ -86,15 +87,8 @@ def test_twenty_steps_with_dropout_and_evaluation_match_eager_pytorch(exported, 
         module, inputs, np.arange(77) % 12, data={"batch_size": 16}, epochs=4, optimizer={"name": "sgd", "lr": 0.002}
     )
     rows = job.train().rows()
-    updater = torch.optim.SGD(module.parameters(), lr=0.002)
-    torch.manual_seed(0)
     assert rows.step.max() == 19
-    for _, batch in rows.groupby("step"):
-        losses = losses_of(module, x[batch["sample"].tolist()], y[batch["sample"].tolist()])
-        np.testing.assert_allclose(batch.loss, losses.detach(), rtol=1e-4, atol=1e-5)
-        losses.mean().backward()
-        updater.step()
-        updater.zero_grad()
+    assert_losses_follow_pytorch(rows, module, lambda chosen: losses_of(module, x[chosen], y[chosen]), 0.002)
     assert job.summary["val"]["loss"] == pytest.approx(losses_of(module.eval(), x, y).mean().item(), rel=1e-4)
     trained = build()
     trained.load_state_dict(load_file(job.out / "weights.safetensors"))
@@ -128,14 +122,8 @@ def test_the_speed_plugins_give_a_deep_network_the_gradients_of_eager_pytorch(ex
     inputs = random.integers(0, 256, (32, 3, 32, 32), "uint8")
     settings = {"epochs": 1, "optimizer": {"name": "sgd", "lr": 0.002}, "optimizations": "all"}
     job, x, y = exported(module, inputs, np.arange(32) % 12, data={"batch_size": 16}, **settings)
-    updater = torch.optim.SGD(module.parameters(), lr=0.002)
-    torch.manual_seed(0)
-    for _, batch in job.train().rows().groupby("step"):
-        losses = losses_of(module, x[batch["sample"].tolist()], y[batch["sample"].tolist()])
-        np.testing.assert_allclose(batch.loss, losses.detach(), rtol=1e-4, atol=1e-5)
-        losses.mean().backward()
-        updater.step()
-        updater.zero_grad()
+    rows = job.train().rows()
+    assert_losses_follow_pytorch(rows, module, lambda chosen: losses_of(module, x[chosen], y[chosen]), 0.002)
     torch.testing.assert_close(load_file(job.out / "weights.safetensors"), module.state_dict(), atol=1e-5, rtol=1e-4)
     for optimization in ("channels_last", "fast_convolution", "fused_batch_norm", "fast_linear"):
         assert job.summary["optimization_calls"][optimization]["taken"] > 0

@@ -10,6 +10,7 @@ from torch.nn import functional
 import sluice
 from helpers import captions
 from helpers.captions import SGD, batch_of
+from helpers.eager import assert_losses_follow_pytorch
 from helpers.program import table
 
 
@@ -53,14 +54,7 @@ def captioned(job):
 
 
 def assert_follows_pytorch(job, module, losses_of):
-    updater = torch.optim.SGD(module.parameters(), lr=SGD["lr"])
-    torch.manual_seed(0)
-    for _, batch in job.rows().groupby("step"):
-        losses = losses_of(batch["sample"].tolist())
-        np.testing.assert_allclose(batch.loss, losses.detach(), rtol=1e-4, atol=1e-5)
-        losses.mean().backward()
-        updater.step()
-        updater.zero_grad()
+    assert_losses_follow_pytorch(job.rows(), module, losses_of, SGD["lr"])
     torch.testing.assert_close(load_file(job.out / "weights.safetensors"), module.state_dict(), atol=1e-5, rtol=1e-4)
 
 

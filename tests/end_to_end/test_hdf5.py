@@ -1,4 +1,3 @@
-import json
 import os
 
 import h5py
@@ -18,10 +17,6 @@ def arrays(job, tmp_path):
         return job(data={"train": files.hdf5(tmp_path / "d.h5", inputs, labels) | options}, signals=["witness"])
 
     return make
-
-
-def classes_of(done):
-    return json.loads((done.out / "data.json").read_text())["classes"]
 
 
 def targets_of(done):
@@ -111,7 +106,7 @@ def test_a_file_that_another_program_has_locked_is_read(arrays, tmp_path):
 @pytest.mark.parametrize("dtype", ["u1", "f4", "bool"])
 def test_one_hot_labels_are_classes(arrays, dtype):
     done = arrays(np.eye(3, dtype=dtype)[CLASSES], classes=["a", "b", "c"]).train()
-    assert classes_of(done) == ["a", "b", "c"] and np.array_equal(targets_of(done), CLASSES)
+    assert done.classes == ["a", "b", "c"] and np.array_equal(targets_of(done), CLASSES)
 
 
 @pytest.mark.parametrize("cache_mb", [0, 1])
@@ -122,7 +117,7 @@ def test_one_hot_masks_are_a_class_for_each_position(job, tmp_path, random, cach
     entry = files.hdf5(tmp_path / "d.h5", masks[:, None].astype("u1"), hot) | {"cache_mb": cache_mb}
     assert "position 10 of sample 4 is not one-hot" in job(model="unet", data={"train": entry}).refusal()
     done = job(model="unet", data={"train": entry | {"ignore_label": ""}}, signals=["witness"]).train()
-    assert classes_of(done) == ["0", "1", "2"] and np.array_equal(targets_of(done).reshape(masks.shape), masks)
+    assert done.classes == ["0", "1", "2"] and np.array_equal(targets_of(done).reshape(masks.shape), masks)
 
 
 def test_labels_that_are_not_quite_one_hot_are_not_taken_for_it(arrays):
@@ -145,7 +140,7 @@ def test_labels_that_are_not_quite_one_hot_are_not_taken_for_it(arrays):
 )
 def test_two_classes_in_any_type(arrays, labels, classes):
     done = arrays(labels, task="classification").train()
-    assert classes_of(done) == classes and np.array_equal(targets_of(done), CLASSES == 1)
+    assert done.classes == classes and np.array_equal(targets_of(done), CLASSES == 1)
 
 
 def with_one(values, value, dtype):

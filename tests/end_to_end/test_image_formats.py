@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageOps
 
-from helpers.files import photo, save
+from helpers.files import exif_with, photo, save
 from helpers.image_files import deep_png, modern_bmp, nibble_bmp, png_chunk, tiff
 from helpers.program import table
 
@@ -64,8 +64,7 @@ def test_tiff_bmp_gif_and_ppm_have_pillows_pixels(job, folder, random):
     }
     expected = {name: Image.open(io.BytesIO(data)).convert("RGB") for name, data in files.items()}
     for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif[0x112] = orientation
+        exif = exif_with(orientation)
         for mode in ("RGB", "P"):
             name, stored = f"turned {orientation} {mode}", image.convert(mode)
             plain = encoded(stored, "png")

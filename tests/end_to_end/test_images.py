@@ -10,7 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from helpers import files
-from helpers.files import photo, save
+from helpers.files import exif_with, photo, save
 from helpers.program import table
 
 
@@ -42,8 +42,7 @@ def test_every_form_of_image_has_pillows_pixels_and_litter_is_passed_over(job, t
         "b/animated.webp": (image, {"save_all": True, "append_images": [photo(random, 24, 24)], "lossless": True}),
     }
     for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif[0x112] = orientation
+        exif = exif_with(orientation)
         forms |= {f"b/turned{orientation}.{ending}": (image, {"exif": exif}) for ending in ("jpg", "png", "webp")}
     for name, (picture, options) in forms.items():
         save(picture, root / name, **options)

@@ -1,7 +1,5 @@
 """How the datasets read several labels for a sample."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,10 +36,6 @@ def scratch_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
 
 
-def classes_of(done):
-    return json.loads((done.out / "data.json").read_text())["classes"]
-
-
 def targets_of(done, split="train"):
     rows = done.rows(split=split)
     return {int(sample): np.ravel(target).tolist() for sample, target in zip(rows["sample"], rows.target)}
@@ -68,14 +62,14 @@ FORMS = {
 def test_every_form_gives_the_same_targets(tagged, form):
     columns, options = FORMS[form]
     done = tagged(columns, **options).train()
-    assert classes_of(done) == NAMES
+    assert done.classes == NAMES
     assert targets_of(done) == dict(enumerate(FLAGS.tolist()))
     assert "warning" not in done.log
 
 
 def test_lists_of_zeros_and_ones_mark_numbered_classes(tagged):
     done = tagged({"tags": FLAGS.astype(float).tolist()}, path="t.jsonl").train()
-    assert classes_of(done) == ["0", "1", "2"]
+    assert done.classes == ["0", "1", "2"]
     assert targets_of(done) == dict(enumerate(FLAGS.tolist()))
 
 
@@ -130,7 +124,7 @@ def test_only_a_change_of_a_rows_set_counts_as_a_change(tagged):
 
 def test_without_the_option_a_cell_is_one_class_with_a_warning(tagged):
     done = tagged({"tags": joined("|")}, ignore_label="").train()
-    assert len(classes_of(done)) == 7 and 'set "label_separator" to "|"' in done.log
+    assert len(done.classes) == 7 and 'set "label_separator" to "|"' in done.log
     assert 'set "task" to "multi_label"' in tagged({"tags": LISTS}).train().log
     assert "no row has more than one label" in tagged({"tags": joined("|")}, label_separator=";").train().log
 
@@ -146,5 +140,5 @@ def test_hdf5_takes_rows_of_zeros_and_ones_when_asked(job, tmp_path, cache_mb):
     labels[4, 1] = -1
     assert "sample 4 has the label -1, which is neither 0 nor 1" in make(labels).refusal()
     done = make(labels, ignore_label=-1).train()
-    assert classes_of(done) == NAMES
+    assert done.classes == NAMES
     assert targets_of(done) == {i: row for i, row in enumerate(FLAGS.tolist()) if i != 4}

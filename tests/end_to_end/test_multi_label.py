@@ -9,8 +9,9 @@ from sklearn import metrics
 from torch.nn import functional
 
 from helpers import files
+from helpers.edits import curate
 from helpers.models import Mlp
-from helpers.program import run, table
+from helpers.program import table
 
 NAMES = np.array(["ant", "bee", "cat"])
 
@@ -69,7 +70,7 @@ def test_figures_and_predictions_equal_scikit_learns(tagged, random, ranks):
     assert done.summary["val"] == pytest.approx(expected, rel=1e-6)
 
 
-def test_flipped_labels_are_flagged_and_their_suggestions_can_be_taken(tagged, tmp_path, random):
+def test_flipped_labels_are_flagged_and_their_suggestions_can_be_taken(tagged, random):
     truth = random.random((600, 3)) < 0.4
     wrong = np.arange(0, 600, 20)
     flags = truth.copy()
@@ -84,7 +85,6 @@ def test_flipped_labels_are_flagged_and_their_suggestions_can_be_taken(tagged, t
     assert list(flagged.suggested) == spelt(truth[wrong])
 
     edits = pd.DataFrame({"sample": wrong, "action": "relabel", "value": flagged.suggested.to_numpy()})
-    edits.to_csv(tmp_path / "edits.csv", index=False)
-    run("curate", done.out, "--edits", tmp_path / "edits.csv")
+    curate(done, edits.to_csv(index=False))
     rows = done.train("--resume", "--set", "epochs=9").rows().query("epoch == 8").sort_values("sample")
     np.testing.assert_array_equal(np.stack(rows.target), truth)

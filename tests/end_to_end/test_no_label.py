@@ -1,7 +1,5 @@
 """`ignore_label` in the datasets that apply it themselves."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,7 +65,7 @@ def test_ignored_labels_are_left_out_and_the_others_kept(dataset, plugin, labels
     samples = rows["sample"].astype(int)
     assert sorted(set(samples)) == KEPT
     is_regression = labels.dtype == "f4"
-    assert len(json.loads((done.out / "data.json").read_text())["classes"]) == (0 if is_regression else 3)
+    assert len(done.classes) == (0 if is_regression else 3)
     expected = (labels if is_regression else CLASSES)[samples]
     np.testing.assert_allclose(np.stack(rows.target).reshape(expected.shape), expected, rtol=1e-6)
     done.train("--resume", "--set", "epochs=3")
@@ -81,7 +79,7 @@ def test_an_ignored_position_counts_for_no_class(job, tmp_path, random, cache_mb
     rows = done.rows()
     expected = np.where(masks == 255, -100, masks.astype(int))[rows["sample"].astype(int)]
     assert np.array_equal(np.stack(rows.target).reshape(expected.shape), expected)
-    assert json.loads((done.out / "data.json").read_text())["classes"] == ["0", "1", "2"]
+    assert done.classes == ["0", "1", "2"]
 
 
 @pytest.mark.parametrize("plugin", ["csv", "hdf5"])

@@ -48,7 +48,7 @@ def test_every_item_reaches_the_model_and_the_classes_are_found(served):
     assert sorted(rows["sample"]) == sorted([*range(21)] * 2)
     assert np.array_equal(np.stack(rows.input), np.repeat(rows["sample"].to_numpy()[:, None], 3, 1))
     assert (rows.label == rows["sample"] % 3).all()
-    assert json.loads((done.out / "data.json").read_text())["classes"] == ["0", "1", "2"]
+    assert done.classes == ["0", "1", "2"]
 
 
 def test_randomness_depends_on_seed_epoch_and_sample_alone_so_a_resume_is_exact(served):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
+from helpers.processes import children_of
 from helpers.program import PROGRAM, run
 
 SLOW = {"plugin": "scripted", "count": 63, "busy_microseconds": 300}
@@ -84,10 +85,6 @@ def test_torchrun_starts_the_ranks(job):
     ]
     run(*launcher, "--no-python", PROGRAM, "train", started.config, "--out", started.out, program=sys.executable)
     started.assert_same_as(job().train("--ranks", 2))
-
-
-def children_of(process):
-    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
 
 
 def listening_addresses(pid):

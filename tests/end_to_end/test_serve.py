@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import sluice
+from helpers.processes import children_of
 from helpers.program import PROGRAM, run, table
 from helpers.served import Server
 
@@ -154,8 +155,8 @@ def test_the_server_of_a_training_run_may_crash_and_a_killed_run_can_be_served(p
     command = [PROGRAM, "train", live.config, "--out", live.out, "--serve", "--port", "0"]
     with Server(process=subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)) as own:
         own.overview_when(lambda overview: overview["state"]["is_live"] and overview["state"]["steps"] > 20)
-        (child,) = Path(f"/proc/{own.process.pid}/task/{own.process.pid}/children").read_text().split()
-        os.kill(int(child), signal.SIGSEGV)
+        (child,) = children_of(own.process)
+        os.kill(child, signal.SIGSEGV)
         steps = len(live.rows("metrics"))
         wait_until(lambda: len(live.rows("metrics")) > steps + 20)
     with Server(live.out) as server:

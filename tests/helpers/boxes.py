@@ -133,7 +133,7 @@ def detection(train, transforms=({"plugin": "letterbox", "size": [64, 64]},), va
 def recorded_boxes(job, split="train"):
     """Those of the last epoch: each photo's name without folders, to its sorted (class, x, y, width, height)."""
     rows = job.rows("instances", split)
-    classes = json.loads((job.out / "data.json").read_text())["classes"]
+    classes = job.classes
     found = {}
     for row in rows[rows.epoch == rows.epoch.max()].itertuples():
         left, top, right, bottom = (round(float(value), 2) for value in row.box)

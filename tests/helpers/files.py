@@ -16,6 +16,12 @@ def photo(random, width, height):
     return Image.fromarray(random.integers(0, 256, (6, 6, 3), "uint8")).resize((width, height), Image.BICUBIC)
 
 
+def exif_with(orientation):
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    return exif
+
+
 def save(image, path, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path, **options)

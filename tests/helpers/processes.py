@@ -1,7 +1,11 @@
-"""Which processes are left."""
+"""Finds processes."""
 
 import contextlib
 from pathlib import Path
+
+
+def children_of(process):
+    return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
 
 
 def alive_with(mark):

@@ -76,6 +76,10 @@ class Job:
         return json.loads((self.out / "summary.json").read_text())
 
     @property
+    def classes(self):
+        return json.loads((self.out / "data.json").read_text())["classes"]
+
+    @property
     def weights(self):
         return load_file(self.out / "weights.safetensors")
 
