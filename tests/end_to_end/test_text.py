@@ -32,10 +32,13 @@ def shelf(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def texts(job, shelf, monkeypatch):
+@pytest.fixture(autouse=True)
+def shared_cache(shelf, monkeypatch):
     monkeypatch.setenv("SLUICE_CACHE", str(shelf / "cache"))
 
+
+@pytest.fixture
+def texts(job, shelf):
     def make(frame=FRAME, path="t.csv", val=None, epochs=1, **options):
         entry = {"plugin": "text", "path": path, "tokenizer": str(shelf / "bert"), **options}
         made = job(
