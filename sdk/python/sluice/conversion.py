@@ -58,9 +58,8 @@ class Format:
 def classes_among(labels: Sequence[Any]) -> list[str]:
     """Numbers count from 0, whether or not each occurs. Negative ones, which may stand for no label, come last."""
     texts = {label for label in labels if isinstance(label, str)}
-    numbers = {int(n) for label in labels if (array := as_array(label)) is not None for n in np.unique(array)} - {
-        NO_LABEL
-    }
+    numbers = {int(n) for label in labels if (array := as_array(label)) is not None for n in np.unique(array)}
+    numbers.discard(NO_LABEL)
     if texts and numbers:
         raise BadItem('its labels mix texts and numbers; name the "classes"')
     if max(numbers, default=0) >= 100_000:
