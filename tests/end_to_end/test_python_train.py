@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, TensorDataset
 import sluice
 from helpers.processes import alive_with
 from helpers.program import ROOT, run, table
+from sluice.first_items import FirstItems
 
 
 def points(count=60, seed=0):
@@ -92,6 +93,14 @@ def test_the_arrays_of_a_dict_are_padded_for_each_batch(tmp_path):
     with pytest.warns(UserWarning, match=r"forward does not take \['row'\]"):
         done = assert_ends_like_the_plain_loop(Bag(), items, tmp_path / "run", collate=collate)
     assert "text 17" in done.report().path.read_text()
+
+
+def test_an_array_of_a_dict_is_padded_also_if_its_key_is_input():
+    module = nn.EmbeddingBag(2, 2)  # whose forward takes `input`
+    items = [{"input": [1] * length, "label": 0} for length in (1, 2, 3)]
+    assert FirstItems.of(items, module).inputs["input"].tolist() == [[1, 0, 0], [1, 1, 0], [1, 1, 1]]
+    with pytest.raises(sluice.InputError, match="put them in dicts"):
+        FirstItems.of([(item["input"], 0) for item in items], module)
 
 
 class Scaling(nn.Linear):

@@ -37,7 +37,7 @@ class FirstItems:
             raise InputError('the dataset\'s items have no label; give (input, label), or a dict with "label"')
         floats = next((p.dtype for p in module.parameters() if p.is_floating_point()), torch.float32)
         if not isinstance(first, Mapping):
-            return FirstItems((_batch([given for given, _ in pairs], "input", floats),), label, [])
+            return FirstItems((_batch([given for given, _ in pairs], "input", floats, pads=False),), label, [])
         arrays = [name for name, value in first.items() if as_array(value) is not None]
         accepted = inspect.signature(module.forward).parameters
         names = [name for name in arrays if name in accepted]
@@ -45,7 +45,7 @@ class FirstItems:
             names = arrays
         if not names:
             raise InputError(f"the items' arrays are {arrays}, but forward takes {list(accepted)}; give them its names")
-        inputs = {name: _batch([given[name] for given, _ in pairs], name, floats) for name in names}
+        inputs = {name: _batch([given[name] for given, _ in pairs], name, floats, pads=True) for name in names}
         return FirstItems(inputs, label, [name for name in arrays if name not in names])
 
     def task(self, output_shape: list[int]) -> str:
@@ -75,14 +75,14 @@ class FirstItems:
         return [] if array is None or array.size == 1 else list(array.shape)
 
 
-def _batch(values: list[Any], name: str, floats: torch.dtype) -> torch.Tensor:
+def _batch(values: list[Any], name: str, floats: torch.dtype, *, pads: bool) -> torch.Tensor:
     arrays = [as_array(value) for value in values]
     if any(array is None for array in arrays):
         raise InputError(
             f"an item's {name} is a {type(values[0]).__name__}; give a tensor, an array or a list of numbers"
         )
     tensors = [torch.from_numpy(np.array(array)) for array in arrays]
-    if len({tensor.shape[1:] for tensor in tensors}) > 1 or (name == "input" and len({t.shape for t in tensors}) > 1):
+    if len({tensor.shape[1:] for tensor in tensors}) > 1 or (not pads and len({t.shape for t in tensors}) > 1):
         raise InputError(
             f"the items' {name}s have the shapes {[list(tensor.shape) for tensor in tensors]}; give them one size, or "
             "put them in dicts, whose arrays are padded along their first dimension"
