@@ -69,7 +69,8 @@ std::string Checks::create() {
     }
   }
   std::exception_ptr first_refusal;
-  for (const int32_t task : {SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION, SLUICE_DETECTION}) {
+  for (const int32_t task :
+       {SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION, SLUICE_DETECTION, SLUICE_MULTI_LABEL}) {
     try {
       job_ = job_for(task);
       const Session session(resolve(job_), Placement());

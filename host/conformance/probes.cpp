@@ -25,6 +25,10 @@ struct ProbeDataset : Dataset {
     *label = random.below(3);
     if (task == SLUICE_CLASSIFICATION) sample.target = make_array(label, {});
     if (task == SLUICE_REGRESSION) *allocate<float>(sample, sample.target, {1}) = static_cast<float>(random.uniform());
+    if (task == SLUICE_MULTI_LABEL) {
+      for (float& applies : std::span(allocate<float>(sample, sample.target, {3}), 3))
+        applies = static_cast<float>(random.below(2));
+    }
     if (task == SLUICE_DETECTION) {
       auto* box = allocate<sluice_box>(sample, 1);
       *box = {.left = 1, .top = 2, .right = 4 + (3 * random.uniform()), .bottom = 7, .label = *label};
@@ -43,7 +47,7 @@ class ProbeModel : public Model {
   explicit ProbeModel(const Context& context) {
     const sluice_data_view& data = *context.run().data;
     Shape shape = input_shape(context.run());
-    per_pixel_ = data.task != SLUICE_REGRESSION && data.target.rank > 0;
+    per_pixel_ = data.task != SLUICE_REGRESSION && data.task != SLUICE_MULTI_LABEL && data.target.rank > 0;
     takes_named_inputs = data.input_count > 0;
     varies_ = data.input_count > 0 && data.inputs[0].varies != 0;
     if (varies_) shape.at(0) = 1;
@@ -55,7 +59,7 @@ class ProbeModel : public Model {
     }
     if (per_pixel_ && !conv_) throw BadInput("this data needs a model of its own; give a run with --config");
     if (!per_pixel_) layers_.emplace(context, element_count(shape), Shape{8}, head_.emplace(context.run()).width());
-    loss_name = data.task == SLUICE_REGRESSION ? "squared_error" : "cross_entropy";
+    loss_name = head_ ? head_->loss_name() : "cross_entropy";
     is_static = true;
   }
 

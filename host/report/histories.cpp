@@ -16,7 +16,7 @@ Histories::Histories(std::vector<std::string> columns, int64_t expected, bool ha
   const bool has_room_for_all = expected * std::ssize(columns_) * usual_points <= room;
   for (int c = 0; c < std::ssize(columns_); ++c) {
     const bool is_main = columns_[c] == "loss" || columns_[c] == "confidence" || columns_[c] == "iou";
-    if (is_main || (has_room_for_all && !is_of_classes(c))) trailed_.push_back(c);
+    if (is_main || (has_room_for_all && (c == prediction_ || !is_of_classes(c)))) trailed_.push_back(c);
   }
   most_points_ =
       std::clamp<int64_t>(room / std::max<int64_t>(1, expected * std::ssize(trailed_)), 8, usual_points) / 2 * 2;

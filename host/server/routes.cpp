@@ -120,12 +120,14 @@ const Routes::Selection& Routes::selection_in(const Json& asked, const ServedRun
 Json Routes::cards(ServedRun& run, const Json& asked) {
   const Json& query = asked.at("query");
   const bool is_new = asked.value("selection", Json()).is_null();
+  // First, since catching up may replace what a grid borrows.
+  ServedRun* other = query.value("other", Json()).is_null() ? nullptr : &run_at(query["other"]);
   const std::shared_ptr<const Listing> listing =
       is_new ? run.view.listing(query.at("table")) : selection_in(asked, run).listing;
   Grid grid = run.view.grid(*listing);
   std::optional<RunComparison> comparison;
-  if (const Json other = query.value("other", Json()); !other.is_null() && !listing->request.of_instances) {
-    const RunComparison& own = comparison.emplace(run.view, run_at(other).view, listing->request.split);
+  if (other != nullptr && !listing->request.of_instances) {
+    const RunComparison& own = comparison.emplace(run.view, other->view, listing->request.split);
     grid.add_column({"change in loss", [&own](const Suspect& suspect) { return own.change(suspect.index); }});
   }
   const std::string sort = query.value("sort", "");

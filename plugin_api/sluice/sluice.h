@@ -7,6 +7,7 @@
 #include "core.h"
 #include "data.h"
 #include "devices.h"
+#include "embeddings.h"
 #include "graphs.h"
 #include "listener.h"
 #include "model.h"

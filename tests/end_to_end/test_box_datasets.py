@@ -305,3 +305,20 @@ def test_audit_recognizes_each_format_with_its_validation_set(photos, tmp_path, 
         [8, 3],
     )
     assert json.loads((tmp_path / "run/config.json").read_text())["data"]["train"]["plugin"] == kind
+
+
+def test_two_photos_with_one_label_file_are_not_exported_with_the_edits_of_one(job, photos, tmp_path):
+    data = write_yolo(photos, tmp_path / "set")
+    Image.fromarray(photos[1].pixels).save(tmp_path / "set/images/train/photo 001.jpg")
+    done = job(**detection(data)).train()
+    curate(done, "sample,action,value,instance\nimages/train/photo 001.png,discard,,1\n")
+    assert "discard the other photo" in run("export", done.out, "--dataset", tmp_path / "copy", status=2).stderr
+    curate(done, "sample,action\nimages/train/photo 001.jpg,discard\n")
+    run("export", done.out, "--dataset", tmp_path / "copy")
+    assert (tmp_path / "copy/labels/train/photo 001.txt").read_text().count("\n") == len(photos[1].boxes) - 1
+
+
+def test_a_link_back_to_a_folder_above_is_refused(job, photos, tmp_path):
+    data = write_yolo(photos, tmp_path / "set")
+    (tmp_path / "set/images/train/again").symlink_to(".")
+    assert "again: leads back to a folder that holds it" in job(**detection(data)).refusal()

@@ -237,6 +237,8 @@ def test_choosing_in_a_chart_narrows_the_grid(served, visit):
     page.locator(".card").first.focus()
     page.keyboard.press("Enter")
     page.wait_for_selector("#neighbours .card")
+    predicted = page.inner_text("#details .histories > p").removeprefix("predicted by epoch: ").split(", ")
+    assert len(predicted) == 4 and set(predicted) <= set(CLASSES)
     page.close()
 
 

@@ -90,7 +90,11 @@ inline sluice_array smaller(sluice_array array, size_t bytes, const sluice_sampl
 inline Shrunk shrink(sluice_sample& sample, int64_t input_count, const sluice::Fields& texts, size_t bytes) {
   constexpr size_t most_of_a_text = 2000;
   Shrunk kept{.texts = texts};
-  for (auto& [name, value] : kept.texts) value.resize(std::min(value.size(), most_of_a_text));
+  for (auto& [name, value] : kept.texts) {
+    size_t end = std::min(value.size(), most_of_a_text);
+    while (end > 0 && (value[end] & 0xC0) == 0x80) --end;  // not within a character
+    value.resize(end);
+  }
   size_t whole = 0;
   for (int64_t i = 0; i < input_count; ++i) whole += sluice::bytes_of(sluice::input_of(sample, i));
   for (int64_t i = 0; i < input_count; ++i) {

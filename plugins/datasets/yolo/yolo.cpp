@@ -33,12 +33,18 @@ class Yolo : public boxes::PhotoSet {
     const yolo::Description description(file_);
     const auto in_copy = [&](const fs::path& file) { return cleaning.folder / file.lexically_relative(base_); };
     std::string list;
+    std::map<std::string, int64_t> photo_by_labels;
     for (int64_t index = 0; index < count; ++index) {
       if (cleaning.discarded.contains(index)) continue;
       const boxes::Photo& photo = photos()[index];
       copying::copy_sample(photo.file, in_copy(photo.file));
       list += text("./", photo.id, '\n');
-      if (fs::exists(in_copy(photo.labels_file))) continue;  // a.jpg and a.png share one
+      const auto [first, is_first] = photo_by_labels.try_emplace(photo.labels_file, index);
+      if (!is_first) {  // as with a.jpg and a.png
+        if (!has_changes(cleaning, index) && !has_changes(cleaning, first->second)) continue;
+        throw BadInput(photo.labels_file, ": holds the labels of both ", photos()[first->second].id, " and ", photo.id,
+                       ", so it cannot have the edits of one; discard the other photo");
+      }
       if (has_changes(cleaning, index)) {
         write_labels(cleaning, index, description.has_keypoints, in_copy(photo.labels_file));
       } else if (fs::exists(photo.labels_file)) {

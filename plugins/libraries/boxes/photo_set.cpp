@@ -49,11 +49,17 @@ void warn_of_all(const std::vector<std::string>& problems, const std::string& so
 
 std::vector<fs::path> photos_in(const fs::path& folder) {
   std::vector<fs::path> found;
+  std::vector<fs::path> above{fs::canonical(folder)};  // by depth
   for (fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink), end;
        entry != end; ++entry) {
     const std::string name = entry->path().filename();
     if (name.starts_with('.') || name == "__MACOSX") {
       entry.disable_recursion_pending();
+    } else if (entry->is_directory()) {
+      above.resize(entry.depth() + 1);
+      above.push_back(fs::canonical(entry->path()));
+      if (std::ranges::count(above, above.back()) > 1)
+        throw BadInput(entry->path(), ": leads back to a folder that holds it; remove that link");
     } else if (images::has_photo_extension(entry->path())) {
       found.push_back(entry->path());
     }

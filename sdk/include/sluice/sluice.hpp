@@ -1,4 +1,4 @@
-// The whole portable SDK. It links nothing; native.hpp is separate.
+// The portable SDK, which links nothing. Include csv.hpp, extent.hpp, text_file.hpp and native.hpp where you need them.
 #pragma once
 
 #include "autograd.hpp"

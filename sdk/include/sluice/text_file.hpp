@@ -173,9 +173,9 @@ inline std::string to_utf8(std::string bytes) {
 /// "" while it is unset. Without a name the rule of to_utf8 holds, with a warning if it ends in Windows-1252.
 inline std::string read_text_file(const std::string& path, size_t max_bytes = SIZE_MAX,
                                   const std::optional<std::string>& encoding = std::nullopt) {
-  constexpr const char* kUnpack = "unpack it, or export it from its program as plain text";
+  constexpr const char* unpack = "unpack it, or export it from its program as plain text";
   std::string contents = read_file(path, max_bytes);
-  if (contents.starts_with("PK\x03\x04")) throw BadInput(path, ": is not a text file; ", kUnpack);
+  if (contents.starts_with("PK\x03\x04")) throw BadInput(path, ": is not a text file; ", unpack);
   std::optional<int64_t> foreign_line;
   if (encoding && !encoding->empty()) {
     contents = detail::decode_named(contents, path, *encoding);
@@ -186,7 +186,7 @@ inline std::string read_text_file(const std::string& path, size_t max_bytes = SI
   if (const size_t zero = contents.find('\0'); zero != std::string::npos) {
     throw BadInput(path, ": is not a text file, since line ",
                    detail::last_line(std::string_view(contents).substr(0, zero)),
-                   " has a zero byte; remove that from the file, ", kUnpack);
+                   " has a zero byte; remove that from the file, ", unpack);
   }
   if (foreign_line) {
     warn(path, ", line ", *foreign_line, ": has a byte that is not UTF-8, so the whole file is read in the encoding ",

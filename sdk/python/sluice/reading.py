@@ -148,7 +148,7 @@ def read(run: str | os.PathLike[str], table: str = "samples", split: str = "trai
     rows = committed_rows(folder, f"{table}/{split}")
     if rows.empty:
         return pd.DataFrame(columns=[*KEYS[table], "epoch", "step"])
-    if table == "embeddings":
+    if table == "embeddings" and "embedding" in rows and "scale" in rows:
         rows["embedding"] = list(np.stack(rows["embedding"].tolist()) * rows.pop("scale").to_numpy()[:, None])
     for name in rows:
         if rows[name].dtype.kind == "i" and name != "instance":

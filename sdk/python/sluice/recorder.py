@@ -52,7 +52,13 @@ def _as_texts(values: Any) -> list[str]:
 def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any) -> list[str]:
     if task == "regression":
         return []
-    given = class_names_of(dataset) if classes is None else range(classes) if isinstance(classes, int) else classes
+    given = (
+        class_names_of(dataset)
+        if classes is None
+        else range(classes)
+        if isinstance(classes, int | np.integer)
+        else classes
+    )
     if given is None:
         raise InputError('give the Recorder classes=, their names or their number; or task="regression"')
     names = _as_texts(given)

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 
 from sluice.archive import Archive, warn_of_eval_mode
@@ -56,7 +57,7 @@ def dataset_options(
     chosen = first.task(output_shape) if task == "auto" else task
     if task == "auto" and chosen == "regression" and classes is not None:
         chosen = "classification"
-    names = range(classes) if isinstance(classes, int) else own_classes if classes is None else classes
+    names = range(classes) if isinstance(classes, int | np.integer) else own_classes if classes is None else classes
     names = first.classes(chosen, output_shape) if names is None else [str(name) for name in names]
     options = {
         "plugin": "python",
