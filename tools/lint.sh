@@ -1,6 +1,6 @@
 # Sourced by ./dev: format, lint and type checks.
 
-sources() { git ls-files --cached --others --exclude-standard -- "$@" ':!tests/abi/frozen'; }
+sources() { git ls-files --cached --others --exclude-standard -- "$@" ':!tests/abi/frozen' ':!tests/abi/frozen_1_1/sluice'; }
 
 # The lint and the format take Biome, and the types in JSDoc take TypeScript, whose script looks for CONDA_PREFIX.
 lint_javascript() {

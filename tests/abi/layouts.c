@@ -1,4 +1,4 @@
-/* Every struct's layout and every constant of ABI 1.0, on 64-bit machines. Lines may be added, but never changed. */
+/* Every struct's layout and every constant of ABI 1, on 64-bit machines. Lines may be added, but never changed. */
 #include <sluice/sluice.h>
 
 #define GROWS(type, bytes) _Static_assert(offsetof(type, size) == 0 && sizeof(type) >= (bytes), #type)
@@ -521,4 +521,7 @@ IS(SLUICE_BOX_PADDING, 0);
 IS(SLUICE_BOX_INSTANCE, 1);
 IS(SLUICE_BOX_UNSEEN, 2);
 IS(SLUICE_BOX_CROWD, 3);
+IS(SLUICE_PER_EMBEDDING, 3);
+IS(SLUICE_MAX_RANK, 6);
+AT(sluice_box, reserved, 52, 4);
 #endif

@@ -1,12 +1,15 @@
-"""Plugins built for ABI 1.0. `./dev sanitize` also runs these in a host whose structs have all grown."""
+"""Plugins built for ABI 1.0 and 1.1. `./dev sanitize` also runs these in a host whose structs have all grown."""
 
+import json
 import os
 import re
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from helpers.edits import curate
 from helpers.program import BUILD, plugin_folders, run
 
 pytestmark = pytest.mark.every_libtorch
@@ -90,3 +93,55 @@ def test_a_plugin_of_each_kind_trains_resumes_and_passes_validation(kind):
     report = run("validate", FROZEN / f"frozen_{kind}/frozen_{kind}.so").stdout
     assert "train: ok" in report
     assert "state: ok" in report
+
+
+FOLDERS_OF_1_1 = [
+    str(FROZEN / f"frozen_{name}") for name in ("words", "summing", "fuser", "holder", "squares", "hiding")
+]
+
+
+@pytest.fixture
+def words(job):
+    data = {"train": {"plugin": "words"}, "val": {"plugin": "words"}, "batch_size": 4, "shuffle": False}
+    return lambda **more: job(
+        model="summing", data=data, signals=["loss", "holder"], plugin_path=FOLDERS_OF_1_1, **more
+    )
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_named_inputs_graphs_and_held_rows_of_1_1_work(words, ranks):
+    done = words(optimizations=["fuser"]).train("--ranks", ranks)
+    done.assert_same_as(words().train("--ranks", ranks))
+    assert done.calls("fuser") == {1: (6, {"its turn": 6}), 2: (4, {"its turn": 4})}[ranks]
+    rows = done.rows().query("epoch == 0").sort_values("sample")
+    assert rows["sample"].tolist() == [*range(11)]
+    assert np.stack(rows.late[:3]).tolist() == [[-0.5, -1], [-2, -1.5], [-2.5, -3]]
+    assert done.rows("embeddings").query("epoch == 0").sort_values("sample").length.tolist() == ([1, 2, 3] * 4)[:11]
+    assert done.rows("metrics", "val").batches.tolist() == {1: [3, 3], 2: [4, 4]}[ranks]
+
+
+def test_a_dataset_of_1_1_identifies_copies_and_proposes(words, tmp_path):
+    done = words().train()
+    assert (
+        "1 label has changed (4)"
+        in done.train("--resume", "--set", "epochs=3", env={"WORDS_CHANGED": "1"}, status=2).log
+    )
+    curate(done, "sample,action,value\n2,discard,\n5,relabel,even\n")
+    assert "changes.txt" in run("export", done.out, "--dataset", tmp_path / "copy").stderr
+    assert (tmp_path / "copy/changes.txt").read_text() == "1 2 -\n2 5 even\n"
+    (tmp_path / "a.words").write_text("words")
+    found = {"SLUICE_PLUGIN_PATH": ":".join(FOLDERS_OF_1_1)}
+    assert "these are words" in run("audit", tmp_path / "a.words", "--out", tmp_path / "audit", env=found).stderr
+
+
+def test_boxes_and_frames_of_1_1_work(job):
+    data = {"train": {"plugin": "squares"}, "transforms": ["hiding"]}
+    done = job(
+        model={"plugin": "detector", "width": 8}, data=data, signals=["boxes"], plugin_path=FOLDERS_OF_1_1
+    ).train()
+    rows = done.rows("instances")
+    assert rows.instance.tolist() == [5] * 4
+    assert np.stack(rows.box).tolist() == [[4, 8, 24, 40]] * 4
+    assert rows.visible_area.tolist() == [15 * 32] * 4
+    results = json.loads(run("predict", done.out, "--split", "train", "--format", "coco").stdout)
+    assert {(found["image_id"], found["category_id"]) for found in results} == {(70, 9), (71, 9)}

@@ -1,0 +1,20 @@
+/* The whole of the contract between the Sluice host and its plugins. Start reading at core.h. */
+#ifndef SLUICE_SLUICE_H
+#define SLUICE_SLUICE_H
+
+#include "autograd.h"
+#include "boxes.h"
+#include "core.h"
+#include "data.h"
+#include "devices.h"
+#include "embeddings.h"
+#include "graphs.h"
+#include "listener.h"
+#include "model.h"
+#include "native.h"
+#include "operators.h"
+#include "optimization.h"
+#include "run.h"
+#include "tensors.h"
+
+#endif
