@@ -6,7 +6,7 @@ run_end_to_end_tests() { SLUICE_BUILD=$root/$1 python -m pytest --numprocesses "
 
 # The CUDA build has the oldest LibTorch, so this also runs the first build's plugin binaries under a second host.
 check_cuda() {
-  prepare_tests
+  prepare
   targets="product unit_tests test_plugins" build_cuda build-cuda
   run_unit_tests build-cuda
   SLUICE_PORTABLE_BUILD=$root/build run_end_to_end_tests build-cuda -m every_libtorch
@@ -30,7 +30,7 @@ build_address() {
 
 check_sanitize() {
   [[ ${1:-unit} =~ ^(unit|address|thread)$ ]] || fail "sanitize takes unit, address, thread or nothing, not $1"
-  prepare_tests
+  prepare
   # LibTorch keeps much for the life of the process. Leaked handles are counted by `sluice validate` instead.
   export ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1
   export UBSAN_OPTIONS=print_stacktrace=1
@@ -55,28 +55,40 @@ check_sanitize() {
   fi
 }
 
+# fuzz_one SECONDS PARSER: its log and any input that fails are left in build-fuzz/.
+fuzz_one() {
+  local log=build-fuzz/$2.log
+  if SLUICE_PARSER=$2 SLUICE_FUZZ_RUNS=build-fuzz/runs OMP_NUM_THREADS=1 ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0 \
+    build-fuzz/bin/fuzz_parsers "build-fuzz/corpus/$2" "-max_total_time=$1" -max_len=8192 -timeout=30 -rss_limit_mb=8192 \
+    -close_fd_mask=3 -print_final_stats=1 "-artifact_prefix=build-fuzz/$2-" >"$log" 2>&1; then
+    echo "$2: nothing found in $(sed -n 's/stat::number_of_executed_units: //p' "$log") inputs"
+  else
+    echo "$2: FAILED; see $log"
+    return 1
+  fi
+}
+
+# check_fuzz [SECONDS [PARSER...]]
 check_fuzz() {
-  use_base_environment
+  targets=product prepare
   make_environment fuzz tests/fuzz/environment.yml
-  local clang=$root/.env/fuzz/bin parser
+  local clang=$root/.env/fuzz/bin parsers=("${@:2}")
   targets=fuzz_parsers build build-fuzz "$root/.env/base" "-DCMAKE_C_COMPILER=$clang/clang" \
     "-DCMAKE_CXX_COMPILER=$clang/clang++" -DSLUICE_SANITIZE=address,undefined,fuzzer-no-link -DSLUICE_WERROR=OFF \
     "-DCMAKE_CXX_FLAGS_RELEASE=-O0" "-DCMAKE_EXE_LINKER_FLAGS=-L$root/.env/base/lib"
-  PYTHONPATH=tests python tests/fuzz/seeds.py build-fuzz/corpus
-  for parser in build-fuzz/corpus/*; do
-    say "fuzzing ${parser##*/}"
-    SLUICE_PARSER=${parser##*/} build-fuzz/bin/fuzz_parsers "$parser" "-max_total_time=${1:-60}" -max_len=4096 \
-      -timeout=10 -detect_leaks=0 -verbosity=0 -print_final_stats=1 -artifact_prefix=build-fuzz/
-  done
+  python tests/fuzz/seeds.py build-fuzz
+  [ $# -gt 1 ] || mapfile -t parsers < <(ls build-fuzz/corpus)
+  export -f fuzz_one
+  printf '%s\n' "${parsers[@]}" | xargs -n 1 -P "$(nproc)" bash -c 'fuzz_one "$@"' _ "${1:-60}"
 }
 
 check_soak() {
-  prepare_tests
+  prepare
   run_end_to_end_tests build -m soak
 }
 
 check_package() {
-  prepare_tests
+  prepare
   make_environment packaging packaging/environment.yml
-  PATH=$PATH:$root/.env/packaging/bin run_end_to_end_tests build -m packaging
+  PATH=$PATH:$root/.env/packaging/bin run_end_to_end_tests build -m packaging "$@"
 }

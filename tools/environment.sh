@@ -26,7 +26,7 @@ use_base_environment() {
   export PATH=$root/.env/base/bin:$PATH
 }
 
-# A few Python packages for tests and benchmarks have no conda-forge build that fits this environment.
+# A few Python packages for pretrained models, text and the tests have no conda-forge build that fits this environment.
 use_python_packages() {
   local stamp=$root/.env/base/.pip-made-from
   cmp -s "$root/tests/requirements.txt" "$stamp" || {

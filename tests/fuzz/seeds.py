@@ -35,7 +35,11 @@ def coco():
 def seeds_of_data():
     exif = Image.Exif()
     exif[0x112] = 6
-    config = {"model": {"plugin": "mlp", "hidden": [1]}, "data": {"train": "synthetic", "val": 0.1}, "signals": ["loss"]}
+    config = {
+        "model": {"plugin": "mlp", "hidden": [1]},
+        "data": {"train": "synthetic", "val": 0.1},
+        "signals": ["loss"],
+    }
     return {
         "bmp": [picture(mode, "bmp") for mode in ("1", "P", "RGB", "RGBA")],
         "coco": [coco()],
