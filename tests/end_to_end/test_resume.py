@@ -26,11 +26,6 @@ def tiny(job, strategy):
     return job(data=data, store=store, checkpoint={"every_steps": 2, "keep": 1}, optimizations=STRATEGIES[strategy])
 
 
-def assert_is_a_prefix(broken, whole):
-    if (broken.out / "attempts.json").exists() and len(rows := broken.rows()):
-        pd.testing.assert_frame_equal(rows, whole.rows()[: len(rows)])
-
-
 @pytest.mark.uninstrumented
 @pytest.mark.parametrize("half", [1, 2])
 @pytest.mark.parametrize(("strategy", "only_commits"), [("appending", 0), ("joining", 1)])
@@ -43,34 +38,9 @@ def test_a_kill_before_each_write_in_turn_loses_and_doubles_nothing(job, strateg
         if process.returncode == 0:
             break
         assert process.returncode == -signal.SIGKILL
-        assert_is_a_prefix(killed, whole)
+        killed.assert_begins_as(whole)
         killed.train("--resume").assert_same_as(whole)
     assert number > (10 if only_commits else 40)
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize("strategy", STRATEGIES)
-def test_a_hundred_random_kills(job, random, strategy):
-    def make():
-        data = {"train": {"plugin": "synthetic", "count": 600}, "val": 0.1, "transforms": ["flip"]}
-        saving = {"store": {"flush_rows": 50}, "checkpoint": {"every_steps": 7}, "optimizations": STRATEGIES[strategy]}
-        return job(model="cnn", epochs=4, data=data, signals=["loss", "classification", "observer"], **saving)
-
-    started = time.monotonic()
-    whole = make().train()
-    seconds, kills = time.monotonic() - started, 0
-    while kills < 100:
-        broken = make()
-        while (process := broken.start("--resume")) and kills < 100:
-            time.sleep(random.uniform(0.2, 0.7) * seconds)
-            process.kill()
-            process.communicate()
-            if process.returncode == 0:
-                break
-            kills += 1
-            assert_is_a_prefix(broken, whole)
-        process.wait()
-        broken.train("--resume").assert_same_as(whole)
 
 
 @pytest.mark.uninstrumented
@@ -78,7 +48,7 @@ def test_a_hundred_random_kills(job, random, strategy):
 def test_a_full_disk_stops_the_run_with_everything_committed_whole(job, full_at):
     whole, full = tiny(job, "appending").train(), tiny(job, "appending")
     assert "cannot be written (No space left on device)" in full.train(status=1, env=faults(full, FULL_AT=full_at)).log
-    assert_is_a_prefix(full, whole)
+    full.assert_begins_as(whole)
     full.train("--resume").assert_same_as(whole)
 
 

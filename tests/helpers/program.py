@@ -95,6 +95,13 @@ class Job:
         for split in json.loads((self.out / "data.json").read_text())["splits"]:
             pd.testing.assert_frame_equal(self.rows(split=split), other.rows(split=split), rtol=1e-4, atol=1e-5)
 
+    def assert_begins_as(self, whole):
+        """For a run that has broken off. Returns its number of rows."""
+        if not (self.out / "attempts.json").exists() or (rows := self.rows()).empty:
+            return 0
+        pd.testing.assert_frame_equal(rows, whole.rows()[: len(rows)])
+        return len(rows)
+
     def assert_same_as(self, other):
         assert (self.out / "weights.safetensors").read_bytes() == (other.out / "weights.safetensors").read_bytes()
         for name in ("samples", "instances", "metrics"):
