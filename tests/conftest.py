@@ -29,6 +29,13 @@ def job(tmp_path):
     return lambda **changes: Job(tmp_path / f"job{next(numbers)}", merged(SMALL, changes))
 
 
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    """A SLUICE_CACHE for all of pytest's workers, so that each model is exported once."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+
+
 @pytest.fixture
 def random():
     return np.random.default_rng(0)

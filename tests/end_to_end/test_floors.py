@@ -41,7 +41,17 @@ def test_only_one_folder_includes_libtorch():
 
 
 def test_only_the_tasks_tell_one_task_from_another():
-    code = re.compile(r"SLUICE_(CLASSIFICATION|REGRESSION|SEGMENTATION|MULTI_LABEL)\b")
+    code = re.compile(r"SLUICE_(CLASSIFICATION|REGRESSION|SEGMENTATION|MULTI_LABEL|DETECTION)\b")
     # The rest make up data for `sluice validate`, or repeat what the first release hashed.
     expected = {"tasks/task.cpp", "conformance/checks.cpp", "conformance/probes.cpp", "data/first_release.cpp"}
     assert {str(path) for path, text in sources() if code.search(text)} == expected
+
+
+def test_plugins_the_sdk_and_the_api_include_nothing_above_themselves():
+    """Nor does a plugin include another's files."""
+    for layer, shared in {"plugins": [ROOT / "plugins/libraries"], "sdk/include": [], "plugin_api": []}.items():
+        for path in (path for path in (ROOT / layer).rglob("*") if path.suffix in (".h", ".hpp", ".cpp")):
+            allowed = [path.parent, *shared]
+            for name in re.findall(r'^#include "(.*)"', path.read_text(), re.MULTILINE):
+                places = [(folder / name).resolve() for folder in allowed]
+                assert any(place.exists() and any(map(place.is_relative_to, allowed)) for place in places), (path, name)

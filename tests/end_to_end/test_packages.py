@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from helpers import fashion
+from helpers.manual import Page
 from helpers.program import ROOT, Job, run
 
 pytestmark = pytest.mark.packaging
@@ -27,41 +28,31 @@ def clone(tmp_path):
     return tmp_path / "clone"
 
 
-def test_the_conda_package(clone, tmp_path):
-    channel, prefix = tmp_path / "channel", tmp_path / "prefix"
-    run(
-        "build",
-        "--recipe",
-        clone / "packaging/recipe.yaml",
-        "--channel",
-        "conda-forge",
-        "--output-dir",
-        channel,
-        program="rattler-build",
-    )
+@pytest.fixture
+def installing():
+    return Page(ROOT / "docs/installing.md")
+
+
+def test_the_readme_makes_a_report_on_a_clone(clone):
+    """It borrows the compiler's cache. `./dev test` has no need to run again."""
+    demo, _test = Page(ROOT / "README.md").take("sh", "./dev demo").splitlines()
+    variables = {"CCACHE_DIR": os.environ["CCACHE_DIR"], "FASHION_MNIST": str(fashion.FOLDER), "PYTHONPATH": ""}
+    assert "runs/demo/report.html" in run("-c", demo, program="bash", cwd=clone, env=variables).stdout
+    run("audit", "configs/sample_data/shapes", "--out", "audit", program="build/bin/sluice", cwd=clone, env=variables)
+
+
+def test_the_conda_package(clone, tmp_path, installing):
+    installing.shell("rattler-build", cwd=clone)
     conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
-    run(
-        "create",
-        "--yes",
-        "--prefix",
-        prefix,
-        "--override-channels",
-        "-c",
-        channel.as_uri(),
-        "-c",
-        "conda-forge",
-        "sluice",
-        "libtorch=*=cpu*",
-        program=conda,
-    )
+    channels = ["--override-channels", "-c", (clone / "output").as_uri(), "-c", "conda-forge"]
+    run("create", "--yes", "--prefix", tmp_path / "prefix", *channels, "sluice", "libtorch=*=cpu*", program=conda)
     shutil.rmtree(clone)
-    run_the_main_job(prefix / "bin/sluice", tmp_path)
+    run_the_main_job(tmp_path / "prefix/bin/sluice", tmp_path)
 
 
-def test_plain_cmake_on_a_clone(clone, tmp_path):
-    run("-G", "Ninja", "-B", "b", f"-DCMAKE_PREFIX_PATH={sys.prefix}", program="cmake", cwd=clone)
-    run("--build", "b", "--parallel", os.cpu_count(), program="cmake", cwd=clone)
-    run("--install", "b", "--prefix", tmp_path / "prefix", program="cmake", cwd=clone)
+def test_plain_cmake_on_a_clone(clone, tmp_path, installing):
+    places = {"LIBTORCH": sys.prefix, "OTHER_LIBRARIES": sys.prefix, "PREFIX": str(tmp_path / "prefix")}
+    installing.shell("cmake -B", cwd=clone, env=places)
     shutil.rmtree(clone)
     run_the_main_job(tmp_path / "prefix/bin/sluice", tmp_path)
 
@@ -92,11 +83,11 @@ def assert_works_with_nothing_else(programs, folder):
     )
 
 
-def test_the_wheel_runs_on_the_pytorch_that_pip_installs_and_names_the_one_that_it_needs(tmp_path):
-    run("wheel", program=ROOT / "dev")
+def test_the_wheel_runs_on_the_pytorch_that_pip_installs_and_names_the_one_that_it_needs(tmp_path, installing):
+    programs = new_environment(tmp_path / "environment", "pip")
+    installing.shell("./dev wheel", cwd=ROOT, env={"PATH": f"{programs}:{os.environ['PATH']}", "PYTHONPATH": ""})
     (wheel,) = (ROOT / "dist").glob("*-manylinux_2_28_*.whl")
     assert [name for name in zipfile.ZipFile(wheel).namelist() if "libtorch" in name.lower() and ".so" in name] == []
-    programs = new_environment(tmp_path / "environment", wheel, env={"PYTHONPATH": ""})
     assert_works_with_nothing_else(programs, tmp_path)
     (version,) = tmp_path.glob("environment/lib/*/site-packages/torch/version.py")
     version.write_text("__version__ = '2.9.1+cpu'")

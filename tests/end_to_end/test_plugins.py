@@ -118,7 +118,8 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     path = BUILD / f"lib/sluice/plugins/{name}.so"
     report = run("validate", path, *(f"--set={setting}" for setting in settings.get(name, [])), cwd=tmp_path).stdout
     assert "state: ok" in report
-    assert not any("torch" in needed or "c10" in needed for needed in needed_by(path))
+    assert [needed for needed in needed_by(path) if re.search("torch|c10|sluice", needed)] == []
+    assert run("-D", "--defined-only", "-j", path, program="nm").stdout.split() == ["sluice_plugin_entry"]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +139,7 @@ def test_validate_finds_each_kind_of_fault(name, fault, says):
         "validate", library(name), "--timeout", 6 if fault == "hang" else 60, env={"FAULT": fault}, status=1
     ).stdout
     assert re.search(says, report)
-    assert report.count("FAILED") == 1 or name == "broken"
+    assert report.count("FAILED") == 1
 
 
 def test_without_its_fault_the_broken_plugin_passes():
@@ -203,3 +204,14 @@ def test_every_template_builds_passes_its_test_and_trains(installed, tmp_path, l
     losses = sluice.read(project / "run").groupby("epoch").loss.mean()
     assert '"mine"' in (project / "run/config.json").read_text()
     assert losses[2] < losses[0]
+
+
+def test_the_built_plugins_are_the_folders():
+    assert sorted(path.stem for path in (BUILD / "lib/sluice/plugins").glob("*.so")) == BUNDLED
+
+
+def test_a_second_owner_of_a_seam_is_refused_unless_only_all_has_asked_for_it(job):
+    folders = plugin_folders("frozen_optimization")
+    assert "flush" in job(optimizations=["append_only_flush", "example"], plugin_path=folders).refusal()
+    checked = json.loads(run("check", job(optimizations=["all", "example"], plugin_path=folders).config).stdout)
+    assert checked["seams"]["flush"] == ["example"]

@@ -2,7 +2,6 @@
 
 import http.server
 import json
-import os
 import socket
 import sys
 import threading
@@ -34,13 +33,6 @@ TEXTS = [
     "Thanks, all is well",
     "?",
 ]
-
-
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    """One for all of pytest's workers, so that each model is exported once."""
-    own = tmp_path_factory.getbasetemp()
-    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
 
 
 @pytest.fixture(autouse=True)
