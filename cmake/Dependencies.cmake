@@ -18,8 +18,9 @@ foreach(entry "nlohmann_json;3.12;nlohmann_json" "CLI11;2.5;cli11" "fmt;10;fmt"
   find_package(${name} ${version} QUIET)
   sluice_need(${name}_FOUND "${name} ${version} (conda-forge: ${package})")
 endforeach()
-foreach(entry "turbojpeg;libturbojpeg>=3;libjpeg-turbo" "xxhash;libxxhash;xxhash" "webp;libwebpdemux;libwebp"
-              "tiff;libtiff-4>=4.5;libtiff" "libzip;libzip;libzip" "utf8proc;libutf8proc;libutf8proc")
+foreach(entry "turbojpeg;libturbojpeg>=3;libjpeg-turbo" "xxhash;libxxhash;xxhash" "webp;libwebp;libwebp"
+              "webpdemux;libwebpdemux;libwebp" "tiff;libtiff-4>=4.5;libtiff" "libzip;libzip;libzip"
+              "utf8proc;libutf8proc;libutf8proc")
   list(GET entry 0 name)
   list(GET entry 1 module)
   list(GET entry 2 package)

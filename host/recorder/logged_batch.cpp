@@ -22,15 +22,17 @@ struct CallHeader {
   int64_t embedding_width;
 };
 
-const char* take_bytes(std::string_view& bytes, size_t count) {
-  if (count > bytes.size()) throw Error("a logged batch is cut short; use the sluice package of this version");
-  const char* first = bytes.data();
-  bytes.remove_prefix(count);
-  return first;
+/// As many items of that size as the shape holds.
+std::string_view take_bytes(std::string_view& bytes, size_t size, const Shape& shape = {}) {
+  const bool overflows = std::ranges::any_of(
+      shape, [&](int64_t extent) { return extent < 0 || __builtin_mul_overflow(size, extent, &size); });
+  if (overflows || size > bytes.size())
+    throw Error("a logged batch is cut short; use the sluice package of this version");
+  return std::exchange(bytes, bytes.substr(size)).substr(0, size);
 }
 
 Tensor take_tensor(std::string_view& bytes, const Shape& shape, sluice_dtype dtype) {
-  return Tensor::copy_of(take_bytes(bytes, element_count(shape) * bytes_per_element(dtype)), shape, dtype);
+  return Tensor::copy_of(take_bytes(bytes, bytes_per_element(dtype), shape).data(), shape, dtype);
 }
 
 /// The targets are each photo's number of boxes and then all the boxes. The answers are [rows, width, 4 + classes].
@@ -39,8 +41,8 @@ void take_boxes(std::string_view& bytes, const CallHeader& header, int64_t class
   const Tensor counts = take_tensor(bytes, {header.rows}, SLUICE_INT64);
   BoxCollator collator;
   for (int64_t row = 0; row < header.rows; ++row) {
-    const size_t size = counts.data<int64_t>()[row] * sizeof(sluice_box);
-    const std::vector<sluice_box> boxes = from_bytes<sluice_box>({take_bytes(bytes, size), size});
+    const std::vector<sluice_box> boxes =
+        from_bytes<sluice_box>(take_bytes(bytes, sizeof(sluice_box), {counts.data<int64_t>()[row]}));
     const sluice_sample sample{.index = call.batch[SLUICE_INDICES].data<int64_t>()[row],
                                .boxes = boxes.data(),
                                .box_count = std::ssize(boxes),
@@ -104,7 +106,7 @@ void BatchUnpacker::add_losses(std::vector<LoggedBatch>& calls) const {
 
 LoggedBatch BatchUnpacker::unpack(std::string_view& bytes) const {
   CallHeader header{};
-  std::memcpy(&header, take_bytes(bytes, sizeof header), sizeof header);
+  std::memcpy(&header, take_bytes(bytes, sizeof header).data(), sizeof header);
   LoggedBatch call{.split = header.is_validation != 0 ? "val" : "train", .epoch = header.epoch, .step = header.step};
   Shape target_shape = target_.shape;
   target_shape.insert(target_shape.begin(), header.rows);

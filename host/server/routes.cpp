@@ -16,6 +16,14 @@ constexpr size_t most_cards = 200;
 constexpr size_t most_edits = 100'000;
 constexpr size_t most_selections = 8;
 
+/// The JSON library would cast any other number, which is undefined for a large one.
+void require_whole_numbers(const Json& object) {
+  for (const char* key : {"known", "selection", "first", "count", "index", "entry", "label", "prediction", "step"}) {
+    if (object.contains(key) && object[key].is_number_float()) throw BadInput('"', key, "\" must be a whole number");
+  }
+  if (object.contains("query")) require_whole_numbers(object["query"]);
+}
+
 /// Checks them as `sluice curate` does, and adds them to the same log.
 Json record_edits(ServedRun& run, const std::vector<Edit>& edits) {
   if (edits.empty()) throw BadInput("there is nothing to change");
@@ -90,6 +98,7 @@ HttpResponse Routes::answer(const HttpRequest& request) {
   std::string body;
   const sluice_status status = guard([&] {
     const Json asked = parse_json(request.body, "the request");
+    require_whole_numbers(asked);
     const std::scoped_lock lock(runs_.mutex);
     backend::start_worker(cpu);
     try {

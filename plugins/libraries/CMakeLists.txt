@@ -6,8 +6,8 @@ set(image_sources bitmaps decode exif framing gif jpeg png reader tiff webp)
 list(TRANSFORM image_sources REPLACE "(.+)" "images/\\1.cpp")
 add_library(sluice_images STATIC ${image_sources})
 set_target_properties(sluice_images PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(sluice_images PUBLIC sluice_resizing PRIVATE PkgConfig::turbojpeg PkgConfig::webp PkgConfig::tiff
-                                                                   PNG::PNG GIF::GIF)
+target_link_libraries(sluice_images PUBLIC sluice_resizing PRIVATE PkgConfig::turbojpeg PkgConfig::webp
+                                                                   PkgConfig::webpdemux PkgConfig::tiff PNG::PNG GIF::GIF)
 
 add_library(sluice_boxes STATIC boxes/photo_set.cpp)
 target_include_directories(sluice_boxes PRIVATE .)

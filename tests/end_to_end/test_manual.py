@@ -79,6 +79,7 @@ def test_each_page_with_code_has_its_test():
 
 def test_readme(page):
     page.take("sh", "./dev demo")  # test_packages.py runs it, on a clone
+    Path("parcels.csv").rename("my_table.csv")
     Path("build").symlink_to(BUILD)
     Path("configs").symlink_to(ROOT / "configs")
     assert "report.html" in page.shell().stdout

@@ -3,7 +3,6 @@
 tests/fixtures/make_release.py made the archive, which never changes.
 """
 
-import json
 import re
 import shutil
 
@@ -26,8 +25,9 @@ def unpacked(tmp_path, monkeypatch):
     monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
 
     def folder_of(name):
-        for path in (tmp_path / name / "out" / file for file in ("config.json", "attempts.json")):
-            path.write_text(path.read_text().replace("/moved/", f"{tmp_path}/"))
+        for path in (tmp_path / name / file for file in ("run.json", "out/config.json", "out/attempts.json")):
+            if path.exists():
+                path.write_text(path.read_text().replace("/moved/", f"{tmp_path}/"))
         return tmp_path / name
 
     return folder_of
@@ -78,6 +78,5 @@ def test_a_kept_sample_stays_kept(unpacked):
 def test_a_datasets_state_of_a_later_version_is_refused(unpacked, name):
     folder = unpacked(name)
     stored = (folder / "out/data.json").read_text()
-    assert json.loads(stored)["format"] == 1
-    (folder / "out/data.json").write_text(stored.replace('\\"format\\":1', '\\"format\\":2'))
+    (folder / "out/data.json").write_text(stored.replace(b'"format":1'.hex(), b'"format":2'.hex()))
     assert "use a newer Sluice" in run("predict", folder / "out", "--split", "train", status=2).stderr

@@ -129,6 +129,7 @@ def test_edits_to_a_selection_go_to_the_log_and_are_undone(served):
     assert (
         "unknown class" in server.ask("edit", 400, edits=[{"sample": "0", "action": "relabel", "value": "?"}])["error"]
     )
+    assert "whole number" in server.ask("cards", 400, query={"table": "samples/train"}, count=1e300)["error"]
     assert "is not live" in server.ask("command", 400, command="pause")["error"]
 
 

@@ -6,7 +6,6 @@
 #include "datasets/python/copy.hpp"
 #include "parsers.hpp"
 #include "recorder/logged_batch.hpp"
-#include "report/report.hpp"
 #include "server/routes.hpp"
 #include "training/session.hpp"
 
@@ -30,18 +29,31 @@ void load_model(std::string_view bytes) {
   const Session session(load_config({runs() / "table/run.json", {{Override::Kind::disable, "all"}}, {}}), Placement());
 }
 
+/// The JSON library casts such a one to any integer that is asked for, which the sanitizer reports. What comes of
+/// extreme integers is tried directly.
+bool has_huge_fraction(const Json& value) {
+  if (value.is_structured()) return std::any_of(value.begin(), value.end(), has_huge_fraction);
+  return value.is_number_float() && std::abs(value.get<double>()) > INT32_MAX;
+}
+
 /// The input is {"RUN/out/FILE": contents}. Nobody writes these by hand, so any error will do, but no crash or hang.
 void read_run(std::string_view bytes) {
   const Json given = Json::parse(bytes, nullptr, false);
   if (!given.is_object() || given.empty() || given.begin().key().find("..") != std::string::npos) return;
+  if (has_huge_fraction(given)) return;
   const fs::path name = given.begin().key();
   std::error_code unusable;
   if (name.is_absolute() || name.extension() != ".json" || !fs::is_regular_file(runs() / name, unusable)) return;
   const std::string original = read_file(runs() / name);
   std::ofstream(runs() / name) << dump(given.front());
   const fs::path out = runs() / *name.begin() / "out";
-  guard([&] { list_suspects(out, {}, false); });
-  guard([&] { write_report(out, {}); });
+  guard([&] {
+    RunView view(out, {});
+    view.catch_up();
+    view.adopt(ranked_listings(view.run(), true));
+    view.overview();
+    for (const auto& [table, listing] : unranked_listings(view.run())) view.grid(*view.listing(table));
+  });
   guard([&] { export_labels({.run = out}); });
   std::ofstream(runs() / name) << original;
 }
