@@ -1,7 +1,4 @@
-add_executable(host_benchmarks EXCLUDE_FROM_ALL host_benchmarks.cpp)
-target_link_libraries(host_benchmarks PRIVATE sluice_core)
-
 add_executable(libtorch_peer EXCLUDE_FROM_ALL libtorch_peer.cpp)
 target_link_libraries(libtorch_peer PRIVATE Sluice::libtorch)
 
-add_custom_target(benchmarks DEPENDS host_benchmarks libtorch_peer)
+add_custom_target(benchmarks DEPENDS libtorch_peer)

@@ -7,7 +7,7 @@ BENCHMARKS = {
     "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded", "precision"],
     "ablation": ["ablation"],
     "real_models": ["models", "news", "frozen"],
-    "overheads": ["host", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
+    "overheads": ["flush", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "from_python": ["recorder", "dataset"],
     "loading": ["jpeg", "csv", "text"],
     "labels": ["suspects", "curation", "scale"],

@@ -1,6 +1,5 @@
-"""What the store, hooks, prefetching, checkpoints and ranks cost or buy."""
+"""What the store, prefetching, checkpoints and ranks cost or buy."""
 
-import json
 import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +7,6 @@ from statistics import median
 
 from benchmarks.measure import compare, fresh_run, interleave, seconds_of, show, spread, step_ms
 from helpers.program import BUILD, plugin_folders, run
-
-
-def host(folder):
-    samples = json.loads(run(program=BUILD / "bin/host_benchmarks").stdout)
-    print(f"An event with no listener: {spread(samples['idle_event_ns'])} ns\n")
-    flush(folder)
 
 
 def flush(folder):

@@ -104,7 +104,9 @@ def test_commands_and_edits_hold_from_the_same_steps_however_the_run_is_killed(j
         curate(steered, f"sample,action,value\n{random.integers(20)},{action}\n")
         word = random.choice(["pause", "resume", "checkpoint", f"lr={random.uniform(1e-4, 1e-2):.5f}", "lr=0.003"])
         control = subprocess.Popen([PROGRAM, "control", steered.out, word], stderr=subprocess.DEVNULL)
-        assert was_killed(process, random.uniform(0.2, 1.5))
+        if random.random() < 0.6:  # the others race with the kill
+            assert control.wait(60) == 0
+        assert was_killed(process, random.uniform(0, 1))
         wait_until(lambda: not alive_with(f"SOAKED={steered.out}"))
         control.wait(60)
     ending = ["--resume", "--ranks", ranks, "--set", f"epochs={steered.rows().epoch.max() + 2}"]
