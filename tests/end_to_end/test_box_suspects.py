@@ -10,7 +10,7 @@ import torch
 
 import sluice
 from helpers.boxes import CLASSES, detection, iou, make_photos, write_voc
-from helpers.program import Job, run, table
+from helpers.program import SAME_BITS, Job, run, table
 
 ISSUES = {"class": 3, "box": 9, "spurious": 13, "missing": 18}  # the photo that has each
 
@@ -34,7 +34,8 @@ def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     transforms = [{"plugin": "letterbox", "size": [96, 96]}, {"plugin": "flip", "vertical": 0.5}]
     settings = {"epochs": 14, "optimizer": {"lr": 0.005}, "schedule": "cosine", "optimizations": "all", "device": "cpu"}
-    return Job(folder / "job", detection(write_voc(GIVEN, folder / "data"), transforms, **settings)).train().out
+    job = Job(folder / "job", detection(write_voc(GIVEN, folder / "data"), transforms, **settings))
+    return job.train(env=SAME_BITS).out
 
 
 class Photos(torch.utils.data.Dataset):

@@ -214,4 +214,4 @@ def test_a_second_owner_of_a_seam_is_refused_unless_only_all_has_asked_for_it(jo
     folders = plugin_folders("frozen_optimization")
     assert "flush" in job(optimizations=["append_only_flush", "example"], plugin_path=folders).refusal()
     checked = json.loads(run("check", job(optimizations=["all", "example"], plugin_path=folders).config).stdout)
-    assert checked["seams"]["flush"] == ["example"]
+    assert checked["seams"]["flush"] == "example"
