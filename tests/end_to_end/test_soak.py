@@ -11,7 +11,6 @@ import time
 
 import pandas as pd
 import pytest
-import torch
 from torch import nn
 
 import sluice
@@ -40,9 +39,9 @@ def text(folder):
     texts.write_tokenizer(folder / "tokenizer", "bert")
     rows = {"text": texts.SENTENCES * 20, "label": ["good", "bad"] * 10 * len(texts.SENTENCES)}
     pd.DataFrame(rows).to_csv(folder / "t.csv", index=False)
-    module, names = Words(), ("input_ids", "token_type_ids", "attention_mask")
+    module = Words()
     module.head = nn.Sequential(nn.Dropout(0.2), module.head)
-    sluice.export(module, {name: torch.ones(2, 3, dtype=torch.int64) for name in names}, folder / "model.zip")
+    module.export(folder / "model.zip")
     train = {"plugin": "text", "path": str(folder / "t.csv"), "tokenizer": str(folder / "tokenizer")}
     return {
         "epochs": 8,

@@ -49,6 +49,10 @@ class Words(nn.Module):
     def forward(self, input_ids, token_type_ids, attention_mask):
         return self.head((self.table(input_ids + token_type_ids) * attention_mask[..., None]).sum(1))
 
+    def export(self, path):
+        names = ("input_ids", "token_type_ids", "attention_mask")
+        sluice.export(self, {name: torch.ones(2, 3, dtype=torch.int64) for name in names}, path)
+
 
 def job_in(folder, train, model, signals=("classification", "embedding"), val=0.25, **more):
     """Its paths are relative, so that the folder can move."""
@@ -74,8 +78,7 @@ def text(folder):
     """Tokens, and an exported model whose inputs vary in length."""
     texts.write_tokenizer(folder / "tokenizer", "bert")
     pd.DataFrame({"text": texts.SENTENCES[:16], "label": ["good", "bad"] * 8}).to_csv(folder / "t.csv", index=False)
-    names = ("input_ids", "token_type_ids", "attention_mask")
-    sluice.export(Words(), {name: torch.ones(2, 3, dtype=torch.int64) for name in names}, folder / "model.zip")
+    Words().export(folder / "model.zip")
     train = {"plugin": "text", "path": "t.csv", "tokenizer": "tokenizer"}
     job_in(folder, train, {"plugin": "pytorch", "path": "model.zip"}).train()
 
