@@ -69,22 +69,24 @@ def was_killed(process, seconds):
     return process.returncode != 0
 
 
-@pytest.mark.parametrize("workload", [pictures, pictures_appended, text, photos_with_boxes])
-def test_a_run_ends_the_same_however_it_is_killed(job, random, tmp_path, monkeypatch, workload):
+@pytest.mark.parametrize(
+    ("workload", "wanted"), [(pictures, 100), (pictures_appended, 100), (text, 50), (photos_with_boxes, 50)]
+)
+def test_a_run_ends_the_same_however_it_is_killed(job, random, tmp_path, monkeypatch, workload, wanted):
     monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
     settings = workload(tmp_path) | SAVING
     run("check", job(**settings).config)  # which fills the cache
     started = time.monotonic()
     whole = job(**settings).train()
     seconds, kills, kills_with_rows = time.monotonic() - started, 0, 0
-    while kills < KILLS:
+    while kills < wanted:
         broken = job(**settings)
-        while kills < KILLS and was_killed(broken.start("--resume"), random.uniform(0.2, 0.7) * seconds):
+        while kills < wanted and was_killed(broken.start("--resume"), random.uniform(0.2, 0.7) * seconds):
             kills += 1
             kills_with_rows += broken.assert_begins_as(whole) > 0
         broken.train("--resume").assert_same_as(whole)
         pd.testing.assert_frame_equal(broken.rows("embeddings"), whole.rows("embeddings"))
-    assert kills_with_rows > KILLS / 2
+    assert kills_with_rows > wanted / 2
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
