@@ -1,7 +1,7 @@
 #include "mask_set.hpp"
 
 #include "images/resizing.hpp"
-#include "labels/integers.hpp"
+#include "labels/instance_ids.hpp"
 #include "masks.hpp"
 
 namespace coco {
@@ -165,11 +165,7 @@ void MaskSet::list_instances() {
     }
     instance_offsets.push_back(std::ssize(instance_classes));
   }
-  const bool numbered =
-      std::ranges::all_of(instance_names, [](const std::string& id) { return as_integer(id).has_value(); });
-  for (const std::string& id : instance_names)
-    instance_ids.push_back(numbered ? as_integer(id).value_or(0) : std::ssize(instance_ids));
-  if (numbered) instance_names = std::vector<std::string>();
+  sluice::number_instances(*this);
 }
 
 }  // namespace coco

@@ -39,20 +39,4 @@ const Finder::Index& Finder::index_of(const fs::path& subfolder) {
   return index;
 }
 
-std::vector<std::string> images_within(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code failure;
-  for (fs::recursive_directory_iterator next(folder, failure); !failure && next != fs::recursive_directory_iterator();
-       next.increment(failure)) {
-    if (next->path().filename().string().starts_with('.')) {
-      next.disable_recursion_pending();
-    } else if (images::has_photo_extension(next->path())) {
-      names.push_back(next->path().lexically_relative(folder));
-    }
-  }
-  if (failure) throw sluice::BadInput(folder, ": cannot be listed (", failure.message(), "); check its permissions");
-  std::ranges::sort(names);
-  return names;
-}
-
 }  // namespace image_list

@@ -24,7 +24,4 @@ class Finder {
   std::map<std::filesystem::path, Index> indices_;
 };
 
-/// The images at any depth of `folder` that are not hidden, relative to it and sorted.
-std::vector<std::string> images_within(const std::filesystem::path& folder);
-
 }  // namespace image_list

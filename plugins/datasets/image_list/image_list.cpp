@@ -2,6 +2,7 @@
 
 #include "copying/files.hpp"
 #include "image_files.hpp"
+#include "images/extensions.hpp"
 #include "images/reader.hpp"
 #include "proposal.hpp"
 #include "states/format.hpp"
@@ -27,8 +28,8 @@ tables::Source source_of(const Context& context) {
   }
   auto records = std::make_shared<tables::Records>();
   records->header = {context.string("file")};
-  for (const std::string& name : image_list::images_within(source.path))
-    records->add(std::vector{name}, records->rows() + 1);
+  for (const std::filesystem::path& photo : images::photos_in(source.path))
+    records->add(std::vector{photo.lexically_relative(source.path).string()}, records->rows() + 1);
   if (records->rows() == 0) throw BadInput(source.path, ": has no images; name a folder of images, or a table");
   source.records = std::move(records);
   return source;

@@ -2,6 +2,7 @@
 
 #include "annotation.hpp"
 #include "copying/edited_text.hpp"
+#include "images/extensions.hpp"
 #include "layout.hpp"
 #include "proposal.hpp"
 
@@ -74,7 +75,7 @@ class Voc : public boxes::PhotoSet {
   /// By name. Tools rename photos more often than they mend <filename>, so that only comes second.
   std::map<std::string, Entry> pair_files() const {
     std::map<std::string, fs::path> photos;
-    for (const fs::path& photo : boxes::photos_in(layout_.photos)) {
+    for (const fs::path& photo : images::photos_in(layout_.photos)) {
       if (photo.parent_path() == layout_.photos && !photos.emplace(photo.stem(), photo).second)
         warn(photo, ": is left out, since ", photos[photo.stem()].filename(), " has the same name; rename it");
     }

@@ -7,6 +7,7 @@
 
 #include "boxes/photo_set.hpp"
 #include "folders/entries.hpp"
+#include "images/extensions.hpp"
 
 namespace yolo {
 
@@ -116,7 +117,7 @@ std::vector<fs::path> Description::photos_of(const std::string& split) const {
   std::vector<fs::path> photos;
   for (const fs::path& source : sources_of(split)) {
     if (fs::is_directory(source)) {
-      std::ranges::copy(boxes::photos_in(source), std::back_inserter(photos));
+      std::ranges::copy(images::photos_in(source), std::back_inserter(photos));
       continue;
     }
     std::istringstream list(read_text_file(source, max_list_bytes));

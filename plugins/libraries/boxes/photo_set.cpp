@@ -4,7 +4,7 @@
 #include <sluice/text_file.hpp>
 
 #include "images/extensions.hpp"
-#include "labels/integers.hpp"
+#include "labels/instance_ids.hpp"
 #include "states/format.hpp"
 
 namespace boxes {
@@ -46,27 +46,6 @@ void warn_of_all(const std::vector<std::string>& problems, const std::string& so
 }
 
 }  // namespace
-
-std::vector<fs::path> photos_in(const fs::path& folder) {
-  std::vector<fs::path> found;
-  std::vector<fs::path> above{fs::canonical(folder)};  // by depth
-  for (fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink), end;
-       entry != end; ++entry) {
-    const std::string name = entry->path().filename();
-    if (name.starts_with('.') || name == "__MACOSX") {
-      entry.disable_recursion_pending();
-    } else if (entry->is_directory()) {
-      above.resize(entry.depth() + 1);
-      above.push_back(fs::canonical(entry->path()));
-      if (std::ranges::count(above, above.back()) > 1)
-        throw BadInput(entry->path(), ": leads back to a folder that holds it; remove that link");
-    } else if (images::has_photo_extension(entry->path())) {
-      found.push_back(entry->path());
-    }
-  }
-  std::ranges::sort(found);
-  return found;
-}
 
 std::string fault_in(const fs::path& labels_file, const BadInput& error) {
   const std::string problem = error.what();
@@ -112,15 +91,12 @@ void PhotoSet::adopt(std::vector<Photo> photos, const std::string& source) {
 void PhotoSet::adopt_without_labels(const fs::path& folder) {
   if (!is_predicting_) throw BadInput(folder, ": is a folder without labels that this plugin reads; name their file");
   std::vector<Photo> photos;
-  for (const fs::path& file : photos_in(folder))
+  for (const fs::path& file : images::photos_in(folder))
     photos.push_back({.id = file.lexically_relative(folder), .file = file});
   adopt(std::move(photos), folder);
 }
 
 void PhotoSet::list_instances() {
-  const auto is_numbered = [](const Box& box) { return as_integer(box.id).value_or(INT64_MIN) > INT64_MIN / 2; };
-  const bool are_numbered =
-      std::ranges::all_of(photos_, [&](const Photo& photo) { return std::ranges::all_of(photo.boxes, is_numbered); });
   instance_offsets = {0};
   for (const Photo& photo : photos_) {
     std::set<std::string_view> seen;
@@ -129,12 +105,12 @@ void PhotoSet::list_instances() {
         throw BadInput(photo.labels_file, ", line ", box.line, ": ", photo.id, " has two boxes with the id ", box.id,
                        "; give each its own");
       }
-      instance_ids.push_back(are_numbered ? as_integer(box.id).value_or(0) : std::ssize(instance_ids));
-      if (!are_numbered) instance_names.push_back(box.id);
+      instance_names.push_back(box.id);
       instance_classes.push_back(box.label);
     }
-    instance_offsets.push_back(std::ssize(instance_ids));
+    instance_offsets.push_back(std::ssize(instance_names));
   }
+  number_instances(*this);
 }
 
 void PhotoSet::report_faults(const std::string& source) const {

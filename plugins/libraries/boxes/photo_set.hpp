@@ -28,9 +28,6 @@ struct Photo {
   std::string fault;  ///< why its labels cannot be used, with their place; or ""
 };
 
-/// The photos in a folder and below it, sorted, without hidden ones.
-std::vector<fs::path> photos_in(const fs::path& folder);
-
 /// A photo's `fault`, from the error that reading or parsing its labels raised. A parser's begins with the line.
 std::string fault_in(const fs::path& labels_file, const sluice::BadInput& error);
 

@@ -6,6 +6,8 @@
 #include <sluice/text_file.hpp>
 #include <string>
 
+#include "folders/entries.hpp"
+
 namespace images {
 
 inline const std::set<std::string, std::less<>> readable_extensions{".jpg",  ".jpeg", ".jpe", ".jfif", ".png",
@@ -19,6 +21,10 @@ inline const std::set<std::string, std::less<>> unreadable_extensions{".heic", "
 inline bool has_photo_extension(const std::filesystem::path& file) {
   const std::string extension = sluice::lower_case(file.extension().string());
   return readable_extensions.contains(extension) || unreadable_extensions.contains(extension);
+}
+
+inline std::vector<std::filesystem::path> photos_in(const std::filesystem::path& folder) {
+  return sluice::files_below(folder, has_photo_extension);
 }
 
 }  // namespace images
