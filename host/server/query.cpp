@@ -21,13 +21,13 @@ std::vector<Condition> conditions_of(const Grid& grid, const Json& query) {
     return query.contains(key) && !query[key].is_null() && query[key] != Json("");
   };
   if (given("label")) {
-    all.emplace_back([&grid, label = query["label"].get<int32_t>()](const Suspect& suspect) {
+    all.emplace_back([&grid, label = whole_number(query, "label")](const Suspect& suspect) {
       const bool is_proposal = grid.listing().request.of_instances && !suspect.instance;
       return (is_proposal ? suspect.suggested : grid.label_of(suspect)) == label;
     });
   }
   if (given("prediction"))
-    all.emplace_back([&grid, wanted = query["prediction"].get<int32_t>()](const Suspect& suspect) {
+    all.emplace_back([&grid, wanted = whole_number(query, "prediction")](const Suspect& suspect) {
       return grid.prediction_of(suspect) == wanted;
     });
   if (given("state")) all.push_back(in_state(grid, query["state"]));
@@ -58,6 +58,12 @@ std::vector<Condition> conditions_of(const Grid& grid, const Json& query) {
 }
 
 }  // namespace
+
+int64_t whole_number(const Json& object, const char* key, std::optional<int64_t> if_absent) {
+  if (if_absent && !object.contains(key)) return *if_absent;
+  if (!object.at(key).is_number_integer()) throw BadInput('"', key, "\" must be a whole number");
+  return object[key];
+}
 
 std::vector<uint32_t> select(const Grid& grid, const Json& query, const Ranking::NumberOf& order) {
   const std::vector<Condition> conditions = conditions_of(grid, query);

@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// A member of a request. The JSON library would cast any other number, which is undefined for a large one.
+int64_t whole_number(const Json& object, const char* key, std::optional<int64_t> if_absent = {});
+
 /// Places in the grid's listing. `order` is the column that they are sorted by, or empty.
 std::vector<uint32_t> select(const Grid& grid, const Json& query, const Ranking::NumberOf& order);
 

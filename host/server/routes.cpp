@@ -16,14 +16,6 @@ constexpr size_t most_cards = 200;
 constexpr size_t most_edits = 100'000;
 constexpr size_t most_selections = 8;
 
-/// The JSON library would cast any other number, which is undefined for a large one.
-void require_whole_numbers(const Json& object) {
-  for (const char* key : {"known", "selection", "first", "count", "index", "entry", "label", "prediction", "step"}) {
-    if (object.contains(key) && object[key].is_number_float()) throw BadInput('"', key, "\" must be a whole number");
-  }
-  if (object.contains("query")) require_whole_numbers(object["query"]);
-}
-
 /// Checks them as `sluice curate` does, and adds them to the same log.
 Json record_edits(ServedRun& run, const std::vector<Edit>& edits) {
   if (edits.empty()) throw BadInput("there is nothing to change");
@@ -83,7 +75,8 @@ HttpResponse Routes::answer(const HttpRequest& request) {
       {"/api/undo",
        [](ServedRun& run, const Json& asked) {
          const RunReader& reader = *run.view.run();
-         return record_edits(run, edits_to_undo(EditLog(reader.folder()), asked.at("entry"), reader.catalog()));
+         return record_edits(run,
+                             edits_to_undo(EditLog(reader.folder()), whole_number(asked, "entry"), reader.catalog()));
        }},
       {"/api/command", [](ServedRun& run, const Json& asked) {
          return Json{{"entry", send_command(*run.view.run(), Command::parse(asked.at("command")))}};
@@ -98,7 +91,6 @@ HttpResponse Routes::answer(const HttpRequest& request) {
   std::string body;
   const sluice_status status = guard([&] {
     const Json asked = parse_json(request.body, "the request");
-    require_whole_numbers(asked);
     const std::scoped_lock lock(runs_.mutex);
     backend::start_worker(cpu);
     try {
@@ -112,7 +104,7 @@ HttpResponse Routes::answer(const HttpRequest& request) {
 }
 
 Json Routes::overview(ServedRun& run, const Json& asked) {
-  if (asked.value("known", int64_t{-1}) == run.version) return nullptr;
+  if (whole_number(asked, "known", -1) == run.version) return nullptr;
   Json all = run.view.overview();
   all["versions"] = {{"all", run.version}, {"ranking", run.ranking_version}, {"duplicates", run.duplicates_version}};
   all["rows_read"] = run.view.rows_read();
@@ -121,7 +113,7 @@ Json Routes::overview(ServedRun& run, const Json& asked) {
 }
 
 const Routes::Selection& Routes::selection_in(const Json& asked, const ServedRun& run) const {
-  const auto found = std::ranges::find(selections_, asked.at("selection").get<int64_t>(), &Selection::id);
+  const auto found = std::ranges::find(selections_, whole_number(asked, "selection"), &Selection::id);
   if (found == selections_.end() || found->run != &run) throw BadInput("this list is out of date; refresh it");
   return *found;
 }
@@ -141,8 +133,8 @@ Json Routes::cards(ServedRun& run, const Json& asked) {
   }
   const std::string sort = query.value("sort", "");
   Ranking::NumberOf order = sort.empty() ? nullptr : grid.column(sort);
-  if (const Json step = query.value("step", Json()); !step.is_null())
-    order = losses_at(step, run.view.rows(), query.at("table"));
+  if (!query.value("step", Json()).is_null())
+    order = losses_at(whole_number(query, "step"), run.view.rows(), query.at("table"));
   if (is_new) {
     // Each keeps its ranking in memory, so of the older rankings only the last one stays.
     const RunReader* previous = selections_.empty() ? nullptr : selections_.back().listing->run.get();
@@ -153,8 +145,9 @@ Json Routes::cards(ServedRun& run, const Json& asked) {
     if (selections_.size() > most_selections) selections_.pop_front();
   }
   const Selection& selection = is_new ? selections_.back() : selection_in(asked, run);
-  const size_t first = std::min(asked.value("first", size_t{0}), selection.places.size());
-  const size_t count = std::min({asked.value("count", size_t{48}), most_cards, selection.places.size() - first});
+  const size_t first = std::min<size_t>(whole_number(asked, "first", 0), selection.places.size());
+  const size_t count =
+      std::min<size_t>(whole_number(asked, "count", 48), std::min(most_cards, selection.places.size() - first));
   Json found{{"selection", selection.id}, {"total", selection.places.size()}, {"cards", Json::array()}};
   for (const uint32_t place : std::span(selection.places).subspan(first, count)) {
     Json card = grid.card(place, run.view.previews(), {sort.starts_with("last ") ? sort.substr(5) : sort});
@@ -170,7 +163,7 @@ Json Routes::sample(ServedRun& run, const Json& asked) {
   constexpr size_t most_of_a_kind = 8;
   RunView& view = run.view;
   const std::string split = asked.at("split");
-  const int64_t index = asked.at("index");
+  const int64_t index = whole_number(asked, "index");
   Json found{
       {"card", card_of_sample(view, split, index)}, {"neighbours", Json::array()}, {"duplicates", Json::array()}};
   if (found["card"].is_null()) throw BadInput("the run lists no such sample");
