@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
+from helpers import fashion
 from helpers.edits import curate
 from helpers.files import hdf5, photo, save
 from helpers.program import Job, plugin_folders, run, table
@@ -136,6 +137,14 @@ def test_a_poor_models_embeddings_hide_no_copy_and_serve_when_the_data_has_gone(
     rows = duplicates(job)
     assert EXACT | {"a/same.png", "a/encoded.jpg"} <= marked(rows) and len(marked(rows) - COPIES) <= 4
     assert {"a/50.png", "b/other_label.jpg"} <= marked(rows, "conflict")
+
+
+def test_pictures_that_all_look_alike_are_not_taken_for_copies(tmp_path):
+    trousers = fashion.images()[fashion.labels() == 1][:2000]
+    pictures = np.concatenate([trousers, trousers[:10] // 2])
+    data = {"train": hdf5(tmp_path / "d.h5", pictures, np.arange(len(pictures)) % 2)}
+    flagged = marked(duplicates(Job(tmp_path, SMALL | {"data": data}).train()))
+    assert {str(i) for i in [*range(10), *range(2000, 2010)]} <= flagged and len(flagged) < 60
 
 
 def test_lightly_edited_texts_are_found(tmp_path):

@@ -16,6 +16,8 @@ struct CopyRule {
   double least_dimensions;
   /// Copies that outnumber the neighbours that are looked at would otherwise set each other's reach.
   double least_reach;
+  /// Where most samples look alike, as silhouettes do, the least reach sinks with the usual one, but not below this.
+  double least_reach_among_lookalikes = least_reach;
 };
 
 class Likeness {

@@ -67,8 +67,10 @@ void Neighbourhoods::calibrate(const std::vector<int32_t>& rows) {
   log_share_ = std::min(std::log(rule.most_share), std::log(rule.chance) / dimensions);
 
   const double usual_reach = quantile_of(reaches, 0.5);
+  const double least_reach =
+      std::max(std::clamp(usual_reach / 3, rule.least_reach_among_lookalikes, rule.least_reach), usual_reach / 10);
   for (int32_t row = 0; row < std::ssize(reaches_); ++row)
-    reaches_[row] = std::max({reaches_[row], own_reach(row), static_cast<float>(usual_reach / 10)});
+    reaches_[row] = std::max(own_reach(row), static_cast<float>(least_reach));
 
   // The spread is measured on the far side only, which is the longer one.
   constexpr double deviations_to_ninth_decile = 1.2816;

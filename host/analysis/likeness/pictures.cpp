@@ -231,7 +231,11 @@ class PictureLikeness : public InputLikeness {
   PictureLikeness(int64_t rows, int64_t channels) : rows_(rows), channels_(channels), bytes_(rows * channels * area) {}
 
   CopyRule rule() const override {
-    return {.most_share = 0.5, .chance = 0.008, .least_dimensions = 4, .least_reach = 0.2};
+    return {.most_share = 0.5,
+            .chance = 0.008,
+            .least_dimensions = 4,
+            .least_reach = 0.2,
+            .least_reach_among_lookalikes = 0.05};
   }
   double remoteness(double reach) const override { return remoteness_of_unit_vectors(reach); }
 
