@@ -108,6 +108,19 @@ def class_names_of(dataset: Any) -> list[str] | None:
     return None
 
 
+def as_texts(values: Any) -> list[str]:
+    return [str(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
+def class_names(classes: Any, dataset: Any) -> list[str] | None:
+    """From the argument `classes`, which is their names or their number; without it, the dataset's own."""
+    if classes is None:
+        return class_names_of(dataset)
+    if isinstance(classes, str | set):
+        raise InputError(f"classes must be a list of names in the order of their numbers, not {classes!r}")
+    return as_texts(range(classes) if isinstance(classes, int | np.integer) else classes)
+
+
 def require_same_classes(train: Any, val: Any) -> None:
     """Labels are numbers, so a class that only one of two image folders has would shift the others."""
     ours, theirs = class_names_of(train), class_names_of(val)

@@ -21,7 +21,7 @@ from sluice.box_calls import BoxPacker
 from sluice.calls import BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
 from sluice.indexed import BoxEdit, Edits, Indexed
-from sluice.items import DTYPES, NO_LABEL, TASKS, Source, class_names_of, require_same_classes
+from sluice.items import DTYPES, NO_LABEL, TASKS, Source, as_texts, class_names, require_same_classes
 from sluice.outbox import Outbox, copy_from_devices
 from sluice.ranks import Ranks
 from sluice.recording_host import RecordingHost
@@ -45,30 +45,19 @@ def status_after(raised: type[BaseException] | None) -> Status:
     return "finished" if raised is None else "failed" if issubclass(raised, Exception) else "interrupted"
 
 
-def _as_texts(values: Any) -> list[str]:
-    return [str(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
-
-
 def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any) -> list[str]:
     if task == "regression":
         return []
-    given = (
-        class_names_of(dataset)
-        if classes is None
-        else range(classes)
-        if isinstance(classes, int | np.integer)
-        else classes
-    )
-    if given is None:
+    names = class_names(classes, dataset)
+    if names is None:
         raise InputError('give the Recorder classes=, their names or their number; or task="regression"')
-    names = _as_texts(given)
-    if isinstance(given, str | set) or len(names) < (1 if task == "detection" else 2):
-        raise InputError(f"classes must be a list of two or more names in the order of their numbers, not {given!r}")
+    if len(names) < (1 if task == "detection" else 2):
+        raise InputError(f"classes must be a list of two or more names, not {names}")
     return names
 
 
 def _describe_split(name: str, dataset: Any, given_ids: Any) -> dict[str, Any]:
-    ids = [] if given_ids is None else _as_texts(given_ids)
+    ids = [] if given_ids is None else as_texts(given_ids)
     if len(set(ids)) < len(ids):
         raise InputError(f"the ids of {name} repeat; give each sample its own")
     if dataset is not None and not hasattr(dataset, "__len__"):

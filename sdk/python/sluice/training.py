@@ -11,13 +11,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import torch
 
 from sluice.archive import Archive, warn_of_eval_mode
 from sluice.errors import InputError
 from sluice.first_items import FirstItems
-from sluice.items import Source, class_names_of, require_same_classes
+from sluice.items import Source, class_names, require_same_classes
 from sluice.runs import Run
 from sluice.serving import Server
 from sluice.training_host import Display, run_host
@@ -50,19 +49,16 @@ def describe_model(module: torch.nn.Module, first: FirstItems, file: Path, *, go
     return described
 
 
-def dataset_options(
-    first: FirstItems, described: Any, task: str, classes: Any, own_classes: list[str] | None
-) -> dict[str, Any]:
+def dataset_options(first: FirstItems, described: Any, task: str, classes: Any, dataset: Any) -> dict[str, Any]:
     output_shape = described["output_shape"] or []
     chosen = first.task(output_shape) if task == "auto" else task
     if task == "auto" and chosen == "regression" and classes is not None:
         chosen = "classification"
-    names = range(classes) if isinstance(classes, int | np.integer) else own_classes if classes is None else classes
-    names = first.classes(chosen, output_shape) if names is None else [str(name) for name in names]
+    names = class_names(classes, dataset)
     options = {
         "plugin": "python",
         "task": "auto" if chosen == "regression" and task == "auto" else chosen,
-        "classes": names,
+        "classes": first.classes(chosen, output_shape) if names is None else names,
     }
     if isinstance(first.inputs, Mapping):
         options["inputs"] = list(first.inputs)
@@ -128,7 +124,7 @@ def train(
         if first.unused:
             warnings.warn(f"forward does not take {first.unused}, so the model does not get them", stacklevel=2)
         described = describe_model(model, first, folder / "model.zip", goes_on=has_run)
-        options = dataset_options(first, described, task, classes, class_names_of(dataset))
+        options = dataset_options(first, described, task, classes, dataset)
         if ignore_label is not None:
             options["ignore_label"] = ignore_label
             if options["classes"] and str(ignore_label) not in options["classes"]:
