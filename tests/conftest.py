@@ -29,11 +29,17 @@ def job(tmp_path):
     return lambda **changes: Job(tmp_path / f"job{next(numbers)}", merged(SMALL, changes))
 
 
-@pytest.fixture(scope="session")
-def cache(tmp_path_factory):
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
     """A SLUICE_CACHE for all of pytest's workers, so that each model is exported once."""
     own = tmp_path_factory.getbasetemp()
-    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    os.environ["SLUICE_CACHE"] = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import torch
+import torchvision as vision
 from PIL import Image
 
 from benchmarks.measure import compare, fresh_run, interleave, seconds_of, show, spread
 from helpers import files
-from helpers.models import import_torchvision
 from helpers.program import Job, plugin_folders, run
 
 TINY_MODEL = {"plugin": "mlp", "hidden": []}
@@ -31,7 +31,6 @@ def write_photos(root, count):
 
 def jpeg(folder):
     """One worker each. Sluice's time also has a linear model's training in it."""
-    vision = import_torchvision()
     torch.set_num_threads(1)
     for count in (640, 6400):
         write_photos(folder / str(count), count)

@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader, Dataset
 
 from helpers import fashion
-from helpers.models import Cnn, Mlp, import_torchvision
+from helpers.models import Cnn, Mlp
 
 BATCH = 64
 
@@ -21,7 +21,9 @@ def workload(name):
     if name != "resnet":
         return {"mlp": Mlp, "cnn": Cnn}[name](), torch.from_numpy(fashion.images()), torch.from_numpy(fashion.labels())
     images = torch.nn.functional.interpolate(torch.from_numpy(fashion.images()[:2048]), 64).repeat(1, 3, 1, 1)
-    return import_torchvision().models.resnet18(num_classes=10), images, torch.from_numpy(fashion.labels()[:2048])
+    from torchvision.models import resnet18  # here, or it would count in the others' start-up
+
+    return resnet18(num_classes=10), images, torch.from_numpy(fashion.labels()[:2048])
 
 
 class Images(Dataset):
@@ -78,7 +80,6 @@ def distributed(model, images, labels):
 
 
 def lightning(model, images, labels):
-    import_torchvision()  # Lightning imports it too
     import lightning as pl
 
     logging.disable(logging.WARNING)

@@ -76,8 +76,7 @@ def test_a_list_of_photos_finds_its_folder(tmp_path, random):
 
 
 @pytest.mark.uninstrumented
-def test_texts_are_judged_by_a_pretrained_model(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+def test_texts_are_judged_by_a_pretrained_model(tmp_path):
     topics = {
         "food": "pizza soup bread salad cheese pasta rice cake curry steak",
         "sport": "football tennis hockey rugby golf cricket boxing baseball basketball volleyball",

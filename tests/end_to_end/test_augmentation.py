@@ -7,21 +7,16 @@ import json
 import numpy as np
 import pytest
 import torch
+import torchvision.transforms as vision
 from PIL import Image
 from scipy import stats
 
 from helpers import files
-from helpers.models import import_torchvision
 
 SIZE = [16, 32]
 AMOUNTS = {"brightness": 0.4, "contrast": 1.2, "saturation": 0.7, "hue": 0.45}
 # The seeds are fixed, so a test of a distribution either always passes or never does.
 UNLIKELY = 0.001
-
-
-@pytest.fixture(scope="module")
-def vision():
-    return import_torchvision().transforms
 
 
 @pytest.fixture
@@ -68,7 +63,7 @@ def windows_drawn(trained, height, width, count, **options):
     ("height", "width", "options"),
     [(24, 30, {}), (30, 12, {"scale": [0.3, 0.6], "ratio": [0.2, 3]}), (8, 40, {"scale": [0.2, 0.9]})],
 )
-def test_windows_are_distributed_as_torchvision_draws_them(trained, vision, height, width, options):
+def test_windows_are_distributed_as_torchvision_draws_them(trained, height, width, options):
     ours = np.array(windows_drawn(trained, height, width, 2000, **options))
     theirs = vision.RandomResizedCrop(SIZE, **options)
     torch.manual_seed(0)
@@ -85,13 +80,13 @@ def test_windows_are_distributed_as_torchvision_draws_them(trained, vision, heig
 
 
 @pytest.mark.parametrize(("height", "width"), [(6, 41), (41, 6)])
-def test_where_no_window_fits_the_largest_in_the_middle_is_taken(trained, vision, height, width):
+def test_where_no_window_fits_the_largest_in_the_middle_is_taken(trained, height, width):
     expected = vision.RandomResizedCrop.get_params(torch.empty(height, width), [0.9, 1], [3 / 4, 4 / 3])
     assert windows_drawn(trained, height, width, 4, scale=[0.9, 1]) == [list(expected)] * 4
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
-def test_an_image_and_its_target_are_cropped_and_resized_as_by_torchvision(trained, vision, random, dtype):
+def test_an_image_and_its_target_are_cropped_and_resized_as_by_torchvision(trained, random, dtype):
     images = random.integers(0, 256, (20, 3, 40, 52), "uint8")
     images = images if dtype == "uint8" else (images / 255).astype(dtype)
     targets = random.integers(0, 3, (20, 40, 52))
@@ -115,13 +110,13 @@ def test_an_image_and_its_target_are_cropped_and_resized_as_by_torchvision(train
 
 
 @pytest.mark.parametrize(("height", "width"), [(20, 29), (33, 20), (8, 11)])
-def test_outside_training_it_is_a_resize_of_the_shorter_side_and_a_centre_crop(trained, vision, random, height, width):
+def test_outside_training_it_is_a_resize_of_the_shorter_side_and_a_centre_crop(trained, random, height, width):
     images = random.random((2, 1, height, width), "float32")
     expected = vision.functional.center_crop(vision.functional.resize(torch.tensor(images), 8), 8)
     torch.testing.assert_close(seen(trained(images, crop(size=[8])), split="val"), expected)
 
 
-def test_masks_are_cropped_with_their_image(job, trained, vision, tmp_path):
+def test_masks_are_cropped_with_their_image(job, trained, tmp_path):
     Image.new("RGB", (16, 12)).save(tmp_path / "0.png")
     boxes = {1: [1, 2, 5, 8], 2: [8, 1, 7, 6]}
     coco = {
@@ -158,7 +153,7 @@ def factors_drawn(trained, name, count):
 
 
 @pytest.mark.parametrize("name", AMOUNTS)
-def test_each_colour_factor_is_uniform_over_torchvisions_range(trained, vision, name):
+def test_each_colour_factor_is_uniform_over_torchvisions_range(trained, name):
     least, most = getattr(vision.ColorJitter(**AMOUNTS), name)
     factors = factors_drawn(trained, name, 2000)
     assert (min(factors), max(factors)) == pytest.approx((least, most), abs=0.01)
@@ -166,7 +161,7 @@ def test_each_colour_factor_is_uniform_over_torchvisions_range(trained, vision, 
 
 
 @pytest.mark.parametrize("name", AMOUNTS)
-def test_each_colour_adjustment_equals_torchvisions(trained, vision, random, name):
+def test_each_colour_adjustment_equals_torchvisions(trained, random, name):
     factors = factors_drawn(trained, name, 30)
     adjust = getattr(vision.functional, f"adjust_{name}")
     colours = torch.tensor(random.integers(0, 256, (30, 3, 9, 7), "uint8"))
@@ -181,7 +176,7 @@ def test_each_colour_adjustment_equals_torchvisions(trained, vision, random, nam
         assert torch.equal(seen(done, split="val"), as_floats(images))
 
 
-def test_colour_adjustments_come_in_every_order_equally_often(trained, vision, random):
+def test_colour_adjustments_come_in_every_order_equally_often(trained, random):
     count = 240
     factors = {name: factors_drawn(trained, name, count) for name in AMOUNTS}
     image = torch.tensor(random.random((3, 8, 8), "float32"))

@@ -143,8 +143,7 @@ def test_json_keeps_its_numbers_escapes_and_layout(edited, export, source, name,
     assert (export(done) / name).read_bytes().decode() == layout(expected)
 
 
-def test_parquet_keeps_its_schema_and_stores_classes_by_number(edited, export, source, tmp_path, monkeypatch):
-    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+def test_parquet_keeps_its_schema_and_stores_classes_by_number(edited, export, source):
     classes = {"feature": {"_type": "ClassLabel", "names": ["ant", "bee", "cat"]}}
     original = pa.table(
         {

@@ -198,7 +198,7 @@ def test_a_pretrained_backbone_starts_from_its_weights_under_their_names(job, tm
     settings = detection(
         PATCHES | {"count": 9}, [], model=model, optimizer={"name": "sgd", "lr": 1e-6}, optimizations="all"
     )
-    done = job(**settings).train(env={"SLUICE_CACHE": str(tmp_path / "cache")})
+    done = job(**settings).train()
     trained, given = done.weights["backbone.layer4.0.conv1.weight"], network.layer4[0].conv1.weight.detach().numpy()
     np.testing.assert_allclose(trained, given, atol=1e-4)
     assert (trained != given).any()

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 import torch
+import torchvision
 from safetensors.torch import load_file
 from torch import nn
 from torch.nn import functional
@@ -13,7 +14,7 @@ from torch.nn import functional
 import sluice
 from helpers import files
 from helpers.eager import assert_losses_follow_pytorch
-from helpers.models import import_torchvision, smoothed
+from helpers.models import smoothed
 from helpers.program import run, table
 
 
@@ -49,7 +50,7 @@ class Odd(nn.Module):
 
 
 def vision(name):
-    return lambda: getattr(import_torchvision().models, name)(num_classes=12)
+    return lambda: getattr(torchvision.models, name)(num_classes=12)
 
 
 MODELS = {

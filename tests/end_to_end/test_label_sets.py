@@ -31,11 +31,6 @@ def tagged(job):
     return make
 
 
-@pytest.fixture(autouse=True)
-def scratch_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
-
-
 def targets_of(done, split="train"):
     rows = done.rows(split=split)
     return {int(sample): np.ravel(target).tolist() for sample, target in zip(rows["sample"], rows.target)}

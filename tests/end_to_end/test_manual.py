@@ -36,10 +36,9 @@ def slug(path):
 
 
 @pytest.fixture
-def page(request, tmp_path, monkeypatch, cache, random):
+def page(request, tmp_path, monkeypatch, random):
     """The page that the test is named for. The test fails if it leaves a block unused."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SLUICE_CACHE", str(cache))
     for name in ("cats/17", "cats/18", "cats/19", "cats/20", "dogs/1", "dogs/2", "dogs/3", "dogs/4"):
         files.save(files.photo(random, 16, 16), tmp_path / f"photos/{name}.jpg")
     for name in ("parcels.csv", "tickets.csv"):

@@ -70,7 +70,7 @@ def test_two_owners_of_a_seam_are_an_error_that_names_both(job):
 
 
 @pytest.mark.parametrize("name", BUNDLED)
-def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, random, name, monkeypatch):
+def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, random, name):
     images = random.integers(0, 256, (12, 8, 8), "uint8")
     (tmp_path / "images").write_bytes(idx_bytes(images))
     (tmp_path / "labels").write_bytes(idx_bytes(np.arange(12) % 2))
@@ -88,12 +88,10 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     if name == "pretrained":
         import timm
 
-        monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
         torch.manual_seed(0)
         tiny = timm.create_model("test_resnet", zero_init_last=False)  # zeros would sit on a ReLU's corner
         timm.models.save_for_hf(tiny, tmp_path / "tiny", safe_serialization=True)
     if name == "text":
-        monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
         texts.write_tokenizer(tmp_path / "tokenizer", "bert")
     (tmp_path / "listed.csv").write_text("file,label\nphotos/a/1.png,a\n")
     settings = {

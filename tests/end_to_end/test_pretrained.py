@@ -36,8 +36,7 @@ TEXTS = [
 
 
 @pytest.fixture(autouse=True)
-def use_cache(cache, monkeypatch):
-    monkeypatch.setenv("SLUICE_CACHE", str(cache))
+def without_python_path(monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)  # the plugin must find Sluice's package by itself
 
 

@@ -19,10 +19,9 @@ TRAINED = ["coco", "listed", "steered", "table", "text", "voc", "yolo"]
 
 
 @pytest.fixture
-def unpacked(tmp_path, monkeypatch):
+def unpacked(tmp_path, empty_cache):
     """Returns a run's folder, after putting the data's new place into its configs."""
     shutil.unpack_archive(ROOT / "tests/fixtures/release_1_1.tar.xz", tmp_path, filter="data")
-    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
 
     def folder_of(name):
         for path in (tmp_path / name / file for file in ("run.json", "out/config.json", "out/attempts.json")):

@@ -72,8 +72,7 @@ def was_killed(process, seconds):
 @pytest.mark.parametrize(
     ("workload", "wanted"), [(pictures, 100), (pictures_appended, 100), (text, 50), (photos_with_boxes, 50)]
 )
-def test_a_run_ends_the_same_however_it_is_killed(job, random, tmp_path, monkeypatch, workload, wanted):
-    monkeypatch.setenv("SLUICE_CACHE", str(tmp_path / "cache"))
+def test_a_run_ends_the_same_however_it_is_killed(job, random, tmp_path, workload, wanted):
     settings = workload(tmp_path) | SAVING
     run("check", job(**settings).config)  # which fills the cache
     started = time.monotonic()

@@ -25,16 +25,11 @@ FRAME = pd.DataFrame(
 
 @pytest.fixture(scope="module")
 def shelf(tmp_path_factory):
-    """The tokenizers and one cache for all tests, since preparing a tokenizer takes seconds."""
+    """The tokenizers for all tests, since preparing a tokenizer takes seconds."""
     folder = tmp_path_factory.mktemp("shelf")
     for kind in ("bert", "roberta"):
         write_tokenizer(folder / kind, kind)
     return folder
-
-
-@pytest.fixture(autouse=True)
-def shared_cache(shelf, monkeypatch):
-    monkeypatch.setenv("SLUICE_CACHE", str(shelf / "cache"))
 
 
 @pytest.fixture
@@ -103,9 +98,9 @@ def test_every_format_gives_the_same_run_and_needs_python_only_once(texts):
     assert "SLUICE_PYTHON" in texts(max_length=9).refusal(env=NO_PYTHON)
 
 
-def test_a_damaged_entry_of_the_cache_is_made_again(texts, shelf):
+def test_a_damaged_entry_of_the_cache_is_made_again(texts, empty_cache):
     first = texts(max_length=11).train()
-    newest = max((shelf / "cache/tokens").glob("*/contents"), key=lambda path: path.stat().st_mtime_ns)
+    newest = max((empty_cache / "tokens").glob("*/contents"), key=lambda path: path.stat().st_mtime_ns)
     newest.write_bytes(newest.read_bytes()[:-200] + bytes(200))
     again = texts(max_length=11).train()
     assert "is damaged" in again.log

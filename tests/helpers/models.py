@@ -88,13 +88,3 @@ def smoothed(module):
         else:
             smoothed(child)
     return module
-
-
-def import_torchvision():
-    """Its wheel's compiled operators do not load beside conda's PyTorch. Only detection needs them."""
-    for name in ("nms", "qnms"):
-        if not hasattr(torch.ops.torchvision, name):
-            torch.library.define(f"torchvision::{name}", "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor")
-    import torchvision
-
-    return torchvision
