@@ -18,15 +18,19 @@ SMALL = {
     "model": {"plugin": "mlp", "hidden": [8]},
     "data": {"train": {"plugin": "synthetic", "count": 50, "shape": [1, 8, 8]}, "batch_size": 8},
     "signals": ["loss"],
-    "plugin_path": plugin_folders("scripted", "witness", "worker_stage"),
 }
 
 
 @pytest.fixture
 def job(tmp_path):
-    """Makes a small job with some keys changed."""
+    """Makes a small job with some keys changed. It finds the commonest test plugins if it names them."""
     numbers = itertools.count()
-    return lambda **changes: Job(tmp_path / f"job{next(numbers)}", merged(SMALL, changes))
+
+    def make(**changes):
+        named = [name for name in ("scripted", "witness", "worker_stage") if f"'{name}'" in repr(changes)]
+        return Job(tmp_path / f"job{next(numbers)}", merged(SMALL | {"plugin_path": plugin_folders(*named)}, changes))
+
+    return make
 
 
 @pytest.fixture(scope="session", autouse=True)

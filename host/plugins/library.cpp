@@ -15,6 +15,8 @@ namespace {
 
 constexpr const char* entry_symbol = "sluice_plugin_entry";
 
+bool any_is_a_users = false;
+
 /// The dynamic loader crashes on a library that is cut short.
 void require_whole_library(const fs::path& file) {
   Elf64_Ehdr header{};
@@ -98,13 +100,23 @@ const Option* Plugin::find_option(std::string_view option) const {
   return found != declared_options.end() ? &*found : nullptr;
 }
 
+fs::path install_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
+
+const fs::path& bundled_folder() {
+  static const fs::path folder = fs::weakly_canonical(install_prefix() / SLUICE_PLUGIN_DIR);
+  return folder;
+}
+
 const Plugin& load_plugin(const fs::path& file) {
   static std::map<fs::path, Plugin> loaded;
   // Absolute, or the loader would search for a bare name in other folders.
   const fs::path absolute = fs::weakly_canonical(fs::absolute(file));
+  any_is_a_users |= absolute.parent_path() != bundled_folder();
   if (!loaded.contains(absolute)) loaded[absolute] = within(file.string(), [&] { return describe(absolute); });
   return loaded[absolute];
 }
+
+bool has_loaded_a_users_plugin() { return any_is_a_users; }
 
 const std::vector<std::string>& kind_names() {
   static const std::vector<std::string> names{"model", "dataset", "transform", "signal", "logger", "optimization"};

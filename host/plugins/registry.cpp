@@ -7,11 +7,8 @@
 
 namespace sluice {
 
-fs::path install_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
-
-Registry::Registry(std::vector<fs::path> folders)
-    : bundled_(fs::weakly_canonical(install_prefix() / SLUICE_PLUGIN_DIR)) {
-  for (const fs::path& file : files_in(bundled_, ".so")) files_[file.stem()] = file;
+Registry::Registry(std::vector<fs::path> folders) {
+  for (const fs::path& file : files_in(bundled_folder(), ".so")) files_[file.stem()] = file;
   const char* variable = std::getenv("SLUICE_PLUGIN_PATH");
   for (const auto part : std::views::split(std::string_view(variable != nullptr ? variable : ""), ':')) {
     const fs::path folder(std::string(part.begin(), part.end()));
@@ -21,7 +18,7 @@ Registry::Registry(std::vector<fs::path> folders)
     if (!fs::is_directory(given))
       throw BadInput(given, ": is not a folder; name the folder that holds the plugin's .so file");
     const fs::path folder = fs::canonical(given);
-    if (folder == bundled_ || std::ranges::count(folders_, folder) > 0) continue;
+    if (folder == bundled_folder() || std::ranges::count(folders_, folder) > 0) continue;
     folders_.push_back(folder);
     for (const fs::path& file : files_in(folder, ".so")) {
       const Plugin& plugin = load_plugin(file);
@@ -60,6 +57,8 @@ std::vector<const Plugin*> Registry::all(int32_t kind) const {
   return plugins;
 }
 
-bool Registry::is_bundled(const Plugin& plugin) const { return files_.at(plugin.name).parent_path() == bundled_; }
+bool Registry::is_bundled(const Plugin& plugin) const {
+  return files_.at(plugin.name).parent_path() == bundled_folder();
+}
 
 }  // namespace sluice

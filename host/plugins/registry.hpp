@@ -7,9 +7,6 @@
 
 namespace sluice {
 
-/// The folder that holds bin/ and lib/, in a build or an installation.
-fs::path install_prefix();
-
 class Registry {
  public:
   /// Also searches SLUICE_PLUGIN_PATH. Every library in the user's folders is loaded now, so that a bad one is
@@ -27,7 +24,6 @@ class Registry {
   const std::vector<fs::path>& folders() const { return folders_; }
 
  private:
-  fs::path bundled_;
   std::vector<fs::path> folders_;
   std::map<std::string, fs::path> files_;
   std::map<std::string, const Plugin*> added_;

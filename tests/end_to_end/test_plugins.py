@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from helpers.fashion import idx_bytes
 from helpers.program import BUILD, ROOT, plugin_folders, run
 
 KINDS = ["model", "dataset", "transform", "signal", "logger", "optimization", "optimizer"]
+# The other kinds for "torch" are those for "cpp" with one more include, so one of them stands for all.
+TEMPLATES = [*product(["c", "cpp"], KINDS), *product(["torch"], ["model", "signal", "dataset"])]
 BUNDLED = sorted(path.name for path in (ROOT / "plugins").glob("*s/*") if path.parent.name != "libraries")
 # ./dev cuda points this at the first build, so that the very same binaries run under another LibTorch.
 PORTABLE = Path(os.environ.get("SLUICE_PORTABLE_BUILD", BUILD))
@@ -60,6 +63,10 @@ def test_a_file_that_cannot_be_a_plugin_is_refused_at_load(job, tmp_path):
 def test_a_signal_that_fails_stops_the_run_and_is_named(job):
     failing = job(plugin_path=plugin_folders("broken"), signals=["broken"]).train(status=1, env={"FAULT": "fail"})
     assert 'at step 0: signal "broken": nothing works' in failing.log
+
+
+def test_a_plugins_destructor_function_runs_at_exit(job):
+    assert job(plugin_path=plugin_folders("broken")).train(env={"FAULT": "farewell"}).log.endswith("farewell\n")
 
 
 def test_two_owners_of_a_seam_are_an_error_that_names_both(job):
@@ -185,8 +192,7 @@ def test_no_binary_looks_for_libraries_in_the_working_folder(installed):
 
 
 @pytest.mark.uninstrumented
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("language", ["c", "cpp", "torch"])
+@pytest.mark.parametrize(("language", "kind"), TEMPLATES)
 def test_every_template_builds_passes_its_test_and_trains(installed, tmp_path, language, kind):
     prefix = BUILD if language == "c" else installed
     program, project = prefix / "bin/sluice", tmp_path / "mine"

@@ -1,6 +1,7 @@
 /* A signal with one fault, which the variable FAULT chooses. */
 #include <signal.h>
 #include <sluice/sluice.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,10 @@ static const sluice_host* host;
 static int has(const char* fault) {
   const char* chosen = getenv("FAULT");
   return chosen && strcmp(chosen, fault) == 0;
+}
+
+__attribute__((destructor)) static void say_farewell(void) {
+  if (has("farewell")) (void)fputs("farewell\n", stderr);
 }
 
 #ifdef UNRESOLVED
