@@ -146,10 +146,11 @@ void predict(const PredictRequest& request) {
     if (reason != has_no_label) warn("skipped ", sample, ": ", reason);
   }
   if (!boxes.finish() && !printer.has_printed()) {
-    throw BadInput(table == "instances"
-                       ? text("no instance was scored: the data lists none, or the run's signals lack \"",
-                              labelling.task().has_boxes() ? "boxes" : "instances", '"')
-                       : "no sample could be read; check the data's path");
+    throw BadInput(
+        table == "instances"
+            ? text("no instance was scored: the data lists none, or the run's signals lack \"",
+                   labelling.task().has_boxes() ? "boxes" : "instances", '"')
+            : "no sample could be read; check the data's path, and give any other with --set, as in images=FOLDER");
   }
   printer.warn_of_unanswered();
   if (!result.not_finite.empty())

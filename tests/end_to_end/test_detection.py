@@ -9,7 +9,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from helpers.boxes import CLASSES, COLOURS, Photo, as_coco, detection, make_photos, save_pictures, write_coco
+from helpers.boxes import CLASSES, COLOURS, WRITERS, Photo, as_coco, detection, make_photos, save_pictures, write_coco
 from helpers.program import ROOT, Job, plugin_folders, run, table
 
 PATCHES = {"plugin": "synthetic", "task": "detection", "shape": [3, 64, 64], "classes": 3, "count": 24}
@@ -50,6 +50,16 @@ def test_boxes_follow_the_pixels_and_predictions_come_back_to_the_photo(job, tmp
     assert is_whole.sum() > 5
     np.testing.assert_allclose(found[is_whole], labels[is_whole], atol=1.3)
     assert np.stack(done.rows().unmatched).max() == 0
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_single_photo_is_predicted_on(job, tmp_path, kind):
+    photos = one_patch_each(8)
+    letterbox = [{"plugin": "letterbox", "size": [256, 256]}]
+    done = job(**detection(WRITERS[kind](photos, tmp_path / "data"), letterbox, **KNOWING)).train()
+    save_pictures(photos, tmp_path / "new")
+    among_all = table("predict", done.out, tmp_path / "new")[1:2].reset_index(drop=True)
+    pd.testing.assert_frame_equal(table("predict", done.out, tmp_path / "new" / photos[1].name), among_all)
 
 
 def test_predictions_on_a_mere_folder_are_in_each_photos_own_pixels(job, tmp_path):

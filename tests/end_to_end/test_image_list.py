@@ -95,14 +95,14 @@ def test_a_changed_label_or_image_is_noticed(listed):
     assert "has changed" in done.train("--resume", "--set", "epochs=3", status=2).log
 
 
-def test_predict_takes_a_table_or_a_folder(listed, tmp_path):
+def test_predict_takes_a_table_a_folder_or_a_photo(listed, tmp_path):
     done = listed().train()
     known = table("predict", done.out, index_col="sample").probability
     new = tmp_path / "new.csv"
     new.write_text("file\n03.png\n")
     assert "as in training" in run("predict", done.out, new).stderr
     paint(tmp_path / "other/03.png", 200)
-    for data in ([new, "--set", f"images={tmp_path / 'other'}"], [tmp_path / "other"]):
+    for data in ([new, "--set", f"images={tmp_path / 'other'}"], [tmp_path / "other"], [tmp_path / "other/03.png"]):
         predicted = table("predict", done.out, *data)
         assert predicted["sample"].tolist() == ["03.png"]
         assert predicted.probability[0] == pytest.approx(known["20.png"], abs=1e-6)

@@ -93,6 +93,8 @@ def test_classes_match_by_name_and_an_unknown_one_is_reported(job, photos):
     unlabelled = table("predict", done.out, val / "b")
     assert unlabelled.columns.tolist() == ["sample", "prediction", "probability"]
     assert unlabelled.prediction.tolist() == table("predict", done.out).prediction.tolist()[:3]
+    first = unlabelled[:1]
+    assert table("predict", done.out, val / "b" / first["sample"][0]).iloc[:, :2].equals(first.iloc[:, :2])
     assert len(table("predict", done.out, photos("new", ["monday"]), "--set", "labelled=false")) == 3
     assert (
         'd/0.png has the label "d"'

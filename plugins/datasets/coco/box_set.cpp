@@ -1,5 +1,7 @@
 #include "box_set.hpp"
 
+#include "images/extensions.hpp"
+
 #include "classes.hpp"
 
 namespace coco {
@@ -7,7 +9,7 @@ namespace coco {
 using namespace sluice;
 
 BoxSet::BoxSet(const Context& context) : PhotoSet(context, Unit::pixels), files_(context) {
-  if (std::filesystem::is_directory(files_.path())) {
+  if (std::filesystem::is_directory(files_.path()) || images::is_photo_file(files_.path())) {
     adopt_without_labels(files_.path());
     return;
   }

@@ -1,4 +1,5 @@
 #include "folder_copy.hpp"
+#include "images/extensions.hpp"
 #include "images/reader.hpp"
 #include "labels/sample_classes.hpp"
 #include "listing.hpp"
@@ -14,6 +15,14 @@ class ImageFolder : public Dataset {
 
   explicit ImageFolder(const Context& context) : reader_(context) {
     const std::filesystem::path root = context.string("path");
+    if (context.run().predicting != 0 && images::is_photo_file(root)) {
+      task = SLUICE_UNLABELLED;
+      prefix_ = root.parent_path() / "";
+      ids = {root.filename()};
+      count = 1;
+      return;
+    }
+    if (!std::filesystem::exists(root)) throw BadInput(root, ": does not exist; check the path");
     if (!std::filesystem::is_directory(root))
       throw BadInput(root, ": is not a folder; name the one that has a subfolder for each class");
     prefix_ = root / "";

@@ -18,18 +18,20 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, absent);
 }
 
-/// Prediction also takes a folder, as a table of its images.
+/// Prediction also takes a folder or one photo, as a table of images.
 tables::Source source_of(const Context& context) {
   tables::Source source = tables::source_of(context, context.string("file"));
-  if (!is_folder(source.path)) return source;
+  const bool is_one_photo = context.run().predicting != 0 && images::is_photo_file(source.path);
+  if (!is_folder(source.path) && !is_one_photo) return source;
   if (context.run().predicting == 0) {
     throw BadInput(source.path, R"(: is a folder; name the table as "path" and the folder as "images", )",
                    R"(or use "image_folder" if there is a subfolder for each class)");
   }
   auto records = std::make_shared<tables::Records>();
   records->header = {context.string("file")};
-  for (const std::filesystem::path& photo : images::photos_in(source.path))
-    records->add(std::vector{photo.lexically_relative(source.path).string()}, records->rows() + 1);
+  const images::LoosePhotos loose(source.path);
+  source.path = loose.folder;
+  for (const std::string& name : loose.names) records->add(std::vector{name}, records->rows() + 1);
   if (records->rows() == 0) throw BadInput(source.path, ": has no images; name a folder of images, or a table");
   source.records = std::move(records);
   return source;

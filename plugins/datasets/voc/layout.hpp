@@ -1,7 +1,7 @@
 // Where the XML files, the photos and the lists of a Pascal VOC folder are.
 #pragma once
 
-#include "folders/entries.hpp"
+#include "images/extensions.hpp"
 
 namespace voc {
 
@@ -10,6 +10,7 @@ namespace fs = std::filesystem;
 struct Layout {
   /// Each is the root itself where that has no folder of a usual name.
   explicit Layout(fs::path folder) : root(std::move(folder)), annotations(root), photos(root) {
+    if (images::is_photo_file(root)) return;
     if (!fs::is_directory(root))
       throw sluice::BadInput(root, ": is not a folder; name the one with Annotations and JPEGImages");
     for (const fs::path& below : sluice::subfolders_of(root)) {

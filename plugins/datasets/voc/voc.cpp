@@ -30,7 +30,7 @@ class Voc : public boxes::PhotoSet {
         layout_(context.string("path")),
         encoding_(context.has("encoding") ? context.string("encoding") : ""),
         with_difficult_(context.flag("difficult")) {
-    if (layout_.files().empty()) {
+    if (images::is_photo_file(layout_.root) || layout_.files().empty()) {
       if (context.run().predicting == 0)
         throw BadInput(layout_.annotations, ": has no XML files; name the folder with Annotations and JPEGImages");
       adopt_without_labels(layout_.root);

@@ -1,6 +1,7 @@
 #include "copying/edited_text.hpp"
 #include "description.hpp"
 #include "folders/entries.hpp"
+#include "images/extensions.hpp"
 #include "label_file.hpp"
 #include "proposal.hpp"
 
@@ -20,7 +21,7 @@ class Yolo : public boxes::PhotoSet {
   explicit Yolo(const Context& context) : PhotoSet(context, Unit::fractions), split_(context.string("split")) {
     const fs::path path = context.string("path");
     file_ = fs::is_directory(path) ? yolo::description_at(path) : path;
-    if (file_.empty()) {
+    if (file_.empty() || images::is_photo_file(path)) {
       adopt_without_labels(path);
       return;
     }

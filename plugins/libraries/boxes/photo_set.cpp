@@ -88,12 +88,13 @@ void PhotoSet::adopt(std::vector<Photo> photos, const std::string& source) {
   if (!is_predicting_) warn(source, ": none of its ", count, " photos has a box; check where their labels are");
 }
 
-void PhotoSet::adopt_without_labels(const fs::path& folder) {
-  if (!is_predicting_) throw BadInput(folder, ": is a folder without labels that this plugin reads; name their file");
+void PhotoSet::adopt_without_labels(const fs::path& path) {
+  if (!is_predicting_) throw BadInput(path, ": has no labels that this plugin reads; name their file");
+  const images::LoosePhotos loose(path);
   std::vector<Photo> photos;
-  for (const fs::path& file : images::photos_in(folder))
-    photos.push_back({.id = file.lexically_relative(folder), .file = file});
-  adopt(std::move(photos), folder);
+  photos.reserve(loose.names.size());
+  for (const std::string& name : loose.names) photos.push_back({.id = name, .file = loose.folder / name});
+  adopt(std::move(photos), path);
 }
 
 void PhotoSet::list_instances() {

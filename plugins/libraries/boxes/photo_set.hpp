@@ -52,7 +52,7 @@ class PhotoSet : public sluice::Dataset {
   /// Lists them, and reports their odd boxes. `source` names the dataset in messages.
   void adopt(std::vector<Photo> photos, const std::string& source);
   /// For predictions on a folder of photos.
-  void adopt_without_labels(const fs::path& folder);
+  void adopt_without_labels(const fs::path& path);
 
   const std::vector<Photo>& photos() const { return photos_; }
   /// The id of a box as a Cleaning has it.

@@ -27,4 +27,20 @@ inline std::vector<std::filesystem::path> photos_in(const std::filesystem::path&
   return sluice::files_below(folder, has_photo_extension);
 }
 
+inline bool is_photo_file(const std::filesystem::path& path) {
+  std::error_code absent;
+  return has_photo_extension(path) && is_regular_file(path, absent);
+}
+
+/// Photos without labels: those in a folder and below it, or a single one.
+struct LoosePhotos {
+  explicit LoosePhotos(const std::filesystem::path& path) : folder(is_photo_file(path) ? path.parent_path() : path) {
+    for (const std::filesystem::path& file : is_photo_file(path) ? std::vector{path} : photos_in(path))
+      names.push_back(file.lexically_relative(folder));
+  }
+
+  std::filesystem::path folder;
+  std::vector<std::string> names;  ///< relative to it
+};
+
 }  // namespace images
