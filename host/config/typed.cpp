@@ -83,8 +83,12 @@ OptimizerSettings optimizer_settings(const Json& optimizer, const Json& clip_nor
 }
 
 LossSettings loss_settings(const Json& loss, const Origin& origin) {
-  LossSettings settings{
-      .label_smoothing = loss["label_smoothing"], .standardize = loss["standardize"], .place = origin.place("loss")};
+  LossSettings settings{.label_smoothing = loss["label_smoothing"],
+                        .standardize = loss["standardize"],
+                        .huber = unless_null<double>(loss["huber"]),
+                        .place = origin.place("loss")};
+  if (settings.huber && !settings.standardize)
+    throw BadInput(origin.place("loss.huber"), ": counts in deviations of the labels; set loss.standardize too");
   const Json& weights = loss["class_weights"];
   if (weights.is_string()) settings.class_weights = LossSettings::Balanced();
   if (weights.is_array()) settings.class_weights = weights.get<std::vector<double>>();

@@ -96,6 +96,17 @@ def test_a_standardized_label_matches_pytorch_and_is_shown_in_its_own_units(twin
         assert json.loads(file.metadata()["label_mean"]) == pytest.approx([mean])
 
 
+def test_huber_matches_pytorch_and_shapes_only_the_update(twins, random):
+    prices = random.normal(250, 40, (30, 1)).astype("float32")
+    loss = {"standardize": True, "huber": 0.5}
+    done, *rest = twins(prices, 1, loss=loss, signals=["loss", "regression"], optimizations="all")
+    follow(
+        done.train(), *rest, lambda out, y: functional.huber_loss(out, (y - prices.mean()) / prices.std(), delta=0.5)
+    )
+    rows = done.rows()
+    np.testing.assert_allclose(rows.loss, (rows.label - rows.prediction) ** 2, rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     "changes",
     [
@@ -116,6 +127,7 @@ def test_resume_is_exact_with_each_setting(twins, job, changes):
     ("changes", "says"),
     [
         ({"loss": {"standardize": True}}, "loss.standardize: does not apply to classification"),
+        ({"loss": {"huber": 1}}, "loss.huber: counts in deviations of the labels; set loss.standardize too"),
         ({"loss": {"class_weights": [1, 2]}}, "give one for each of the 4 classes"),
         ({"loss": {"class_weights": {"cat": 2}}}, 'unknown class "cat"'),
         ({"loss": {"class_weights": "even"}}, 'expected "balanced"'),

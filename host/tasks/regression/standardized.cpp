@@ -9,7 +9,7 @@ namespace {
 
 class Standardized : public Objective {
  public:
-  Standardized(const Labelling& labelling, Device device) {
+  Standardized(const Labelling& labelling, std::optional<double> huber, Device device) : huber_(huber) {
     const std::vector<double>& sums = labelling.sums;
     const int64_t width = element_count(labelling.target.shape);
     std::vector<float> means;
@@ -29,13 +29,18 @@ class Standardized : public Objective {
   Tensor targets_for_model(const Tensor& targets) const override { return (targets - mean_) / deviation_; }
 
   ToMinimize finish(Outputs& outputs, const Tensor& targets) const override {
-    const ToMinimize standardized{outputs["loss"], {}};
+    ToMinimize standardized{outputs["loss"], {}};
     const Tensor answers = outputs["prediction"];
     if (!answers) throw BadInput("loss.standardize needs a model with an output named \"prediction\"; remove it");
-    const GradMode no_gradients(false);
     Shape shape = mean_.shape();
     shape.insert(shape.begin(), answers.size(0));
-    const Tensor prediction = (reshape(to(answers, SLUICE_FLOAT32), shape) * deviation_) + mean_;
+    const Tensor shaped = reshape(to(answers, SLUICE_FLOAT32), shape);
+    if (huber_ && targets) {
+      standardized.losses =
+          mean(flatten(call<"aten::huber_loss">(shaped, targets_for_model(targets), unreduced, *huber_), 1), 1);
+    }
+    const GradMode no_gradients(false);
+    const Tensor prediction = (shaped * deviation_) + mean_;
     outputs.replace("prediction", prediction);
     if (targets) outputs.replace("loss", squared_error(prediction, targets));
     return standardized;
@@ -44,6 +49,7 @@ class Standardized : public Objective {
   std::map<std::string, std::string> notes_on_weights() const override { return notes_; }
 
  private:
+  std::optional<double> huber_;
   Tensor mean_;
   Tensor deviation_;
   std::map<std::string, std::string> notes_;
@@ -65,7 +71,7 @@ std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice)
   if (!std::ranges::all_of(choice.labelling.sums, [](double total) { return std::isfinite(total); }))
     throw BadInput(choice.settings.place,
                    ".standardize: some labels are not finite; name them in the dataset's ignore_label");
-  return std::make_unique<Standardized>(choice.labelling, choice.device);
+  return std::make_unique<Standardized>(choice.labelling, choice.settings.huber, choice.device);
 }
 
 }  // namespace sluice

@@ -1,6 +1,7 @@
 #include "tasks/regression/suspects.hpp"
 
 #include <map>
+#include <unordered_map>
 
 #include "tasks/loss_ranking.hpp"
 #include "tasks/quantile.hpp"
@@ -30,12 +31,10 @@ void scan_values(const Evidence& evidence, const auto& visit) {
   });
 }
 
-/// By position in the dataset: the last up to that epoch, or else the first after it.
-std::vector<Values> read_values(const Evidence& evidence, int64_t last_epoch = INT64_MAX) {
+/// By position in the dataset.
+std::vector<Values> latest_values(const Evidence& evidence) {
   std::vector<Values> found(evidence.count);
-  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
-    if (epoch <= last_epoch || std::isnan(found.at(index).label)) found.at(index) = values;
-  });
+  scan_values(evidence, [&](int64_t index, int64_t /*epoch*/, Values values) { found.at(index) = values; });
   return found;
 }
 
@@ -55,30 +54,26 @@ class TypicalError {
   double count_ = 0;
 };
 
-/// A model that learns wrong labels by heart ends by predicting them. This is the last epoch in which the flagged ones
-/// still stood clear of the usual error.
-int64_t last_epoch_before_memorizing(const Evidence& evidence, const Ranking& ranking) {
-  constexpr double clearance = 2;
+/// A model that learns a wrong label by heart ends by predicting it. So each flagged sample gets its values from the
+/// last epoch in which it still stood fully clear of the usual error.
+void go_back_before_memorizing(const Evidence& evidence, const Ranking& ranking, std::vector<Values>& chosen) {
+  constexpr double clearance = 3;
   constexpr double least_part_of_peak = 0.95;
-  std::vector<bool> is_flagged(evidence.count);
-  for (const Suspect& suspect : ranking.suspects) is_flagged[suspect.index] = suspect.flagged;
-  struct Errors {
-    TypicalError flagged;
-    TypicalError others;
-  };
-  std::map<int64_t, Errors> by_epoch;
-  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
-    (is_flagged.at(index) ? by_epoch[epoch].flagged : by_epoch[epoch].others).add(values);
-  });
-  by_epoch.erase(0);  // it also holds what the model said before it knew anything
-  int64_t last = INT64_MAX;
-  double peak = 0;
-  for (const auto& [epoch, errors] : by_epoch) {
-    const double gap = errors.flagged.get() - (clearance * errors.others.get());
-    peak = std::max(peak, gap);
-    if (gap > least_part_of_peak * peak) last = epoch;
+  std::unordered_map<int64_t, double> peaks;  // of the flagged ones
+  for (const Suspect& suspect : ranking.suspects) {
+    if (suspect.flagged) peaks[suspect.index] = 0;
   }
-  return last;
+  std::map<int64_t, TypicalError> usual;
+  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
+    if (!peaks.contains(index)) usual[epoch].add(values);
+  });
+  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
+    const auto peak = peaks.find(index);
+    if (peak == peaks.end() || epoch == 0) return;  // which also holds what the model said before it knew anything
+    const double gap = std::abs(values.label - values.prediction) - (clearance * usual[epoch].get());
+    peak->second = std::max(peak->second, gap);
+    if (gap > least_part_of_peak * peak->second) chosen.at(index) = values;
+  });
 }
 
 /// As after one label so extreme that the model attends to nothing else.
@@ -130,7 +125,7 @@ void allow_for_spread(Ranking& ranking, const std::vector<Values>& latest) {
 
 Ranking rank_values(const Evidence& evidence, const RankingRequest& request) {
   Ranking ranking = rank_by_loss(evidence, request);
-  std::vector<Values> values = read_values(evidence);
+  std::vector<Values> values = latest_values(evidence);
   if (element_count(evidence.labelling.target.shape) == 1) {
     allow_for_spread(ranking, values);
     if (is_worse_than_a_constant(values)) {
@@ -140,7 +135,7 @@ Ranking rank_values(const Evidence& evidence, const RankingRequest& request) {
       for (Suspect& suspect : ranking.suspects) suspect.flagged = false;
     }
   }
-  if (evidence.is_trained_on()) values = read_values(evidence, last_epoch_before_memorizing(evidence, ranking));
+  if (evidence.is_trained_on()) go_back_before_memorizing(evidence, ranking, values);
   if (std::ranges::none_of(values, [](Values each) { return std::abs(each.label - std::round(each.label)) > 0; })) {
     for (Values& each : values) each.prediction = std::round(each.prediction) + 0.0F;  // never -0
   }

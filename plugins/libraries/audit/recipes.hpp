@@ -24,7 +24,7 @@ inline std::string answer(const Proposal& proposal, const Recipe& recipe, const 
               {"data", data},
               {"optimizer", {{"name", "adamw"}, {"lr", recipe.rate}}},
               {"schedule", "linear"}};
-  if (proposal.is_regression) config["loss"] = {{"standardize", true}};
+  if (proposal.is_regression) config["loss"] = {{"standardize", true}, {"huber", 1.5}};
   const char* of_task = proposal.is_regression ? "regression" : "classification";
   config["signals"] = {"loss", proposal.fit == Fit::boxes ? "boxes" : of_task, "embedding"};
   config["optimizations"] = "all";
