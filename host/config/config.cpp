@@ -15,7 +15,15 @@ bool are_stored_configs_trusted = false;
 /// recording's need have a model.
 enum class Use : uint8_t { training, as_it_is };
 
-Json read_config(const fs::path& file) { return parse_json(read_text_file(file, max_config_bytes), file); }
+Json read_config(const fs::path& file) {
+  try {
+    return parse_json(read_text_file(file, max_config_bytes), file);
+  } catch (const BadInput&) {
+    const std::set<std::string> of_tables{".csv", ".tsv", ".jsonl", ".parquet"};
+    if (!of_tables.contains(lower_case(file.extension().string()))) throw;
+    throw BadInput(file, ": is a table, not a config; `sluice audit` takes it, and writes a config to start from");
+  }
+}
 
 /// Null if the key is absent.
 Json lookup(const Json& given, const std::string& path) {
@@ -90,6 +98,8 @@ class Resolver {
       return key.is_list ? Json::array() : Json();
     }
     if (key.path == "data.val") {
+      if (given.is_number() && given >= 1)
+        refuse(key.path, text(shown(given), " is too large; use a fraction, such as 0.2"));
       if (given.is_number()) given = Json{{"fraction", given}};
       if (given.contains("fraction") && !given.contains("plugin"))
         return resolve_options(given, fraction_options(), key.path, origin_);
@@ -114,6 +124,10 @@ class Resolver {
       refuse(path,
              text("expected a plugin's name, or an object with its name under the key \"plugin\", not ", shown(entry)));
     }
+    if (key.kind == SLUICE_KIND_DATASET && entry.is_string() &&
+        entry.get<std::string>().find_first_of("./") != std::string::npos)
+      refuse(path, text(shown(entry), R"( is no plugin's name; for a file, write {"plugin": NAME, "path": )",
+                        shown(entry), '}'));
     const Plugin* plugin = within(origin_.place(path), [&] { return &registry_.find(given["plugin"], key.kind); });
     Json resolved{{"plugin", plugin->name}};
     resolved.update(resolve_options(given, options_of(*plugin), path, origin_, {"plugin"}, all_keys_));

@@ -23,6 +23,8 @@ Json request_for(const UnknownData& data, const ConfigSource& source, const Regi
     const bool matters = change.argument.starts_with("data.train.") || change.argument.starts_with("device=");
     if (change.kind == Override::Kind::set && matters) apply_set(set, change.argument, unused);
   }
+  if (Json::parse(data.val.string(), nullptr, false).is_number_float() && !fs::exists(data.val))
+    throw BadInput("--val names data; to hold out a part, use --set data.val=", data.val);
   const bool is_plugin = registry.has(data.model) && !fs::is_directory(data.model);
   const Json device = set.value("device", Json());
   Json request{{"path", existing(data.path)},

@@ -109,8 +109,10 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   Curation& curation = curations[split];
   Edit exact = edit_at(catalog_, split, sample, std::nullopt, lower_case(edit.action), "");
   if (task.has_boxes()) actions.insert(actions.end(), {"move", "add", "dismiss"});
-  if (std::ranges::count(actions, exact.action) == 0)
+  if (std::ranges::count(actions, exact.action) == 0) {
+    if (exact.action != "accept") actions.emplace_back("accept");  // which the reader of a file has resolved
     throw BadInput("unknown action \"", edit.action, "\"; ", suggestion(edit.action, actions));
+  }
 
   if (task.has_boxes() && (exact.action == "relabel" || is_box_edit(exact))) {
     std::optional<int64_t> instance;

@@ -47,6 +47,7 @@ std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, 
     };
     Edit typed{.sample = cell(0), .action = cell(1), .value = cell(2), .instance = cell(3), .split = cell(4)};
     if (typed.action.empty() && typed.value.empty()) continue;  // a suspect that was left alone
+    if (typed.action.empty()) throw BadInput(reader.place(), ": has a value but no action; write one, such as relabel");
     if (columns[7] >= 0) within(reader.place(), [&] { resolve_verdict_on_box(typed, cell(6), cell(5), cell(7)); });
     if (lower_case(typed.action) == "accept") {
       if (catalog.labels.task().has_boxes())

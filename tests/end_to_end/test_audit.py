@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.datasets import load_diabetes
 
 from helpers import files
 from helpers.program import run, table
@@ -128,6 +129,22 @@ def test_a_suggested_amount_is_not_the_label_learnt_by_heart(random, tmp_path):
     assert ranked.flagged.all()
     assert (ranked.suggested - fair[:20]).abs().median() < 50
     assert (ranked.suggested % 1 == 0).all()
+
+
+def test_a_typo_in_one_amount_does_not_bend_what_is_expected_of_the_others(tmp_path):
+    rows = load_diabetes(as_frame=True).frame[:300].copy()
+    usual = rows.target.max()
+    rows.loc[7, "target"] = 2500
+    audited(rows, tmp_path)
+    ranked = table("suspects", tmp_path / "run")
+    assert ranked["sample"][0] == 7 and ranked.suggested[1:].max() < 1.1 * usual
+
+
+def test_a_table_for_a_config_and_a_fraction_for_data_point_to_the_right_way(parcels, tmp_path):
+    parcels.to_csv(tmp_path / "t.csv")
+    assert "`sluice audit` takes it" in run("check", tmp_path / "t.csv", status=2).stderr
+    refused = run("audit", tmp_path / "t.csv", "--val", 0.2, "--out", tmp_path / "run", status=2)
+    assert "use --set data.val=0.2" in refused.stderr
 
 
 def test_an_extreme_amount_that_ruins_the_model_is_named_as_the_cause(parcels, tmp_path):

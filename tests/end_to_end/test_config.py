@@ -17,6 +17,8 @@ from helpers.program import ROOT, run
         ({"epochs": "3"}, 'epochs: expected a whole number, not "3"; remove the quotes'),
         ({"epochs": 0}, "epochs: 0 is too small; use 1 or more"),
         ({"signals": ["los"]}, 'signals.0: unknown signal plugin "los"; did you mean "loss"?'),
+        ({"data": {"val": 20}}, "data.val: 20 is too large; use a fraction"),
+        ({"data": {"val": "val.csv"}}, 'data.val: "val.csv" is no plugin\'s name; for a file, write'),
         ({"model": "idx"}, 'model: "idx" is of the kind dataset'),
         ({"optimizer": {"name": "adam", "momentum": 0.9}}, 'optimizer.momentum: does not apply to "adam"'),
         ({"keep_best": True}, "monitor: needs validation data"),

@@ -120,6 +120,8 @@ def test_a_file_with_one_bad_line_is_refused_whole(job):
         "50,discard,": 'unknown sample "50"',
         "2,relabel,cat": 'unknown class "cat"',
         "2,delete,": 'unknown action "delete"',
+        "2,acept,": 'unknown action "acept"; did you mean "accept"?',
+        "2,,1": "has a value but no action",
         "2,weight,-1": "the weight -1 is negative",
     }.items():
         assert f"edits.csv, line 3: {says}" in curate(done, f"sample,action,value\n1,discard,\n{line}\n", status=2)
