@@ -14,6 +14,8 @@ from helpers.processes import children_of
 from helpers.program import PROGRAM, run, table
 from helpers.served import Server
 
+pytestmark = pytest.mark.threads
+
 CLASSES = ["=1+1", "<img src=x onerror=alert(1)>", "plain"]
 
 
@@ -186,7 +188,7 @@ def test_an_edit_in_the_page_changes_what_a_live_run_trains_on(points, visit, wa
             page.fill("#lr", "0.001")
             page.click("#set-lr")
             page.click("#pause")
-            effect = page.wait_for_selector(".effect:has-text('discarded, from step')").inner_text()
+            effect = page.locator(".effect:has-text('discarded, from step')").first.inner_text()
             step = int(effect.split()[-1].replace(",", ""))
             server.overview_when(lambda overview: overview["state"]["steps"] > step + 60)
             page.click("#stop")
