@@ -32,8 +32,9 @@ check_sanitize() {
   [[ ${1:-unit} =~ ^(unit|address|thread)$ ]] || fail "sanitize takes unit, address, thread or nothing, not $1"
   prepare
   # LibTorch keeps much for the life of the process. Leaked handles are counted by `sluice validate` instead.
-  export ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1
-  export UBSAN_OPTIONS=print_stacktrace=1
+  # A finding gets a status of its own, since some tests expect 1.
+  export ASAN_OPTIONS=detect_leaks=0:alloc_dealloc_mismatch=0:allocator_may_return_null=1:exitcode=66
+  export UBSAN_OPTIONS=print_stacktrace=1:exitcode=66
   local wanted="product unit_tests test_plugins"
   if [ "${1:-}" = unit ]; then
     targets="product unit_tests simulated_device frozen_plugins layouts" build_address
@@ -51,7 +52,7 @@ check_sanitize() {
       "-DCMAKE_CXX_FLAGS_RELEASE=-O0"
     OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 \
       run_unit_tests build-thread -R '^(run|data)$'
-    TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 run_end_to_end_tests build-thread -m threads
+    TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 run_end_to_end_tests build-thread -m "threads and not uninstrumented"
   fi
 }
 

@@ -8,6 +8,8 @@ import pytest
 
 from helpers.program import run
 
+pytestmark = pytest.mark.threads
+
 ENDLESS = {
     "epochs": 10**6,
     "optimizer": {"lr": 0.01},

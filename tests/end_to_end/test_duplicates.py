@@ -13,6 +13,8 @@ from helpers.edits import curate
 from helpers.files import hdf5, photo, save
 from helpers.program import Job, plugin_folders, run, table
 
+pytestmark = pytest.mark.threads
+
 SIDE = 48
 ALTERATIONS = {
     "same.png": lambda image: image,

@@ -10,6 +10,8 @@ import pytest
 from helpers.processes import alive_with
 from helpers.program import plugin_folders, run, table
 
+pytestmark = pytest.mark.threads
+
 HEAD = """
 import os, random, signal, time
 import numpy as np

@@ -20,6 +20,8 @@ import sluice
 from helpers.processes import alive_with
 from helpers.program import BUILD, run, table
 
+pytestmark = pytest.mark.threads
+
 LOGITS = torch.randn(20, 3, generator=torch.Generator().manual_seed(0))
 LABELS = torch.arange(20) % 3
 
@@ -265,6 +267,7 @@ with sluice.Recorder(sys.argv[1], 3) as recorder:
 """
 
 
+@pytest.mark.uninstrumented
 def test_log_never_waits_for_a_device_and_a_bad_label_there_is_reported_at_the_flush(tmp_path):
     library = BUILD / "test_plugins/simulated_device/simulated_device.so"
     syncs, error = run("-c", ON_DEVICE, tmp_path / "run", library, program=sys.executable).stdout.splitlines()
