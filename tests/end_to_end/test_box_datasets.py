@@ -222,6 +222,7 @@ def test_edits_change_what_is_trained_and_what_is_exported(job, read, photos, tm
         f"001.png,relabel,pale one,{first}",
         f"001.png,move,1 2 30 40,{first}",
         f'001.png,move,"44, 12, 20, 24",{first + 1}',
+        f"001.png,move,41 41 18 18,{first + 3}",
         f"001.png,discard,,{first + 3}",
         "001.png,add,red 5 5 9 9,",
         "006.png,add,green & blue 8 16 24 32,",

@@ -91,18 +91,18 @@ void write_annotations_copy(const std::string& path, const std::string& encoding
     const std::string_view root = root_of(text.contents());
     remove_entries(text, root, "images", all.images,
                    [&](const Image& image) { return changes.images.contains(image.id); });
-    const size_t staying =
-        remove_entries(text, root, "annotations", all.annotations, [&](const Annotation& annotation) {
-          return changes.images.contains(annotation.image) ||
-                 changes.instances.contains({annotation.image, annotation.id});
-        });
+    const auto goes = [&](const Annotation& annotation) {
+      return changes.images.contains(annotation.image) || changes.instances.contains({annotation.image, annotation.id});
+    };
+    const size_t staying = remove_entries(text, root, "annotations", all.annotations, goes);
     add_boxes(text, root, all, staying > 0, changes);
     if (changes.changed.empty()) return;
     const std::vector<std::string_view> entries = entries_of(text.contents(), "annotations");
     int64_t outdated = 0;
     for (size_t i = 0; i < entries.size(); ++i) {
       const auto box = changes.changed.find({all.annotations[i].image, all.annotations[i].id});
-      if (box != changes.changed.end() && change_box(text, entries[i], box->second)) ++outdated;
+      if (box != changes.changed.end() && !goes(all.annotations[i]) && change_box(text, entries[i], box->second))
+        ++outdated;
     }
     if (outdated > 0)
       sluice::warn(path, ": ", outdated, " of the boxes that have moved have a segmentation, which stays as it was");
