@@ -31,6 +31,17 @@ Json stored_array(const sluice_array& array) {
       {array.dtype, Shape(array.shape, array.shape + array.rank), Json::binary({bytes, bytes + bytes_of(array)})});
 }
 
+/// Accepts only a row's few levels, since the library's reader recurses without a limit.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the reader is a template over this type
+struct ShallowValue : nlohmann::detail::json_sax_acceptor<Json> {
+  bool start_array(size_t /*size*/) { return ++depth <= 8; }
+  bool start_object(size_t size) { return start_array(size); }
+  bool end_array() { return --depth >= 0; }
+  bool end_object() { return end_array(); }
+  int depth = 0;
+};
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
+
 sluice_array restored_array(const Json& stored, const sluice_sample& sample) {
   sluice_array array = make_array(nullptr, stored.at(0), stored.at(1).get<Shape>());
   const std::vector<uint8_t>& bytes = stored.at(2).get_binary();
@@ -87,6 +98,7 @@ std::pair<Fields, bool> Copy::read(int64_t index, int64_t input_count, sluice_sa
   if (pread(descriptor, bytes.data(), bytes.size(), place.offset + int64_t{sizeof header}) != std::ssize(bytes) ||
       checksum_of(bytes, index) != header.checksum)
     throw damaged();
+  if (ShallowValue shallow; !Json::sax_parse(bytes, &shallow, Json::input_format_t::msgpack)) throw damaged();
   try {
     const Json row = Json::from_msgpack(bytes);
     for (int64_t i = 0; sample != nullptr && i < std::ssize(row.at(0)) && i <= input_count; ++i)
