@@ -37,7 +37,7 @@ class Standardized : public Objective {
     const Tensor shaped = reshape(to(answers, SLUICE_FLOAT32), shape);
     if (huber_ && targets) {
       standardized.losses =
-          mean(flatten(call<"aten::huber_loss">(shaped, targets_for_model(targets), unreduced, *huber_), 1), 1);
+          mean_per_sample(call<"aten::huber_loss">(shaped, targets_for_model(targets), unreduced, *huber_));
     }
     const GradMode no_gradients(false);
     const Tensor prediction = (shaped * deviation_) + mean_;

@@ -1,8 +1,7 @@
 #include "box_set.hpp"
 
-#include "images/extensions.hpp"
-
 #include "classes.hpp"
+#include "images/extensions.hpp"
 
 namespace coco {
 

@@ -1,6 +1,7 @@
 // Where the XML files, the photos and the lists of a Pascal VOC folder are.
 #pragma once
 
+#include "folders/entries.hpp"
 #include "images/extensions.hpp"
 
 namespace voc {

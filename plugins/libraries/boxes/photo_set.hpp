@@ -51,7 +51,7 @@ class PhotoSet : public sluice::Dataset {
  protected:
   /// Lists them, and reports their odd boxes. `source` names the dataset in messages.
   void adopt(std::vector<Photo> photos, const std::string& source);
-  /// For predictions on a folder of photos.
+  /// For predictions on a folder of photos, or on one.
   void adopt_without_labels(const fs::path& path);
 
   const std::vector<Photo>& photos() const { return photos_; }
