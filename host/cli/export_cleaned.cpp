@@ -121,7 +121,7 @@ void export_labels(const ExportRequest& request) {
   const SplitCatalog& listed = run.catalog().splits.at(request.split.empty() ? "train" : request.split);
   const Curation edits = edits_to(run, data.name);
   require_edits_to_fit(data, edits, listed);
-  if (!data.changes.added.empty())
+  if (data.changes.added.count > 0)
     warn("samples that have come since the run are not listed; --dataset copies them too");
 
   const std::vector<int64_t> unlabelled = data.source->unlabelled_in({.count = listed.count});

@@ -163,22 +163,24 @@ bool looks_copied(const Fingerprint& before, const Fingerprint& now, const std::
 
 std::string DataChanges::describe(const SplitCatalog& split) const {
   std::vector<std::string> parts;
-  const auto add = [&](const std::vector<std::string>& ids, const char* noun, const char* what) {
-    if (!ids.empty())
-      parts.push_back(
-          text(counted(std::ssize(ids), noun), ids.size() == 1 ? " has " : " have ", what, " (", listed(ids), ')'));
+  const auto add_named = [&](int64_t count, const std::vector<std::string>& first_ids, const char* noun,
+                             const char* what) {
+    if (count == 0) return;
+    const int64_t more = count - std::ssize(first_ids);
+    parts.push_back(text(counted(count, noun), count == 1 ? " has " : " have ", what, " (", joined(first_ids),
+                         more > 0 ? text(" and ", more, " more)") : ")"));
   };
-  const auto ids_of = [&](const std::vector<int64_t>& indices) {
-    std::vector<std::string> ids(indices.size());
-    std::ranges::transform(indices, ids.begin(), [&](int64_t index) { return split.id(index); });
-    return ids;
+  const auto add = [&](const std::vector<int64_t>& indices, const char* noun, const char* what) {
+    std::vector<std::string> ids(std::min(std::ssize(indices), Additions::most_named));
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = split.id(indices[i]);
+    add_named(std::ssize(indices), ids, noun, what);
   };
   if (!somewhere.empty()) parts.push_back(somewhere);
-  add(ids_of(relabelled), "label", "changed");
-  add(ids_of(altered), "input", "changed");
-  add(ids_of(gone), "sample", "gone");
-  add(added, "sample", "been added");
-  add(ids_of(repaired), "unreadable sample", "been replaced");
+  add(relabelled, "label", "changed");
+  add(altered, "input", "changed");
+  add(gone, "sample", "gone");
+  add_named(added.count, added.first_ids, "sample", "been added");
+  add(repaired, "unreadable sample", "been replaced");
   return joined(parts, "; ");
 }
 

@@ -29,7 +29,7 @@ struct Fingerprint {
   /// For samples whose change the user has accepted, the first step with their present form.
   std::map<int64_t, int64_t> changed_at;
   /// How many samples have come since the run began, which the user has agreed to go on without.
-  size_t accepted_additions = 0;
+  int64_t accepted_additions = 0;
 };
 /// By dataset: "train", and "val" if that is one of its own.
 using Fingerprints = std::map<std::string, Fingerprint>;
@@ -41,7 +41,7 @@ struct DataChanges {
   std::vector<int64_t> gone;
   std::vector<int64_t> repaired;
   std::vector<int64_t> moved;  ///< those of the changed that moved_samples() finds
-  std::vector<std::string> added;
+  Additions added;
   /// What has changed in a run that 1.0 began, which cannot say in which samples; else "".
   std::string somewhere;
   /// Files that seem to be copies, but were too many or too large to be compared in full.

@@ -37,7 +37,7 @@ DataChanges find_changes(const Source& source, const Catalog& catalog, const std
   }
   if (catalog.data_rules != 0) {
     changes.somewhere = "the run's fingerprint.safetensors has gone, so nothing can be compared";
-  } else if (changes.gone.empty() && changes.added.empty() && first_labels_hash(source) != begun.labels_hash) {
+  } else if (changes.gone.empty() && changes.added.count == 0 && first_labels_hash(source) != begun.labels_hash) {
     changes.somewhere = "its labels, or their order";
   }
   return changes;

@@ -112,7 +112,9 @@ void Source::align_with(const SplitCatalog& begun) {
         "out, use sluice curate");
   }
   if (ids.empty()) {
-    for (int64_t position = begun.count; position < info_.count; ++position) added_.push_back(text(position));
+    added_.count = info_.count - begun.count;
+    for (int64_t i = 0; i < std::min(added_.count, Additions::most_named); ++i)
+      added_.first_ids.push_back(text(begun.count + i));
     return;
   }
   std::unordered_map<std::string_view, int64_t> indices;
@@ -121,8 +123,8 @@ void Source::align_with(const SplitCatalog& begun) {
   for (int64_t position = 0; position < info_.count; ++position) {
     if (const auto known = indices.find(ids[position]); known != indices.end()) {
       positions_[known->second] = position;
-    } else {
-      added_.push_back(ids[position]);
+    } else if (++added_.count <= Additions::most_named) {
+      added_.first_ids.push_back(ids[position]);
     }
   }
 }
@@ -181,7 +183,7 @@ void Source::deal_with_unknown_classes(const Labelling& training) {
                    suggestion(name, training.classes),
                    " (if it stands for no label, start the run with it in ignore_label)");
   };
-  const int64_t count = positions_.empty() ? info_.count - std::ssize(added_) : std::ssize(positions_);
+  const int64_t count = positions_.empty() ? info_.count - added_.count : std::ssize(positions_);
   for (int64_t index = 0; index < count; ++index) {
     const int64_t position = position_of(index);
     if (position < 0 || is_declared_unlabelled(position)) continue;

@@ -7,6 +7,14 @@
 
 namespace sluice {
 
+/// Samples that have come since a run began.
+struct Additions {
+  int64_t count = 0;
+  std::vector<std::string> first_ids;  ///< as many as a message names
+
+  static constexpr int64_t most_named = 5;
+};
+
 /// Indices are the run's. They are the plugin's own positions unless samples have come or gone since the run began.
 class Source {
  public:
@@ -37,8 +45,7 @@ class Source {
 
   /// -1 if the sample has gone.
   int64_t position_of(int64_t index) const { return positions_.empty() ? index : positions_[index]; }
-  /// The ids of samples that have come since the run began.
-  const std::vector<std::string>& added() const { return added_; }
+  const Additions& added() const { return added_; }
   /// The members of `split` that are known to have no label.
   std::vector<int64_t> unlabelled_in(const SplitCatalog& split) const;
   /// The run's class for each of these samples, or -1 where it has none, from a dataset that lists its labels.
@@ -84,7 +91,7 @@ class Source {
   const Task* task_ = nullptr;
   LabelMap labels_;
   std::vector<int64_t> positions_;
-  std::vector<std::string> added_;
+  Additions added_;
   mutable int64_t stream_position_ = 0;
 };
 

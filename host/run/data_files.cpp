@@ -161,7 +161,7 @@ Fingerprints read_fingerprints(const fs::path& file) {
   for (const std::string dataset : {"train", "val"}) {
     if (!stored.tensors.contains(dataset + "/samples")) continue;
     Fingerprint& own = fingerprints[dataset];
-    own.accepted_additions = std::stoull(stored.metadata.at(dataset + "/accepted_additions"));
+    own.accepted_additions = std::stoll(stored.metadata.at(dataset + "/accepted_additions"));
     own.samples = from_words<Fingerprint::Sample>(stored.tensors.at(dataset + "/samples"));
     own.files = from_words<Fingerprint::File>(stored.tensors.at(dataset + "/files"));
     for (const int64_t index : to_vector<int64_t>(stored.tensors.at(dataset + "/unreadable")))

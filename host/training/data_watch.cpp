@@ -57,12 +57,12 @@ std::string DataWatch::compare(bool accepted) {
                      "; put it back, train into a new folder, or add --accept-changed-data to go on with it as it is. "
                      "To correct labels, use sluice curate");
     }
-    if (changes.added.size() > fingerprints_[dataset].accepted_additions && !accepted)
+    if (changes.added.count > fingerprints_[dataset].accepted_additions && !accepted)
       throw BadInput(
           opening,
           "; train into a new folder to use the new samples, or add --accept-changed-data to go on without them");
     warn(opening,
-         changes.added.empty() ? "" : "; a run keeps the samples that it began with, so the new ones are left out");
+         changes.added.count == 0 ? "" : "; a run keeps the samples that it began with, so the new ones are left out");
     described.push_back(what);
   }
   return joined(described, "; ");
@@ -75,7 +75,7 @@ void DataWatch::store(int64_t step) {
     for (const auto* samples : {&changes.relabelled, &changes.altered, &changes.repaired}) {
       for (const int64_t index : *samples) fingerprint.changed_at[index] = step;
     }
-    fingerprint.accepted_additions = changes.added.size();
+    fingerprint.accepted_additions = changes.added.count;
     has_changed |= changes.any_differs() || !changes.repaired.empty();
   }
   if (has_changed) run_.write_catalog(session_.data.catalog());

@@ -87,6 +87,12 @@ def test_new_samples_are_left_out_only_if_that_is_accepted(prices):
     done.train("--resume", "--set", "epochs=5")
 
 
+def test_many_new_samples_are_counted_and_the_first_five_named(prices):
+    done, frame, save = prices
+    save(pd.concat([frame, frame.head(7).assign(id=list("abcdefg"))]))
+    assert "7 samples have been added (a, b, c, d, e and 2 more)" in done.train(*LONGER, status=2).log
+
+
 def test_a_copy_of_the_photos_is_the_same_data_and_one_changed_byte_is_not(photos, tmp_path):
     done = photos().train()
     shutil.copytree(tmp_path / "photos", tmp_path / "moved", copy_function=shutil.copyfile)

@@ -151,6 +151,14 @@ def test_reading_a_run_runs_none_of_its_python_unless_asked(served, tmp_path):
     assert ran.exists()
 
 
+def test_a_damaged_count_in_the_copy_takes_no_memory(served):
+    done = served(PICTURES, signals=["loss", "classification"]).train()
+    (described,) = done.out.glob("samples/*.json")
+    described.write_text(json.dumps(json.loads(described.read_text()) | {"count": 2**40}))
+    run("report", done.out)
+    assert (done.out / "report.html").read_text().count("data:image/jpeg") >= 40
+
+
 def test_the_copy_keeps_to_its_budget_and_says_what_it_cannot_give(served):
     small = served(PICTURES, {"keep_mb": 0.15}, signals=["loss", "classification"]).train()
     (rows,) = small.out.glob("samples/*.rows")

@@ -69,7 +69,6 @@ Json Copy::description() const {
 }
 
 void Copy::list_rows(int64_t count) {
-  places_.resize(count);
   for (fs::path file; fs::exists(file = rows_file(stem_, files_.size()));) {
     const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) throw BadInput(file, ": cannot be opened (", last_system_error(), "); check its permissions");
@@ -82,13 +81,14 @@ void Copy::list_rows(int64_t count) {
       if (header.index < 0 || header.index >= count || header.bytes > size ||
           offset + sizeof header + header.bytes > size)
         break;
+      if (header.index >= std::ssize(places_)) places_.resize(header.index + 1);
       places_[header.index] = {static_cast<int32_t>(files_.size() - 1), offset, header.target};
     }
   }
 }
 
 std::pair<Fields, bool> Copy::read(int64_t index, int64_t input_count, sluice_sample* sample) const {
-  const Place& place = places_.at(index);
+  const Place place = place_of(index);
   if (place.file < 0) throw BadInput("the run has no copy of it");
   const int descriptor = files_[place.file].get();
   const auto damaged = [&] { return BadInput(rows_file(stem_, place.file), ": its copy there is damaged"); };
@@ -143,7 +143,7 @@ void Copier::add(sluice_sample& sample, int64_t input_count, const Fields& texts
   // Not the inputs, which augmentation changes in every epoch.
   uint64_t target = sample.target.dtype != 0 ? XXH3_64bits(sample.target.data, bytes_of(sample.target)) : 0;
   for (const auto& [name, words] : texts) target = XXH3_64bits_withSeed(words.data(), words.size(), target);
-  if (const Copy::Place& known = earlier_.places_[sample.index]; known.file >= 0 && known.target == target) return;
+  if (const Copy::Place known = earlier_.place_of(sample.index); known.file >= 0 && known.target == target) return;
   const Shrunk kept = shrink(sample, input_count, texts, bytes_for_each_);
   Json arrays = Json::array();
   for (const sluice_array& array : kept.arrays) arrays.push_back(stored_array(array));

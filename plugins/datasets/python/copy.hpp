@@ -29,9 +29,11 @@ class Copy {
     uint64_t target = 0;  ///< a hash of the label and the texts
   };
 
+  Place place_of(int64_t index) const { return index < std::ssize(places_) ? places_.at(index) : Place(); }
+
   std::filesystem::path stem_;
   std::vector<Descriptor> files_;
-  std::vector<Place> places_;
+  std::vector<Place> places_;  ///< up to the last sample that is there, whatever count the description claims
 };
 
 /// Adds the samples that the copy lacks. If it cannot, it says so once, and the run goes on.
