@@ -21,19 +21,20 @@ const fs::path& runs() {
   return folder;
 }
 
-/// The input is an exported model's model.json. It is loaded but not run, which would test ATen instead.
-void load_model(std::string_view bytes) {
-  zip_t* archive = zip_open((runs() / "table/model.zip").c_str(), 0, nullptr);
-  zip_file_add(archive, "model.json", zip_source_buffer(archive, bytes.data(), bytes.size(), 0), ZIP_FL_OVERWRITE);
-  zip_close(archive);
-  const Session session(load_config({runs() / "table/run.json", {{Override::Kind::disable, "all"}}, {}}), Placement());
-}
-
 /// The JSON library casts such a one to any integer that is asked for, which the sanitizer reports. What comes of
 /// extreme integers is tried directly.
 bool has_huge_fraction(const Json& value) {
   if (value.is_structured()) return std::any_of(value.begin(), value.end(), has_huge_fraction);
   return value.is_number_float() && std::abs(value.get<double>()) > INT32_MAX;
+}
+
+/// The input is an exported model's model.json. It is loaded but not run, which would test ATen instead.
+void load_model(std::string_view bytes) {
+  if (has_huge_fraction(Json::parse(bytes, nullptr, false))) return;
+  zip_t* archive = zip_open((runs() / "table/model.zip").c_str(), 0, nullptr);
+  zip_file_add(archive, "model.json", zip_source_buffer(archive, bytes.data(), bytes.size(), 0), ZIP_FL_OVERWRITE);
+  zip_close(archive);
+  const Session session(load_config({runs() / "table/run.json", {{Override::Kind::disable, "all"}}, {}}), Placement());
 }
 
 /// The input is {"RUN/out/FILE": contents}. Nobody writes these by hand, so any error will do, but no crash or hang.
