@@ -103,6 +103,9 @@ void flag_outliers(const RunReader& run, Duplicates& found) {
 
 Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
   Duplicates found{.samples = list_samples(run)};
+  constexpr int64_t many_samples = 250'000;
+  if (std::ssize(found.samples) >= many_samples)
+    info("looking for copies among ", found.samples.size(), " samples, which can take minutes");
   // A table's row says all that its embedding could, and is not bent towards the labels.
   const bool has_data = !data.datasets.empty();
   Portrayal embeddings;
