@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 BENCHMARKS = {
-    "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded", "precision"],
-    "ablation": ["ablation"],
+    "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded"],
+    "ablation": ["ablation", "precision"],
     "real_models": ["models", "news", "frozen"],
     "overheads": ["flush", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "from_python": ["recorder", "dataset"],

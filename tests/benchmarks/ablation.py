@@ -1,4 +1,4 @@
-"""The figures on the optimizations' cards. SLUICE_BENCH_MODELS narrows the list of workloads."""
+"""The figures on the optimizations' cards. SLUICE_BENCH_MODELS narrows the list of `ablation`."""
 
 import os
 
@@ -6,6 +6,8 @@ import torch
 from torch import nn
 
 from benchmarks import real_models, speed
+from benchmarks.measure import fresh_run, interleave, ratio, show, step_ms
+from helpers import fashion
 from helpers.program import Job, run
 
 
@@ -36,3 +38,23 @@ def ablation(folder):
             f"{name}\n```\n{run('ablate', config, '--leave-one-out', '--steps', steps, '--rounds', 3).stdout}```",
             flush=True,
         )
+
+
+def precision(folder):
+    """A processor without bfloat16 emulates it, and then only the accuracy, after one epoch, means anything."""
+    choices = {"float32": ["all"], "bfloat16": ["all", {"plugin": "mixed_precision", "emulate": True}]}
+
+    def row(name, config):
+        accuracies = {}
+
+        def trial(choice):
+            job = fresh_run(folder, config | {"optimizations": choices[choice]})
+            accuracies[choice] = f"{job.summary['val']['accuracy']:.3f}" if "val" in config["data"] else ""
+            return step_ms(job)
+
+        results = interleave({choice: lambda c=choice: trial(c) for choice in choices}, 3)
+        return [name, f"{ratio(results['float32'], results['bfloat16']):.2f}", *accuracies.values()]
+
+    configs = {name: fashion.reference_config(name) | {"epochs": 1, "device": "cpu"} for name in ("mlp", "cnn")}
+    configs |= {name: real_models.model_config(folder, name) for name in ("minilm", "resnet50")}
+    show(["", "Times as fast", "Accuracy in float32", "In bfloat16"], (row(*item) for item in configs.items()))

@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import sluice
 from benchmarks import peers
-from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, show, spread, step_ms
+from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, spread, step_ms
 from helpers import fashion, files
 from helpers.program import BUILD, merged
 
@@ -161,14 +161,3 @@ def crowded(folder):
             ),
         }
         compare(interleave(trials, 5), "ms per step", f"{model}, alone")
-
-
-def precision(folder):
-    """One epoch. A processor without bfloat16 emulates it, and then only the accuracy means anything."""
-    rows = []
-    for model in ("mlp", "cnn"):
-        config = fashion.reference_config(model) | {"epochs": 1}
-        for name, more in {"float32": [], "bfloat16": [{"plugin": "mixed_precision", "emulate": True}]}.items():
-            job = fresh_run(folder, config | {"optimizations": ["all", *more]})
-            rows.append([model, name, f"{step_ms(job):.3g}", f"{job.summary['val']['accuracy']:.4f}"])
-    show(["model", "products in", "ms per step", "accuracy"], rows)
