@@ -4,7 +4,9 @@ import itertools
 import re
 import shutil
 import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -53,6 +55,15 @@ def time_and_memory(*arguments, stdout=subprocess.DEVNULL):
     done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, text=True, check=True)
     seconds, kibibytes = done.stderr.split()[-2:]
     return [seconds, int(kibibytes) >> 10]
+
+
+@contextmanager
+def busy_process():
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def fresh_run(folder, config, *arguments, **options):

@@ -4,12 +4,14 @@ import os
 import re
 import shutil
 import time
+from collections import defaultdict
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.measure import compare, fresh_run, interleave, seconds_of, show, step_ms
+from benchmarks.measure import busy_process, fresh_run, interleave, ratio, seconds_of, show, spread, step_ms
 from helpers.program import Job
 from helpers.served import Server
 
@@ -56,26 +58,44 @@ def serve(folder):
     show(["1,000,000 samples, 10 epochs", ""], [*rows, ["peak memory", f"{int(peak) >> 10} MiB"]])
 
 
-def watched(folder):
-    """The run has one core, and the server and the browser share another."""
-    job = Job(folder / "job", config_for(60_000, 64, 28, [256, 128, 100], 25) | {"threads": 1})
-    own, spare, *_ = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, {spare})
+def busy_seconds(core):
+    user, nice, system = map(
+        int, re.search(rf"^cpu{core} (\d+) (\d+) (\d+)", Path("/proc/stat").read_text(), re.M).groups()
+    )
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
 
-    def trial(browser):
+
+def watched(folder):
+    """The run has one core, and the server and the browser share another. Virtual cores can slow each other, which a
+    process that only spins there shows."""
+    job = Job(folder / "job", config_for(60_000, 64, 28, [256, 128, 100], 10) | {"threads": 1})
+    own, spare, *others = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {spare})
+    loads = defaultdict(list)
+
+    @contextmanager
+    def open_page():
+        with Server("--wait", job.out) as server, chromium.new_page() as page:
+            page.goto(server.address)
+            page.wait_for_selector(".card")
+            yield
+
+    neighbours = {"alone": nullcontext, "with a page open": open_page, "beside a spinning process": busy_process}
+
+    def trial(name):
         shutil.rmtree(job.out, ignore_errors=True)
+        started, busy = time.perf_counter(), busy_seconds(spare)
         process = job.start(prefix=["taskset", "-c", str(own)])
-        if browser:
-            with Server("--wait", job.out) as server, browser.new_page() as page:
-                page.goto(server.address)
-                page.wait_for_selector(".card")
-                process.communicate()
-        else:
+        with neighbours[name]():
             process.communicate()
+        loads[name].append(100 * (busy_seconds(spare) - busy) / (time.perf_counter() - started))
         return step_ms(job)
 
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        results = interleave({"alone": lambda: trial(None), "with a page open": lambda: trial(chromium)}, 3)
-    os.sched_setaffinity(0, {own, spare, *_})
-    compare(results, "ms per step", "alone")
+        results = interleave({name: lambda name=name: trial(name) for name in neighbours}, 7)
+    os.sched_setaffinity(0, {own, spare, *others})
+    show(
+        ["", "ms per step", "÷ alone", "% of the other core in use"],
+        [[name, spread(ms), f"{ratio(ms, results['alone']):.3f}", spread(loads[name])] for name, ms in results.items()],
+    )

@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import sluice
 from benchmarks import peers
-from benchmarks.measure import Peer, compare, fresh_run, interleave, seconds_of, spread, step_ms
+from benchmarks.measure import Peer, busy_process, compare, fresh_run, interleave, seconds_of, spread, step_ms
 from helpers import fashion, files
 from helpers.program import BUILD, merged
 
@@ -144,12 +144,8 @@ def footprint(folder):
 
 def crowded(folder):
     def beside_a_busy_process(config, *arguments):
-        busy = subprocess.Popen([sys.executable, "-c", "while True: pass"])
-        try:
+        with busy_process():
             return step_ms(fresh_run(folder, config, *arguments))
-        finally:
-            busy.kill()
-            busy.wait()
 
     for model in ("mlp", "cnn"):
         config = config_of(model)
