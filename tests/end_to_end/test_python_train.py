@@ -166,7 +166,8 @@ def test_errors_are_exceptions_in_pythons_terms_and_leave_nothing(tmp_path):
 
 
 SCRIPT = """
-import sys, time, torch, sluice
+import signal, sys, time, torch, sluice
+signal.signal(signal.SIGINT, signal.default_int_handler)  # tests started in a shell's background inherit it ignored
 sys.modules["ipykernel"] = sys  # as in a notebook, where the bar is drawn though there is no terminal
 
 class Slow(list):
