@@ -60,6 +60,15 @@ struct Column : ColumnType {
       throw Error("the column \"", name, "\" holds ", dtype_name(dtype), ", not ", dtype_name(dtype_of<T>));
     return reinterpret_cast<const T*>(bytes.data());
   }
+  /// For a reader that takes a row to be `width` values.
+  template <class T>
+  const T* values(int64_t width) const {
+    if (element_count(row_shape) != width) {
+      throw BadInput("the recorded column \"", name, "\" has ", element_count(row_shape), " values in a row, not ",
+                     width, "; restore the run's data.json and signals.h5 from one copy");
+    }
+    return values<T>();
+  }
 };
 
 struct Table {

@@ -247,6 +247,7 @@ def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported,
     for old, new, says in (
         (b"aten::linear", b"aten::novel", "aten::novel cannot be replayed"),
         (b'"format": 1', b'"format": 99', "use a newer Sluice"),
+        (b'"file": ', b'"shape": [-1], "lost": ', "its graph is damaged"),
     ):
         with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
             for name, contents in entries.items():

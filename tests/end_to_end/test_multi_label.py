@@ -1,5 +1,7 @@
 """Several labels for a sample: the loss, figures, predictions, suspects and edits."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from torch.nn import functional
 from helpers import files
 from helpers.edits import curate
 from helpers.models import Mlp
-from helpers.program import table
+from helpers.program import run, table
 
 NAMES = np.array(["ant", "bee", "cat"])
 
@@ -88,3 +90,10 @@ def test_flipped_labels_are_flagged_and_their_suggestions_can_be_taken(tagged, r
     curate(done, edits.to_csv(index=False))
     rows = done.train("--resume", "--set", "epochs=9").rows().query("epoch == 8").sort_values("sample")
     np.testing.assert_array_equal(np.stack(rows.target), truth)
+
+
+def test_a_list_of_classes_that_does_not_fit_the_rows_is_refused(tagged, random):
+    done = tagged(random.normal(size=(9, 4)), random.random((9, 3)) < 0.5, signals=["loss", "classification"]).train()
+    catalog = json.loads((done.out / "data.json").read_text())
+    (done.out / "data.json").write_text(json.dumps(catalog | {"classes": [*NAMES, "dog"]}))
+    assert "has 3 values in a row, not 4; restore" in run("suspects", done.out, status=2).stderr

@@ -15,7 +15,8 @@ void add_box_rows(const Table& rows, const Evidence& evidence, BoxHistories& all
   const auto [label, rival] = std::pair(rows.at("label").values<int32_t>(), rows.at("rival").values<int32_t>());
   const auto [loss, overlap, own, other] =
       std::tuple(real("loss"), real("iou"), real("confidence"), real("rival_confidence"));
-  const auto [place, predicted, area] = std::tuple(real("box"), real("predicted_box"), real("visible_area"));
+  const auto corners = [&](const char* name) { return rows.at(name).values<float>(4); };
+  const auto [place, predicted, area] = std::tuple(corners("box"), corners("predicted_box"), real("visible_area"));
   const auto* shared = rows.at("shared").values<uint8_t>();
   for (int64_t i = 0; i < rows.rows; ++i) {
     const std::pair key(index[i], instance[i]);

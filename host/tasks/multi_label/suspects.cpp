@@ -34,8 +34,8 @@ void for_current_rows(const Evidence& evidence, const std::function<void(const S
     const auto* index = rows.at("index").values<int64_t>();
     const auto* epoch = rows.at("epoch").values<int64_t>();
     const auto* step = rows.at("step").values<int64_t>();
-    const auto* labels = rows.at("labels").values<uint8_t>();
-    const auto* probabilities = rows.at("probabilities").values<float>();
+    const auto* labels = rows.at("labels").values<uint8_t>(classes);
+    const auto* probabilities = rows.at("probabilities").values<float>(classes);
     for (int64_t i = 0; i < rows.rows; ++i) {
       if (!std::isnan(probabilities[i * classes]) && evidence.is_current(index[i], step[i]))
         visit({index[i], epoch[i], step[i], labels + (i * classes), probabilities + (i * classes)});

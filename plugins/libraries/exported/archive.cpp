@@ -66,10 +66,10 @@ sluice::Tensor Archive::tensor(const Json& entry) const {
   uint64_t bytes = sluice::bytes_per_element(dtype);
   const bool overflows = std::ranges::any_of(
       shape, [&](int64_t extent) { return extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes); });
-  if (overflows || bytes != size_of(entry.at("file")))
-    throw BadInput(entry["file"].dump(), " has the wrong size; ", remedy_);
+  const std::string file = entry.at("file");
+  if (overflows || bytes != size_of(file)) throw BadInput(file, " has the wrong size; ", remedy_);
   sluice::Tensor tensor = sluice::Tensor::empty(shape, dtype);
-  if (bytes > 0) read(entry["file"], tensor.data(), bytes);
+  if (bytes > 0) read(file, tensor.data(), bytes);
   return tensor;
 }
 
