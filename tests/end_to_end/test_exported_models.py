@@ -248,6 +248,8 @@ def test_an_archive_that_cannot_be_replayed_is_refused_before_training(exported,
         (b"aten::linear", b"aten::novel", "aten::novel cannot be replayed"),
         (b'"format": 1', b'"format": 99', "use a newer Sluice"),
         (b'"file": ', b'"shape": [-1], "lost": ', "its graph is damaged"),
+        (b'["bias"]', b'["weight"]', "the name weight is taken"),
+        (b'"float32", "shape": [2]', b'"int32", "shape": [2]', "bias is to be trained, but holds whole numbers"),
     ):
         with zipfile.ZipFile(tmp_path / "model.zip", "w") as archive:
             for name, contents in entries.items():

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 #include <sluice/functions.hpp>
 
 #include "graph.hpp"
@@ -22,10 +23,18 @@ class Graphs {
                                                {"frozen", SLUICE_FROZEN},
                                                {"buffer", SLUICE_BUFFER},
                                                {"transient", SLUICE_TRANSIENT}};
+    std::set<std::string> names;
     for (const Json& entry : archive.model().at("tensors")) {
       sluice::Tensor tensor = archive.tensor(entry);
       if (initial) tensor = initial(entry, tensor);
-      for (const Json& name : entry.at("names")) tensor = declare(context, name, tensor, roles.at(entry.at("role")));
+      for (const std::string& name : entry.at("names").get<std::vector<std::string>>()) {
+        const int32_t role = roles.at(entry.at("role"));
+        if (name.find('\0') != std::string::npos || !names.insert(name).second)
+          throw std::logic_error(sluice::text("the name ", name, " is taken"));
+        if (role == SLUICE_TRAINABLE && tensor.dtype() >= SLUICE_INT8 && tensor.dtype() <= SLUICE_BOOL)
+          throw std::logic_error(sluice::text(name, " is to be trained, but holds whole numbers"));
+        tensor = declare(context, name, tensor, role);
+      }
       given.state.push_back(to(tensor, device));  // a constant has no name
     }
     for (const auto& graph : archive.model().at("graphs").items())
