@@ -87,7 +87,7 @@ def watched(folder):
         started, busy = time.perf_counter(), busy_seconds(spare)
         process = job.start(prefix=["taskset", "-c", str(own)])
         with neighbours[name]():
-            process.communicate()
+            process.finish()
         loads[name].append(100 * (busy_seconds(spare) - busy) / (time.perf_counter() - started))
         return step_ms(job)
 

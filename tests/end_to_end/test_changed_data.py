@@ -119,7 +119,7 @@ def test_a_photo_that_is_replaced_during_the_run_stops_it(photos, tmp_path, wait
     wait_until((live.out / "summary.json").exists)
     shutil.copyfile(tmp_path / "photos/a/2.bmp", tmp_path / "other.bmp")
     os.replace(tmp_path / "other.bmp", tmp_path / "photos/a/4.bmp")
-    assert "changed during the run (1 input has changed (a/4.bmp))" in process.communicate(timeout=120)[1]
+    assert "changed during the run (1 input has changed (a/4.bmp))" in process.finish(timeout=120)
     assert (process.returncode, live.summary["status"]) == (1, "failed")
 
 

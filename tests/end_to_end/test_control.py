@@ -47,7 +47,7 @@ def test_commands_take_effect_at_one_step_and_a_resume_repeats_them(job, start, 
     assert control(steered, "lr=0.002") == control(steered, "resume") == paused
     wait_until(lambda: steered.rows("metrics").step.max() > paused + 3)
     stopped = control(steered, "stop")
-    assert process.wait() == 0, process.stderr.read()
+    assert process.wait() == 0, process.finish()
     assert (steered.summary["status"], steered.summary["steps"]) == ("stopped", stopped)
     rates = steered.rows("metrics").set_index("step").lr
     assert rates.tolist() == pytest.approx([0.01] * paused + [0.002] * (stopped - paused))

@@ -137,7 +137,7 @@ def test_a_live_run_takes_edits_up_and_replays_them_at_the_same_step(job, wait_u
     curate(live, "sample,action,value\n" + "".join(f"{i},discard,\n" for i in range(0, 64, 2)))
     wait_until((live.out / "edits/applied.json").exists)
     process.send_signal(signal.SIGTERM)
-    process.communicate()
+    process.finish()
     arguments = "--resume", "--ranks", ranks, "--set", f"epochs={live.summary['epochs'] + 2}"
     for checkpoint in live.out.glob("checkpoints/*"):
         checkpoint.unlink()  # as if it had been killed before its first one

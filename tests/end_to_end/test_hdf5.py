@@ -64,7 +64,7 @@ def test_a_file_that_changes_stops_the_run_which_can_go_on(job, tmp_path, wait_u
             wait_until(lambda: process.poll() is not None or any(made.out.glob("checkpoints/*.safetensors")))
             with holder.open("wb" if damage == "emptied" else "r+b") as file:
                 file.write(b"" if damage == "emptied" else bytes(len(whole)))
-            log = process.communicate(timeout=60)[1]
+            log = process.finish(timeout=60)
         finally:
             process.kill()
     assert process.returncode == 1 and f"{holder}: " in log

@@ -100,7 +100,7 @@ def test_when_a_local_rank_dies_all_stop_and_the_run_resumes_on_another_number(j
     ranks = children_of(process)
     assert set().union(*map(listening_addresses, ranks)) == {"0100007F"}
     os.kill(ranks[1], signal.SIGKILL)
-    assert "rank 1 was killed" in process.communicate(timeout=30)[1]
+    assert "rank 1 was killed" in process.finish(timeout=30)
     assert process.returncode == 1
     assert not any(Path(f"/proc/{pid}").exists() for pid in ranks)
     epochs = dying.rows().epoch.max() + 2
@@ -114,7 +114,7 @@ def test_a_launchers_rank_names_the_one_that_died_or_hangs(job, wait_until, vict
     try:
         wait_until(lambda: any(dying.out.glob("checkpoints/*.safetensors")))
         ranks[victim].send_signal(how)
-        assert f"rank {victim}" in ranks[1 - victim].communicate(timeout=30)[1].splitlines()[-1]
+        assert f"rank {victim}" in ranks[1 - victim].finish(timeout=30).splitlines()[-1]
         assert ranks[1 - victim].returncode == 1
     finally:
         for rank in ranks:
@@ -137,7 +137,7 @@ def test_ranks_train_across_two_network_namespaces(job, need):
             apart.start(env=as_rank(rank, "10.77.0.1", "29500"), prefix=[ip, "netns", "exec", name])
             for rank, name in enumerate(names)
         ]
-        logs = [rank.communicate(timeout=120)[1] for rank in ranks]
+        logs = [rank.finish(timeout=120) for rank in ranks]
         assert [rank.returncode for rank in ranks] == [0, 0], logs
         apart.assert_same_as(job().train("--ranks", 2))
     finally:
@@ -160,7 +160,7 @@ def test_ranks_that_start_again_on_a_launchers_store_do_not_meet_their_old_keys(
             shared | {"RANK": str(rank), "TORCHELASTIC_RESTART_COUNT": str(rank * (epochs - 1))} for rank in (0, 1)
         ]
         ranks = [twice.start("--resume", "--set", f"epochs={epochs}", env=own) for own in variables]
-        assert [(rank.communicate(timeout=120)[1], rank.returncode)[1] for rank in ranks] == [0, 0]
+        assert [(rank.finish(timeout=120), rank.returncode)[1] for rank in ranks] == [0, 0]
     assert len(twice.rows()) == 100
 
 
@@ -175,11 +175,11 @@ def test_cores_that_slurm_has_shared_out_are_not_divided_again(job):
         for rank in [
             own.start(env=shared | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank}, prefix=unlimited) for rank in "01"
         ]:
-            rank.communicate(timeout=120)
+            rank.finish(timeout=120)
         return own.summary["threads_per_rank"]
 
     alone = job(max_steps=1)
-    alone.start(prefix=unlimited).communicate(timeout=120)
+    alone.start(prefix=unlimited).finish(timeout=120)
     cores = alone.summary["threads_per_rank"]
     assert threads() == max(cores // 2, 1)
     assert threads(SLURM_CPUS_PER_TASK=str(len(os.sched_getaffinity(0)))) == cores

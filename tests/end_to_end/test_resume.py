@@ -34,7 +34,7 @@ def test_a_kill_before_each_write_in_turn_loses_and_doubles_nothing(job, strateg
     for number in itertools.count(half, 2):
         killed = tiny(job, strategy)
         process = killed.start(env=faults(killed, KILL_AT=number, ONLY_COMMITS=only_commits))
-        process.communicate()
+        process.finish()
         if process.returncode == 0:
             break
         assert process.returncode == -signal.SIGKILL
@@ -108,7 +108,7 @@ def test_a_live_run_can_be_read_has_one_writer_and_stops_cleanly_on_a_signal(job
     early = [live.rows(), table("export", live.out, dtype={"loss": "float32"})]
     assert "another process is training" in live.train("--resume", status=2).log
     process.send_signal(number)
-    command = shlex.split(process.communicate()[1].split("To go on:\n")[1].splitlines()[0])
+    command = shlex.split(process.finish().split("To go on:\n")[1].splitlines()[0])
     assert process.returncode == 128 + number
 
     epochs = live.summary["epochs"] + 1
@@ -127,7 +127,7 @@ def test_a_second_signal_exits_at_once(job, wait_until):
     time.sleep(0.2)
     process.send_signal(signal.SIGINT)
     process.send_signal(signal.SIGTERM)
-    process.communicate(timeout=60)
+    process.finish(timeout=60)
     assert process.returncode in (130, 143)
 
 

@@ -64,7 +64,7 @@ def was_killed(process, seconds):
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(seconds)
     process.kill()
-    log = process.communicate()[1]
+    log = process.finish()
     assert process.returncode in (0, -signal.SIGKILL), log
     return process.returncode != 0
 

@@ -127,7 +127,7 @@ def steered(folder):
     def wait_for_two_more_steps():
         steps = len(job.rows("metrics")) if any(job.out.glob("segments/*.h5")) else 0
         while not any(job.out.glob("segments/*.h5")) or len(job.rows("metrics")) < steps + 2:
-            assert process.poll() is None, process.stderr.read()
+            assert process.poll() is None, process.finish()
             time.sleep(0.05)
 
     for command in ("pause", "resume"), ("checkpoint",), ("lr=0.5",):
@@ -136,7 +136,7 @@ def steered(folder):
             run("control", job.out, word)
     wait_for_two_more_steps()
     process.send_signal(signal.SIGKILL)
-    process.communicate()
+    process.finish()
 
 
 def recorded(folder):

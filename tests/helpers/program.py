@@ -4,6 +4,7 @@ import io
 import json
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,29 @@ def merged(base, changes):
     return base | {key: base.get(key, {}) | value if key == "data" else value for key, value in changes.items()}
 
 
+class Started(subprocess.Popen):
+    """A program in the background. Its messages are read as they come, since a full pipe would hold it up."""
+
+    def __init__(self, command, env):
+        reading, writing = os.pipe()
+        self._log = ""
+        self._reader = threading.Thread(target=self._read, args=[reading], daemon=True)
+        self._reader.start()
+        with open(writing, "wb") as messages:
+            super().__init__(command, stderr=messages, env=env)
+
+    def _read(self, descriptor):
+        with open(descriptor) as messages:
+            self._log = messages.read()
+
+    def finish(self, timeout=None):
+        """Waits for it and for what it has started, and returns their messages."""
+        self.wait(timeout)
+        self._reader.join(timeout)
+        assert not self._reader.is_alive(), "a process that it started has outlived it"
+        return self._log
+
+
 class Job:
     """A config and its run folder."""
 
@@ -60,7 +84,7 @@ class Job:
 
     def start(self, *arguments, env=None, prefix=()):
         command = [*prefix, PROGRAM, "train", self.config, "--out", self.out, *map(str, arguments)]
-        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env={**os.environ, **(env or {})})
+        return Started(command, {**os.environ, **(env or {})})
 
     def refusal(self, *arguments, **options):
         """The message of a run that is refused before it makes anything."""
