@@ -197,7 +197,7 @@ def test_an_edit_in_the_page_changes_what_a_live_run_trains_on(points, visit, wa
             assert "lr=0.001" in page.inner_text("#activity")
             assert set(page.locator(".card b").all_inner_texts()) <= set(CLASSES)
             page.close()
-        assert process.wait() == 0
+        assert process.wait() == 0, process.finish()
     finally:
         process.kill()
     later = live.rows().query(f"step >= {step}")
@@ -211,6 +211,28 @@ def test_an_edit_in_the_page_changes_what_a_live_run_trains_on(points, visit, wa
         (spared, "discard"),
         (spared, "restore"),
     ]
+
+
+@pytest.mark.parametrize("lost", ["overview", "maps"])
+def test_the_page_catches_up_after_a_dropped_connection(served, visit, lost):
+    _, server = served
+    server.overview_when(lambda overview: overview["versions"]["duplicates"] > 0)  # after which nothing moves by itself
+    page = visit(server)
+    page.evaluate(
+        """(lost) => {
+          window.realFetch = fetch;
+          window.fetch = (to, how) => (to.endsWith(lost) ? Promise.reject(new TypeError()) : realFetch(to, how));
+        }""",
+        lost,
+    )
+    if lost == "maps":  # which an edit makes it ask for
+        server.ask("edit", edits=[{"sample": "0", "action": "discard"}])
+    page.wait_for_selector("#status:text-is('not connected')")
+    page.evaluate("() => { window.fetch = realFetch; }")
+    page.wait_for_selector("#status:text-is('finished')")
+    page.wait_for_selector("#trouble", state="hidden")
+    assert page.is_visible("#activity") == (lost == "maps")
+    page.close()
 
 
 def test_choosing_in_a_chart_narrows_the_grid(served, visit):

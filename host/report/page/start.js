@@ -13,6 +13,11 @@ let other = null;
 let maps = { data: [], embeddings: [] };
 /** @type {DuplicateLists | null} */
 let duplicates = null;
+/**
+ * The overviews that were drawn to the end. A request that fails halfway leaves these behind, so it is made again.
+ * @type {{ data?: Overview, other?: Overview | null }}
+ */
+let lastDrawn = {};
 
 async function fetchDuplicates() {
   duplicates = await source.duplicates();
@@ -20,17 +25,19 @@ async function fetchDuplicates() {
 
 /** Asks only for what has changed, and returns whether the ranking has. */
 async function catchUp() {
-  const known = data?.versions;
+  const known = lastDrawn.data?.versions;
   const [own, theirs] = await Promise.all([
     source.overview(runNumber, known?.all),
-    otherNumber === null ? null : source.overview(otherNumber, other?.versions?.all),
+    otherNumber === null ? null : source.overview(otherNumber, lastDrawn.other?.versions?.all),
   ]);
-  if (!own && !theirs) return false;
-  const hadEdits = data?.edit_entries;
+  if (!own && !theirs) {
+    drawStatus(); // it may say "not connected"
+    return false;
+  }
   data = own ?? data;
   other = theirs ?? other;
   const isRanked = !known || known.ranking !== data.versions?.ranking;
-  if (isRanked || hadEdits !== data.edit_entries) {
+  if (isRanked || lastDrawn.data?.edit_entries !== data.edit_entries) {
     maps = await source.maps();
     drawMaps();
   }
@@ -41,6 +48,7 @@ async function catchUp() {
   drawActivity();
   drawTabs();
   showMarks();
+  lastDrawn = { data, other };
   return isRanked;
 }
 
