@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,9 @@ class Started(subprocess.Popen):
 
     def finish(self, timeout=None):
         """Waits for it and for what it has started, and returns their messages."""
+        began = time.monotonic()
         self.wait(timeout)
-        self._reader.join(timeout)
+        self._reader.join(timeout and timeout - (time.monotonic() - began))
         assert not self._reader.is_alive(), "a process that it started has outlived it"
         return self._log
 
