@@ -82,7 +82,7 @@ SHEET = (
         ("utf-8", "\ufeff", None),
         ("utf-16-le", "\ufeff", None),
         ("utf-16-be", "\ufeff", "UTF-16"),
-        ("cp1252", "", None),
+        ("cp1252", "", "windows-1252"),
         ("iso8859-15", "", "ISO-8859-15"),
     ],
 )

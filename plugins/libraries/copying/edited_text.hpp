@@ -23,18 +23,14 @@ class EditedText {
   /// In the original's encoding, and with its byte-order mark.
   void write(const fs::path& file) const {
     const std::string original = sluice::read_file(path_);
-    const std::string usual = encoding_.empty() ? "UTF-8" : encoding_;
-    // The file's encoding is the one that gives its bytes back.
-    for (const char* encoding : {usual.c_str(), "UTF-16LE", "UTF-16BE", "WINDOWS-1252", "UTF-32LE", "UTF-32BE"}) {
-      const std::optional<std::string> same = encoded(contents_, encoding);
-      const size_t start = same ? original.find(*same) : std::string::npos;
-      if (start == std::string::npos) continue;
-      const std::optional<std::string> bytes = encoded(edited(), encoding);
-      if (!bytes) throw sluice::BadInput(path_, ": a new label cannot be spelt in ", encoding, "; save it as UTF-8");
-      write_bytes(file, original.substr(0, start) + *bytes + original.substr(start + same->size()));
-      return;
-    }
-    throw sluice::BadInput(path_, ": its text cannot be written back to the same bytes; save it as UTF-8");
+    const std::string encoding = sluice::encoding_of(original, encoding_);
+    const std::optional<std::string> same = encoded(contents_, encoding);
+    const size_t start = same ? original.find(*same) : std::string::npos;
+    if (start == std::string::npos)
+      throw sluice::BadInput(path_, ": its text cannot be written back to the same bytes; save it as UTF-8");
+    const std::optional<std::string> bytes = encoded(edited(), encoding);
+    if (!bytes) throw sluice::BadInput(path_, ": a new label cannot be spelt in ", encoding, "; save it as UTF-8");
+    write_bytes(file, original.substr(0, start) + *bytes + original.substr(start + same->size()));
   }
 
  private:
@@ -50,27 +46,10 @@ class EditedText {
 
   /// Nothing if the encoding lacks a letter.
   static std::optional<std::string> encoded(std::string text, const std::string& encoding) {
-    using namespace sluice::detail;
     if (encoding == "UTF-8") return text;
-    void* opened = open_converter(encoding.c_str(), "UTF-8");
-    if (reinterpret_cast<intptr_t>(opened) == -1) return std::nullopt;
-    const auto close = [](void* converter) { close_converter(converter); };
-    const std::unique_ptr<void, decltype(close)> converter(opened);
-    std::string bytes((4 * text.size()) + 16, '\0');
-    char* from = text.data();
-    char* to = bytes.data();
-    size_t left = text.size();
-    size_t room = bytes.size();
-    while (run_converter(converter.get(), &from, &left, &to, &room) == SIZE_MAX) {
-      if (encoding != "WINDOWS-1252" || *from != '\xc2') return std::nullopt;
-      *to++ = from[1];  // one of its undefined bytes, which was read as the control code of that number
-      --room;
-      from += 2;
-      left -= 2;
-    }
-    run_converter(converter.get(), nullptr, nullptr, &to, &room);
-    bytes.resize(bytes.size() - room);
-    return bytes;
+    std::string_view rest = text;
+    std::string bytes = sluice::detail::Converter("UTF-8", encoding).convert(rest);
+    return rest.empty() ? std::optional(std::move(bytes)) : std::nullopt;
   }
 
   std::string path_;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <system_error>
 
 #include "host.hpp"
@@ -37,42 +39,6 @@ inline std::string read_file(const std::string& path, size_t max_bytes = SIZE_MA
   return bytes;
 }
 
-/// The length of the well-formed UTF-8 sequence that `bytes` starts with, or 0.
-inline size_t utf8_length(std::string_view bytes) {
-  const auto at = [&](size_t i) -> unsigned { return i < bytes.size() ? static_cast<unsigned char>(bytes[i]) : 0; };
-  const unsigned lead = at(0);
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-  if (at(1) < low || at(1) > high) return 0;
-  const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  for (size_t i = 2; i < length; ++i) {
-    if ((at(i) & 0xc0U) != 0x80) return 0;
-  }
-  return length;
-}
-
-/// How many of the first bytes are well-formed UTF-8. Asking iconv would take several times as long.
-inline size_t utf8_prefix(std::string_view bytes) {
-  size_t at = 0;
-  while (at < bytes.size()) {
-    if (uint64_t eight = 0; bytes.size() - at >= sizeof eight) {
-      std::memcpy(&eight, &bytes[at], sizeof eight);
-      if ((eight & 0x8080808080808080U) == 0) {  // all ASCII
-        at += sizeof eight;
-        continue;
-      }
-    }
-    const size_t length = static_cast<unsigned char>(bytes[at]) < 0x80 ? 1 : utf8_length(bytes.substr(at));
-    if (length == 0) break;
-    at += length;
-  }
-  return at;
-}
-
-inline bool is_utf8(std::string_view bytes) { return utf8_prefix(bytes) == bytes.size(); }
-
 namespace detail {
 
 // The C library's iconv. In a conda environment <iconv.h> is GNU libiconv's, which every plugin would have to link.
@@ -80,38 +46,58 @@ void* open_converter(const char* to, const char* from) __asm__("iconv_open");
 size_t run_converter(void* converter, char** from, size_t* left, char** to, size_t* room) __asm__("iconv");
 int close_converter(void* converter) __asm__("iconv_close");
 
+class Converter {
+ public:
+  Converter(const std::string& from, const std::string& to) : handle_(open_converter(to.c_str(), from.c_str())) {
+    if (reinterpret_cast<intptr_t>(handle_) != -1) return;
+    throw BadInput("this system does not know the encoding \"", from == "UTF-8" ? to : from,
+                   "\"; `iconv -l` lists those that it does");
+  }
+  Converter(const Converter&) = delete;
+  Converter& operator=(const Converter&) = delete;
+  ~Converter() { close_converter(handle_); }
+
+  /// Moves `rest` past as many characters as are sound and fit into `room`. Returns the part of `room` that they fill.
+  template <class Unit>
+  std::span<Unit> fill(std::string_view& rest, std::span<Unit> room) {
+    char* from = const_cast<char*>(rest.data());  // NOLINT(*-const-cast): iconv only reads it
+    char* to = reinterpret_cast<char*>(room.data());
+    size_t left = rest.size();
+    size_t unfilled = room.size_bytes();
+    // At the end, some encodings give up a letter that they held back to see whether an accent follows.
+    run_converter(handle_, rest.empty() ? nullptr : &from, &left, &to, &unfilled);
+    rest.remove_prefix(rest.size() - left);
+    return room.first(room.size() - (unfilled / sizeof(Unit)));
+  }
+
+  /// Leaves in `rest` whatever follows the last character that can be converted.
+  std::string convert(std::string_view& rest) {
+    std::string converted;
+    std::string piece(std::min<size_t>((4 * rest.size()) + 16, 1U << 16U), '\0');
+    for (size_t before = SIZE_MAX; rest.size() < before;) {
+      before = rest.size();
+      converted.append(piece, 0, fill<char>(rest, piece).size());
+    }
+    return converted;
+  }
+
+ private:
+  void* handle_;
+};
+
+inline size_t ascii_prefix(std::string_view bytes) {
+  size_t at = 0;
+  for (uint64_t eight = 0; at + sizeof eight <= bytes.size(); at += sizeof eight) {
+    std::memcpy(&eight, &bytes[at], sizeof eight);
+    if ((eight & 0x8080808080808080U) != 0) break;
+  }
+  while (at < bytes.size() && static_cast<unsigned char>(bytes[at]) < 0x80) ++at;
+  return at;
+}
+
 /// The number of the line that `start` ends in, whichever line ends it has.
 inline int64_t last_line(std::string_view start) {
   return 1 + std::max(std::ranges::count(start, '\n'), std::ranges::count(start, '\r'));
-}
-
-/// `bytes` as UTF-8. Where the rest does not start with a character, `mend(rest, out)` moves past that, or throws.
-template <class Mend>
-std::string decode(std::string_view bytes, const std::string& encoding, const Mend& mend) {
-  void* opened = open_converter("UTF-8", encoding.c_str());
-  if (reinterpret_cast<intptr_t>(opened) == -1) {
-    throw BadInput("this system does not know the encoding \"", encoding, "\"; `iconv -l` lists those that it does");
-  }
-  const auto close = [](void* converter) { close_converter(converter); };
-  const std::unique_ptr<void, decltype(close)> converter(opened);
-  std::string out;
-  std::array<char, 4096> piece;  // NOLINT(*-member-init): iconv fills it
-  const auto convert = [&](char** from, size_t* left) {
-    char* to = piece.data();
-    size_t room = piece.size();
-    const bool is_stuck = run_converter(converter.get(), from, left, &to, &room) == SIZE_MAX && errno != E2BIG;
-    out.append(piece.data(), to);
-    return !is_stuck;
-  };
-  while (!bytes.empty()) {
-    char* from = const_cast<char*>(bytes.data());  // NOLINT(*-const-cast): iconv only reads it
-    size_t left = bytes.size();
-    const bool is_sound = convert(&from, &left);
-    bytes = {from, left};
-    if (!is_sound) mend(bytes, out);
-  }
-  convert(nullptr, nullptr);  // some encodings hold a letter back until they see whether an accent follows
-  return out;
 }
 
 inline void drop_byte_order_marks(std::string& contents) {
@@ -120,79 +106,106 @@ inline void drop_byte_order_marks(std::string& contents) {
   contents.erase(0, marks);
 }
 
-/// Calls `on_fallback(line)` before it takes the bytes for Windows-1252.
-template <class OnFallback>
-std::string decode_unnamed(std::string bytes, const OnFallback& on_fallback) {
-  const bool has_mark = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  const bool alternates = bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) &&
-                          (bytes[0] == 0) == (bytes[2] == 0) && (bytes[1] == 0) == (bytes[3] == 0);
-  if (has_mark || alternates) {
-    const bool is_big_endian = bytes[0] == (has_mark ? '\xfe' : '\0');
-    bytes.resize(bytes.size() / 2 * 2);
-    bytes = decode(bytes, is_big_endian ? "UTF-16BE" : "UTF-16LE", [](std::string_view& rest, std::string& out) {
-      out += "\ufffd";  // for half of a surrogate pair
-      rest.remove_prefix(2);
-    });
-  }
-  drop_byte_order_marks(bytes);
-  const size_t sound = utf8_prefix(bytes);
-  if (sound == bytes.size()) return bytes;
-  on_fallback(last_line(std::string_view(bytes).substr(0, sound)));
-  return decode(bytes, "WINDOWS-1252", [](std::string_view& rest, std::string& out) {
-    out += {'\xc2', rest[0]};  // like Windows, take its five undefined bytes for the control codes of that number
-    rest.remove_prefix(1);
-  });
-}
-
-inline std::string decode_named(std::string_view bytes, const std::string& path, const std::string& encoding) {
-  std::optional<int64_t> wrong_line;
-  std::string contents = within(path, [&] {
-    return decode(bytes, encoding, [&](std::string_view& rest, const std::string& out) {
-      wrong_line = last_line(out);
-      rest = {};
-    });
-  });
-  // glibc lets through code points past the end of Unicode.
-  if (!is_utf8(contents)) wrong_line = last_line(std::string_view(contents).substr(0, utf8_prefix(contents)));
-  if (wrong_line) {
-    throw BadInput(path, ", line ", *wrong_line, ": has a byte that is not ", encoding,
-                   R"(; correct that line, or set "encoding" to the one that the file was saved in)");
-  }
-  drop_byte_order_marks(contents);
-  return contents;
+/// What the XML declaration at the start of `bytes` names, or "".
+inline std::string declared_encoding(std::string_view bytes) {
+  if (!bytes.starts_with("<?xml")) return "";
+  const std::string_view declaration = bytes.substr(0, bytes.find("?>"));
+  const size_t quote = declaration.find_first_of("\"'", declaration.find("encoding"));
+  if (quote == std::string_view::npos) return "";
+  const std::string_view rest = declaration.substr(quote + 1);
+  const std::string_view name = rest.substr(0, rest.find(declaration[quote]));
+  // .NET declares UTF-16 in files that it saves as UTF-8. Had it been so, the declaration would not have read as ASCII.
+  return name.ends_with("-16") && name.size() == 6 ? "" : std::string(name);
 }
 
 }  // namespace detail
 
-/// UTF-8 without a byte-order mark, from UTF-8, UTF-16 or, failing those, Windows-1252.
-inline std::string to_utf8(std::string bytes) {
-  return detail::decode_unnamed(std::move(bytes), [](int64_t /*line*/) {});
+/// How many of the first bytes are well-formed UTF-8.
+inline size_t utf8_prefix(std::string_view bytes) {
+  std::string_view rest = bytes.substr(detail::ascii_prefix(bytes));
+  while (!rest.empty()) {
+    thread_local detail::Converter converter("UTF-8", "WCHAR_T");
+    std::array<wchar_t, 1024> room;  // NOLINT(*-member-init): iconv fills it
+    std::string_view after = rest;
+    const std::span<wchar_t> letters = converter.fill<wchar_t>(after, room);
+    // glibc lets through code points past the end of Unicode.
+    const auto beyond = std::find_if(letters.begin(), letters.end(), [](wchar_t letter) { return letter > 0x10ffff; });
+    if (beyond == letters.begin()) break;
+    if (beyond == letters.end()) {
+      rest = after.substr(detail::ascii_prefix(after));
+    } else {
+      converter.fill(rest, letters.first(beyond - letters.begin()));
+    }
+  }
+  return bytes.size() - rest.size();
 }
 
-/// The file as UTF-8. A plugin that has the option "encoding" passes its value, which is any name that iconv knows, or
-/// "" while it is unset. Without a name the rule of to_utf8 holds, with a warning if it ends in Windows-1252.
+inline bool is_utf8(std::string_view bytes) { return utf8_prefix(bytes) == bytes.size(); }
+
+/// What a file's byte-order mark says, or else `named`, or else its XML declaration; failing all three, UTF-8.
+inline std::string encoding_of(std::string_view bytes, const std::string& named = "") {
+  using namespace std::string_view_literals;
+  if (bytes.starts_with("\xef\xbb\xbf")) return "UTF-8";
+  if (bytes.starts_with("\xff\xfe")) return bytes.starts_with("\xff\xfe\0\0"sv) ? "UTF-32LE" : "UTF-16LE";
+  if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
+  if (!named.empty()) return named;
+  const std::string declared = detail::declared_encoding(bytes);
+  return declared.empty() || declared == "utf-8" ? "UTF-8" : declared;
+}
+
+/// For bytes that must be shown whatever they are, such as a file's name. One that is no text is written as in \xe9.
+inline std::string to_utf8(std::string bytes) {
+  if (const std::string marked = encoding_of(bytes, "UTF-8"); marked != "UTF-8") {
+    std::string_view rest = bytes;
+    std::string converted = detail::Converter(marked, "UTF-8").convert(rest);
+    bytes = std::move(converted.append(rest));
+  }
+  detail::drop_byte_order_marks(bytes);
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string shown;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const size_t sound = utf8_prefix(rest);
+    shown += rest.substr(0, sound);
+    if (sound == rest.size()) break;
+    const auto byte = static_cast<unsigned char>(rest[sound]);
+    shown += {'\\', 'x', digits[byte >> 4U], digits[byte & 0xfU]};
+    rest.remove_prefix(sound + 1);
+  }
+  return shown;
+}
+
+/// The file as UTF-8, from the encoding that encoding_of gives. A byte that does not fit is refused with its line.
+/// A plugin that has the option "encoding" passes its value, which is any name that iconv knows, or "" while it is
+/// unset.
 inline std::string read_text_file(const std::string& path, size_t max_bytes = SIZE_MAX,
                                   const std::optional<std::string>& encoding = std::nullopt) {
   constexpr const char* unpack = "unpack it, or export it from its program as plain text";
   std::string contents = read_file(path, max_bytes);
   if (contents.starts_with("PK\x03\x04")) throw BadInput(path, ": is not a text file; ", unpack);
-  std::optional<int64_t> foreign_line;
-  if (encoding && !encoding->empty()) {
-    contents = detail::decode_named(contents, path, *encoding);
-  } else {
-    contents = within(
-        path, [&] { return detail::decode_unnamed(std::move(contents), [&](int64_t line) { foreign_line = line; }); });
+  const std::string saved_in = encoding_of(contents, encoding.value_or(""));
+  bool is_whole = true;
+  if (saved_in != "UTF-8") {
+    within(path, [&] {
+      std::string_view rest = contents;
+      std::string converted = detail::Converter(saved_in, "UTF-8").convert(rest);
+      is_whole = rest.empty();
+      contents = std::move(converted);
+    });
   }
+  const auto line_at = [&](size_t at) { return detail::last_line(std::string_view(contents).substr(0, at)); };
   if (const size_t zero = contents.find('\0'); zero != std::string::npos) {
-    throw BadInput(path, ": is not a text file, since line ",
-                   detail::last_line(std::string_view(contents).substr(0, zero)),
-                   " has a zero byte; remove that from the file, ", unpack);
+    throw BadInput(path, ": is not a text file, since line ", line_at(zero),
+                   " has a zero byte; remove that from the file, ", unpack, ". If it is UTF-16, ",
+                   encoding ? R"(set "encoding" to "UTF-16LE" or "UTF-16BE")" : "save it as UTF-8");
   }
-  if (foreign_line) {
-    warn(path, ", line ", *foreign_line, ": has a byte that is not UTF-8, so the whole file is read in the encoding ",
-         "Windows-1252; if that garbles it, correct that line or ",
-         encoding ? R"(set "encoding" to the one that it was saved in)" : "save the file as UTF-8");
+  if (const size_t sound = utf8_prefix(contents); sound < contents.size() || !is_whole) {
+    throw BadInput(path, ", line ", line_at(sound), ": has a byte that is not ", saved_in, "; correct that line, or ",
+                   encoding ? R"(set "encoding" to the one that the file was saved in, such as "windows-1252")"
+                            : "save the file in the encoding UTF-8",
+                   !encoding && path.ends_with(".csv") ? R"(, which Excel calls "CSV UTF-8")" : "");
   }
+  detail::drop_byte_order_marks(contents);
   if (contents.ends_with('\x1a')) contents.pop_back();  // DOS's end-of-file mark
   return contents;
 }
