@@ -1,6 +1,7 @@
 #include "config/config.hpp"
 
 #include "config/overrides.hpp"
+#include "config/splits.hpp"
 #include "config/suggestions.hpp"
 #include "config/typed.hpp"
 
@@ -219,6 +220,8 @@ Config resolve(Json given, Origin origin, const std::vector<Override>& overrides
     add_suggestions(given, typed_choice(model, "model", origin, registry), registry);
   }
   Json resolved = Resolver(given, origin, registry, use).resolve();
+  if (use == Use::training && choose_splits(given, typed_settings(resolved, origin, registry, implied).data))
+    resolved = Resolver(given, origin, registry, use).resolve();
   resolved["plugin_path"] = registry.folders();
   return {typed_settings(resolved, origin, registry, implied), origin, resolved};
 }

@@ -6,6 +6,7 @@
 #include "data/fingerprint.hpp"
 #include "data/hold_out.hpp"
 #include "data/markers.hpp"
+#include "data/overlap.hpp"
 #include "data/plan.hpp"
 #include "terminal/messages.hpp"
 
@@ -119,8 +120,7 @@ void Data::open_new_run(const sluice_run& run) {
     require_labels(*validation);
     catalog_.splits["val"] = validation->describe();
     add_split("val", validation);
-    if (settings_.val->plugin->find_option("split") != nullptr && settings_.val->options == settings_.train.options)
-      warn(validation->place(), ": reads the same samples as the training set; give it another \"split\"");
+    require_separate_splits(settings_, *training, *validation);
   }
 
   Arena arena;
