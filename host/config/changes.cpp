@@ -29,6 +29,7 @@ void collect_changes(const Json& before, const Json& after, const std::string& p
 
 /// These shaped what has been learnt and recorded so far, so a new value could not take effect.
 bool is_fixed(const std::string& key) {
+  if (key == "model.candidates") return false;  // a detector learns the same, however many answers it gives
   return std::ranges::any_of(
       std::array{"seed", "model", "data.train", "data.val", "data.shuffle", "data.transforms", "optimizer.name",
                  "weights", "edits", "monitor", "maximize", "loss.standardize"},

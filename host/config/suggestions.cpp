@@ -22,12 +22,17 @@ void add_suggestions(Json& given, const PluginChoice& model, const Registry& reg
   if (model.plugin->suggest == nullptr || !given.contains("data") || !given["data"].is_object()) return;
   const Json suggested = within(model.place, [&] { return parse_json(ask_for_suggestions(model), "its suggestions"); });
   if (!suggested.is_object()) throw Error(model.place, ": its suggestions must be a JSON object");
+  if (suggested.contains("model")) {
+    if (given["model"].is_string()) given["model"] = Json{{"plugin", given["model"]}};
+    given["model"].update(suggested["model"]);
+  }
   Json& data = given["data"];
   Json options = suggested.value("dataset", Json::object());
   const Json unless = suggested.value("unless", Json::object());
   for (const auto& option : unless.items()) {
     for (const Json& own : data.value("transforms", Json::array())) {
-      if (std::count(option.value().begin(), option.value().end(), plugin_name_in(own)) > 0)
+      const bool sets_it = own.is_object() && !own.value(option.key(), Json()).is_null();
+      if (sets_it || std::count(option.value().begin(), option.value().end(), plugin_name_in(own)) > 0)
         options.erase(option.key());
     }
   }

@@ -4,7 +4,9 @@ namespace sluice {
 namespace {
 
 constexpr int64_t most_candidates = 3000;
+/// Doubtful boxes only fill up a photo's list to this length. Likelier ones are all kept, for crowded photos.
 constexpr size_t most_found = 300;
+constexpr float doubtful_score = 0.1F;
 constexpr float least_found_score = 0.001F;
 constexpr double suppressing_overlap = 0.6;
 
@@ -22,11 +24,11 @@ std::vector<FoundBox> found_among(std::span<const float> candidates, int64_t cla
   std::ranges::stable_sort(all, std::greater(), &FoundBox::score);
   std::vector<FoundBox> found;
   for (const FoundBox& box : all) {
+    if (found.size() >= (box.score < doubtful_score ? most_found : size_t{most_candidates})) break;
     const auto suppresses = [&](const FoundBox& likelier) {
       return likelier.label == box.label && iou(likelier.place, box.place) > suppressing_overlap;
     };
     if (std::ranges::none_of(found, suppresses)) found.push_back(box);
-    if (found.size() == most_found) break;
   }
   return found;
 }

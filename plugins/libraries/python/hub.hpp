@@ -3,6 +3,7 @@
 
 #include <sluice/data.hpp>
 
+#include "folders/entries.hpp"
 #include "python.hpp"
 
 namespace sluice::hub {
@@ -11,23 +12,54 @@ using Json = nlohmann::json;
 namespace fs = std::filesystem;
 
 /// Part of every key in the cache. Raise it when the Python side would write anything else for the same request.
-inline constexpr int recipe = 1;
+inline constexpr int recipe = 2;
 
 inline std::string remedy_for(const fs::path& entry) { return text("delete the folder ", entry, ", and run again"); }
 
-/// What Python knows of the model before there is any data. For a name it pins the revision.
-inline Json describe(const std::string& name) {
+/// Changes with the weights, the configs and the tokenizer in a model's folder, but not with its notes or logs.
+inline std::string revision_of_folder(const fs::path& folder) {
+  if (!fs::is_directory(folder)) throw BadInput(folder, ": is not a folder; check the model's name");
+  const auto is_part = [](const fs::path& file) {
+    const auto mentions = [&](const char* word) { return file.stem().string().find(word) != std::string::npos; };
+    return std::ranges::any_of(std::array{"config", "token", "vocab", "merges"}, mentions) ||
+           std::set<fs::path>{".safetensors", ".model", ".codes"}.contains(file.extension());
+  };
+  std::string parts;
+  for (const fs::path& file : files_in(folder, {".json", ".txt", ".safetensors", ".model", ".codes"})) {
+    if (is_part(file)) parts += text(file.filename(), '/', python::fingerprint(file));
+  }
+  return python::digest(parts);
+}
+
+inline constexpr Option revision_option{"revision", SLUICE_VALUE_STRING, "null",
+                                        "A commit, branch or tag on Hugging Face. A run stores the commit that it "
+                                        "used, or a digest of the folder's files"};
+
+/// What Python knows of the model that the option `option` names, before there is any data. The plugin must have
+/// `revision_option`, which the suggestions pin.
+inline Json describe(const Context& context, const char* option) {
+  const std::string name = context.string(option);
   if (!is_utf8(name)) throw BadInput("the model's folder has a path that is not UTF-8; rename it");
   const bool is_folder = name.starts_with('/');  // the host has made a folder's path absolute
-  if (is_folder && !fs::is_directory(name)) throw BadInput(name, ": is not a folder; check the model's name");
-  const Json key{{"recipe", recipe}, {"name", name}, {"contents", is_folder ? python::fingerprint(name) : ""}};
-  const fs::path entry = python::cached("pretrained", key.dump(), [&](const fs::path& folder) {
-    python::run("pretrained", {{"action", "describe"}, {"name", name}, {"path", folder / "description.json"}});
+  const Json wanted = context.has("revision") ? Json(context.string("revision")) : Json();
+  const Json revision = is_folder ? Json(revision_of_folder(name)) : wanted;
+  if (!wanted.is_null() && wanted != revision) {
+    throw BadInput(name, ": its files have changed since the run that \"revision\" comes from; put the earlier model ",
+                   "back, or train into a new folder without \"revision\"");
+  }
+  const auto key_of = [&](const Json& which) { return Json{{"recipe", recipe}, {"name", name}, {"revision", which}}; };
+  constexpr const char* file = "description.json";
+  const fs::path entry = python::cached("pretrained", key_of(revision).dump(), [&](const fs::path& folder) {
+    python::run("pretrained",
+                {{"action", "describe"}, {"name", name}, {"revision", revision}, {"path", folder / file}});
   });
-  const fs::path path = entry / "description.json";
-  Json description = Json::parse(fs::exists(path) ? read_file(path) : "", nullptr, false);
-  if (!description.contains("suggested")) throw BadInput(path, ": is damaged; ", remedy_for(entry));
-  description["key"] = key;
+  Json description = Json::parse(fs::exists(entry / file) ? read_file(entry / file) : "", nullptr, false);
+  if (!description.contains("suggested")) throw BadInput(entry / file, ": is damaged; ", remedy_for(entry));
+  description["key"] = key_of(description.at("revision"));
+  // The run will ask for the commit itself, and should need no Python for that.
+  python::cached("pretrained", description["key"].dump(),
+                 [&](const fs::path& folder) { fs::copy_file(entry / file, folder / file); });
+  description["suggested"]["model"] = {{"revision", description["revision"]}};
   return description;
 }
 

@@ -66,7 +66,7 @@ class PretrainedBackbone : public Backbone {
 std::unique_ptr<Backbone> make_backbone(const Context& context) {
   if (!context.has("backbone")) return std::make_unique<SmallBackbone>(context);
   const std::string name = context.string("backbone");
-  const hub::Json description = hub::describe(name);
+  const hub::Json description = hub::describe(context, "backbone");
   if (!description.contains("channels"))
     throw BadInput(name, ": reads text; choose a backbone such as timm/resnet18.a1_in1k");
   const auto image = within(name, [&] { return hub::image_shape(*context.run().data, description["channels"]); });
@@ -78,10 +78,9 @@ std::unique_ptr<Backbone> make_backbone(const Context& context) {
 }
 
 std::string suggest_preparation(const Context& context) {
-  hub::Json suggested =
-      context.has("backbone") ? hub::describe(context.string("backbone"))["suggested"] : hub::Json::object();
+  hub::Json suggested = context.has("backbone") ? hub::describe(context, "backbone")["suggested"] : hub::Json::object();
   suggested["dataset"]["size"] = {320, 320};
-  suggested["unless"]["size"] = hub::Json::array({"letterbox", "resize", "random_resized_crop", "crop"});
+  suggested["unless"]["size"] = hub::Json::array({"resize", "crop"});
   return suggested.dump();
 }
 

@@ -3,6 +3,7 @@
 #include "backbone.hpp"
 #include "centre_loss.hpp"
 #include "layers.hpp"
+#include "python/hub.hpp"
 
 namespace {
 
@@ -15,6 +16,16 @@ const Context* with_boxes(const Context& context) {
   return &context;
 }
 
+/// By default as many as there can be peaks, which are never in neighbouring cells. So none is lost in a crowded photo,
+/// and the number does not depend on the labels.
+int64_t most_candidates(const Context& context) {
+  if (context.has("candidates")) return context.integer("candidates");
+  double peaks = 1;
+  for (const int64_t side : shape_of(context.run().data->input).last(2))
+    peaks *= std::ceil(static_cast<double>(side) / (2 * Cells::side));
+  return std::clamp<int64_t>(std::llround(peaks), 200, 3000);
+}
+
 /// A feature pyramid, summed at its finest level, and then a class and a box for each cell there.
 class Detector : public Model {
  public:
@@ -22,7 +33,7 @@ class Detector : public Model {
 
   explicit Detector(const Context& context)
       : backbone_(detector::make_backbone(*with_boxes(context))),
-        most_candidates_(context.integer("candidates")),
+        most_candidates_(most_candidates(context)),
         first_(context, "head.0", context.integer("width"), context.integer("width")),
         second_(context, "head.1", context.integer("width"), context.integer("width")),
         classes_(context, "head.classes", context.integer("width"), context.run().data->class_count, 1),
@@ -89,10 +100,14 @@ class Detector : public Model {
 
 }  // namespace
 
-SLUICE_PLUGIN(Detector, .name = "detector", .help = "Finds objects by their centres, and gives each a box and a class",
-              .options = {
-                  {"backbone", SLUICE_VALUE_NAME_OR_PATH, "null",
-                   "A pretrained convolutional network, such as timm/resnet18.a1_in1k, or its folder; by default a "
-                   "small one that starts from scratch"},
-                  {"width", SLUICE_VALUE_INT, "64", "The channels of the head", 8, 1024},
-                  {"candidates", SLUICE_VALUE_INT, "200", "The most objects that it can find in a photo", 1, 3000}})
+SLUICE_PLUGIN(
+    Detector, .name = "detector", .help = "Finds objects by their centres, and gives each a box and a class",
+    .options = {
+        {"backbone", SLUICE_VALUE_NAME_OR_PATH, "null",
+         "A pretrained convolutional network, such as timm/resnet18.a1_in1k, or its folder; by default a "
+         "small one that starts from scratch"},
+        hub::revision_option,
+        {"width", SLUICE_VALUE_INT, "64", "The channels of the head", 8, 1024},
+        {"candidates", SLUICE_VALUE_INT, "null",
+         "The most objects that it can find in a photo; by default one for each 16 by 16 pixels, from 200 to 3000", 1,
+         3000}})

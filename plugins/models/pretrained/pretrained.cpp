@@ -34,7 +34,7 @@ Tensor shuffled(const Tensor& values, Random random) {
 exported::Module::Source export_for(const Context& context) {
   const sluice_run& run = context.run();
   const std::string name = context.string("name");
-  const Json description = hub::describe(name);
+  const Json description = hub::describe(context, "name");
   Json request{{"action", "export"}, {"freeze", context.flag("freeze")}};
   within(name, [&] {
     request["outputs"] = Head(run).width();
@@ -55,8 +55,8 @@ exported::Module::Source export_for(const Context& context) {
 struct Pretrained : exported::Module {
   explicit Pretrained(const Context& context) : Module(context, export_for(context)) {}
   static std::string suggest(const Context& context) {
-    Json suggested = hub::describe(context.string("name"))["suggested"];
-    suggested["unless"]["size"] = Json::array({"resize", "random_resized_crop"});  // these need the whole photo
+    Json suggested = hub::describe(context, "name")["suggested"];
+    suggested["unless"]["size"] = Json::array({"resize"});  // which may set the shorter side instead
     return suggested.dump();
   }
 };
@@ -67,4 +67,5 @@ SLUICE_PLUGIN(Pretrained, .name = "pretrained",
               .help = "A transformers or timm model for text or images, with a new head that fits the data",
               .options = {{"name", SLUICE_VALUE_NAME_OR_PATH, nullptr,
                            "Its name on Hugging Face, such as timm/resnet18.a1_in1k, or a folder that holds it"},
+                          hub::revision_option,
                           {"freeze", SLUICE_VALUE_BOOL, "false", "Train only the new head"}})

@@ -43,8 +43,8 @@ def explained(problem: str, fix: str) -> Iterator[None]:
         raise Refusal(f"{problem} ({first_line(error)}); {fix}") from error
 
 
-def describe(name: str, path: str) -> None:
-    folder, revision = find_files(name, None)
+def describe(name: str, revision: str | None, path: str) -> None:
+    folder, revision = find_files(name, revision)
     library = library_for(name, folder)
     with explained(f"{name}: cannot be read", "check its files, or choose another model"):
         description = library.describe(name, folder)

@@ -22,6 +22,8 @@ def explain_failure(error: BaseException) -> str | None:
         return f"is neither a folder nor a model's name; {NAMES}"
     if isinstance(answer, errors.GatedRepoError):
         return 'is gated; accept its terms on its page at Hugging Face, and run "hf auth login"'
+    if isinstance(answer, errors.RevisionNotFoundError):
+        return 'has no such "revision" on Hugging Face; name one of its commits, branches or tags'
     if status in (401, 403, 404):
         return f'is not a folder, and Hugging Face has no such model that you may read; {NAMES}. For a private one, run "hf auth login"'  # noqa: E501
     if constants.HF_HUB_OFFLINE:
@@ -70,7 +72,7 @@ def find_files(name: str, revision: str | None) -> tuple[Path, str | None]:
             f"{name}: has no model.safetensors, and Sluice opens no pickled weights, since those can run code; if you "
             "trust them, load the model in Python, save it as safetensors, and give that folder"
         )
-    return folder, None if is_folder else folder.name
+    return folder, revision if is_folder else folder.name
 
 
 def read_config(name: str, folder: Path) -> dict[str, Any]:
