@@ -254,13 +254,22 @@ std::string dataset_like_training(const Config& config, const fs::path& path) {
 
 Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,
                           const std::vector<fs::path>& plugin_folders) {
-  Json stored = read_config(file);
-  if (stored.contains("plugin_path") && stored["plugin_path"].is_array()) {
-    std::erase_if(stored["plugin_path"].get_ref<Json::array_t&>(),
-                  [](const Json& folder) { return !fs::is_directory(folder.get<std::string>()); });
-  }
+  // It may be a link to any file of the reader's, so no message quotes it.
+  Json stored = Json::parse(read_text_file(file, max_config_bytes), nullptr, false, true);
+  if (!stored.is_object()) refuse_damaged(file);
   const fs::path folder = fs::absolute(file).parent_path();
-  Config config = resolve(stored, {file, folder, {}}, overrides, plugin_folders, {}, Use::as_it_is);
+  const Origin origin{file, folder, {}};
+  std::vector<fs::path> named = plugin_folders_in(stored, origin, {});
+  std::erase_if(named, [](const fs::path& path) { return !fs::is_directory(path); });
+  stored["plugin_path"] = are_stored_configs_trusted ? named : std::vector<fs::path>();
+  Config config = [&] {
+    try {
+      return resolve(stored, origin, overrides, plugin_folders, {}, Use::as_it_is);
+    } catch (const BadInput& error) {
+      if (are_stored_configs_trusted || named.empty()) throw;
+      throw BadInput(error.what(), ". The run names plugins in ", named, "; to load them, add --trust");
+    }
+  }();
   config.run_folder = folder;
   config.is_distrusted = !are_stored_configs_trusted;
   return config;

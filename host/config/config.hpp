@@ -35,10 +35,10 @@ struct Config {
 Config load_config(const ConfigSource& source);
 /// The same for a run without a model.
 Config load_recording_config(const ConfigSource& source);
-/// From now on, plugins may run the code that a stored config names.
+/// From now on, a stored config's plugins are loaded, and may run the code that it names.
 void trust_stored_configs();
-/// The config of a finished or live run, for commands that use its model or data again. Folders of plugins that have
-/// since gone are passed over.
+/// The config of a finished or live run, for commands that use its model or data again. Its folders of plugins are
+/// passed over unless it is trusted, and also if they have gone.
 Config load_stored_config(const fs::path& file, const std::vector<Override>& overrides,
                           const std::vector<fs::path>& plugin_folders);
 /// The training set's plugin and options as JSON text, pointed at `path`: its first path option gets it, and any other
