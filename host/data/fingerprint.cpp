@@ -21,6 +21,10 @@ constexpr double most_reading_seconds = 1;
 
 uint32_t shortened(uint64_t hash) { return std::max(1U, static_cast<uint32_t>(hash)); }
 
+Fingerprint::Sample digests_of(uint64_t target, uint64_t input) {
+  return {shortened(target), shortened(input), shortened(input >> 32U)};
+}
+
 uint64_t hash_bytes(const void* data, size_t bytes, uint64_t seed = 0) {
   return hash_of({static_cast<const char*>(data), bytes}, seed);
 }
@@ -69,8 +73,8 @@ std::vector<int64_t> identify_all(const Source& source, Fingerprint& fingerprint
       continue;
     }
     const sluice_identity identity = source.identify(index);
-    fingerprint.samples[index] = {shortened(hash_bytes(identity.target, identity.target_bytes)),
-                                  shortened(hash_bytes(identity.input, identity.input_bytes))};
+    fingerprint.samples[index] = digests_of(hash_bytes(identity.target, identity.target_bytes),
+                                            hash_bytes(identity.input, identity.input_bytes));
     if (identity.file == nullptr) continue;
     fingerprint.files.resize(fingerprint.samples.size());
     Fingerprint::File& known = fingerprint.files[index];
@@ -96,7 +100,7 @@ Fingerprint::Sample digest_by_reading(const Source& source, int64_t index, Arena
   uint64_t input = 0;
   for (int64_t i = 0; i < std::max<int64_t>(source.info().input_count, 1); ++i)
     input = hash_bytes(input_of(sample, i).data, bytes_of(input_of(sample, i)), input);
-  return {shortened(target), shortened(input)};
+  return digests_of(target, input);
 }
 
 /// Reads the samples that were read before or, the first time, as many as time allows, spread evenly.

@@ -12,6 +12,7 @@ struct Fingerprint {
   struct Sample {
     uint32_t target = 0;
     uint32_t input = 0;
+    uint32_t input_tail = 0;  ///< 32 more bits, to find a sample among millions; 1.1 stored none
   };
   /// Digests too. The contents are hashed again only if the time or the inode differs.
   struct File {

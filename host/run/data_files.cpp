@@ -72,6 +72,9 @@ bool is_consistent(const StoredSplit& split) {
 
 constexpr int64_t fingerprint_format = 1;
 
+/// Of a sample's target and input.
+using StoredDigests = std::array<uint32_t, 2>;
+
 /// Plain structs, as rows of 32-bit words.
 template <class Struct>
 Tensor as_words(const std::vector<Struct>& rows) {
@@ -142,7 +145,14 @@ void write_fingerprints(const fs::path& file, const Fingerprints& fingerprints) 
     std::vector<int64_t> changes;
     for (const auto& [index, step] : own.changed_at) changes.insert(changes.end(), {index, step});
     stored.metadata[dataset + "/accepted_additions"] = text(own.accepted_additions);
-    stored.tensors[dataset + "/samples"] = as_words(own.samples);
+    std::vector<StoredDigests> digests;
+    std::vector<uint32_t> tails;
+    for (const Fingerprint::Sample& sample : own.samples) {
+      digests.push_back({sample.target, sample.input});
+      tails.push_back(sample.input_tail);
+    }
+    stored.tensors[dataset + "/samples"] = as_words(digests);
+    stored.tensors[dataset + "/input_tails"] = as_words(tails);
     stored.tensors[dataset + "/files"] = as_words(own.files);
     stored.tensors[dataset + "/unreadable"] =
         Tensor::copy_of(std::vector(own.unreadable.begin(), own.unreadable.end()));
@@ -162,8 +172,14 @@ Fingerprints read_fingerprints(const fs::path& file) {
     if (!stored.tensors.contains(dataset + "/samples")) continue;
     Fingerprint& own = fingerprints[dataset];
     own.accepted_additions = std::stoll(stored.metadata.at(dataset + "/accepted_additions"));
-    own.samples = from_words<Fingerprint::Sample>(stored.tensors.at(dataset + "/samples"));
+    const std::vector digests = from_words<StoredDigests>(stored.tensors.at(dataset + "/samples"));
+    const auto stored_tails = stored.tensors.find(dataset + "/input_tails");
+    std::vector<uint32_t> tails;
+    if (stored_tails != stored.tensors.end()) tails = from_words<uint32_t>(stored_tails->second);
+    tails.resize(digests.size());
+    for (size_t i = 0; i < digests.size(); ++i) own.samples.push_back({digests[i][0], digests[i][1], tails[i]});
     own.files = from_words<Fingerprint::File>(stored.tensors.at(dataset + "/files"));
+    if (!own.files.empty() && own.files.size() != own.samples.size()) refuse_damaged(file);
     for (const int64_t index : to_vector<int64_t>(stored.tensors.at(dataset + "/unreadable")))
       own.unreadable.insert(index);
     const std::vector<int64_t> changes = to_vector<int64_t>(stored.tensors.at(dataset + "/changed_at"));
