@@ -41,8 +41,8 @@ std::optional<Embeddings> read_embeddings(const RunReader& run, const std::strin
 
   const std::vector<ColumnType> columns = run.rows().layout(table).columns;
   const int64_t stored_width = element_count(std::ranges::find(columns, "embedding", &ColumnType::name)->row_shape);
-  const Narrowing narrowing(stored_width, affordable_width(run.catalog()));
-  found.values = Tensor::empty({std::ssize(found.indices), narrowing.width()});
+  const Projection projection(stored_width, affordable_width(run.catalog()));
+  found.values = Tensor::empty({std::ssize(found.indices), projection.width()});
   auto* values = found.values.data<float>();
   int64_t number = 0;
   run.rows().scan(table, {"index", "embedding", "scale"}, [&](const Table& rows) {
@@ -52,7 +52,7 @@ std::optional<Embeddings> read_embeddings(const RunReader& run, const std::strin
     for (int64_t i = 0; i < rows.rows; ++i, ++number) {
       if (latest[index[i]] != number) continue;
       const int64_t place = std::ranges::lower_bound(found.indices, index[i]) - found.indices.begin();
-      narrowing.write(steps + (i * stored_width), scale[i], values + (place * narrowing.width()));
+      projection.write(steps + (i * stored_width), scale[i], values + (place * projection.width()));
     }
   });
   return found;

@@ -8,9 +8,9 @@
 namespace sluice {
 
 /// A count sketch, as in the signal. It only copies a row that is narrow enough.
-class Narrowing {
+class Projection {
  public:
-  Narrowing(int64_t from, int64_t most) : width_(std::min(from, most)), places_(from), signs_(from, 1) {
+  Projection(int64_t from, int64_t most) : width_(std::min(from, most)), places_(from), signs_(from, 1) {
     std::iota(places_.begin(), places_.end(), 0);
     Random random(1);
     for (int64_t left = from; left > 0 && from > most; --left) {

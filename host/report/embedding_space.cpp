@@ -16,16 +16,16 @@ void EmbeddingSpace::add(const std::string& split, const Table& rows) {
   constexpr int64_t room = 24'000'000;
   const Column& steps = rows.at("embedding");
   const int64_t stored = element_count(steps.row_shape);
-  const Narrowing& narrowing =
-      narrowing_ ? *narrowing_ : narrowing_.emplace(stored, std::clamp<int64_t>(room / samples_, 16, 384));
-  width_ = narrowing.width();
+  const Projection& projection =
+      projection_ ? *projection_ : projection_.emplace(stored, std::clamp<int64_t>(room / samples_, 16, 384));
+  width_ = projection.width();
   const auto* index = rows.at("index").values<int64_t>();
   const auto* scale = rows.at("scale").values<float>();
   std::vector<float>& all = vectors_[split];
   all.resize(std::max(all.size(), (*std::max_element(index, index + rows.rows) + 1) * width_), NAN);
   for (int64_t i = 0; i < rows.rows; ++i) {
     if (std::isfinite(scale[i]))
-      narrowing.write(steps.values<int16_t>() + (i * stored), scale[i], &all[index[i] * width_]);
+      projection.write(steps.values<int16_t>() + (i * stored), scale[i], &all[index[i] * width_]);
   }
   has_changed_ = true;
 }

@@ -33,7 +33,7 @@ class EmbeddingSpace {
   void for_each(const auto& visit) const;
 
   int64_t samples_ = 1;
-  std::optional<Narrowing> narrowing_;
+  std::optional<Projection> projection_;
   size_t width_ = 0;
   std::map<std::string, std::vector<float>> vectors_;  ///< by split, then index; NaN for a sample without one
   std::map<std::string, std::vector<std::array<float, 2>>> places_;
