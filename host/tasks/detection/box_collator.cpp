@@ -8,6 +8,17 @@ namespace {
 /// With less of it left by a crop, an object is neither to be found nor background.
 constexpr double least_visible_share = 0.3;
 
+template <class T, size_t Width>
+Tensor padded_rows(const std::vector<std::vector<std::array<T, Width>>>& samples, const std::array<T, Width>& padding) {
+  size_t most = BoxCollator::smallest_target().shape[0];
+  for (const auto& own : samples) most = std::max(most, std::bit_ceil(own.size()));
+  std::vector<std::array<T, Width>> all(samples.size() * most, padding);
+  for (size_t i = 0; i < samples.size(); ++i) std::ranges::copy(samples[i], &all[i * most]);
+  return Tensor::copy_of(all.data(), {std::ssize(samples), static_cast<int64_t>(most), Width}, dtype_of<T>);
+}
+
+}  // namespace
+
 std::vector<sluice_box> edited_boxes(const sluice_sample& sample, const Curation& curation) {
   std::vector<sluice_box> boxes(sample.boxes, sample.boxes + sample.box_count);
   for (const auto& [key, edit] : curation.boxes_of(sample.index)) {
@@ -23,17 +34,6 @@ std::vector<sluice_box> edited_boxes(const sluice_sample& sample, const Curation
   });
   return boxes;
 }
-
-template <class T, size_t Width>
-Tensor padded_rows(const std::vector<std::vector<std::array<T, Width>>>& samples, const std::array<T, Width>& padding) {
-  size_t most = BoxCollator::smallest_target().shape[0];
-  for (const auto& own : samples) most = std::max(most, std::bit_ceil(own.size()));
-  std::vector<std::array<T, Width>> all(samples.size() * most, padding);
-  for (size_t i = 0; i < samples.size(); ++i) std::ranges::copy(samples[i], &all[i * most]);
-  return Tensor::copy_of(all.data(), {std::ssize(samples), static_cast<int64_t>(most), Width}, dtype_of<T>);
-}
-
-}  // namespace
 
 bool BoxCollator::add(const sluice_sample& sample, int64_t row, const Curation& curation) {
   const sluice_frame& frame = sample.frame;

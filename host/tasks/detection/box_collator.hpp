@@ -4,6 +4,9 @@
 
 namespace sluice {
 
+/// The sample's boxes as the edits leave them, in the photo's pixels.
+std::vector<sluice_box> edited_boxes(const sluice_sample& sample, const Curation& curation);
+
 /// Applies the edits to each sample's boxes, moves them into its input, and pads them. See boxes.h for the result.
 class BoxCollator : public Collator {
  public:
