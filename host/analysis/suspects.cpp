@@ -1,5 +1,6 @@
 #include "analysis/suspects.hpp"
 
+#include "analysis/blank_photos.hpp"
 #include "analysis/embeddings.hpp"
 #include "data/plan.hpp"
 
@@ -39,6 +40,7 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
     evidence.training =
         std::make_shared<const Evidence>(evidence_for(run, {.with_embeddings = request.with_embeddings}));
   Ranking ranking = run.catalog().labels.task().rank(evidence, request);
+  pass_over_blank_photos(ranking, run, request.split);
 
   const Curation& curation = run.curation(request.split);
   const std::map<int64_t, int64_t> changes = run.changes_in_data(request.split);

@@ -270,6 +270,7 @@ std::optional<Data::Sample> Data::read(const Split& split, int64_t index, int64_
   sample.epoch = epoch;
   try {
     sample.has_label = split.source->read(sample);
+    blank_photos_.look_at(split.name, sample);
     uint64_t place = 0;
     for (const Transform& transform : transforms_) {
       const uint64_t seed = Random(seed_).fork(augmenting).fork(epoch).fork(index).fork(place++).next();

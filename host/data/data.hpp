@@ -6,6 +6,7 @@
 #include "config/settings.hpp"
 #include "data/arena.hpp"
 #include "data/omissions.hpp"
+#include "data/photo.hpp"
 #include "data/source.hpp"
 
 namespace sluice {
@@ -54,6 +55,7 @@ class Data {
   /// Whether a training batch may have fewer samples than were planned for it.
   bool may_omit_samples() const;
   Omissions& omissions() const { return omissions_; }
+  BlankPhotos& blank_photos() const { return blank_photos_; }
 
   /// The transformed sample, valid until the arena's next. Empty if it is unreadable and the config says to skip.
   std::optional<Sample> read(const Split& split, int64_t index, int64_t epoch, Arena& arena) const;
@@ -87,6 +89,7 @@ class Data {
   std::vector<sluice_array> input_types_;
   sluice_data_view view_{};
   mutable Omissions omissions_;
+  mutable BlankPhotos blank_photos_;
 };
 
 }  // namespace sluice

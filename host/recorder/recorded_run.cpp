@@ -282,6 +282,7 @@ void RecordedRun::write_summary(const std::string& status, const Position& posit
                   .classes = catalog_.labels.classes,
                   .device = "",
                   .ranks = ranks_,
+                  .blank_photos = shown_ ? shown_->blank_photos().found() : SamplesBySplit(),
                   .cost = cost_};
   if (!position.history.empty()) summary.latest = {position.history.back().figures, position.by_class};
   summary.cost.training_seconds = has_begun_ ? seconds_since(began_at_) : 0;

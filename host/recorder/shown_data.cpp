@@ -12,7 +12,8 @@
 namespace sluice {
 
 ShownData::ShownData(const Config& config, const sluice_run& run, const std::vector<std::string>& splits,
-                     Catalog& catalog) {
+                     Catalog& catalog)
+    : splits_(splits) {
   const DataSettings& settings = config.settings.data;
   for (const std::string& split : splits)
     sources_.push_back(std::make_unique<Source>(split == "train" ? settings.train : settings.val.value(), run));
@@ -47,11 +48,13 @@ void ShownData::read_all() {
   Arena arena;
   int64_t unreadable = 0;
   std::string reason;
-  for (const auto& source : sources_) {
+  for (size_t place = 0; place < sources_.size(); ++place) {
+    const std::unique_ptr<Source>& source = sources_[place];
     for (int64_t index = 0; index < source->info().count && !stops_; ++index, --left_) {
       sluice_sample sample = arena.fresh_sample(index);
       try {
         source->read_raw(sample);
+        blank_photos_.look_at(splits_[place], sample);
       } catch (const BadInput& error) {
         if (unreadable++ == 0) reason = text("item ", index, ": ", error.what());
       }

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "config/config.hpp"
+#include "data/photo.hpp"
 #include "data/source.hpp"
 
 namespace sluice {
@@ -22,11 +23,14 @@ class ShownData {
   void start();
   /// Until all is read, or the process is interrupted.
   void wait();
+  const BlankPhotos& blank_photos() const { return blank_photos_; }
 
  private:
   void read_all();
 
   std::vector<std::unique_ptr<Source>> sources_;
+  std::vector<std::string> splits_;  ///< of each source
+  BlankPhotos blank_photos_;
   std::atomic<int64_t> left_ = 0;
   std::atomic<bool> stops_ = false;
   std::thread thread_;

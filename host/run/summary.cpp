@@ -60,6 +60,14 @@ void add_figures(Json& stored, const Summary& summary) {
   stored["best_among"] = {{"first_epoch", at.first_contender}, {"last_epoch", at.contenders_end - 1}};
 }
 
+/// A resumed run need not have read every photo again, so those of the summary that is replaced are kept.
+void add_blank_photos(Json& stored, const Summary& summary, const RunFolder& folder) {
+  BlankPhotos all;
+  all.add(summary.blank_photos);
+  if (summary.position.step > 0) guard([&] { all.add(blank_photos_in(read_stored_json(folder.summary()))); });
+  stored["blank_photos"] = all.found();
+}
+
 void add_optimizations(Json& stored, const Summary& summary, const RunFolder& folder) {
   std::vector<OptimizationReport> earlier;
   if (summary.cost.steps == 0 && summary.position.step > 0)
@@ -94,6 +102,7 @@ void write_summary(const RunFolder& folder, const Summary& summary, const std::v
   stored["threads_per_rank"] = summary.threads_per_rank;
   stored["skipped"] = list_skipped(folder, summary.skipped);
   stored["unlabelled"] = summary.unlabelled;
+  add_blank_photos(stored, summary, folder);
   stored["changes"] = changes_of(attempts);
   stored["edits"] = Json::array();
   for (const auto& [moment, entries] : EditLog(folder).moments())
@@ -127,6 +136,8 @@ Cost cost_in(const Json& summary) {
           .peak_host_bytes = cost.at("peak_host_bytes"),
           .peak_device_bytes = cost.at("peak_device_bytes")};
 }
+
+SamplesBySplit blank_photos_in(const Json& summary) { return summary.value("blank_photos", SamplesBySplit()); }
 
 std::vector<OptimizationReport> calls_in(const Json& summary) {
   std::vector<OptimizationReport> all;

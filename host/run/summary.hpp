@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/omissions.hpp"
+#include "data/photo.hpp"
 #include "plugins/optimization_report.hpp"
 #include "run/attempts.hpp"
 #include "run/folder.hpp"
@@ -35,6 +36,7 @@ struct Summary {
   int threads_per_rank = 1;
   Skipped skipped;
   std::map<std::string, int64_t> unlabelled;  ///< by split
+  SamplesBySplit blank_photos;
   Cost cost;
 };
 
@@ -46,6 +48,7 @@ void write_summary(const RunFolder& folder, const Summary& summary, const std::v
 void require_weights_as_written(const fs::path& file, const Json& summary);
 
 Cost cost_in(const Json& summary);
+SamplesBySplit blank_photos_in(const Json& summary);
 /// Those that counted their calls.
 std::vector<OptimizationReport> calls_in(const Json& summary);
 Json as_json(const OptimizationReport& calls);

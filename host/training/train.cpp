@@ -26,6 +26,7 @@ void write_summary(const Loop& loop, const char* status, const Measured& latest)
                   .ranks = session.run.rank_count,
                   .threads_per_rank = session.run.compute_threads,
                   .skipped = session.data.omissions().skipped(),
+                  .blank_photos = session.data.blank_photos().found(),
                   .cost = loop.cost};
   for (const auto& [name, split] : session.data.catalog().splits)
     summary.unlabelled[name] = std::ssize(split.unlabelled);
@@ -87,6 +88,8 @@ void finish(Loop& loop) {
   loop.recording.commit();
   for (const std::string& skipped : loop.ranks.gather(dump(session.data.omissions().skipped())))
     session.data.omissions().add(Json::parse(skipped));
+  for (const std::string& blank : loop.ranks.gather(dump(session.data.blank_photos().found())))
+    session.data.blank_photos().add(Json::parse(blank));
   loop.ranks.on_leader([&] {
     loop.run.write_weights({state_dict(session.model), session.objective->notes_on_weights()});
     if (!loop.state.best_weights.empty())

@@ -1,0 +1,51 @@
+// Inputs that are photos, and those among them that show nothing.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+#include <sluice/data.hpp>
+
+namespace sluice {
+
+/// Of an array of rank 2 or 3, with its channels first or last. Any other is one pixel.
+struct PhotoLayout {
+  int64_t channels = 1;
+  int64_t height = 1;
+  int64_t width = 1;
+  bool channels_last = false;
+
+  explicit PhotoLayout(std::span<const int64_t> shape);
+  /// The place in the array of a channel's `pixel`, which counts row by row.
+  int64_t place_of(int64_t channel, int64_t pixel) const {
+    return channels_last ? (pixel * channels) + channel : (channel * height * width) + pixel;
+  }
+};
+
+/// Whether it is a photo in one colour, apart from faint noise. A few pixels settle that for any other photo.
+bool is_blank_photo(const sluice_array& input);
+
+/// Positions in the dataset, by split.
+using SamplesBySplit = std::map<std::string, std::set<int64_t>>;
+
+/// The blank photos that a run has read. It stores them, so that they are known without the data. [any thread]
+class BlankPhotos {
+ public:
+  void look_at(const std::string& split, const sluice_sample& sample) {
+    if (sample.more_inputs[0].dtype == 0 && is_blank_photo(sample.input)) add({{split, {sample.index}}});
+  }
+  void add(const SamplesBySplit& more) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [split, samples] : more) found_[split].insert(samples.begin(), samples.end());
+  }
+  SamplesBySplit found() const {
+    const std::scoped_lock lock(mutex_);
+    return found_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  SamplesBySplit found_;
+};
+
+}  // namespace sluice
