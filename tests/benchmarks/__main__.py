@@ -12,6 +12,8 @@ BENCHMARKS = {
     "loading": ["jpeg", "csv", "text"],
     "labels": ["suspects", "curation", "scale"],
     "mistakes": ["mistakes", "leaks", "copies"],
+    "verdict_sets": ["verdict_sets"],
+    "verdicts": ["verdicts"],
     "detection": ["detector", "box_errors"],
     "serving": ["serve", "watched"],
 }
@@ -19,10 +21,20 @@ MODULES = {name: module for module, names in BENCHMARKS.items() for name in name
 
 parser = argparse.ArgumentParser("./dev bench", description="Prints Markdown. With no names, it runs mlp and cnn.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"all, or any of: {', '.join(MODULES)}")
-names = parser.parse_args().names or ["mlp", "cnn"]
+verdicts = parser.add_argument_group("for verdicts")
+verdicts.add_argument("--only", nargs="+", default=["development"], help="sets, or halves: development, held_out")
+verdicts.add_argument("--work", type=Path, help="a folder that keeps the runs; those that it has are only scored again")
+verdicts.add_argument("--side", type=int, help="the photos' size in pixels, in place of the one that audit picks")
+verdicts.add_argument("--audit-only", action="store_true", help="leave out the runs of a plain config")
+options = parser.parse_args()
+names = options.names or ["mlp", "cnn"]
 if unknown := set(names) - {"all", *MODULES}:
     parser.error(f"there is no benchmark {unknown.pop()}; see --help")
 for name in MODULES if "all" in names else names:
     print(f"\n## {name}\n", flush=True)
+    benchmark = getattr(importlib.import_module(f"benchmarks.{MODULES[name]}"), name)
     with tempfile.TemporaryDirectory() as folder:
-        getattr(importlib.import_module(f"benchmarks.{MODULES[name]}"), name)(Path(folder))
+        if name == "verdicts":
+            benchmark(options.work or Path(folder), options.only, options.side, options.audit_only)
+        else:
+            benchmark(Path(folder))

@@ -5,29 +5,32 @@ import math
 
 import numpy as np
 
-from benchmarks.measure import fresh_run, seconds_of, show
-from benchmarks.mistakes import data_folder
+from benchmarks.measure import data_folder, fresh_run, seconds_of, show
 from helpers.boxes import iou
 from helpers.program import table
 
 
-def config_for(annotations):
-    source = data_folder() / "bccd"
-    photos = {"plugin": "coco", "task": "detection", "images": str(source / "images"), "size": [240, 320]}
+def fine_tuning(train, **others):
+    """Each split has a COCO file's `annotations` and `images`."""
+    photos = {"plugin": "coco", "task": "detection", "size": [240, 320]}
+    splits = {name: photos | paths for name, paths in {"train": train, **others}.items()}
     return {
         "epochs": 15,
         "model": {"plugin": "detector", "backbone": "timm/resnet18.a1_in1k"},
-        "data": {
-            "train": photos | {"annotations": str(annotations)},
-            "val": photos | {"annotations": str(source / "val.json")},
-            "transforms": [{"plugin": "flip", "vertical": 0.5}],
-            "batch_size": 8,
-        },
+        "data": splits | {"transforms": [{"plugin": "flip", "vertical": 0.5}], "batch_size": 8},
         "optimizer": {"name": "adamw", "lr": 0.001},
         "schedule": "cosine",
         "signals": ["loss", "boxes"],
         "optimizations": "all",
     }
+
+
+def config_for(annotations):
+    source = data_folder() / "bccd"
+    images = {"images": str(source / "images")}
+    return fine_tuning(
+        images | {"annotations": str(annotations)}, val=images | {"annotations": str(source / "val.json")}
+    )
 
 
 def detector(folder):

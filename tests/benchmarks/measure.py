@@ -1,6 +1,7 @@
 """Interleaved trials, and tables of them."""
 
 import itertools
+import os
 import re
 import shutil
 import subprocess
@@ -11,6 +12,12 @@ from pathlib import Path
 from statistics import median
 
 from helpers.program import PROGRAM, Job
+
+
+def data_folder():
+    if "SLUICE_BENCH_DATA" not in os.environ:
+        raise SystemExit("set SLUICE_BENCH_DATA to a folder with the data that docs/performance.md describes")
+    return Path(os.environ["SLUICE_BENCH_DATA"]).resolve()
 
 
 def interleave(trials, rounds):

@@ -1,28 +1,15 @@
 """Labels that people got wrong, and copies that people judged. docs/performance.md describes the data."""
 
-import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cleanlab.filter import find_label_issues
-from cleanlab.rank import get_label_quality_scores
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score
-from sklearn.model_selection import cross_val_predict
-from sklearn.preprocessing import normalize
 
-import sluice
-from benchmarks.measure import fresh_run, seconds_of, show, time_and_memory
+from benchmarks.measure import data_folder, fresh_run, seconds_of, show, time_and_memory
+from benchmarks.with_cleanlab import at_its_best, cleanlab_verdicts, embeddings
 from helpers import files
 from helpers.program import run, table
-
-
-def data_folder():
-    if "SLUICE_BENCH_DATA" not in os.environ:
-        raise SystemExit("set SLUICE_BENCH_DATA to a folder with the data that docs/performance.md describes")
-    return Path(os.environ["SLUICE_BENCH_DATA"])
 
 
 def figures(wrong, scores, flags):
@@ -31,28 +18,13 @@ def figures(wrong, scores, flags):
     return f"{average_precision_score(wrong, scores):.3f} / {f1_score(wrong, flags):.3f}"
 
 
-def with_cleanlab(features, labels, wrong):
-    """The better of raw and unit-length features, for each figure."""
-    found = []
-    for inputs in (features, normalize(features)):
-        chances = cross_val_predict(LogisticRegression(max_iter=1000), inputs, labels, cv=5, method="predict_proba")
-        flags = find_label_issues(labels, chances, n_jobs=1)
-        found.append((-get_label_quality_scores(labels, chances), flags))
-    scores, flags = zip(*found)
-    if not wrong.any():
-        return figures(wrong, None, min(flags, key=sum))
-    best_scores = max(scores, key=lambda s: average_precision_score(wrong, s))
-    return figures(wrong, best_scores, max(flags, key=lambda f: f1_score(wrong, f)))
-
-
 def audited(folder, rows, *arguments):
     """Returns the seconds, the suspects in the table's order, and the frozen features. `rows` must lack the truth."""
     rows.to_csv(folder / "rows.csv", index=False)
     out = folder / "audit"
     shutil.rmtree(out, ignore_errors=True)
     seconds = seconds_of(lambda: run("audit", folder / "rows.csv", "--out", out, *arguments))
-    features = np.stack(sluice.read(out, "embeddings").sort_values("sample").embedding)
-    return seconds, table("suspects", out).sort_values("sample"), features.astype("float32")
+    return seconds, table("suspects", out).sort_values("sample"), embeddings(out)
 
 
 def on_features(folder, features, labels, wrong, epochs, signals):
@@ -74,7 +46,8 @@ def mistakes(folder):
         seconds, ranked, features = audited(folder, rows[[inputs, "label"]], *arguments)
         for labelling in labellings:
             labels, wrong = pd.factorize(rows[labelling], sort=True)[0], (rows[labelling] != rows.truth).to_numpy()
-            column = columns[f"{name}, `{labelling}`"] = {"cleanlab": with_cleanlab(features, labels, wrong)}
+            theirs = at_its_best(*cleanlab_verdicts(features, labels), wrong)
+            column = columns[f"{name}, `{labelling}`"] = {"cleanlab": figures(wrong, *theirs)}
             for title, signals in (("", ["classification", "embedding"]), (", no embeddings", ["classification"])):
                 for epochs in (3, 10, 50):
                     column[f"{epochs} epochs{title}"] = on_features(folder, features, labels, wrong, epochs, signals)
