@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
 import json
 import os
+import random
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
 from sluice.batch_norm import mark_cumulative_averages
+from sluice.copies import plain_copy_on_cpu
 from sluice.errors import ExportError
 from sluice.graph import Json, Nodes, dtype_name
 from sluice.inputs import ByPosition, ExampleInputs, Examples
 from sluice.tracing import Range, Trace
+from sluice.trial import refuse_hooks, try_module
 
 OUTPUT_NAMES = ("logits", "output", "out", "prediction")
+
+
+def bytes_of(tensor: torch.Tensor) -> bytes:
+    return tensor.detach().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
 
 
 class Tensors:
@@ -56,18 +63,6 @@ class Tensors:
             if entry["role"] == "constant" and known.dtype == tensor.dtype and torch.equal(known, tensor):
                 return number
         return self.add(tensor, "constant")
-
-
-def own_backward_functions(outputs: list[torch.Tensor]) -> Iterator[str]:
-    waiting: list[Any] = [output.grad_fn for output in outputs]
-    seen = set()
-    while waiting:
-        node = waiting.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            waiting += [source for source, _ in node.next_functions]
-            if isinstance(node, torch.autograd.function.BackwardCFunction):
-                yield type(node).__name__.removesuffix("Backward")
 
 
 def name_outputs(result: object, examples: Examples) -> list[str | None]:
@@ -126,7 +121,9 @@ def warn_of_eval_mode(names: list[str]) -> None:
 
 class Exporter:
     def __init__(self, module: torch.nn.Module, examples: Examples) -> None:
-        self.module = copy.deepcopy(module).cpu()
+        refuse_hooks(module)
+        self.original = module
+        self.module = plain_copy_on_cpu(module)
         self.examples = examples
         self.tensors = Tensors(self.module)
         self.output_shape: list[int] | None = None
@@ -134,7 +131,7 @@ class Exporter:
         self.frozen = [layer for layer in self.module.modules() if self.module.training and not layer.training]
         self.left_in_eval = layers_left_in_eval(self.module)
         mark_cumulative_averages(self.module)
-        examples.check_names(module)
+        examples.check_names(self.module)
 
     def set_mode(self, *, training: bool) -> list[str | None]:
         """Set the mode, and name the outputs from a trial on a copy, which also shows what tracing would lose."""
@@ -142,11 +139,9 @@ class Exporter:
         for layer in self.frozen:
             layer.training = False
         examples = self.examples.with_batch(3)
-        result = examples.call(copy.deepcopy(self.module))
+        result = try_module(self.module, examples, self.original)
         names = name_outputs(result, examples)
         named = {name: leaf for name, leaf in zip(names, pytree.tree_leaves(result), strict=True) if name}
-        for function in own_backward_functions(list(named.values())):
-            raise ExportError(f"{function} has its own backward, which a graph loses; use built-in operators")
         if "output" in named:
             self.output_shape = list(named["output"].shape[1:])
         return names
@@ -210,12 +205,24 @@ class Exporter:
         }
 
 
+@contextlib.contextmanager
+def aside() -> Iterator[None]:
+    """For running a user's module: it compiles nothing, and leaves the global generators as they were."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad(), torch.compiler.set_stance("force_eager"):
+            yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)
+
+
 class Archive:
     """An exported module. `model` is its model.json."""
 
     def __init__(self, module: torch.nn.Module, inputs: ExampleInputs) -> None:
         examples = Examples.of(inputs)
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        with aside():
             exporter = Exporter(module, examples)
             self.model = exporter.describe()
         self.values = exporter.tensors.values
@@ -227,8 +234,7 @@ class Archive:
             with zipfile.ZipFile(partial, "w") as archive:
                 archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(self.model), zipfile.ZIP_DEFLATED)
                 for entry, tensor in zip(self.model["tensors"], self.values, strict=True):
-                    raw = tensor.detach().contiguous().reshape(-1).view(torch.uint8)
-                    archive.writestr(zipfile.ZipInfo(entry["file"]), raw.numpy().tobytes())
+                    archive.writestr(zipfile.ZipInfo(entry["file"]), bytes_of(tensor))
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

@@ -70,12 +70,16 @@ class Nodes:
         if name in ASSERTIONS:
             return None
         args = self.argument(node.args, values)
+        where = f" in the layer {layer_of(node)}" if layer_of(node) else ""
+        if name == "wrap_with_autocast":
+            if args[2]:
+                raise ExportError(f'autocast{where} cannot be replayed; remove it, and enable "mixed_precision"')
+            return self.inline(args[4], args[5:], grad=grad)
         if name == "wrap_with_set_grad_enabled":
             return self.inline(args[1], args[2:], grad=args[0])
         if name == "getitem" and isinstance(args[0], list):
             return args[0][args[1]]
         if not name.startswith("aten::") and name not in ARITHMETIC:
-            where = f" in the layer {layer_of(node)}" if layer_of(node) else ""
             raise ExportError(f"{name}{where} cannot be replayed; write it with PyTorch's built-in operators")
         described = {"op": name, "args": args}
         if node.kwargs:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch.utils import _pytree as pytree
 
+from sluice.assignments import assignments_as_writes
 from sluice.errors import ExportError
 
 MAX_INPUTS = 7
@@ -59,6 +60,12 @@ class Examples:
             self, tensors=tuple(_repeated(x, 1, lengths[i]) if i in lengths else x for i, x in enumerate(self.tensors))
         )
 
+    def with_other_values(self) -> Examples:
+        """As far as they stay valid: fractions stay fractions, and whole numbers only change places."""
+        return replace(
+            self, tensors=tuple(x / 2 + 0.25 if x.is_floating_point() else x.roll(1, 0) for x in self.tensors)
+        )
+
     def check_names(self, module: torch.nn.Module) -> None:
         if self.names is not None:
             try:
@@ -87,5 +94,6 @@ class ByPosition(torch.nn.Module):
         self.names = names
 
     def forward(self, *tensors: torch.Tensor) -> list[torch.Tensor | None]:
-        leaves = pytree.tree_leaves(Examples(tensors, self.names).call(self.module))
+        with assignments_as_writes(self.module):
+            leaves = pytree.tree_leaves(Examples(tensors, self.names).call(self.module))
         return [leaf if isinstance(leaf, torch.Tensor) else None for leaf in leaves]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch.export.graph_signature import InputKind
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from sluice.batch_norm import TraceableBatchNorm
+from sluice.copies import copy_of
 from sluice.errors import ExportError
 from sluice.inputs import ByPosition, Examples
 
@@ -60,7 +60,8 @@ class Trace:
                 shape[1] = Dim.AUTO
         try:
             with TraceableBatchNorm():
-                traced = ByPosition(self.module, self.examples.names)
+                # On a copy, since what the pass keeps in attributes would be tracing's own tensors.
+                traced = ByPosition(copy_of(self.module, shares_parameters=True), self.examples.names)
                 return torch.export.export(traced, self.examples.tensors, dynamic_shapes=(tuple(shapes),))
         except Exception as error:
             mode = "training" if self.module.training else "evaluation"
@@ -76,13 +77,20 @@ class Trace:
     def holds_for(self, examples: Examples) -> bool | None:
         """Whether the graph computes what the module does. None if the module itself cannot take these."""
         state = self.program.state_dict | self.program.constants
+        # A pass can write to a parameter only without its gradient.
+        are_only_read = not any(
+            str(user.target) in ("aten.detach.default", "wrap_with_set_grad_enabled")
+            for node in self.program.graph.find_nodes(op="placeholder")
+            if node.name in self.program.graph_signature.inputs_to_parameters
+            for user in node.users
+        )
         known = []
         for spec in self.program.graph_signature.input_specs:
             if spec.kind != InputKind.USER_INPUT:
                 tensor = torch.as_tensor(state[str(spec.target)])
-                known.append(tensor if spec.kind == InputKind.PARAMETER else tensor.clone())
+                known.append(tensor if spec.kind == InputKind.PARAMETER and are_only_read else tensor.clone())
         # Either may write to its inputs and buffers.
-        twin = copy.deepcopy(self.module, {id(parameter): parameter for parameter in self.module.parameters()})
+        twin = copy_of(self.module, shares_parameters=are_only_read)
         with TraceableBatchNorm():
             expected = _outcome(lambda: ByPosition(twin, examples.names)(*(x.clone() for x in examples.tensors)))
         if expected is None:

@@ -29,7 +29,14 @@ def load_weights(module: torch.nn.Module, file: Path) -> None:
     with file.open("rb") as stream, torch.no_grad():
         size = int.from_bytes(stream.read(8), "little")
         entries = json.loads(stream.read(size))
-        own = {name: value for name, value in module.state_dict(keep_vars=True).items() if torch.is_tensor(value)}
+        if "label_mean" in entries.get("__metadata__", {}):
+            raise InputError(
+                f"{file}: predicts standardized values, since the run began with loss.standardize, so the module has "
+                "not been given these weights; use sluice predict, or train into another out"
+            )
+        saved = module.state_dict(keep_vars=True).items()
+        # The file's names lack what torch.compile adds.
+        own = {name.replace("_orig_mod.", ""): value for name, value in saved if torch.is_tensor(value)}
         covered = {id(tensor) for name, tensor in own.items() if name in entries}
         if lacking := [name for name, tensor in own.items() if id(tensor) not in covered]:
             raise InputError(f'{file}: has no "{lacking[0]}", so the module is not the one that was trained')
