@@ -62,6 +62,42 @@ def test_randomness_depends_on_seed_epoch_and_sample_alone_so_a_resume_is_exact(
     assert not np.isin(np.stack(served(RANDOM, {"classes": [0, 1]}, seed=1).train().rows().input), values).any()
 
 
+def test_a_generator_of_the_datasets_own_is_seeded_too(served):
+    body = "return np.array([self.own.random(), OTHER.random()], np.float32), i % 2"
+    tail = "Items.own, OTHER = np.random.default_rng(), random.Random()"
+    one, three = (served(body, {"classes": [0, 1], "workers": workers}, tail).train() for workers in (1, 3))
+    assert len(np.unique(np.stack(one.rows().input))) == 160
+    three.assert_same_as(one)
+
+
+def test_each_worker_has_its_own_place_in_an_open_file(served, tmp_path):
+    (tmp_path / "numbers").write_bytes(bytes(range(40)))
+    tail = f"FILE = open({str(tmp_path / 'numbers')!r}, 'rb', buffering=0)"
+    body = "FILE.seek(i)\ntime.sleep(0.001)\nreturn [float(FILE.read(1)[0])], i % 2"
+    rows = served(body, {"classes": [0, 1], "workers": 3}, tail).train().rows()
+    assert np.stack(rows.input).ravel().tolist() == rows["sample"].tolist()
+
+
+def test_workers_share_no_connection(served):
+    tail = "import socket\nOURS, THEIRS = socket.socketpair()"
+    body = "OURS.send(b'?')\n" + PLAIN
+    assert "connect in __getitem__" in served(body, {"workers": 2}, tail).refusal()
+    served(body, {"workers": 1}, tail, epochs=1).train()
+
+
+def test_pictures_keep_their_depth_and_what_their_transparency_shows(served):
+    tail = """
+from PIL import Image
+drawing = Image.new("RGBA", (2, 1))
+drawing.putpixel((0, 0), (0, 0, 0, 255))
+PICTURES = [Image.new("I;16", (2, 1), 13107), Image.new("F", (2, 1), 300.5), Image.new("L", (2, 1), 102), drawing]
+"""
+    done = served("return PICTURES[i % 4], str(i % 12)", tail=tail).train()
+    inputs = np.stack(done.rows().sort_values(["epoch", "sample"]).input[:4]).reshape(4, 3, 2)
+    np.testing.assert_allclose(inputs, [[row] * 3 for row in ([0.2] * 2, [300.5] * 2, [0.4] * 2, [0, 1])], 1e-6)
+    assert done.classes == [str(number) for number in range(12)]
+
+
 def test_dicts_are_padded_named_inputs_and_their_texts_are_shown(served):
     body = """
     length = 1 + i % 5
@@ -103,6 +139,7 @@ def test_an_exception_shows_the_users_traceback_and_the_sample_and_can_be_skippe
         ("return 'text', 0", {}, "", "its input is a str"),
         ("return [1.0], 'c'", {"classes": ["a", "b"]}, "", 'its label "c" is not among the classes'),
         ("return [1.0], 10**9", {}, "", "100,000 or more"),
+        ("return [1.0], float(i == 33)", {}, "", 'floats that are all 0 or 1; set "task"'),
         (PLAIN, {"path": None}, "", 'needs the "path" of a Python file'),
     ],
 )
@@ -149,6 +186,16 @@ def test_reading_a_run_runs_none_of_its_python_unless_asked(served, tmp_path):
     assert not ran.exists()
     assert run("predict", done.out, "--trust").stdout == from_copy
     assert ran.exists()
+
+
+@pytest.mark.parametrize("noise", ["0", "random.random()"])
+def test_the_copy_follows_changed_data_and_only_that(served, tmp_path, noise):
+    done = served(f"return [SIGN * i + {noise}, 1.0], i % 2", tail="SIGN = 1").train()
+    done.train("--resume", "--set", "epochs=3")
+    assert len(list(done.out.glob("samples/*.rows"))) == 1
+    (tmp_path / "items.py").write_text((tmp_path / "items.py").read_text().replace("SIGN = 1", "SIGN = -1"))
+    done.train("--resume", "--set", "epochs=4", "--accept-changed-data")
+    assert run("predict", done.out).stdout == run("predict", done.out, "--trust").stdout
 
 
 def test_a_damaged_count_in_the_copy_takes_no_memory(served):

@@ -11,9 +11,10 @@ import pytest
 import torch
 from PIL import Image
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import TensorDataset
 
 import sluice
+from helpers.eager import assert_ends_like_the_plain_loop
 from helpers.processes import alive_with
 from helpers.program import ROOT, run, table
 from sluice.first_items import FirstItems
@@ -27,25 +28,6 @@ def points(count=60, seed=0):
 def small_net():
     torch.manual_seed(0)
     return nn.Sequential(nn.Conv2d(1, 4, 3, bias=False), nn.BatchNorm2d(4), nn.ReLU(), nn.Flatten(), nn.Linear(64, 3))
-
-
-def assert_ends_like_the_plain_loop(model, dataset, out, loss=nn.functional.cross_entropy, collate=None, **options):
-    plain = copy.deepcopy(model)
-    optimizer = torch.optim.SGD(plain.parameters(), 0.05, 0.9)
-    for _ in range(2):
-        for inputs, labels in DataLoader(dataset, 8, collate_fn=collate):
-            optimizer.zero_grad()
-            loss(plain(**inputs) if isinstance(inputs, dict) else plain(inputs), labels).backward()
-            optimizer.step()
-    settings = {
-        "epochs": 2,
-        "batch_size": 8,
-        "shuffle": False,
-        "optimizer": {"name": "sgd", "lr": 0.05, "momentum": 0.9},
-    }
-    done = sluice.train(model, dataset, out=out, **settings, **options)
-    torch.testing.assert_close(model.state_dict(), plain.state_dict(), rtol=1e-4, atol=1e-5)
-    return done
 
 
 def test_it_ends_with_the_plain_loops_weights_and_an_ordinary_run(tmp_path):
@@ -223,17 +205,40 @@ def test_the_examples_find_the_label_that_they_have_spoilt(tmp_path, name):
     assert np.array_equal(sluice.Run(tmp_path / "runs" / example.stem).suspects()["sample"][:1], [7])
 
 
-def test_going_on_with_a_changed_module_warns(tmp_path, recwarn):
+def test_going_on_with_a_changed_module_is_refused(tmp_path):
     model = small_net()
     model[0].requires_grad_(False)
     for epochs in (1, 2):
         sluice.train(model, points(), out=tmp_path / "run", epochs=epochs, resume=True)
-    assert not [warning for warning in recwarn if "have changed" in str(warning.message)]
     other = copy.deepcopy(model)
     other[2] = nn.Tanh()
-    for changed in (other, model.requires_grad_(True)):
-        with pytest.warns(UserWarning, match="goes on with those that it began with"):
+    for changed, says in ((other, "their settings"), (model.requires_grad_(True), 'that train.*"0.weight"')):
+        with pytest.raises(sluice.InputError, match=says):
             sluice.train(changed, points(), out=tmp_path / "run", epochs=3, resume=True)
+
+
+def test_the_module_gets_the_best_weights_where_they_are_kept(tmp_path):
+    model, (inputs, labels) = small_net(), points().tensors
+    contrary = TensorDataset(inputs, (labels + 1) % 3)
+    settings = {"epochs": 4, "keep_best": True, "optimizer": {"lr": 0.05}}
+    losses = sluice.train(model, points(), contrary, out=tmp_path / "run", **settings).metrics("val").loss
+    own = nn.functional.cross_entropy(model.eval()(inputs), contrary.tensors[1]).item()
+    assert own == pytest.approx(losses.min(), rel=1e-4)
+    assert own < losses.iloc[-1]
+
+
+def test_a_forward_with_any_keywords_gets_those_that_it_uses():
+    class Open(Bag):
+        def forward(self, tokens, **others):
+            return super().forward(tokens, others.get("mask", torch.ones_like(tokens)))
+
+    class Passing(Bag):
+        def forward(self, tokens, **others):
+            return super().forward(tokens, **others)
+
+    for module in (Open(), Passing()):
+        first = FirstItems.of([{"tokens": [1, 2], "mask": [1, 0], "row": 0, "label": 0}], module)
+        assert (list(first.inputs), first.unused) == (["tokens", "mask"], ["row"])
 
 
 def test_pytorchs_habits_are_taken_or_refused_by_name(tmp_path):

@@ -56,6 +56,14 @@ sluice_array restored_array(const Json& stored, const sluice_sample& sample) {
   return array;
 }
 
+/// For a row of release 1.1, which has no digest. A reduced picture still shows all of it, but a beginning does not.
+uint64_t digest_of_rest(const Json& arrays, int64_t index) {
+  const Json& first = arrays.at(0);
+  const std::vector<uint8_t>& bytes = first.at(2).get_binary();
+  const bool is_picture = first[0] == SLUICE_UINT8 && first[1].size() == 3;
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), is_picture ? 0 : index + 1);
+}
+
 }  // namespace
 
 Json Copy::description() const {
@@ -82,12 +90,12 @@ void Copy::list_rows(int64_t count) {
           offset + sizeof header + header.bytes > size)
         break;
       if (header.index >= std::ssize(places_)) places_.resize(header.index + 1);
-      places_[header.index] = {static_cast<int32_t>(files_.size() - 1), offset, header.target};
+      places_[header.index] = {static_cast<int32_t>(files_.size() - 1), offset, header.checksum, header.target};
     }
   }
 }
 
-std::pair<Fields, bool> Copy::read(int64_t index, int64_t input_count, sluice_sample* sample) const {
+Copy::Row Copy::read(int64_t index, int64_t input_count, sluice_sample* sample) const {
   const Place place = place_of(index);
   if (place.file < 0) throw BadInput("the run has no copy of it");
   const int descriptor = files_[place.file].get();
@@ -103,7 +111,9 @@ std::pair<Fields, bool> Copy::read(int64_t index, int64_t input_count, sluice_sa
     const Json row = Json::from_msgpack(bytes);
     for (int64_t i = 0; sample != nullptr && i < std::ssize(row.at(0)) && i <= input_count; ++i)
       (i < input_count ? input_of(*sample, i) : sample->target) = restored_array(row[0][i], *sample);
-    return {row.at(1).get<Fields>(), row.at(2).get<bool>()};
+    Row found{.texts = row.at(1).get<Fields>(), .is_smaller = row.at(2)};
+    if (found.is_smaller) found.digest = row.size() > 3 ? row[3].get<uint64_t>() : digest_of_rest(row[0], index);
+    return found;
   } catch (const Json::exception&) {
     throw damaged();
   } catch (const std::out_of_range&) {
@@ -113,12 +123,18 @@ std::pair<Fields, bool> Copy::read(int64_t index, int64_t input_count, sluice_sa
 
 Copier::Copier(const fs::path& stem, const Json& description, int64_t budget_bytes)
     : earlier_(stem),
+      description_(description),
       bytes_for_each_(budget_bytes / description.at("count").get<int64_t>()),
       is_seen_(description["count"].get<size_t>()) {
   earlier_.list_rows(description["count"]);
-  Json stored = description;
-  stored["format"] = copy_format;
-  const std::string contents = stored.dump();
+  description_["format"] = copy_format;
+}
+
+void Copier::start() {
+  const fs::path stem = earlier_.stem_;
+  earlier_ = Copy(stem);  // a Recorder that starts over has removed the files since
+  earlier_.list_rows(description_["count"]);
+  const std::string contents = description_.dump();
   const fs::path partial = text(stem, '.', getpid(), ".partial");
   std::error_code failure;
   fs::create_directories(stem.parent_path(), failure);
@@ -134,22 +150,40 @@ void Copier::give_up() {
          "), so the report will not show every sample");
 }
 
-void Copier::add(sluice_sample& sample, int64_t input_count, const Fields& texts) {
+std::string Copier::row_of(sluice_sample& sample, int64_t input_count, const Fields& texts) const {
+  const Shrunk kept = shrink(sample, input_count, texts, bytes_for_each_);
+  Json arrays = Json::array();
+  for (const sluice_array& array : kept.arrays) arrays.push_back(stored_array(array));
+  Json row = Json::array({std::move(arrays), kept.texts, kept.is_smaller});
+  if (kept.is_smaller) {
+    uint64_t digest = 0;
+    for (int64_t i = 0; i < input_count; ++i)
+      digest = XXH3_64bits_withSeed(input_of(sample, i).data, bytes_of(input_of(sample, i)), digest);
+    row.push_back(digest);
+  }
+  std::string bytes;
+  Json::to_msgpack(row, bytes);
+  return bytes;
+}
+
+bool Copier::is_stale(sluice_sample& sample, int64_t input_count, const Fields& texts) const {
+  const Copy::Place known = earlier_.place_of(sample.index);
+  return known.file >= 0 && known.checksum != checksum_of(row_of(sample, input_count, texts), sample.index);
+}
+
+void Copier::add(sluice_sample& sample, int64_t input_count, const Fields& texts, bool is_augmented) {
   {
     const std::scoped_lock lock(mutex_);
     if (has_given_up_ || is_seen_[sample.index]) return;
     is_seen_[sample.index] = true;
   }
-  // Not the inputs, which augmentation changes in every epoch.
   uint64_t target = sample.target.dtype != 0 ? XXH3_64bits(sample.target.data, bytes_of(sample.target)) : 0;
   for (const auto& [name, words] : texts) target = XXH3_64bits_withSeed(words.data(), words.size(), target);
-  if (const Copy::Place known = earlier_.place_of(sample.index); known.file >= 0 && known.target == target) return;
-  const Shrunk kept = shrink(sample, input_count, texts, bytes_for_each_);
-  Json arrays = Json::array();
-  for (const sluice_array& array : kept.arrays) arrays.push_back(stored_array(array));
-  std::string bytes;
-  Json::to_msgpack(Json::array({std::move(arrays), kept.texts, kept.is_smaller}), bytes);
+  const Copy::Place known = earlier_.place_of(sample.index);
+  if (known.file >= 0 && is_augmented && known.target == target) return;
+  const std::string bytes = row_of(sample, input_count, texts);
   const RowHeader header{sample.index, bytes.size(), checksum_of(bytes, sample.index), target};
+  if (known.file >= 0 && known.checksum == header.checksum) return;
 
   const std::scoped_lock lock(mutex_);
   for (size_t number = earlier_.files_.size(); !file_ && !has_given_up_; ++number) {

@@ -18,14 +18,21 @@ class Copy {
   Json description() const;
   void list_rows(int64_t count);
   bool is_empty() const { return files_.empty(); }
-  /// Fills in the sample, unless it is null. Returns its texts, and whether it has been made smaller.
-  std::pair<sluice::Fields, bool> read(int64_t index, int64_t input_count, sluice_sample* sample) const;
+
+  struct Row {
+    sluice::Fields texts;
+    bool is_smaller;
+    uint64_t digest;  ///< of the whole inputs, if it has been made smaller
+  };
+  /// Fills in the sample, unless it is null.
+  Row read(int64_t index, int64_t input_count, sluice_sample* sample) const;
 
  private:
   friend class Copier;
   struct Place {
     int32_t file = -1;
     int64_t offset = 0;
+    uint64_t checksum = 0;
     uint64_t target = 0;  ///< a hash of the label and the texts
   };
 
@@ -36,19 +43,25 @@ class Copy {
   std::vector<Place> places_;  ///< up to the last sample that is there, whatever count the description claims
 };
 
-/// Adds the samples that the copy lacks. If it cannot, it says so once, and the run goes on.
+/// Adds the samples that the copy lacks or that have changed. If it cannot, it says so once, and the run goes on.
 class Copier {
  public:
+  /// It writes nothing before `start`.
   Copier(const std::filesystem::path& stem, const Json& description, int64_t budget_bytes);
   bool has_earlier_rows() const { return !earlier_.is_empty(); }
-  /// On any number of threads.
-  void add(sluice_sample& sample, int64_t input_count, const sluice::Fields& texts);
+  /// Whether the copy has this sample, but with other contents. On any number of threads.
+  bool is_stale(sluice_sample& sample, int64_t input_count, const sluice::Fields& texts) const;
+  void start();
+  /// On any number of threads. The inputs of a sample that `is_augmented` say nothing of a change in the data.
+  void add(sluice_sample& sample, int64_t input_count, const sluice::Fields& texts, bool is_augmented);
   void flush();
 
  private:
+  std::string row_of(sluice_sample& sample, int64_t input_count, const sluice::Fields& texts) const;
   void give_up();
 
   Copy earlier_;
+  Json description_;
   size_t bytes_for_each_;
   std::mutex mutex_;
   sluice::python::File file_;

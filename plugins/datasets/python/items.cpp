@@ -22,6 +22,7 @@ struct Items::Chunk {
   std::once_flag unpacked;
   std::vector<std::vector<sluice_array>> layouts;
   std::vector<Item> items;
+  bool is_random = false;
 
   void unpack() {
     const Json& header = answer->worker.wait_for(*answer);
@@ -29,6 +30,7 @@ struct Items::Chunk {
       std::vector<sluice_array>& arrays = layouts.emplace_back();
       for (const Json& array : layout) arrays.push_back(make_array(nullptr, array[0], array[1].get<Shape>()));
     }
+    is_random = header.at("is_random");
     int64_t offset = 0;
     for (const int64_t layout : header.at("items")) {
       items.push_back({layout >= 0 ? &layouts[layout] : nullptr, offset});
@@ -39,13 +41,13 @@ struct Items::Chunk {
 };
 
 Items::Items(const Server& server, Json options, Settings settings) : settings_(settings) {
+  options["workers"] = settings.workers;
   for (int64_t i = 0; i < settings.workers; ++i) {
     Worker& worker = workers_.emplace_back(server);
     const std::shared_ptr<Answer> answer = worker.ask(options.dump());
     if (i > 0) continue;
     description_ = worker.wait_for(*answer);
     if (description_.contains("refusal")) throw BadInput(description_["refusal"].get<std::string>());
-    for (const std::string note : description_.at("notes")) warn(note);
     options["format"] = description_.at("items");  // which spares the others finding it out
   }
   input_count_ = std::max<int64_t>(1, std::ssize(description_.at("items").at("inputs")));
@@ -102,7 +104,7 @@ std::pair<std::shared_ptr<Items::Chunk>, int64_t> Items::take(int64_t index, int
   return {std::move(chunk), place % settings_.chunk_size};
 }
 
-Fields Items::read(int64_t index, int64_t epoch, sluice_sample* sample) {
+std::pair<Fields, bool> Items::read(int64_t index, int64_t epoch, sluice_sample* sample) {
   const auto [chunk, place] = take(index, epoch);
   chunk->answer->worker.wait_for(*chunk->answer);  // outside of call_once, which not every system lets throw
   std::call_once(chunk->unpacked, &Chunk::unpack, chunk);
@@ -119,7 +121,7 @@ Fields Items::read(int64_t index, int64_t epoch, sluice_sample* sample) {
     array.data = values;
   }
   const Json& texts = header.at("texts");
-  return texts.empty() ? Fields() : texts.value(text(place), Fields());
+  return {texts.empty() ? Fields() : texts.value(text(place), Fields()), chunk->is_random};
 }
 
 }  // namespace served

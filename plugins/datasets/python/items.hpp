@@ -22,8 +22,9 @@ class Items {
   /// Its count, task, classes, inputs and ids.
   const Json& description() const { return description_; }
   void expect(std::span<const int64_t> indices, int64_t epoch);
-  /// Fills in the sample's arrays, unless `sample` is null, and returns its texts.
-  sluice::Fields read(int64_t index, int64_t epoch, sluice_sample* sample);
+  /// Fills in the sample's arrays, unless `sample` is null, and returns its texts, and whether it may be
+  /// different in another epoch.
+  std::pair<sluice::Fields, bool> read(int64_t index, int64_t epoch, sluice_sample* sample);
 
  private:
   struct Chunk;

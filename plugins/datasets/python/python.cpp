@@ -1,3 +1,5 @@
+#include <memory_resource>
+#include <numeric>
 #include <sluice/boxes.hpp>
 #include <sstream>
 
@@ -36,36 +38,74 @@ class PythonDataset : public Dataset {
       open_items(context, file, name);
     }
     input_count_ = std::max<int64_t>(1, std::ssize(inputs));
+    if (items_ && !stem_.empty() && run_.predicting == 0 && budget_bytes_ > 0)
+      copier_.emplace(stem_, items_->description(), budget_bytes_);
+  }
+
+  /// Only the copy has an `identify`, since an item has none without being read.
+  template <class Plugin>
+  static Table make_table(const Dataset& dataset) {
+    Table table = Dataset::make_table<Plugin>(dataset);
+    if (!dataset.stands_in) table.identify = nullptr;
+    return table;
   }
 
   void expect(std::span<const int64_t> indices, int64_t epoch) {
     if (!items_) return;
-    items_->expect(indices, epoch);
-    if (copier_) {
+    if (last_epoch_to_copy_) {
       copier_->flush();
-    } else if (!stem_.empty() && run_.predicting == 0 && budget_bytes_ > 0) {
-      copier_.emplace(stem_, items_->description(), budget_bytes_);
+    } else if (copier_) {
+      copier_->start();
       last_epoch_to_copy_ = epoch + (copier_->has_earlier_rows() ? 1 : 0);  // a resume may begin within an epoch
+      if (is_copy_stale_ && (epoch > 0 || std::ssize(indices) < count)) copy_again();
     }
+    items_->expect(indices, epoch);
   }
 
   void read(sluice_sample& sample) {
     if (copy_) {
-      const auto [texts, is_smaller] = copy_->read(sample.index, input_count_, &sample);
-      take_size_of_photo(texts, sample);
-      if (is_smaller && run_.predicting != 0)
+      const served::Copy::Row row = copy_->read(sample.index, input_count_, &sample);
+      take_size_of_photo(row.texts, sample);
+      if (row.is_smaller && run_.predicting != 0)
         throw BadInput("the run has only a smaller copy of it; add --trust for a dataset in a file, or name the data");
       return;
     }
-    const Fields texts = items_->read(sample.index, sample.epoch, &sample);
-    if (copier_ && sample.epoch <= last_epoch_to_copy_) copier_->add(sample, input_count_, texts);
+    const auto [texts, is_random] = items_->read(sample.index, sample.epoch, &sample);
+    if (last_epoch_to_copy_) {
+      if (sample.epoch <= *last_epoch_to_copy_)
+        copier_->add(sample, input_count_, texts, is_random && sample.epoch > 0);
+    } else if (copier_ && sample.epoch == 0 && !is_copy_stale_ && copier_->is_stale(sample, input_count_, texts)) {
+      is_copy_stale_ = true;  // from the reads by which the host looks for changed data
+    }
   }
 
   Fields show(int64_t index) {
-    return copy_ ? copy_->read(index, input_count_, nullptr).first : items_->read(index, 0, nullptr);
+    return copy_ ? copy_->read(index, input_count_, nullptr).texts : items_->read(index, 0, nullptr).first;
+  }
+
+  /// Empty for a sample that is kept whole. One that has been made smaller has a digest of its whole inputs.
+  Identity identify(int64_t index) {
+    digest_ = 0;
+    guard([&] { digest_ = copy_->read(index, input_count_, nullptr).digest; });  // `read` tells of a failure
+    return {.input = std::as_bytes(std::span(&digest_, digest_ != 0 ? 1 : 0))};
   }
 
  private:
+  /// As the first epoch has them, which is also how they are read outside of training.
+  void copy_again() {
+    std::vector<int64_t> all(count);
+    std::iota(all.begin(), all.end(), 0);
+    items_->expect(all, 0);
+    for (const int64_t index : all) {
+      std::pmr::monotonic_buffer_resource memory;
+      const auto allocate = [](void* self, size_t bytes) {
+        return static_cast<std::pmr::memory_resource*>(self)->allocate(bytes);
+      };
+      sluice_sample sample{.size = sizeof sample, .self = &memory, .allocate = allocate, .index = index};
+      guard([&] { read(sample); });  // training itself deals with one that fails
+    }
+  }
+
   void open_copy(bool has_file) {
     const Json described = copy_.emplace(stem_).description();
     if (described.is_null()) {
@@ -128,8 +168,10 @@ class PythonDataset : public Dataset {
   std::optional<served::Server> server_;
   std::optional<served::Items> items_;
   std::optional<served::Copier> copier_;
-  int64_t last_epoch_to_copy_ = 0;
+  std::optional<int64_t> last_epoch_to_copy_;  ///< from the first pass on
+  std::atomic<bool> is_copy_stale_ = false;
   std::optional<served::Copy> copy_;
+  uint64_t digest_ = 0;
 };
 
 }  // namespace

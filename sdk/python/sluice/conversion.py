@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,13 +17,13 @@ from sluice.items import (
     BadItem,
     Source,
     as_array,
+    as_label,
     class_names_of,
-    is_picture,
+    probed_indices,
     split_item,
     task_of,
 )
-
-PROBED_ITEMS = 16
+from sluice.pictures import form_of, in_form, is_picture
 
 
 def parts_to_show(item: Any) -> Any:
@@ -52,7 +53,7 @@ class Format:
     classes: list[str]
     inputs: list[str]  # empty for one without a name
     varying: list[str]
-    notes: list[str] = field(default_factory=list)
+    pictures: dict[str, tuple[int, bool]] = field(default_factory=dict)  # the form of those of each input
 
 
 def classes_among(labels: Sequence[Any]) -> list[str]:
@@ -65,15 +66,28 @@ def classes_among(labels: Sequence[Any]) -> list[str]:
     if max(numbers, default=0) >= 100_000:
         raise BadItem('a label is 100,000 or more; number the classes from 0, or set "task" to "regression"')
     if texts:
-        return sorted(texts)
+        return sorted(sorted(texts), key=int) if all(text.isdecimal() for text in texts) else sorted(texts)
     return [str(n) for n in [*range(max(numbers | {1}) + 1), *sorted(n for n in numbers if n < 0)]]
+
+
+def refuse_flags_as_values(labels: Iterable[Any]) -> None:
+    """Floats that are all 0 or 1 are how PyTorch's binary losses take classes. It reads on only while they are."""
+    seen: set[float] = set()
+    for values in map(as_array, labels):
+        seen.update(() if values is None else np.unique(values).tolist())
+        if not seen <= {0, 1}:
+            return
+    if seen == {0, 1}:
+        raise BadItem(
+            'its labels are floats that are all 0 or 1; set "task" to "classification" or "multi_label" if they are '
+            'classes, or to "regression"'
+        )
 
 
 def find_format(source: Source, options: Mapping[str, Any], read: Callable[[int], Any]) -> Format:
     """From some of the items. `read` gives None for one that fails."""
     count = len(source.dataset)
-    probed = sorted({count * i // PROBED_ITEMS for i in range(PROBED_ITEMS)})
-    items = [item for index in probed if (item := read(index)) is not None] or [source.dataset[0]]
+    items = [item for index in probed_indices(count) if (item := read(index)) is not None] or [source.dataset[0]]
     pairs = [(parts_to_show(item), None) if source.only_to_show else split_item(item) for item in items]
     first, label = pairs[0]
     found = Format(TASKS["unlabelled"], [], [], [])
@@ -92,23 +106,23 @@ def find_format(source: Source, options: Mapping[str, Any], read: Callable[[int]
         found.varying = (
             [name for name in found.inputs if varies(name)] if options["varying"] is None else options["varying"]
         )
+    named = [inputs if isinstance(inputs, Mapping) else {"input": inputs} for inputs, _ in pairs]
+    found.pictures = {name: form_of(own.get(name) for own in named) for name in found.inputs or ["input"]}
     if label is None:
         return found
-    task = task_of(label) if options["task"] == "auto" else options["task"]
+    names = options["classes"] or class_names_of(source.dataset)
+    task = task_of(label, names) if options["task"] == "auto" else options["task"]
     found.task = TASKS[task]
+    labels = (split_item(item)[1] for index in range(count) if (item := read(index)) is not None)
     if task == "regression":
-        values: list[Any] = [as_array(own) for _, own in pairs if own is not None]
-        if options["task"] == "auto" and all(np.isin(own, (0, 1)).all() for own in values):
-            found.notes.append(
-                'labels that are floats make a regression; for classes, set "task" to "classification" or "multi_label"'
-            )
-    elif names := options["classes"] or class_names_of(source.dataset):
+        if options["task"] == "auto":
+            refuse_flags_as_values(itertools.chain((own for _, own in pairs), labels))
+    elif names:
         found.classes = names
     elif task == "multi_label":
         found.classes = [str(number) for number in range(np.size(as_array(label)))]  # type: ignore[arg-type]
     else:
-        labels = (split_item(item)[1] for index in range(count) if (item := read(index)) is not None)
-        given: Any = (own if isinstance(own, str) else as_array(own) for own in labels if own is not None)
+        given: Any = (own if isinstance(own, str) else as_label(own) for own in labels if own is not None)
         found.classes = classes_among([own if isinstance(own, str) else np.unique(own) for own in given])
     return found
 
@@ -143,8 +157,10 @@ class Converter:
             raise BadItem(
                 f"its {name} is a {type(value).__name__}; give a tensor, an array, a picture or a list of numbers"
             )
+        if is_picture(value):
+            return in_form(array, *self.form.pictures[name])
         if self.source.keeps_types:
-            return array.astype(np.int16) if array.dtype == np.uint8 and not is_picture(value) else array
+            return array.astype(np.int16) if array.dtype == np.uint8 else array
         return array.astype(np.float32) if array.dtype == np.float64 else array
 
     def target(self, label: Any) -> Array:
@@ -153,7 +169,7 @@ class Converter:
             if label not in self.numbers:
                 raise BadItem(f'its label "{label}" is not among the classes')
             label = self.numbers[label]
-        array = as_array(label)
+        array = as_label(label)
         if array is None:
             raise BadItem(f"its label is {label!r}; give a number" + (" or a class's name" if has_classes else ""))
         if not has_classes:

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sluice.errors import InputError
+from sluice.pictures import is_picture, pixels_of
 
 Array = NDArray[Any]
+Classes = Sequence[object] | Mapping[Any, Any] | int | None
 # The codes of plugin_api/sluice/core.h and data.h.
 DTYPES = {
     np.dtype(name): code
@@ -29,6 +31,7 @@ DTYPES = {
 }
 TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5}
 NO_LABEL = -100
+PROBED_ITEMS = 16
 
 
 class BadItem(ValueError):
@@ -46,10 +49,6 @@ class Source:
     keeps_types: bool = False  # for a model that converts its own inputs: bytes stay numbers, and doubles doubles
 
 
-def is_picture(value: object) -> bool:
-    return hasattr(value, "getbands")  # Pillow's
-
-
 def as_numpy(value: Any) -> Array:
     if not hasattr(value, "detach"):
         return np.asarray(value)
@@ -65,7 +64,7 @@ def as_array(value: Any) -> Array | None:
     if hasattr(value, "detach"):
         array = as_numpy(value)
     elif is_picture(value):
-        array = np.atleast_3d(value.convert("L" if value.mode in ("1", "L") else "RGB")).transpose(2, 0, 1)
+        array = pixels_of(value)
     elif value is None or isinstance(value, str | bytes | Mapping):
         return None
     else:
@@ -76,6 +75,16 @@ def as_array(value: Any) -> Array | None:
     if array.dtype in DTYPES:
         return array
     return array.astype(np.float32 if array.dtype.kind == "f" else np.int64) if array.dtype.kind in "iuf" else None
+
+
+def as_label(value: Any) -> Array | None:
+    """A picture is a mask, whose classes are its own values and not their colours."""
+    return as_array(np.asarray(value) if is_picture(value) else value)
+
+
+def probed_indices(count: int) -> list[int]:
+    """Of the items that show what form a dataset has."""
+    return sorted({count * i // PROBED_ITEMS for i in range(PROBED_ITEMS)})
 
 
 def label_key(named: Mapping[str, Any]) -> str | None:
@@ -97,19 +106,30 @@ def split_item(item: Any) -> tuple[Any, Any]:
 
 
 def class_names_of(dataset: Any) -> list[str] | None:
-    """As torchvision's and Hugging Face's datasets have them, also inside a Subset."""
+    """As torchvision's and Hugging Face's datasets have them, also inside a Subset, which changes no label."""
     while dataset is not None:
         features: Any = getattr(dataset, "features", None)
         label = features.get(label_key(features)) if type(features).__name__ == "Features" else None
         names = getattr(dataset, "classes", None) if label is None else getattr(label, "names", None)
         if isinstance(names, list | tuple | np.ndarray):
             return [str(name) for name in names]
-        dataset = getattr(dataset, "dataset", None)
+        dataset = dataset.dataset if type(dataset).__name__ in ("Subset", "Indexed") else None
     return None
 
 
 def as_texts(values: Any) -> list[str]:
     return [str(value) for value in (values.tolist() if hasattr(values, "tolist") else values)]
+
+
+def _in_order(classes: Mapping[Any, Any]) -> list[Any]:
+    """From names by their numbers, which may be texts as in JSON, or from numbers by their names."""
+    by_name = all(isinstance(name, str) and isinstance(number, int | np.integer) for name, number in classes.items())
+    names = (
+        {str(number): name for name, number in classes.items()} if by_name else {str(n): classes[n] for n in classes}
+    )
+    if names.keys() != {*map(str, range(len(classes)))}:
+        raise InputError(f"the classes must have the numbers from 0 to {len(classes) - 1}, not {list(names)}")
+    return [names[str(number)] for number in range(len(names))]
 
 
 def class_names(classes: Any, dataset: Any) -> list[str] | None:
@@ -118,6 +138,8 @@ def class_names(classes: Any, dataset: Any) -> list[str] | None:
         return class_names_of(dataset)
     if isinstance(classes, str | set):
         raise InputError(f"classes must be a list of names in the order of their numbers, not {classes!r}")
+    if isinstance(classes, Mapping):
+        return as_texts(_in_order(classes))
     return as_texts(range(classes) if isinstance(classes, int | np.integer) else classes)
 
 
@@ -131,8 +153,8 @@ def require_same_classes(train: Any, val: Any) -> None:
             )
 
 
-def task_of(label: Any) -> str:
-    if label is None:
-        return "unlabelled"
+def task_of(label: Any, classes: Sequence[str] | None) -> str:
     array = as_array(label)
-    return "regression" if array is not None and array.dtype.kind == "f" else "classification"
+    if array is not None and classes and len(classes) > 1 and array.shape == (len(classes),):
+        return "multi_label"
+    return "regression" if array is not None and array.dtype.kind == "f" and not classes else "classification"

@@ -4,28 +4,30 @@ from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from sluice.generators import Generator, as_generator
+from sluice.reachable import reachable
 
-def _numpy_state() -> object:
-    state: Any = np.random.get_state()
-    return state[1].tobytes(), state[2:]
+# SplitMix64's increment, which gives each of a dataset's own generators another seed.
+SEED_STEP = 0x9E3779B97F4A7C15
 
 
 def _torch_state() -> object:
     return sys.modules["torch"].get_rng_state().numpy().tobytes() if "torch" in sys.modules else None
 
 
-# The global generators: how to get each one's state, and how to seed it. NumPy and PyTorch get different halves of the
-# seed, since they would draw the same bits from one.
-GENERATORS: dict[Callable[[], object], Callable[[int], object]] = {
-    random.getstate: random.seed,
-    _numpy_state: lambda seed: np.random.seed(seed & 0xFFFFFFFF),
-    _torch_state: lambda seed: sys.modules["torch"].default_generator.manual_seed(seed >> 32),
-}
+def generators_for(dataset: Any) -> list[tuple[Generator, int]]:
+    """Each with what to add to its seeds. A dataset may import PyTorch only as it reads an item."""
+    of_torch = Generator(_torch_state, lambda seed: sys.modules["torch"].default_generator.manual_seed(seed >> 32))
+    shared = [*filter(None, map(as_generator, (random, np.random))), of_torch]
+    of_modules = (random, vars(random)["_inst"], np.random, np.random.mtrand._rand)
+    skipped = {*map(id, of_modules), id(getattr(sys.modules.get("torch"), "default_generator", None))}
+    own = filter(None, (as_generator(value) for _, value in reachable({"": dataset}) if id(value) not in skipped))
+    return [(one, 0) for one in shared] + [(one, number * SEED_STEP) for number, one in enumerate(own, 1)]
 
 
 class SeededReader:
@@ -34,22 +36,22 @@ class SeededReader:
 
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
-        self.unused = {state_of: state_of() for state_of in GENERATORS}
-        self.seeders: list[Callable[[int], object]] = []
+        self.unused = {entry: entry[0].state() for entry in generators_for(dataset)}
+        self.used: list[tuple[Generator, int]] = []
 
     def read(self, indices: Sequence[int], seeds: Sequence[int]) -> list[Any]:
         """An item that fails is its exception."""
         while True:
             items = self._read_together(indices) or list(map(self._read_one, indices, seeds))
-            used = [state_of for state_of, state in self.unused.items() if state_of() != state]
+            used = [entry for entry, state in self.unused.items() if entry[0].state() != state]
             if not used:
                 return items
-            for state_of in used:
-                del self.unused[state_of]
-                self.seeders.append(GENERATORS[state_of])
+            for entry in used:
+                del self.unused[entry]
+            self.used += used
 
     def _read_together(self, indices: Sequence[int]) -> list[Any]:
-        if self.seeders or not hasattr(self.dataset, "__getitems__"):
+        if self.used or not hasattr(self.dataset, "__getitems__"):
             return []
         try:
             items = self.dataset.__getitems__(list(indices))
@@ -58,8 +60,8 @@ class SeededReader:
         return items if isinstance(items, list) and len(items) == len(indices) else []
 
     def _read_one(self, index: int, seed: int) -> Any:
-        for seeder in self.seeders:
-            seeder(seed)
+        for generator, offset in self.used:
+            generator.seed((seed + offset) % 2**64)
         try:
             return self.dataset[index]
         except Exception as error:

@@ -20,6 +20,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import NoReturn
 
+from sluice.descriptors import open_again, read_positions
 from sluice.items import BadItem, Source
 from sluice.worker import PAIR, Worker
 
@@ -59,11 +60,13 @@ def serve(control: socket.socket, parent: int, find_source: Callable[[str], Sour
     server = os.getpid()
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)  # NumPy's idle threads set it off
     connections: dict[int, socket.socket] = {}
+    positions = read_positions()
 
     def work(connection: socket.socket, memory: int) -> None:
         die_with_parent(server)
         for others in (control, *connections.values()):
             others.close()
+        open_again(positions)
         Worker(connection, memory).work(find_source)
 
     while os.getppid() == parent:
@@ -92,9 +95,10 @@ class Server:
     def __init__(self, sources: Mapping[str, Source]) -> None:
         self.control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.variables = {"SLUICE_DATASET_SERVER": str(self.control.fileno())}
-        parent = os.getpid()
+        parent, positions = os.getpid(), read_positions()
 
         def work() -> None:
+            open_again(positions)
             leave_signals_to_the_host()
             self.control.close()
             serve(theirs, parent, sources.__getitem__)

@@ -7,20 +7,48 @@ import json
 import os
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 
-from sluice.archive import Archive, warn_of_eval_mode
+from sluice.archive import Archive, bytes_of, warn_of_eval_mode
 from sluice.errors import InputError
 from sluice.first_items import FirstItems
-from sluice.items import Source, class_names, require_same_classes
+from sluice.items import Classes, Source, class_names, require_same_classes
 from sluice.runs import Run
 from sluice.serving import Server
 from sluice.training_host import Display, run_host
 from sluice.weights import load_weights
+
+
+def require_same_model(archive: Archive, stored: zipfile.ZipFile, folder: Path) -> Any:
+    """Returns the stored model.json."""
+
+    def by_name(model: Any, key: str) -> dict[str, Any]:
+        return {name: entry[key] for entry in model["tensors"] for name in entry["names"]}
+
+    def differing(key: str) -> str | None:
+        ours, theirs = by_name(archive.model, key), by_name(described, key)
+        return next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None)
+
+    described = json.loads(stored.read("model.json"))
+    if name := differing("shape") or differing("dtype"):
+        raise InputError(f'{folder}: is a run of another model, whose "{name}" differs; choose another out')
+    way_on = "a run keeps the model that it began with. To go on from the module's weights, choose another out"
+    if name := differing("role"):
+        raise InputError(f'{folder}: the layers that train have changed, such as "{name}", but {way_on}')
+    # Another PyTorch traces the same module to another graph.
+    if described["torch"] == archive.model["torch"] and (
+        any(json.loads(json.dumps(archive.model[key])) != described[key] for key in ("graphs", "tensors"))
+        or any(
+            entry["role"] == "constant" and stored.read(entry["file"]) != bytes_of(tensor)
+            for entry, tensor in zip(described["tensors"], archive.values, strict=True)
+        )
+    ):
+        raise InputError(f"{folder}: the module's layers, their settings or their modes have changed, but {way_on}")
+    return described
 
 
 def describe_model(module: torch.nn.Module, first: FirstItems, file: Path, *, goes_on: bool) -> Any:
@@ -35,26 +63,13 @@ def describe_model(module: torch.nn.Module, first: FirstItems, file: Path, *, go
     if not file.exists():
         raise InputError(f"{file.parent}: holds a run that sluice.train has not made; choose another out")
     with zipfile.ZipFile(file) as stored:
-        described = json.loads(stored.read("model.json"))
-    shapes = {name: entry["shape"] for entry in described["tensors"] for name in entry["names"]}
-    for name, parameter in module.named_parameters():
-        if shapes.get(name) != list(parameter.shape):
-            raise InputError(f'{file.parent}: is a run of another model, whose "{name}" differs; choose another out')
-    if json.loads(json.dumps(archive.model)) != described:
-        warnings.warn(
-            "the module's layers, or which of them train, have changed, but the run goes on with those that it began "
-            "with; to train the new ones, choose another out",
-            stacklevel=3,
-        )
-    return described
+        return require_same_model(archive, stored, file.parent)
 
 
 def dataset_options(first: FirstItems, described: Any, task: str, classes: Any, dataset: Any) -> dict[str, Any]:
     output_shape = described["output_shape"] or []
-    chosen = first.task(output_shape) if task == "auto" else task
-    if task == "auto" and chosen == "regression" and classes is not None:
-        chosen = "classification"
     names = class_names(classes, dataset)
+    chosen = first.task(output_shape, names) if task == "auto" else task
     options = {
         "plugin": "python",
         "task": "auto" if chosen == "regression" and task == "auto" else chosen,
@@ -94,7 +109,7 @@ def train(
     out: str | os.PathLike[str],
     batch_size: int | None = None,
     shuffle: bool | None = None,
-    classes: Sequence[object] | int | None = None,
+    classes: Classes = None,
     task: Literal["auto", "classification", "multi_label", "regression"] = "auto",
     ignore_label: int | float | str | None = None,
     workers: int | None = None,
@@ -133,6 +148,9 @@ def train(
         given = {"val": None if has_own_val else val, "batch_size": batch_size, "shuffle": shuffle}
         defaults = {"signals": default_signals(first, options["task"]), "optimizations": "all"}
         config = defaults | with_absolute_paths(config)
+        if isinstance(config.get("loss"), Mapping) and config["loss"].get("standardize"):
+            # Left to itself, the host standardizes too, but ends with weights that predict in the label's own units.
+            config["loss"] = {key: value for key, value in config["loss"].items() if key != "standardize"}
         config["model"] = {"plugin": "pytorch", "path": folder / "model.zip"}
         config["data"] = {**config.get("data", {}), **{k: v for k, v in given.items() if v is not None}, **data}
         flags = [f"--out={folder}", *["--resume"] * resume, *["--accept-changed-data"] * accept_changed_data]
@@ -144,5 +162,7 @@ def train(
                 (folder / "model.zip").unlink()
                 if is_new:
                     folder.rmdir()
-    load_weights(model, folder / "weights.safetensors")
+    best = folder / "best.safetensors"
+    keeps_best = (config.get("keep_best") or config.get("early_stopping")) and best.exists()
+    load_weights(model, best if keeps_best else folder / "weights.safetensors")
     return Run(out)

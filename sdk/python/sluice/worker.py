@@ -22,10 +22,12 @@ import numpy as np
 
 from sluice.child import json_bytes
 from sluice.conversion import Converter, Format, find_format
+from sluice.descriptors import hang_up
 from sluice.items import DTYPES, Array, BadItem, Source
 from sluice.seeding import SeededReader
 
 PAIR = struct.Struct("=qq")
+SHARED_CONNECTION = "A connection cannot be shared with workers, so connect in __getitem__, once for each os.getpid()"
 
 
 def describe_failure(error: BaseException) -> str:
@@ -36,7 +38,8 @@ def describe_failure(error: BaseException) -> str:
     own = (str(Path(__file__).parent), "<frozen importlib")
     while described.stack and described.stack[0].filename.startswith(own):
         del described.stack[0]
-    return "".join(described.format()).rstrip()
+    hint = SHARED_CONNECTION if isinstance(error, ConnectionError) else ""
+    return "".join([*described.format(), hint]).rstrip()
 
 
 class Worker:
@@ -64,18 +67,21 @@ class Worker:
         options = json.loads(request)
         try:
             source = find_source(options["name"])
+            if source.only_to_show or options["workers"] > 1:
+                hang_up(but=self.connection.fileno())
             reader = SeededReader(source.dataset)
             form = self.open(source, reader, options)
         except Exception as error:
             self.answer(slot, {"refusal": describe_failure(error)})
             return
-        described = {"count": len(source.dataset), "ids": list(source.ids), "items": asdict(form), "notes": form.notes}
+        described = {"count": len(source.dataset), "ids": list(source.ids), "items": asdict(form)}
         self.answer(slot, described)
         convert = Converter(source, form)
         while True:
             slot, request = self.next_request()
             numbers = memoryview(request).cast("Q").tolist()
-            self.answer(slot, *pack(reader.read(numbers[::2], numbers[1::2]), convert))
+            header, arrays = pack(reader.read(numbers[::2], numbers[1::2]), convert)
+            self.answer(slot, header | {"is_random": bool(reader.used)}, arrays)
 
     def open(self, source: Source, reader: SeededReader, options: dict[str, Any]) -> Format:
         if "torch" in sys.modules:
