@@ -316,12 +316,57 @@ def test_under_torchrun_each_sample_has_one_row_in_each_epoch(tmp_path):
     assert json.loads((done.path / "data.json").read_text())["splits"]["val"]["count"] == 21
 
 
+def test_probabilities_are_taken_as_such_or_asked_about(tmp_path):
+    def losses(name, answers, labels, epochs=1, **options):
+        with sluice.Recorder(tmp_path / name, **options) as recorder:
+            for epoch in range(epochs):
+                for indices in torch.arange(20).split(5):
+                    recorder.log(indices, answers[indices], labels[indices], epoch=epoch)
+        return sluice.read(tmp_path / name).loss
+
+    expected = torch.nn.functional.cross_entropy(LOGITS, LABELS, reduction="none")
+    np.testing.assert_allclose(losses("softmax", LOGITS.softmax(1), LABELS, classes=3), expected, 1e-5)
+    flags, sets = (LOGITS > 0).flip(0).float(), {"classes": 3, "task": "multi_label"}
+    expected = torch.nn.functional.binary_cross_entropy(LOGITS.sigmoid(), flags, reduction="none").mean(1)
+    np.testing.assert_allclose(losses("told", LOGITS.sigmoid(), flags, outputs="probabilities", **sets), expected, 1e-5)
+    with pytest.raises(sluice.InputError, match='outputs="probabilities"'):
+        losses("sets", LOGITS.sigmoid(), flags, **sets)
+    with pytest.raises(sluice.InputError, match=r'call 5 .*outputs="probabilities"'):
+        losses("binary", LOGITS[:, 0].sigmoid(), LABELS % 2, epochs=2, classes=2)
+
+
+def test_copying_the_samples_does_not_move_the_loops_place_in_a_file(tmp_path):
+    class Bytes(list):
+        def __getitem__(self, index):
+            file.seek(index)
+            return [file.read(1)[0]], 0
+
+    (tmp_path / "bytes").write_bytes(bytes(range(20)))
+    with open(tmp_path / "bytes", "rb", buffering=0) as file:
+        file.seek(7)
+        with sluice.Recorder(tmp_path / "run", {"1": "b", "2": "c", "0": "a"}, Bytes(range(20))) as recorder:
+            log_epoch(recorder, 0)
+        assert file.tell() == 7
+    assert sluice.Run(tmp_path / "run").classes == ["a", "b", "c"]
+
+
+def test_an_edit_replaces_the_label_and_no_other_part():
+    edits, x = sluice.Edits(labels={0: 2}, classes=["a", "b", "c"]), np.zeros(4)
+    assert sluice.Indexed([(x, 1, "file.png")], edits)[0][2:] == (2, "file.png")
+    assert sluice.Indexed([(x, "b")], edits)[0][2] == "c"
+    assert sluice.Indexed([(x, 1, 0)], edits, label=1)[0][2:] == (2, 0)
+    with pytest.raises(sluice.InputError, match="give Indexed label="):
+        sluice.Indexed([(x, 1, 0)], edits)[0]
+
+
 def test_likely_mistakes_in_a_loop_are_pointed_out(tmp_path, capfd):
     dataset = TensorDataset(LOGITS, LABELS)
-    with sluice.Recorder(tmp_path / "a", 3) as recorder, pytest.warns(UserWarning, match="look like probabilities"):
-        recorder.log(torch.arange(20), LOGITS.softmax(1), LABELS, epoch=0)
-    with sluice.Recorder(tmp_path / "b", 3) as recorder, pytest.warns(UserWarning, match="one index has several"):
+    with sluice.Recorder(tmp_path / "a", 3) as recorder, pytest.raises(sluice.InputError, match="has several labels"):
         recorder.log(torch.arange(20) % 2, LOGITS, LABELS, epoch=0)
+    part = sluice.Indexed(torch.utils.data.Subset(dataset, range(19, 0, -1)))
+    with sluice.Recorder(tmp_path / "b", 3, dataset) as recorder, pytest.raises(sluice.InputError, match="same part"):
+        log_epoch(recorder, 0, count=len(part))
+    del part
     with sluice.Recorder(tmp_path / "whole", 3, dataset) as recorder:
         log_epoch(recorder, 0)
     assert "Subset" not in capfd.readouterr().err

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import struct
 import sys
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from sluice.items import NO_LABEL, Array, as_numpy
+from sluice.probabilities import Outputs
 
 HEADER = struct.Struct("=7q")
 # Commands that read a run take memory for every index up to the highest.
@@ -57,19 +57,13 @@ def _floats(value: Any) -> Array:
     return as_numpy(value).astype(np.float32, copy=False)
 
 
-def _warn_of_likely_mistakes(call: Call, indices: Array, labels: Array, answers: Array) -> None:
-    if len({*zip(indices.tolist(), map(str, labels.tolist()), strict=True)}) > len({*indices.tolist()}):
-        warnings.warn(f"{call}: one index has several labels; give each sample's position in the dataset", stacklevel=5)
-    if answers.ndim == 2 and answers.shape[1] > 1 and answers.min() >= 0 and np.allclose(answers.sum(1), 1, atol=0.01):
-        warnings.warn(f"{call}: the outputs look like probabilities; give logits, or the logarithms", stacklevel=5)
-
-
 class Packer:
-    def __init__(self, task: str, classes: Sequence[str], counts: dict[str, int | None]) -> None:
+    def __init__(self, task: str, classes: Sequence[str], counts: dict[str, int | None], outputs: str) -> None:
         self.task = task
         self.classes = {name: number for number, name in enumerate(classes)}
         self.width = len(classes) or 1
         self.limits = {split: count or MOST_SAMPLES for split, count in counts.items()}
+        self.outputs = {split: Outputs("logits" if task == "regression" else outputs) for split in counts}
         self.embedding_width: int | None = None
         self.unlabelled = 0
         self.has_packed = False
@@ -147,16 +141,25 @@ class Packer:
                 raise BadCall(f"unknown class {label!r}; the Recorder has {self.width} classes, numbered from 0")
         return np.array(numbers, np.int64)
 
+    def logits(self, call: Call) -> Array:
+        answers = _floats(call.answers)
+        has_one_for_two = answers.size != len(answers) * self.width
+        is_softmax = self.task == "classification" and not has_one_for_two
+        try:
+            answers = self.outputs[call.split].as_logits(answers, call.epoch, is_softmax=is_softmax)
+        except ValueError as problem:
+            raise BadCall(problem) from None
+        return np.stack([np.zeros(len(answers), np.float32), answers.reshape(-1)], 1) if has_one_for_two else answers
+
     def pack(self, call: Call) -> Packed:
         """The values must be on the CPU."""
-        answers = _floats(call.answers)
-        if answers.size != len(answers) * self.width:  # one logit for two classes
-            answers = np.stack([np.zeros(len(answers), np.float32), answers.reshape(-1)], 1)
-        labels, is_labelled = self.labels(call)
-        parts = [self.indices(call), labels, answers]
+        indices, (labels, is_labelled) = self.indices(call), self.labels(call)
         if not self.has_packed:
+            pairs = {*zip(indices.tolist(), map(str, labels.tolist()), strict=True)}
+            if len(pairs) > len({*indices.tolist()}):
+                raise BadCall("one index has several labels; give each sample's position in the dataset")
             self.has_packed = True
-            _warn_of_likely_mistakes(call, *parts)
+        parts = [indices, labels, self.logits(call)]
         parts += [_floats(values) for values in (call.losses, call.embeddings) if values is not None]
         if is_labelled is not None:
             self.unlabelled += int((~is_labelled).sum())
@@ -207,6 +210,7 @@ class Shortcut:
     def after(call: Call, packer: Packer) -> Shortcut | None:
         tensor = getattr(sys.modules.get("torch"), "Tensor", None)
         is_plain = packer.task == "classification" and call.losses is None and call.embeddings is None
+        is_plain = is_plain and packer.outputs[call.split].kind == "logits"
         if not is_plain or {type(call.indices), type(call.answers), type(call.labels)} != {tensor}:
             return None
         shortcut = Shortcut(call, packer)

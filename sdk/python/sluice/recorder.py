@@ -20,9 +20,10 @@ import numpy as np
 from sluice.box_calls import BoxPacker
 from sluice.calls import BadCall, Call, Packer, Shortcut, framed
 from sluice.errors import InputError
-from sluice.indexed import BoxEdit, Edits, Indexed
-from sluice.items import DTYPES, NO_LABEL, TASKS, Source, as_texts, class_names, require_same_classes
+from sluice.indexed import BoxEdit, Edits, Indexed, is_indexed_in_parts
+from sluice.items import DTYPES, NO_LABEL, TASKS, Classes, Source, as_texts, class_names, require_same_classes
 from sluice.outbox import Outbox, copy_from_devices
+from sluice.probabilities import AMBIGUOUS, KINDS
 from sluice.ranks import Ranks
 from sluice.recording_host import RecordingHost
 
@@ -45,7 +46,7 @@ def status_after(raised: type[BaseException] | None) -> Status:
     return "finished" if raised is None else "failed" if issubclass(raised, Exception) else "interrupted"
 
 
-def _class_names(classes: Sequence[object] | int | None, task: str, dataset: Any) -> list[str]:
+def _class_names(classes: Classes, task: str, dataset: Any) -> list[str]:
     if task == "regression":
         return []
     names = class_names(classes, dataset)
@@ -74,13 +75,14 @@ class Recorder:
     def __init__(
         self,
         out: str | os.PathLike[str],
-        classes: Sequence[object] | int | None = None,
+        classes: Classes = None,
         dataset: Any = None,
         *,
         val: Any = None,
         ids: Sequence[object] | None = None,
         val_ids: Sequence[object] | None = None,
         task: Task = "classification",
+        outputs: Literal["auto", "logits", "probabilities"] = "auto",
         resume: bool | None = None,
         signals: Sequence[str | Mapping[str, Any]] | None = None,
         plugin_path: Sequence[str | os.PathLike[str]] = (),
@@ -89,6 +91,8 @@ class Recorder:
     ) -> None:
         if task not in TASK_PARTS:
             raise InputError(f"unknown task {task!r}; use one of {list(TASK_PARTS)}")
+        if outputs not in KINDS:
+            raise InputError(f"unknown outputs {outputs!r}; use one of {list(KINDS)}")
         self.path = Path(out)
         datasets = {
             name: given.dataset if isinstance(given, Indexed) else given
@@ -128,10 +132,12 @@ class Recorder:
             "ranks": self._ranks.count,
             "may_go_on": resume is not False,
         }
-        self._task = task
+        self.task = task
+        self._unchecked_datasets = datasets
+        self.classes = names
         self._may_replace = resume is True
         self._packer = (BoxPacker if task == "detection" else Packer)(
-            task, names, {name: split["count"] for name, split in splits.items()}
+            task, names, {name: split["count"] for name, split in splits.items()}, outputs
         )
         self._host = RecordingHost(self.path, config, sources)
         try:
@@ -206,6 +212,9 @@ class Recorder:
             raise BadCall("the epoch and the step must be whole numbers") from None
         if not is_in_order:
             raise BadCall(f"the run is at epoch {self._epoch} and step {self._last_step}; neither can go back")
+        if is_indexed_in_parts(self._unchecked_datasets.get(call.split)):
+            raise BadCall("the indices are positions in a Subset; give the Recorder the same part as Indexed")
+        self._unchecked_datasets.pop(call.split, None)
         if call.split == "train" and call.epoch == self._kept_epoch:
             raise BadCall(
                 f"this Recorder began with a validation of epoch {call.epoch}, and so kept that epoch's earlier rows; "
@@ -256,9 +265,9 @@ class Recorder:
             raise InputError("the Recorder is closed; ask for its edits before that")
         request = {"do": "edits", "split": split, "step": self._step}
         found = self._ranks.from_leader("edits", lambda: self._host.ask(request))
-        convert: Any = {"classification": lambda v: int(v[0]), "regression": lambda v: v[0]}.get(self._task, list)
+        convert: Any = {"classification": lambda v: int(v[0]), "regression": lambda v: v[0]}.get(self.task, list)
         labels = {index: convert(values) for index, values in found["labels"]}
-        edits = Edits(set(found["discarded"]), labels, dict(found["weights"]))
+        edits = Edits(set(found["discarded"]), labels, dict(found["weights"]), classes=self.classes)
         for index, instance, label, place, is_discarded in found.get("boxes", ()):
             edits.boxes.setdefault(index, {})[instance] = BoxEdit(label, place, is_discarded)
         return edits
@@ -281,10 +290,13 @@ class Recorder:
         _unclosed.pop(self._folder, None)
         atexit.unregister(self._close_at_exit)
         self._outbox.stop()
+        refusal = None
         try:
             self._outbox.send(waits=True)
             is_whole = self._host.ask({"do": "commit"})["is_epoch_whole"]
             status = status or ("finished" if is_whole else "interrupted")
+            if status == "finished" and any(own.is_ambiguous for own in self._packer.outputs.values()):
+                status, refusal = "failed", InputError(AMBIGUOUS)
             if not self._ranks.leave(has_finished=status == "finished") and status == "finished":
                 status = "interrupted"
             self._host.ask({"do": "end", "status": status})
@@ -292,6 +304,8 @@ class Recorder:
             self._host.close()
         if self._packer.unlabelled:
             print(f"sluice: left out {self._packer.unlabelled} rows whose label is {NO_LABEL}", file=sys.stderr)
+        if refusal:
+            raise refusal
         if self._outbox.problems and status == "finished":
             raise self._outbox.problems[0]
 
