@@ -56,7 +56,7 @@ def test_a_table_gives_the_same_run_however_it_was_saved(sheet):
     for saved in (
         as_text(quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
         as_text(delimiter="\t").encode("utf-16"),
-        as_text([[cell.replace(".", ",") for cell in row] for row in ROWS], delimiter=";").encode("cp1252"),
+        as_text([[cell.replace(".", ",") for cell in row] for row in ROWS], delimiter=";"),
         as_text().replace("é", "e\u0301", 1),
         "Survey\n\n" + as_text([[cell or "N/A" for cell in row] for row in ROWS]) + ",,,\n\n",
     ):
@@ -82,11 +82,18 @@ def test_a_bad_table_is_refused_with_its_line(sheet, contents, says):
     assert says in sheet(contents).refusal()
 
 
-def test_spellings_that_look_alike_and_numbers_with_units_get_a_warning(sheet):
-    rows = [ROWS[0], *([kind, name, f"{size or 0} cm", place] for kind, name, size, place in ROWS[1:])]
-    log = sheet(as_text(rows).replace("north", "Ｎorth.", 1)).train().log
-    assert '"Ｎorth." and "north" count as different' in log
-    assert '"size" is taken as categories' in log
+def test_other_spellings_and_a_unit_change_nothing(sheet):
+    rows = [ROWS[0], *([kind, name, size and f"{size} cm", place] for kind, name, size, place in ROWS[1:])]
+    clean = sheet(as_text()).train()
+    sheet(as_text(rows).replace("north", "Ｎorth.", 1)).train().assert_same_as(clean)
+    rows = [[cell.replace(".", ",").replace(" ", "") if "cm" in cell else cell for cell in row] for row in rows]
+    done = sheet(as_text(rows, delimiter=";")).train()
+    done.assert_same_as(clean)
+    (done.folder / "new.csv").write_text("size,place\n3.5,north\n3.5 cm,NORTH\n")
+    bare, in_unit = table("predict", done.out, done.folder / "new.csv").probability
+    assert bare == pytest.approx(in_unit)
+    (done.folder / "new.csv").write_text("size,place\n3 m,north\n")
+    assert "is not a number in cm" in run("predict", done.out, done.folder / "new.csv", status=2).stderr
 
 
 @pytest.mark.parametrize("label", ["kind", "size"])
@@ -112,8 +119,8 @@ def labelled(labels, count=60):
 
 def test_a_stray_byte_is_named_and_an_encoding_can_be(sheet):
     stray = labelled(["café", "猫"]).encode().replace(b"row 40", b"it\x92s")
-    log = sheet(stray).train().log
-    assert "t.csv, line 42: has a byte that is not UTF-8" in log and "Windows-1252" in log and '"encoding"' in log
+    log = sheet(stray).refusal()
+    assert "t.csv, line 42: has a byte that is not UTF-8" in log and '"encoding"' in log
     assert "t.csv, line 42: has a byte that is not utf-8" in sheet(stray, encoding="utf-8").refusal()
     done = sheet(labelled(["犬", "猫"]).encode("shift_jis"), encoding="shift_jis").train()
     assert done.classes == ["犬", "猫"] and "warning" not in done.log
@@ -128,11 +135,34 @@ def test_a_stray_byte_is_named_and_an_encoding_can_be(sheet):
         (["10000000000000000001", "10000000000000000002"], ["10000000000000000001", "10000000000000000002"]),
         (["1", "2", "3", "other"], ["1", "2", "3", "other"]),
         (["1", "-1"], ["-1", "1"]),
+        (["1", "2", "1.0", "2.00"], ["1", "2"]),
     ],
 )
 def test_codes_keep_their_spelling(sheet, labels, classes):
     done = sheet(labelled(labels), task="classification").train()
     assert done.classes == classes
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["cat", "cat", "CAT", "Cat.", "hot dog", "hot dog", "Hot_Dog"], ["cat", "hot dog"]),
+        (["Yes", "Yes", "yes", "N", "N", "n"], ["N", "Yes"]),
+        ([*"ABCDEFGHIJabcdefghij"], [*"ABCDEFGHIJabcdefghij"]),
+        (["A", "A-", "A+"], ["A", "A+", "A-"]),
+    ],
+)
+def test_spellings_of_a_word_are_one_class(sheet, labels, classes):
+    done = sheet(labelled(labels)).train()
+    assert done.classes == classes
+    assert table("predict", done.out).loss.notna().all()
+
+
+@pytest.mark.parametrize("labels", [["CO", "Co", "Fe"], ["07", "7", "8"]])
+def test_spellings_that_may_differ_are_asked_about(sheet, labels):
+    assert f'"{labels[0]}" and "{labels[1]}" may be one class or two' in sheet(labelled(labels)).refusal()
+    assert sheet(labelled(labels), spellings="keep").train().classes == labels
+    assert sheet(labelled(labels), spellings="merge").train().classes == labels[1:]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +172,7 @@ def test_codes_keep_their_spelling(sheet, labels, classes):
         (["2.1", "2.10"], "2.10", "2.10"),
         (["1.0", "a", "b"], "1", "1.0"),
         (["none", "some"], "none", "none"),
+        (["cat", "dog"], "Dog", "dog"),
     ],
 )
 def test_a_validation_file_finds_the_class_that_it_means(sheet, trained, given, meant):
@@ -159,12 +190,49 @@ def measurements(below_limit_in_five):
 def test_amounts_mixed_with_words_are_counted_truly(sheet):
     says = 'line 2: "<5" in the column "dose" is not a number ({} of its 100 filled cells are not)'
     assert says.format(20) in sheet(measurements(1)).refusal()
-    for below_limit in (2, 3):  # the first release trained on these, so they cannot be refused
-        log = sheet(measurements(below_limit)).train().log
-        assert says.format(20 * below_limit) + ", so its numbers are taken as categories" in log
+    assert says.format(60) in sheet(measurements(3)).refusal()
     assert "not a number" not in sheet(measurements(2), categorical=["dose"]).train().log
     as_label = {"label": "dose", "ignore": ["kind"], "id": None}
-    assert '"ignore_label"' in sheet(measurements(2), **as_label).train().log
+    assert '"ignore_label"' in sheet(measurements(2), **as_label).refusal()
+
+
+def test_a_column_that_is_called_numeric_takes_a_bound_as_its_number_and_a_word_as_blank(sheet):
+    contents = measurements(2).replace(",29.75", ",lost")
+    done = sheet(contents, numeric=["dose"]).train()
+    done.assert_same_as(sheet(contents.replace("<5", "5").replace("lost", "")).train())
+    assert len(table("predict", done.out)) == 100
+
+
+def test_amounts_in_several_units_are_refused(sheet):
+    rows = [["kind", "name", "size"], *(["ab"[i % 2], i, f"{i + 1} {'mg' if i % 4 else 'g'}"] for i in range(40))]
+    assert 'line 2: "1 g" in the column "size" is not a number in mg' in sheet(as_text(rows)).refusal()
+
+
+def beside_noise(name, values):
+    noise = np.random.default_rng(0).normal(size=len(values))
+    return pd.DataFrame({name: values, "x": noise, "kind": np.resize(["a", "b"], len(values))}).to_csv(index=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "width"),
+    [
+        ("Unnamed: 0", np.arange(60) % 30, 1),
+        ("visitId", np.arange(60) ** 2, 1),
+        ("patient", 500 + np.arange(60) * 7 % 60, 1),
+        ("person", [f"p{i}" for i in range(60)], 1),
+        ("year", np.arange(1960, 2020), 2),
+        ("COVID", np.arange(60) % 2, 2),
+    ],
+)
+def test_an_id_or_a_rows_number_is_no_input(sheet, name, values, width):
+    assert len(sheet(beside_noise(name, values), id=None).train().rows().input[0]) == width
+
+
+def test_a_column_that_may_be_an_id_is_asked_about(sheet):
+    for name, values in (("patient", np.arange(60) ** 2), ("store_id", np.arange(60) // 2)):
+        assert f'"{name}" looks like an id' in sheet(beside_noise(name, values), id=None).refusal()
+    for option, width in (("ignore", 1), ("numeric", 2), ("categorical", 31)):
+        assert len(sheet(beside_noise(name, values), id=None, **{option: [name]}).train().rows().input[0]) == width
 
 
 def test_a_later_file_is_read_with_the_types_of_training(sheet, tmp_path):
@@ -183,8 +251,8 @@ def test_a_label_column_of_ids_or_of_nothing_is_named(sheet):
     def ids(count):
         return labelled([f"n{i}" for i in range(count)], count)
 
-    assert '"kind" has 50 different values in 50 rows' in sheet(ids(50)).train().log
-    assert '"kind" has 10001 different values in 10001 rows' in sheet(ids(10001)).train("--set", "max_steps=1").log
+    assert '"kind" has 50 different values in 50 rows' in sheet(ids(50)).refusal()
+    assert len(sheet(ids(10001), task="classification").train("--set", "max_steps=1").classes) == 10001
     assert 't.csv: the label column "kind" is empty in every row' in sheet(labelled([""])).refusal()
 
 
@@ -209,17 +277,20 @@ def test_only_a_change_to_what_is_learnt_from_counts_as_a_change(sheet):
 @pytest.mark.parametrize("count", [12, 10001])
 def test_sentences_are_pointed_to_the_dataset_for_text(sheet, count):
     rows = [["kind", "name", "review"], *(["ab"[i % 2], i, f"it broke after {i} days"] for i in range(count))]
-    made = sheet(as_text(rows))
-    assert '{"plugin": "text", "text": "review"}' in (made.refusal() if count > 10000 else made.train().log)
+    assert '{"plugin": "text", "text": "review"}' in sheet(as_text(rows)).refusal()
 
 
 def test_quotes_can_be_just_text(sheet):
     rows = [["kind", "name", "size"], *(["ab"[i % 2], f"row {i}", str(i)] for i in range(8))]
     rows[2][1], rows[4][1] = '"opened', 'closed"'
     contents = "".join("\t".join(row) + "\n" for row in rows)
-    assert "line 3: a quote opens a cell that runs over several rows; if" in sheet(contents).train().log
-    assert 'set "quotes" to false' in sheet(contents.replace('closed"', "open")).refusal()
-    done = sheet(contents, quotes=False).train()
+    assert sheet(contents.replace('closed"', "open")).train().rows()["sample"].nunique() == 8
+    with_commas = contents.replace("\t", ",").replace('closed"', "open")
+    assert 'set "quotes" to false' in sheet(with_commas).refusal()
+    assert sheet(with_commas, quotes=False).train().rows()["sample"].nunique() == 8
+    assert sheet(with_commas.replace("row 6", 'six"')).train().rows()["sample"].nunique() == 8
+    assert sheet(contents.replace("row 2", "more\tcells")).train().rows()["sample"].nunique() == 6
+    done = sheet(contents).train()
     assert set(done.rows()["sample"]) == {row[1] for row in rows[1:]}
     curate(done, 'sample,action,value\n"""opened",relabel,a\n')
     run("export", done.out, "--dataset", done.folder / "clean")

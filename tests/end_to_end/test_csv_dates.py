@@ -40,6 +40,9 @@ def assert_inputs_are(done, times):
         "%m/%d/%Y %I:%M:%S %p",
         "%B %d, %Y",
         "%d-%b-%y",
+        "%m/%d/%y",
+        "%d/%m/%y",
+        "%Y-%m",
         "%H:%M:%S",
     ],
 )
@@ -53,19 +56,32 @@ def test_a_zone_counts(dated):
     assert_inputs_are(dated([t.tz_localize("UTC").tz_convert(zones[t.day % 2]) for t in TIMES]).train(), TIMES)
 
 
-@pytest.mark.parametrize(("spelling", "order"), [("%d/%m/%Y", "day_first"), ("%m/%d/%y", "month_first")])
+@pytest.mark.parametrize(
+    ("spelling", "order"), [("%d/%m/%Y", "day_first"), ("%m/%d/%y", "month_first"), ("%y/%m/%d", "year_first")]
+)
 def test_an_unclear_order_is_never_guessed(dated, spelling, order):
     cells = UNCLEAR.dt.strftime(spelling)
-    log = dated(cells).train().log
-    assert f'line 3: "{cells[1]}" in the column "when" can be read as more than one date; set "dates"' in log
+    assert 'in the column "when" can be read as more than one date; set "dates"' in dated(cells).refusal()
     assert_inputs_are(dated(cells, dates=order).train(), UNCLEAR)
 
 
-def test_a_column_with_other_cells_or_listed_as_categorical_stays_categories(dated):
+def test_two_digit_years_stay_together(dated):
+    births = pd.Series(pd.date_range("1941-03-25", periods=30, freq="750D"))
+    done = dated(births.dt.strftime("%m/%d/%y")).train()
+    assert_inputs_are(done, births)
+    (done.folder / "new.csv").write_text("when\n03/25/41\n1941-03-25\n")
+    short, long = table("predict", done.out, done.folder / "new.csv").probability
+    assert short == pytest.approx(long)
+
+
+def test_a_word_among_dates_is_blank_and_a_wrong_date_is_asked_about(dated):
     cells = TIMES.dt.strftime("%Y-%m-%d")
-    done = dated(cells.where(cells.index != 4, "2023-02-30")).train()
-    assert 'line 6: "2023-02-30" in the column "when" is not a date' in done.log
-    assert len(done.rows().input[0]) == len(dated(cells, categorical=["when"]).train().rows().input[0]) == 30
+    others = pd.to_datetime(cells.where(cells.index != 4))
+    assert_inputs_are(dated(cells.where(cells.index != 4, "TBD")).train(), others)
+    cells[4] = "2023-02-30"
+    assert 'line 6: "2023-02-30" in the column "when" is not a date' in dated(cells).refusal()
+    assert_inputs_are(dated(cells, numeric=["when"]).train(), others)
+    assert len(dated(cells, categorical=["when"]).train().rows().input[0]) == 30
 
 
 def test_a_later_file_is_read_in_the_order_of_training(dated, tmp_path):

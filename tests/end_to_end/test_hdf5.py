@@ -88,13 +88,29 @@ def test_values_in_a_file_that_is_cut_or_gone_are_refused(job, tmp_path, how):
     assert holder.name in on_disk(job, tmp_path).refusal()
 
 
-def test_rows_that_were_never_written_are_named(job, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "chunks", "missing"),
+    [("inputs", (10, 2), range(43, 60)), ("inputs", None, range(43, 60)), ("labels", (10,), range(20, 30))],
+)
+def test_rows_that_were_never_written_are_asked_about(job, tmp_path, name, chunks, missing):
+    written = [row for row in range(60) if row not in missing]
     with h5py.File(tmp_path / "d.h5", "w") as file:
-        file.create_dataset("inputs", INPUTS.shape, "f4", chunks=(10, 2), compression="gzip")[:40] = INPUTS[:40]
-        file.create_dataset("labels", (60,), "i8")
-    log = on_disk(job, tmp_path).train().log
-    assert "inputs: some values were never written, first in row 40" in log
-    assert "labels: some values were never written, first in row 0" in log
+        for key, values in (("inputs", INPUTS), ("labels", CLASSES)):
+            array = file.create_dataset(key, values.shape, values.dtype, chunks=chunks if key == name else None)
+            for row in written if key == name else range(60):
+                array[row] = values[row]
+
+    def make(**options):
+        return job(data={"train": {"plugin": "hdf5", "path": str(tmp_path / "d.h5"), **options}}, signals=["loss"])
+
+    assert f"{name}: some values were never written, first in row {missing[0]}" in make().refusal()
+    assert sorted(set(make(unwritten="skip").train().rows()["sample"].astype(int))) == written
+    assert make(unwritten="fill").train().rows()["sample"].nunique() == 60
+
+
+def test_spellings_of_a_name_are_one_class(arrays):
+    done = arrays(["cat", "dog", "cat", "Cat", "dog ", "dog"] * 10).train()
+    assert done.classes == ["cat", "dog"] and np.array_equal(targets_of(done), [0, 1, 0, 0, 1, 1] * 10)
 
 
 def test_a_file_that_another_program_has_locked_is_read(arrays, tmp_path):
@@ -124,8 +140,8 @@ def test_labels_that_are_not_quite_one_hot_are_not_taken_for_it(arrays):
     labels = np.eye(3, dtype="f4")[CLASSES]
     assert np.array_equal(targets_of(arrays(labels, one_hot=False).train()), labels)
     labels[7] = 1
-    done = arrays(labels).train()
-    assert "row 7 is not one-hot, though 59 rows are" in done.log and np.array_equal(targets_of(done), labels)
+    assert "row 7 is not one-hot, though 59 rows are" in arrays(labels).refusal()
+    assert np.array_equal(targets_of(arrays(labels, task="multi_label").train()), labels)
     assert "row 7 is not one-hot" in arrays(labels, one_hot=True).refusal()
 
 
@@ -168,8 +184,9 @@ def test_odd_values_are_refused_with_their_place(arrays, labels, options, says):
     assert says in arrays(labels, **options).train(status=2).log
 
 
-def test_ids_or_sparse_codes_as_labels_get_a_warning(arrays):
-    assert "makes 60 classes for 60 samples" in arrays(np.arange(60)).train().log
+def test_ids_as_labels_are_asked_about_and_sparse_codes_get_a_warning(arrays):
+    assert "makes 60 classes for 60 samples" in arrays(np.arange(60)).refusal()
+    assert len(arrays(np.arange(60), task="classification").train().classes) == 60
     assert "uses only 2 of the classes 0 to 255" in arrays((CLASSES == 1) * 255).train().log
 
 

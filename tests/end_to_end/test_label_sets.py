@@ -42,6 +42,9 @@ def joined(separator):
 
 FORMS = {
     "bars": ({"tags": joined("|")}, {"label_separator": "|"}),
+    "bars, untold": ({"tags": joined("|")}, {}),
+    "printed lists, untold": ({"tags": LISTS}, {}),
+    "other spellings": ({"tags": [*joined(";")[:-1], "Cat;ANT;big_bee"]}, {}),
     "commas": ({"tags": joined(", ")}, {"label_separator": ","}),
     "printed lists": ({"tags": LISTS}, {"task": "multi_label"}),
     "printed arrays": ({"tags": [str(np.array(names)) for names in LISTS]}, {"label_separator": ","}),
@@ -92,10 +95,9 @@ def test_ignored_labels_leave_out_a_class_or_a_row(tagged):
     assert targets_of(done) == {i: row[:2] for i, row in enumerate(FLAGS.tolist()) if any(row[:2])}
     done = tagged(COLUMNS | {"ant": [-1, *FLAGS[1:, 0]]}, labels=NAMES, ignore_label=-1).train()
     assert set(targets_of(done)) == set(range(1, 32))
-    assert (
-        '"ant" is empty, which counts as 0'
-        in tagged(COLUMNS | {"ant": [None, *FLAGS[1:, 0]]}, labels=NAMES).train().log
-    )
+    with_blank = COLUMNS | {"ant": [None, *FLAGS[1:, 0]]}
+    assert 'line 2: "ant" is empty' in tagged(with_blank, labels=NAMES).refusal()
+    assert targets_of(tagged(with_blank, labels=NAMES, keep_label="").train()) == dict(enumerate(FLAGS.tolist()))
 
 
 def test_other_files_follow_training(tagged, tmp_path):
@@ -117,11 +119,13 @@ def test_only_a_change_of_a_rows_set_counts_as_a_change(tagged):
     assert "has changed" in done.train("--resume", "--set", "epochs=3", status=2).log
 
 
-def test_without_the_option_a_cell_is_one_class_with_a_warning(tagged):
-    done = tagged({"tags": joined("|")}, ignore_label="").train()
-    assert len(done.classes) == 7 and 'set "label_separator" to "|"' in done.log
-    assert 'set "task" to "multi_label"' in tagged({"tags": LISTS}).train().log
-    assert "no row has more than one label" in tagged({"tags": joined("|")}, label_separator=";").train().log
+def test_cells_that_may_be_one_class_or_several_are_asked_about(tagged):
+    genres = {"tags": ["pop", "rock", "pop rock", "folk"] * 8}
+    assert 'set "label_separator" to " ", or "task" to "classification"' in tagged(genres).refusal()
+    assert tagged(genres, label_separator=" ").train().classes == ["folk", "pop", "rock"]
+    assert len(tagged(genres, task="classification").train().classes) == 4
+    assert len(tagged({"tags": ["sea", "sea lion", "T-shirt/top", "bag, large"] * 8}).train().classes) == 4
+    assert 'set "label_separator" to "|"' in tagged({"tags": joined("|")}, label_separator=";").refusal()
 
 
 @pytest.mark.parametrize("cache_mb", [0, 1])

@@ -83,10 +83,11 @@ def test_an_ignored_position_counts_for_no_class(job, tmp_path, random, cache_mb
 
 
 @pytest.mark.parametrize("plugin", ["csv", "hdf5"])
-def test_a_value_that_stands_apart_in_a_regression_gets_a_warning(dataset, plugin):
+def test_a_value_that_stands_apart_in_a_regression_is_asked_about(dataset, plugin):
     for marker in (-1, 9999):
-        log = dataset(plugin, marked(AMOUNTS, marker)).train().log
+        log = dataset(plugin, marked(AMOUNTS, marker)).refusal()
         assert f"the label {marker} (in 3 samples) stands apart" in log and f'"ignore_label" to {marker}' in log
+    assert dataset(plugin, marked(AMOUNTS, 9999), keep_label=9999).train().rows()["sample"].nunique() == COUNT
     assert "stands apart" not in dataset(plugin, marked(np.linspace(-0.99, 1, COUNT), -1)).train().log
 
 
@@ -115,6 +116,13 @@ def test_prediction_takes_files_with_some_labels_or_none(dataset, tmp_path, plug
     for later in (marked(labels, marker), np.full_like(labels, marker)):
         write(plugin, tmp_path / "later", later)
         assert table("predict", done.out, tmp_path / "later").prediction.equals(expected)
+
+
+@pytest.mark.parametrize("plugin", ["csv", "hdf5"])
+def test_a_marker_in_a_file_to_predict_on_has_no_loss(dataset, tmp_path, plugin):
+    done = dataset(plugin, AMOUNTS).train("--set", 'signals=["loss"]')
+    write(plugin, tmp_path / "later", marked(AMOUNTS, -999))
+    assert np.flatnonzero(table("predict", done.out, tmp_path / "later").loss.isna()).tolist() == MARKED
 
 
 def test_a_changed_idx_file_is_noticed(dataset, tmp_path):

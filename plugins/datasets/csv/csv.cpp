@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "dates.hpp"
 #include "features.hpp"
+#include "inputs.hpp"
 #include "proposal.hpp"
 #include "states/format.hpp"
 #include "tables/misfits.hpp"
@@ -14,21 +14,21 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Feature, name, is_text, mean, deviation, has_
 namespace {
 
 using namespace sluice;
-using csv::DateOrder;
 using tables::Reading;
-
-DateOrder asked_date_order(const Context& context) {
-  if (!context.has("dates")) return DateOrder::unknown;
-  return context.string("dates") == "day_first" ? DateOrder::day_first : DateOrder::month_first;
-}
 
 class Csv : public tables::TableDataset {
  public:
   static std::string propose(std::string_view request) { return csv::propose(request); }
 
   explicit Csv(const Context& context)
-      : TableDataset(context, tables::source_of(context)), asked_order_(asked_date_order(context)) {
+      : TableDataset(context, tables::source_of(context)), conversions_(context, sheet_) {
     for (const std::string& name : context.strings("categorical")) readings_[sheet_.require(name)] = Reading::text;
+    for (const std::string& name : conversions_.numeric()) {
+      if (targets_.has_column(name))
+        throw BadInput(R"("numeric" names the label ")", name, R"("; set "task" to "regression" instead)");
+      if (!readings_.emplace(name, Reading::text).second)
+        throw BadInput(R"("numeric" and "categorical" both name ")", name, "\"; remove one");
+    }
     for (const std::string& name : context.strings("ignore")) {
       const std::string column = column_to_train_with(name);
       readings_[column] = Reading::skip;
@@ -40,19 +40,12 @@ class Csv : public tables::TableDataset {
   }
 
   void fit(std::span<const int64_t> rows) {
+    std::vector<const tables::Column*> columns;
     for (const tables::Column& column : sheet_.columns()) {
-      if (targets_.has_column(column.name) || column.name == id_ || column.values.empty()) continue;
-      const char* fix = R"(, or list the column in "categorical" or "ignore")";
-      tables::refuse_misfits(sheet_, column, fix);
-      if (column.is_text && !readings_.contains(column.name) && run_.data_rules > 0) {
-        if (const std::optional<DateOrder> order = csv::take_dates(sheet_, column.name, asked_order_)) {
-          date_columns_[column.name] = *order;
-        } else {
-          tables::check_for_amounts(sheet_, column, fix);
-        }
-      }
-      features_.push_back(csv::learn(column, rows));
+      if (!targets_.has_column(column.name) && column.name != id_ && !column.values.empty()) columns.push_back(&column);
     }
+    for (const tables::Column* column : choose_inputs(sheet_, columns, readings_, conversions_))
+      features_.push_back(csv::learn(*column, rows, targets_.spellings()));
     if (features_.empty()) refuse_lack_of_inputs();
     targets_.fit(readings_);
     bind();
@@ -60,7 +53,7 @@ class Csv : public tables::TableDataset {
 
   std::string save() const {
     nlohmann::json learnt{{"format", states::format}, {"features", features_}};
-    if (!date_columns_.empty()) learnt["dates"] = date_columns_;
+    conversions_.save(learnt);
     targets_.save(learnt);
     return learnt.dump();
   }
@@ -70,17 +63,16 @@ class Csv : public tables::TableDataset {
     const nlohmann::json learnt = nlohmann::json::parse(bytes);
     states::refuse_newer(learnt);
     features_ = learnt.at("features");
-    date_columns_ = learnt.value("dates", date_columns_);
+    conversions_.load(learnt);
     bool differs = false;
     for (const csv::Feature& feature : features_) {
       const tables::Column& column = sheet_.column(sheet_.require(feature.name));
-      const bool is_text = feature.is_text || date_columns_.contains(feature.name);
+      const bool is_text = feature.is_text || conversions_.converts(feature.name);
       readings_[column.name] = is_text ? Reading::text : Reading::number;
       differs |= column.is_text != is_text || column.values.empty();
     }
     follow_training(learnt, differs);
-    for (const auto& [name, order] : date_columns_)
-      csv::require_dates(sheet_, name, asked_order_ == DateOrder::unknown ? order : asked_order_);
+    conversions_.apply(sheet_);
     for (const csv::Feature& feature : features_)
       tables::refuse_misfits(sheet_, sheet_.column(feature.name), ", since the column held numbers in training");
     bind();
@@ -116,12 +108,13 @@ class Csv : public tables::TableDataset {
 
  private:
   [[noreturn]] static void refuse_lack_of_inputs() {
-    throw BadInput("there is no column to learn from beside the label; check the file's separator and \"ignore\"");
+    throw BadInput("there is no column to learn from beside the label; check the file's separator and \"ignore\", ",
+                   R"(or list an id in "numeric" or "categorical" if it is an input)");
   }
 
   void bind() {
     for (const csv::Feature& feature : features_) {
-      const csv::Input& input = inputs_.emplace_back(feature, sheet_);
+      const csv::Input& input = inputs_.emplace_back(feature, sheet_, targets_.spellings());
       size_t longest = sizeof(double);
       for (const std::string& word : input.column->words) longest = std::max(longest, word.size() + 1);
       row_bytes_.resize(row_bytes_.size() + longest);
@@ -131,11 +124,10 @@ class Csv : public tables::TableDataset {
     sheet_.forget_text();
   }
 
-  DateOrder asked_order_;
+  csv::Conversions conversions_;
   std::string id_;
   std::vector<std::string> ignored_;
   std::vector<csv::Feature> features_;
-  std::map<std::string, DateOrder> date_columns_;
   std::vector<csv::Input> inputs_;
   int64_t width_ = 0;
   std::vector<char> row_bytes_;  ///< room for the identity of the longest row
@@ -148,6 +140,8 @@ SLUICE_PLUGIN(Csv, .name = "csv",
               .options = tables::with_table_options(
                   {tables::id_option,
                    {"categorical", SLUICE_VALUE_STRINGS, "[]", "Columns whose numbers or dates are codes, not amounts"},
+                   {"numeric", SLUICE_VALUE_STRINGS, "[]",
+                    "Columns of amounts or dates, in which any other cell counts as blank"},
                    {"ignore", SLUICE_VALUE_STRINGS, "[]", "Columns to leave out"},
-                   {"dates", SLUICE_VALUE_STRING, "null", "How to read 01/02/2024, where the column does not tell", 0,
-                    0, "day_first|month_first"}}))
+                   {"dates", SLUICE_VALUE_STRING, "null", "How to read 01/02/03, where the column does not tell", 0, 0,
+                    "day_first|month_first|year_first"}}))

@@ -5,14 +5,24 @@
 
 namespace csv {
 
-/// How 01/02/2024 is read.
-enum class DateOrder : uint8_t { unknown, day_first, month_first };
+/// How 01/02/03 is read. Runs store these numbers.
+enum class DateOrder : uint8_t { unknown, day_first, month_first, year_first };
 
-/// For training. If the text column `name` holds dates, makes them numbers and returns their order, which stays unknown
-/// if none of them needs one. Dates that cannot be read for sure remain text, with a warning.
-std::optional<DateOrder> take_dates(tables::Sheet& sheet, const std::string& name, DateOrder asked);
+inline constexpr int usual_first_year = 1969;
 
-/// For a text column that held dates in training. Refuses what cannot be read for sure.
-void require_dates(tables::Sheet& sheet, const std::string& name, DateOrder order);
+struct DateStyle {
+  DateOrder order = DateOrder::unknown;  ///< stays unknown if no date needs one
+  int first_year = usual_first_year;     ///< of the hundred that two digits stand for
+};
+
+bool holds_dates(const tables::Column& column);
+
+/// For training. If the text column `name` holds dates, makes them numbers. A word such as "TBD" counts as blank. So
+/// does any other cell that is no date if `others_are_blank`; otherwise it is refused, as is an unclear order.
+std::optional<DateStyle> take_dates(tables::Sheet& sheet, const std::string& name, DateOrder asked,
+                                    bool others_are_blank = false);
+
+/// Likewise, for a text column that held dates in training.
+void require_dates(tables::Sheet& sheet, const std::string& name, DateStyle style, bool others_are_blank);
 
 }  // namespace csv

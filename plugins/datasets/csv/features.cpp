@@ -1,49 +1,31 @@
 #include "features.hpp"
 
-#include "tables/spelling.hpp"
-
 namespace csv {
 namespace {
 
-/// Several words each, or as many bytes in a script without spaces, and too varied to be categories.
-bool look_like_sentences(const std::vector<std::string>& words, size_t rows) {
-  size_t spaces = 0;
-  size_t bytes = 0;
-  for (const std::string& word : words) {
-    spaces += std::ranges::count(word, ' ');
-    bytes += word.size();
+std::vector<std::string> categories_of(const Column& column, const std::vector<int64_t>& uses,
+                                       sluice::Spellings spellings) {
+  std::vector<std::string> words;
+  std::vector<int64_t> counts;
+  for (size_t code = 0; code < uses.size(); ++code) {
+    if (uses[code] == 0) continue;
+    words.push_back(column.words[code]);
+    counts.push_back(uses[code]);
   }
-  const bool are_varied = words.size() > 100 || (words.size() > 4 && 2 * words.size() > rows);
-  return are_varied && (spaces >= 2 * words.size() || bytes >= 40 * words.size());
-}
-
-void check_categories(const Feature& feature, size_t rows) {
-  const std::vector<std::string>& categories = feature.categories;
-  const std::string column = sluice::text("the column \"", feature.name, '"');
-  const std::string use_text =
-      sluice::text(R"(use the dataset {"plugin": "text", "text": ")", feature.name, R"("} with a "pretrained" model)");
-  const std::string fix = R"(; name it as "id", or list it in "ignore", or if it holds text to read, )" + use_text;
-  if (categories.size() > tables::max_categories)
-    throw sluice::BadInput(column, " has more than the limit of ", tables::max_categories, " categories", fix);
-  if (look_like_sentences(categories, rows)) {
-    sluice::warn(column, " looks like free text, but each of its ", categories.size(),
-                 " different values is taken as a category, which tells nothing about a new one; to learn from its "
-                 "words, ",
-                 use_text, R"(; otherwise list it in "ignore")");
-  } else if (categories.size() == rows && rows > 20) {
-    sluice::warn(column, " differs in every row", fix);
+  if (words.size() > tables::max_categories) {
+    throw sluice::BadInput("the column \"", column.name, "\" has more than the limit of ", tables::max_categories,
+                           R"( categories; list it in "ignore")");
   }
-  const auto is_amount = [](const std::string& word) { return word.find_first_of("0123456789") == 0; };
-  if (categories.size() > 10 && std::ranges::all_of(categories, is_amount)) {
-    sluice::warn(column, " is taken as categories, such as \"", categories[0],
-                 "\"; if it holds amounts, write them without units");
-  }
-  tables::warn_of_lookalikes(feature.name, categories);
+  // A model learns two inputs that mean the same just as well, so a doubt is no reason to stop.
+  if (spellings == sluice::Spellings::merge_or_ask) spellings = sluice::Spellings::merge_if_sure;
+  words = sluice::unify_spellings(words, counts, spellings);
+  const std::set<std::string> distinct(words.begin(), words.end());
+  return {distinct.begin(), distinct.end()};
 }
 
 }  // namespace
 
-Feature learn(const Column& column, std::span<const int64_t> rows) {
+Feature learn(const Column& column, std::span<const int64_t> rows, sluice::Spellings spellings) {
   Feature feature{.name = column.name, .is_text = column.is_text};
   const auto for_each_present = [&](const auto& visit) {
     for (const int64_t row : rows) {
@@ -51,13 +33,9 @@ Feature learn(const Column& column, std::span<const int64_t> rows) {
     }
   };
   if (column.is_text) {
-    std::vector<bool> used(column.words.size());
-    for_each_present([&](double code) { used[static_cast<size_t>(code)] = true; });
-    for (size_t code = 0; code < used.size(); ++code) {
-      if (used[code]) feature.categories.push_back(column.words[code]);
-    }
-    check_categories(feature, rows.size());
-    std::ranges::sort(feature.categories);
+    std::vector<int64_t> uses(column.words.size());
+    for_each_present([&](double code) { ++uses[static_cast<size_t>(code)]; });
+    feature.categories = categories_of(column, uses, spellings);
     return feature;
   }
   size_t present = 0;
@@ -77,8 +55,10 @@ Feature learn(const Column& column, std::span<const int64_t> rows) {
   return feature;
 }
 
-Input::Input(const Feature& learnt, const Sheet& sheet) : feature(&learnt), column(&sheet.column(learnt.name)) {
-  for (const std::string& word : column->words) {
+Input::Input(const Feature& learnt, const Sheet& sheet, sluice::Spellings spellings)
+    : feature(&learnt), column(&sheet.column(learnt.name)) {
+  if (learnt.categories.empty()) spellings = sluice::Spellings::keep;
+  for (const std::string& word : sluice::unify_spellings(column->words, {}, spellings, learnt.categories)) {
     const auto found = std::ranges::lower_bound(learnt.categories, word);
     places.push_back(found != learnt.categories.end() && *found == word ? found - learnt.categories.begin() : -1);
   }

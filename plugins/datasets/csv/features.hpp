@@ -22,12 +22,12 @@ struct Feature {
   int64_t width() const { return is_text ? std::ssize(categories) : has_blanks ? 2 : 1; }
 };
 
-Feature learn(const Column& column, std::span<const int64_t> rows);
+Feature learn(const Column& column, std::span<const int64_t> rows, sluice::Spellings spellings);
 
 /// A feature applied to one file's column.
 struct Input {
   /// Warns of cells that training has not prepared the model for.
-  Input(const Feature& learnt, const Sheet& sheet);
+  Input(const Feature& learnt, const Sheet& sheet, sluice::Spellings spellings);
 
   /// Sets those of the `width()` zeros at `out` that the row's cell calls for.
   void encode(int64_t row, float* out) const {

@@ -1,10 +1,38 @@
 #include "proposal.hpp"
 
 #include "audit/recipes.hpp"
-#include "dates.hpp"
+#include "inputs.hpp"
+#include "tables/identifiers.hpp"
 #include "tables/survey.hpp"
 
 namespace csv {
+namespace {
+
+/// Whether a column of mostly whole numbers has many different other cells, as tickets and postcodes do.
+bool holds_codes(tables::Sheet& sheet, const tables::Column& column) {
+  constexpr size_t few = 20;
+  if (std::cmp_less_equal(column.misfits.count, few)) return false;
+  std::set<std::string> others;
+  for (int64_t row = 0; row < sheet.rows(); ++row) {
+    const double value = column.values[row];
+    if (std::isnan(value) && others.size() <= few) others.emplace(sheet.cells(row)[sheet.position(column.name)]);
+    if (!std::isnan(value) && !sluice::is_whole(value)) return false;
+  }
+  return others.size() > few;
+}
+
+/// Why an audit does without a column that `train` would ask about, or take as very many categories; or "".
+std::string reason_to_ignore(tables::Sheet& sheet, const tables::Column& column) {
+  const size_t words = column.words.size();
+  const bool hardly_repeats = words > 20 && (2 * words > column.values.size() || words > 1000);
+  if (hardly_repeats && !may_hold_numbers(sheet, column))
+    return sluice::text("whose ", words, " values are too many for categories");
+  const tables::Identifier kind = identifier_in(sheet, column);
+  const bool may_be_id = kind == tables::Identifier::doubtful_id || kind == tables::Identifier::rising_number;
+  return may_be_id || holds_codes(sheet, column) ? "which looks like an id" : "";
+}
+
+}  // namespace
 
 std::string propose(std::string_view json) {
   const audit::Request request = audit::Request::parse(json);
@@ -22,13 +50,10 @@ std::string propose(std::string_view json) {
   std::vector<std::string> inputs;
   for (const tables::Column* column : survey->columns()) {
     if (column == id || proposal.dataset["label"] == column->name) continue;
-    const size_t words = column->words.size();
-    const bool hardly_repeats = words > 20 && (2 * words > column->values.size() || words > 1000);
-    if (hardly_repeats && !take_dates(survey->sheet(), column->name, DateOrder::day_first)) {
+    if (const std::string reason = reason_to_ignore(survey->sheet(), *column); !reason.empty()) {
       proposal.dataset["ignore"].push_back(column->name);
-      proposal.note("leaving out the column \"", column->name, "\", whose ", words,
-                    " values are too many for categories");
-    } else {
+      proposal.note("leaving out the column \"", column->name, "\", ", reason);
+    } else if (identifier_in(survey->sheet(), *column) == tables::Identifier::none) {
       inputs.push_back(column->name);
     }
   }

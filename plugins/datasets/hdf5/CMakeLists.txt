@@ -1,1 +1,1 @@
-sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_hdf5 PkgConfig::xxhash)
+sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_hdf5 PkgConfig::xxhash PkgConfig::utf8proc)

@@ -105,6 +105,12 @@ Array::Array(const std::string& path, const std::string& name, size_t cache_byte
   storage_.emplace(*dataset_, place_);
 }
 
+double Array::fill_value() const {
+  double fill = 0;
+  if (dtype_ != 0) H5Pget_fill_value(*Handle(H5Dget_create_plist(*dataset_)), H5T_NATIVE_DOUBLE, &fill);
+  return fill;
+}
+
 void Array::read(int64_t first, int64_t rows, sluice_dtype as, void* into) const {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // it is per thread
   std::array<hsize_t, SLUICE_MAX_RANK> start{static_cast<hsize_t>(first)};

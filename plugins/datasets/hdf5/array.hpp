@@ -24,6 +24,9 @@ class Array {
   sluice_dtype dtype() const { return dtype_; }
   const std::string& place() const { return place_; }
   const std::string& file_of(int64_t row) const { return storage_->file_of(row); }
+  const std::vector<Rows>& unwritten_rows() const { return storage_->unwritten_rows(); }
+  /// What a number that was never written reads as.
+  double fill_value() const;
 
   /// `as` is UINT8, INT64, FLOAT32 or FLOAT64.
   void read(int64_t first, int64_t rows, sluice_dtype as, void* into) const;

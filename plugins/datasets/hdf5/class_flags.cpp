@@ -21,7 +21,7 @@ class ClassFlags : public Targets {
         const bool is_flag = value == 0 || value == 1;
         if (ignored.has(value) || (is_predicting && !is_flag)) {
           sluice::mark_unlabelled(dataset, row);
-        } else if (!is_flag) {
+        } else if (!is_flag && !sluice::is_unlabelled(dataset, row)) {
           throw sluice::BadInput(array_.place(), ": sample ", row, " has the label ", sluice::label_name(value),
                                  R"(, which is neither 0 nor 1; correct it, or name it in "ignore_label")");
         }

@@ -4,9 +4,11 @@
 #include "class_flags.hpp"
 #include "file_copy.hpp"
 #include "labels/numbered_classes.hpp"
+#include "labels/spellings.hpp"
 #include "new_labels.hpp"
 #include "one_hot.hpp"
 #include "targets.hpp"
+#include "unwritten.hpp"
 
 namespace {
 
@@ -22,6 +24,7 @@ class Inputs {
     h5::make_cache(all_, count() * row_bytes_, cache_bytes, array_);
     if (!all_.empty()) array_.read(0, count(), dtype(), all_.data());
   }
+  const h5::Array& array() const { return array_; }
   int64_t count() const { return array_.rows(); }
   const Shape& shape() const { return shape_; }
   sluice_dtype dtype() const { return array_.dtype(); }
@@ -102,6 +105,8 @@ class Hdf5 : public Dataset {
     labels_place_ = array.place();
     if (array.rows() != count)
       throw BadInput(array.place(), ": has ", array.rows(), " rows, but the inputs have ", count, "; they must match");
+    h5::set_aside_unwritten_rows(*this, context, inputs_.array(), true);
+    h5::set_aside_unwritten_rows(*this, context, array, false);
     const std::string asked = context.string("task");
     if (array.dtype() == 0) {
       if (asked == "regression" || asked == "multi_label" || array.width() > 1)
@@ -134,38 +139,51 @@ class Hdf5 : public Dataset {
       std::vector<double> numbers(count);
       array.read(0, count, SLUICE_FLOAT64, numbers.data());
       number_classes(*this, context, numbers, array.place());
-      warn_if_classes_hardly_repeat();
+      require_classes_to_repeat(context);
     }
   }
 
   void read_names(const Context& context, const h5::Array& array) {
     const std::vector<std::string> words = array.read_strings();
     const IgnoredLabels ignored(context.strings("ignore_label"));
-    std::set<std::string> distinct(words.begin(), words.end());
-    std::erase_if(distinct, [&](const std::string& word) {
-      return ignored.has(word) || (word.empty() && context.run().data_rules > 0);
-    });
+    std::map<std::string, int64_t> uses;
+    for (int64_t i = 0; i < count; ++i) {
+      if (ignored.has(words[i]) || (words[i].empty() && context.run().predicting != 0)) mark_unlabelled(*this, i);
+      if (!is_unlabelled(*this, i) && !words[i].empty()) ++uses[words[i]];
+    }
+    std::vector<std::string> spelt;
+    std::vector<int64_t> counts;
+    for (const auto& [word, samples] : uses) {
+      spelt.push_back(word);
+      counts.push_back(samples);
+    }
+    const std::vector<std::string> meant =
+        within(array.place(), [&] { return unify_spellings(spelt, counts, spellings_of(context)); });
+    const std::set<std::string> distinct(meant.begin(), meant.end());
     classes.assign(distinct.begin(), distinct.end());
+    std::map<std::string_view, int64_t> numbers;
+    for (size_t i = 0; i < spelt.size(); ++i)
+      numbers[spelt[i]] = std::ranges::lower_bound(classes, meant[i]) - classes.begin();
     labels.reserve(count);
     for (const std::string& word : words) {
-      const auto found = std::ranges::lower_bound(classes, word);
-      const bool is_class = found != classes.end() && *found == word;
-      if (!is_class && (ignored.has(word) || context.run().predicting != 0)) mark_unlabelled(*this, std::ssize(labels));
-      labels.push_back(is_class ? found - classes.begin() : no_class);
+      const auto found = numbers.find(word);
+      labels.push_back(found == numbers.end() || is_unlabelled(*this, std::ssize(labels)) ? no_class : found->second);
     }
     within(array.place(), [&] { require_a_label(*this, context.run()); });
     if (classes.empty() && task != SLUICE_UNLABELLED)
       throw BadInput(array.place(), R"(: every label is empty; fill them in, or name another array as "labels")");
     if (!context.strings("classes").empty())
       warn(array.place(), R"(: holds the classes' names, so "classes" has no effect; remove it)");
-    warn_if_classes_hardly_repeat();
+    require_classes_to_repeat(context);
   }
 
-  void warn_if_classes_hardly_repeat() const {
-    if (!classes_hardly_repeat(*this)) return;
-    warn(labels_place_, ": makes ", classes.size(), " classes for ", count,
-         R"( samples, so many have one sample to learn from; if these are ids, name another array as "labels", )",
-         R"(and if they are amounts, set "task" to "regression")");
+  void require_classes_to_repeat(const Context& context) const {
+    const bool is_settled =
+        context.string("task") != "auto" || !named_classes_.empty() || context.run().predicting != 0;
+    if (is_settled || !classes_hardly_repeat(*this)) return;
+    throw BadInput(labels_place_, ": makes ", classes.size(), " classes for ", count,
+                   R"( samples; if these are ids, name another array as "labels", and otherwise set "task" to )",
+                   R"("regression" or "classification")");
   }
 
   static void move_channels_first(sluice_sample& sample) {
@@ -200,6 +218,9 @@ SLUICE_PLUGIN(Hdf5, .name = "hdf5", .help = "Arrays in an HDF5 file, with one ro
                   {"labels", SLUICE_VALUE_STRING, R"("labels")", "The array of labels; prediction can do without it"},
                   classes_option,
                   ignore_label_option,
+                  keep_label_option,
+                  spellings_option,
+                  h5::unwritten_option,
                   {"one_hot", SLUICE_VALUE_BOOL, "null",
                    "Whether a row of labels marks one class with a 1; inferred by default"},
                   {"task", SLUICE_VALUE_STRING, R"("auto")", "auto takes real numbers as a regression", 0, 0,

@@ -9,9 +9,7 @@ bool is_one_hot(std::span<const double> row) {
   return std::ranges::count(row, 1) == 1 && std::ranges::count(row, 0) + 1 == std::ssize(row);
 }
 
-bool may_be_one_hot(const sluice::Context& context) {
-  return context.has("one_hot") ? context.flag("one_hot") : context.run().data_rules > 0;
-}
+bool may_be_one_hot(const sluice::Context& context) { return !context.has("one_hot") || context.flag("one_hot"); }
 
 void tell_of_inference(const Array& array) {
   sluice::info(array.place(), ": is one-hot, for ", array.shape().back(),
@@ -77,7 +75,9 @@ bool read_one_hot(sluice::Dataset& dataset, const sluice::Context& context, cons
   std::vector<int64_t> other_rows;
   int64_t hot = 0;
   array.scan([&](int64_t row, std::span<const double> values) {
-    const std::optional<int64_t> label = hot_class(values, numbered.ignored(), is_predicting);
+    const std::optional<int64_t> label = sluice::is_unlabelled(dataset, row)
+                                             ? int64_t{SLUICE_NO_LABEL}
+                                             : hot_class(values, numbered.ignored(), is_predicting);
     if (!label) other_rows.push_back(row);
     labels.push_back(label && *label >= 0 ? *label : sluice::no_class);
     hot += labels.back() != sluice::no_class ? 1 : 0;
@@ -85,9 +85,10 @@ bool read_one_hot(sluice::Dataset& dataset, const sluice::Context& context, cons
   });
   if (!other_rows.empty()) {
     const std::string cause = sluice::text(array.place(), ": row ", other_rows[0], " is not one-hot");
-    if (!is_asked && hot > std::ssize(other_rows)) {
-      sluice::warn(cause, ", though ", hot, " rows are, so the columns are taken as separate targets; ", one_hot_fix,
-                   R"(, or set "one_hot" to false if they are)");
+    if (!is_asked && !is_predicting && hot > std::ssize(other_rows)) {
+      throw sluice::BadInput(cause, ", though ", hot, " rows are; ", one_hot_fix,
+                             R"(. If a sample may have several labels, set "task" to "multi_label", )",
+                             R"(and if the columns are separate targets, "one_hot" to false)");
     }
     if (!is_asked) return false;
     if (!is_predicting) throw sluice::BadInput(cause, "; ", one_hot_fix);

@@ -37,11 +37,31 @@ std::string find_source(hid_t dataset, const fs::path& name) {
   return "";
 }
 
-/// The first row that lacks a chunk, or -1.
-int64_t first_unwritten_row(hid_t dataset, hid_t creation) {
+int64_t rows_of(hid_t dataset) {
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  H5Sget_simple_extent_dims(*Handle(H5Dget_space(dataset)), extents.data(), nullptr);
+  return static_cast<int64_t>(extents[0]);
+}
+
+/// The rows up to `count` that none of `covered` has.
+std::vector<Rows> gaps_between(std::vector<Rows> covered, int64_t count) {
+  std::ranges::sort(covered, {}, &Rows::first);
+  std::vector<Rows> gaps;
+  int64_t next = 0;
+  for (const Rows& rows : covered) {
+    if (rows.first >= count) break;
+    if (rows.first > next) gaps.push_back({next, rows.first - 1});
+    next = std::max(next, std::min(rows.last, count - 1) + 1);
+  }
+  if (next < count) gaps.push_back({next, count - 1});
+  return gaps;
+}
+
+std::vector<Rows> rows_that_lack_a_chunk(hid_t dataset, hid_t creation) {
   H5D_space_status_t status = H5D_SPACE_STATUS_ALLOCATED;
   H5Dget_space_status(dataset, &status);
-  if (status != H5D_SPACE_STATUS_PART_ALLOCATED) return status == H5D_SPACE_STATUS_NOT_ALLOCATED ? 0 : -1;
+  if (status == H5D_SPACE_STATUS_NOT_ALLOCATED) return {{0, rows_of(dataset) - 1}};
+  if (status != H5D_SPACE_STATUS_PART_ALLOCATED) return {};
   std::array<hsize_t, H5S_MAX_RANK> extents{};
   std::array<hsize_t, H5S_MAX_RANK> chunk{};
   H5Sget_simple_extent_dims(*Handle(H5Dget_space(dataset)), extents.data(), nullptr);
@@ -54,11 +74,12 @@ int64_t first_unwritten_row(hid_t dataset, hid_t creation) {
     ++(*static_cast<Counts*>(out))[offset[0]];
     return 0;
   };
-  if (rank < 1 || H5Dchunk_iter(dataset, H5P_DEFAULT, count, &written) < 0) return -1;
-  for (hsize_t row = 0; row < extents[0]; row += chunk[0]) {
-    if (written[row] < chunks_across) return static_cast<int64_t>(row);
+  if (rank < 1 || H5Dchunk_iter(dataset, H5P_DEFAULT, count, &written) < 0) return {};
+  std::vector<Rows> whole;
+  for (const auto& [row, chunks] : written) {
+    if (chunks >= chunks_across) whole.push_back({static_cast<int64_t>(row), static_cast<int64_t>(row + chunk[0] - 1)});
   }
-  return -1;
+  return gaps_between(std::move(whole), rows_of(dataset));
 }
 
 }  // namespace
@@ -85,10 +106,11 @@ void Storage::inspect(hid_t dataset, Rows rows, int depth) {
     inspect_sources(dataset, *creation, rows, depth);
   } else if (H5Pget_external_count(*creation) > 0) {
     inspect_raw_files(dataset, *creation, rows);
-  } else if (const int64_t row = first_unwritten_row(dataset, *creation); row >= 0) {
-    sluice::warn(place_, ": some values were never written, first in row ", row,
-                 depth > 0 ? " of " + file_name(dataset) : "",
-                 ", and read as the array's fill value; if that is not meant, write the file again");
+  } else {
+    // Where a source is not laid into the array row for row, any of its rows may be the one.
+    const bool is_row_for_row = depth == 0 || (depth == 1 && rows.last - rows.first == rows_of(dataset) - 1);
+    for (const Rows& own : rows_that_lack_a_chunk(dataset, *creation))
+      unwritten_.push_back(is_row_for_row ? Rows{rows.first + own.first, rows.first + own.last} : rows);
   }
 }
 
@@ -118,12 +140,16 @@ void Storage::inspect_sources(hid_t dataset, hid_t creation, Rows rows, int dept
     throw sluice::BadInput(place_, ": is virtual through more than ", max_depth, " levels; save it as a plain array");
   size_t count = 0;
   H5Pget_virtual_count(creation, &count);
+  std::vector<Rows> covered;
   for (size_t i = 0; i < count; ++i) {
     const std::string file =
         name_from([&](char* out, size_t size) { H5Pget_virtual_filename(creation, i, out, size); });
     const std::string name =
         name_from([&](char* out, size_t size) { H5Pget_virtual_dsetname(creation, i, out, size); });
-    if ((file + name).find('%') != std::string::npos) continue;  // a pattern: the array ends with the last match
+    if ((file + name).find('%') != std::string::npos) {  // a pattern: the array ends with the last match
+      covered.emplace_back();
+      continue;
+    }
     const std::string path = find_source(dataset, file);
     const Handle source(path.empty() ? H5I_INVALID_HID : H5Dopen2(*open_file(path), name.c_str(), H5P_DEFAULT));
     if (!source) {
@@ -136,7 +162,9 @@ void Storage::inspect_sources(hid_t dataset, hid_t creation, Rows rows, int dept
       rows = {static_cast<int64_t>(first[0]), static_cast<int64_t>(std::min<hsize_t>(last[0], INT64_MAX))};
     watch(file_name(*source), rows);
     inspect(*source, rows, depth + 1);
+    covered.push_back(rows);
   }
+  if (depth == 0) std::ranges::copy(gaps_between(covered, rows_of(dataset)), std::back_inserter(unwritten_));
 }
 
 void Storage::require_unchanged(int64_t first, int64_t rows) const {

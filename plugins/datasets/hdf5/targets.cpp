@@ -17,11 +17,7 @@ using sluice::Dataset;
 class Amounts : public Targets {
  public:
   Amounts(Dataset& dataset, const Context& context, Array array, size_t cache_bytes)
-      : dataset_(dataset),
-        array_(std::move(array)),
-        shape_(array_.row_shape()),
-        width_(array_.width()),
-        must_be_finite_(context.run().data_rules > 0) {
+      : dataset_(dataset), array_(std::move(array)), shape_(array_.row_shape()), width_(array_.width()) {
     constexpr int64_t columns_searched = 64;
     const sluice::IgnoredLabels ignored(context.strings("ignore_label"));
     const bool is_predicting = context.run().predicting != 0;
@@ -33,7 +29,8 @@ class Amounts : public Targets {
     };
     array_.scan([&](int64_t row, std::span<const double> values) {
       hashes_.push_back(XXH3_64bits(values.data(), values.size_bytes()));
-      if ((is_predicting || !ignored.empty()) && std::ranges::any_of(values, is_no_label)) {
+      if (sluice::is_unlabelled(dataset, row) ||
+          ((is_predicting || !ignored.empty()) && std::ranges::any_of(values, is_no_label))) {
         sluice::mark_unlabelled(dataset, row);
         return true;
       }
@@ -42,15 +39,23 @@ class Amounts : public Targets {
       return true;
     });
     // Wide rows are more often a signal or a picture than separate measurements.
-    for (int64_t i = 0; i < width_ && width_ <= columns_searched; ++i)
-      searches[i].warn_if_found(width_ == 1 ? array_.place() : sluice::text(array_.place(), ", column ", i));
+    const sluice::IgnoredLabels kept(context.strings("keep_label"));
+    for (int64_t i = 0; i < width_ && width_ <= columns_searched; ++i) {
+      for (const sluice::Marker& marker : searches[i].markers(kept)) {
+        marker.refuse(width_ == 1 ? array_.place() : sluice::text(array_.place(), ", column ", i), is_predicting);
+        array_.scan([&](int64_t row, std::span<const double> values) {
+          if (values[i] == marker.value) sluice::mark_unlabelled(dataset, row);
+          return true;
+        });
+      }
+    }
     sluice::within(array_.place(), [&] { sluice::require_a_label(dataset, context.run()); });
   }
 
   sluice_array read(const sluice_sample& sample) const override {
     const float* values = all_.empty() ? read_from_file(sample) : &all_[sample.index * width_];
     const auto* const odd = std::find_if(values, values + width_, [](float value) { return !std::isfinite(value); });
-    if (odd != values + width_ && must_be_finite_) {
+    if (odd != values + width_) {
       throw BadInput(array_.place(),
                      std::isnan(*odd) ? R"(: its label is NaN; set "ignore_label" to "nan" to leave out such samples)"
                                       : ": its label is infinite, or too large for a 32-bit number");
@@ -73,7 +78,6 @@ class Amounts : public Targets {
   Array array_;
   sluice::Shape shape_;
   int64_t width_;
-  bool must_be_finite_;
   std::vector<float> all_;
 };
 
@@ -84,16 +88,19 @@ class ClassMaps : public Targets {
         shape_(array_.row_shape()),
         width_(array_.width()),
         numbered_(context),
-        is_predicting_(context.run().predicting != 0),
-        truncates_(context.run().data_rules == 0) {
+        is_predicting_(context.run().predicting != 0) {
     make_cache(all_, dataset.count * width_, cache_bytes, array_);
     hashes_.reserve(dataset.count);
     array_.scan([&](int64_t row, std::span<const double> values) {
       hashes_.push_back(XXH3_64bits(values.data(), values.size_bytes()));
-      sluice::within(array_.place(), [&] { note(row, values); });
+      if (sluice::is_unlabelled(dataset, row)) {
+        is_plain_ = false;
+      } else {
+        sluice::within(array_.place(), [&] { note(row, values); });
+      }
       return true;
     });
-    if (context.run().data_rules > 0) sluice::within(array_.place(), [&] { numbered_.refuse_stray(); });
+    sluice::within(array_.place(), [&] { numbered_.refuse_stray(); });
     dataset.classes = numbered_.finish(array_.place());
     if (has_a_label_) return;
     dataset.unlabelled.assign(dataset.count, 1);
@@ -116,11 +123,9 @@ class ClassMaps : public Targets {
   }
 
  private:
-  double label_of(double value) const { return truncates_ ? std::trunc(value) : value; }
   bool is_ignored(double value) const { return value == int{SLUICE_NO_LABEL} || numbered_.ignored().has(value); }
 
-  int64_t class_of(double value) const {
-    const double label = label_of(value);
+  int64_t class_of(double label) const {
     return is_ignored(label) || !numbered_.is_class(label) ? int64_t{SLUICE_NO_LABEL} : static_cast<int64_t>(label);
   }
 
@@ -129,7 +134,7 @@ class ClassMaps : public Targets {
     for (auto run = values.begin(); run != values.end();) {
       const double value = *run;
       const auto end = std::find_if(run + 1, values.end(), [&](double next) { return next != value; });
-      const int64_t number = note(row, label_of(value));
+      const int64_t number = note(row, value);
       is_plain_ = is_plain_ && static_cast<double>(number) == value;
       if (!all_.empty()) std::fill_n(&all_[(row * width_) + (run - values.begin())], end - run, number);
       run = end;
@@ -153,7 +158,6 @@ class ClassMaps : public Targets {
   int64_t width_;
   sluice::NumberedClasses numbered_;
   bool is_predicting_;
-  bool truncates_;        ///< data rules 0 cut off fractions
   bool is_plain_ = true;  ///< whether the file's values are the target's as they are
   bool has_a_label_ = false;
   std::map<int64_t, double> faults_;  ///< a row's first label that is no class
@@ -163,7 +167,8 @@ class ClassMaps : public Targets {
 class OneHotMaps : public Targets {
  public:
   OneHotMaps(Dataset& dataset, const Context& context, Array array, size_t cache_bytes)
-      : array_(std::move(array)),
+      : dataset_(dataset),
+        array_(std::move(array)),
         shape_(array_.row_shape()),
         numbered_(context),
         is_predicting_(context.run().predicting != 0) {
@@ -191,6 +196,10 @@ class OneHotMaps : public Targets {
 
  private:
   void decode(int64_t row, std::span<const double> values, int64_t* classes) const {
+    if (sluice::is_unlabelled(dataset_, row)) {
+      std::fill_n(classes, width_, int64_t{SLUICE_NO_LABEL});
+      return;
+    }
     const int64_t count = array_.shape().back();
     for (int64_t at = 0; at < width_; ++at) {
       const auto label = hot_class(values.subspan(at * count, count), numbered_.ignored(), is_predicting_);
@@ -202,6 +211,7 @@ class OneHotMaps : public Targets {
     }
   }
 
+  const Dataset& dataset_;
   Array array_;
   sluice::Shape shape_;
   int64_t width_ = 0;

@@ -80,4 +80,5 @@ SLUICE_PLUGIN(Idx, .name = "idx", .help = "Images and labels in MNIST's IDX form
               .options = {{"images", SLUICE_VALUE_PATH, nullptr, "The images file"},
                           {"labels", SLUICE_VALUE_PATH, "null", "The labels file; only prediction can do without"},
                           classes_option,
-                          ignore_label_option})
+                          ignore_label_option,
+                          keep_label_option})

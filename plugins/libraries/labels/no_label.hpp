@@ -12,6 +12,9 @@ inline constexpr Option ignore_label_option{
     "ignore_label", SLUICE_VALUE_LABELS, "[]",
     R"(Labels that mean "no label", such as -1, "nan", or "" for an empty one)"};
 
+inline constexpr Option keep_label_option{"keep_label", SLUICE_VALUE_LABELS, "[]",
+                                          R"(Labels that are real, though they look like a mark for "no label")"};
+
 inline bool is_whole(double value) { return value == std::floor(value) && std::abs(value) < 0x1p53; }
 
 /// A label as a person would write it in "ignore_label".
@@ -20,7 +23,7 @@ inline std::string label_name(double value) {
   return is_whole(value) ? text(static_cast<int64_t>(value)) : text(value);
 }
 
-/// The value of the option "ignore_label".
+/// The value of the option "ignore_label", or of "keep_label".
 class IgnoredLabels {
  public:
   IgnoredLabels() = default;
@@ -65,24 +68,50 @@ class IgnoredLabels {
   bool has_nan_ = false;
 };
 
+/// A label that stands apart from the others, which run from `from` to `to`.
+struct Marker {
+  double value;
+  int64_t count;
+  double from;
+  double to;
+
+  /// In prediction, where the caller then takes it for no label, this only warns.
+  void refuse(std::string_view place, bool is_predicting) const {
+    const std::string name = label_name(value);
+    const std::string cause = text(place, ": the label ", name, " (in ", count, count == 1 ? " sample" : " samples",
+                                   ") stands apart from the others, which run from ", static_cast<float>(from), " to ",
+                                   static_cast<float>(to));
+    if (!is_predicting) {
+      throw BadInput(cause, R"(; set "ignore_label" to )", name, R"( if it means "no label", or "keep_label" to )",
+                     name, " if it is real");
+    }
+    warn(cause, ", so it counts as none");
+  }
+};
+
 /// Finds a value such as -1 or 9999 that stands apart at one end of a regression's labels.
 class MarkerSearch {
  public:
   void note(double value) {
-    if (!std::isfinite(value)) return;
+    if (!std::isfinite(static_cast<float>(value))) return;  // it is refused when it is read
     low_.note(value);
     high_.note(-value);
   }
 
-  void warn_if_found(std::string_view place) const {
+  double lowest() const { return low_.last; }
+  double highest() const { return -high_.last; }
+
+  std::vector<Marker> markers(const IgnoredLabels& kept) const {
     const double second_highest = -high_.next;
-    if (low_.next >= second_highest) return;  // among three values, none stands apart
-    const double highest = -high_.last;
-    const bool is_the_only_negative = low_.last < 0 && low_.next >= 0;
-    if (stands_apart(low_, second_highest - low_.next, is_the_only_negative))
-      warn_of(place, low_.last, low_.count, low_.next, highest);
-    if (stands_apart(high_, second_highest - low_.next, false))
-      warn_of(place, highest, high_.count, low_.last, second_highest);
+    if (low_.next >= second_highest) return {};  // among three values, none stands apart
+    const bool is_the_only_negative = lowest() < 0 && low_.next >= 0;
+    const bool is_a_code = lowest() <= -999 && label_name(-lowest()).find_first_not_of("9.") == std::string::npos;
+    std::vector<Marker> found;
+    if (stands_apart(low_, second_highest - low_.next, is_the_only_negative || is_a_code) && !kept.has(lowest()))
+      found.push_back({lowest(), low_.count, low_.next, highest()});
+    if (stands_apart(high_, second_highest - low_.next, false) && !kept.has(highest()))
+      found.push_back({highest(), high_.count, lowest(), second_highest});
+    return found;
   }
 
  private:
@@ -112,16 +141,10 @@ class MarkerSearch {
            is_one_of({1, 100, 255, 32767, 32768, 65535, 2147483647, 2147483648});
   }
 
-  static bool stands_apart(const End& end, double spread, bool has_its_own_sign) {
+  static bool stands_apart(const End& end, double spread, bool needs_no_gap) {
     const double gap = end.next - end.last;
     if (!is_customary(end.last)) return false;
-    return end.count > 1 ? has_its_own_sign || gap > spread : gap > 10 * spread;
-  }
-
-  static void warn_of(std::string_view place, double value, int64_t count, double from, double to) {
-    warn(place, ": the label ", label_name(value), " (in ", count, count == 1 ? " sample" : " samples",
-         ") stands apart from the others, which run from ", static_cast<float>(from), " to ", static_cast<float>(to),
-         R"(; if it means "no label", set "ignore_label" to )", label_name(value));
+    return end.count > 1 ? needs_no_gap || gap > spread : gap > 10 * spread;
   }
 
   End low_;

@@ -12,12 +12,13 @@ namespace sluice {
 inline constexpr Option classes_option{"classes", SLUICE_VALUE_STRINGS, "null",
                                        "The names of labels 0, 1, 2 ...; by default their numbers, up to the largest"};
 
-/// Collects the labels that a dataset uses, under its options "classes" and "ignore_label".
+/// Collects the labels that a dataset uses, under its options "classes", "ignore_label" and "keep_label".
 class NumberedClasses {
  public:
   explicit NumberedClasses(const Context& context)
       : names_(context.strings("classes")),
         ignored_(context.strings("ignore_label"), names_),
+        kept_(context.strings("keep_label")),
         is_predicting_(context.run().predicting != 0) {
     if (std::set(names_.begin(), names_.end()).size() != names_.size())
       throw BadInput("\"classes\" has a name twice; make each differ");
@@ -52,11 +53,14 @@ class NumberedClasses {
   /// Refuses one label far beyond all the others.
   void refuse_stray() const {
     const int64_t size = std::ssize(first_samples_);
-    const int64_t dense = std::ranges::find(first_samples_, unused) - first_samples_.begin();
-    const bool is_stray = dense >= 2 && size - std::ranges::count(first_samples_, unused) == dense + 1 &&
-                          size > dense + std::max(dense, suspicious_gap);
-    if (is_stray && !are_named() && !is_predicting_)
-      throw BadInput("sample ", first_samples_.back(), ' ', fault(static_cast<double>(size - 1), dense));
+    if (are_named() || is_predicting_ || size - std::ranges::count(first_samples_, unused) < 3) return;
+    const auto is_used = [](int64_t sample) { return sample != unused; };
+    const int64_t others =
+        first_samples_.rend() - std::find_if(first_samples_.rbegin() + 1, first_samples_.rend(), is_used);
+    const auto stray = static_cast<double>(size - 1);
+    if (size <= others + std::max(others, suspicious_gap) || kept_.has(stray)) return;
+    throw BadInput("sample ", first_samples_.back(), ' ', fault(stray, others),
+                   R"(, or "keep_label" if it is a class)");
   }
 
   /// The names that the user gave, or numbers. Call it once, after the last label.
@@ -95,6 +99,7 @@ class NumberedClasses {
 
   std::vector<std::string> names_;
   IgnoredLabels ignored_;
+  IgnoredLabels kept_;
   bool is_predicting_;
   std::vector<int64_t> first_samples_;  ///< for each label, the first sample that has it
   std::optional<std::pair<int64_t, double>> first_passed_over_;

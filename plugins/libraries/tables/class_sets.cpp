@@ -4,9 +4,7 @@
 #include "numbers.hpp"
 
 namespace tables {
-namespace {
 
-/// Trimmed, and without empty ones.
 std::vector<std::string> pieces_of(std::string_view cell, std::string_view separator) {
   std::vector<std::string> pieces;
   while (!cell.empty()) {
@@ -18,6 +16,8 @@ std::vector<std::string> pieces_of(std::string_view cell, std::string_view separ
 }
 
 bool is_in_brackets(std::string_view cell) { return cell.starts_with('[') && cell.ends_with(']'); }
+
+namespace {
 
 /// As Python and NumPy print a list: ['a', "b's"], ['a' 'b'] or [1, 2].
 std::vector<std::string> items_of_printed_list(std::string_view cell) {
@@ -106,18 +106,27 @@ size_t ListedLabels::flag_count() const {
   return count > 1 && std::ranges::all_of(lists_, is_row) ? count : 0;
 }
 
-ClassSets ListedLabels::by_name() const {
-  std::map<std::string, int32_t> numbers;
-  for (const std::vector<std::string>& list : lists_) {
-    for (const std::string& label : list) {
-      if (!sheet_.source().ignored.has(label)) numbers.try_emplace(label);
+ClassSets ListedLabels::by_name(sluice::Spellings spellings, const std::vector<std::string>& trained) const {
+  const std::vector<int64_t> rows = rows_of_words(column_);
+  std::map<std::string, int64_t> uses;
+  for (size_t i = 0; i < lists_.size(); ++i) {
+    for (const std::string& label : lists_[i]) {
+      if (!sheet_.source().ignored.has(label)) uses[label] += rows[i];
     }
   }
-  std::vector<std::string> names;
-  names.reserve(numbers.size());
-  for (const auto& [name, number] : numbers) names.push_back(name);
+  std::vector<std::string> spelt;
+  std::vector<int64_t> counts;
+  for (const auto& [label, count] : uses) {
+    spelt.push_back(label);
+    counts.push_back(count);
+  }
+  const std::vector<std::string> meant = sluice::unify_spellings(spelt, counts, spellings, trained);
+  const std::set<std::string> distinct(meant.begin(), meant.end());
+  std::vector<std::string> names(distinct.begin(), distinct.end());
   sort_names(names);
+  std::map<std::string, int32_t> numbers;
   for (size_t i = 0; i < names.size(); ++i) numbers[names[i]] = static_cast<int32_t>(i);
+  for (size_t i = 0; i < spelt.size(); ++i) numbers.emplace(spelt[i], numbers.at(meant[i]));
 
   std::vector<Members> of_word;
   of_word.reserve(lists_.size());
@@ -141,9 +150,8 @@ ClassSets ListedLabels::by_position(size_t count) const {
       continue;
     }
     if (list.size() != count || !std::ranges::all_of(list, [](const auto& at) { return flag_in(at).has_value(); })) {
-      const auto row = std::ranges::find(column_.values, static_cast<double>(of_word.size())) - column_.values.begin();
-      throw sluice::BadInput(sheet_.place(row), ": \"", column_.name, "\" is not ", count,
-                             " zeros and ones, as it was in training; correct it");
+      throw sluice::BadInput(sheet_.place(first_row_of_word(column_, of_word.size())), ": \"", column_.name,
+                             "\" is not ", count, " zeros and ones, as it was in training; correct it");
     }
     std::vector<int32_t> members;
     for (size_t i = 0; i < count; ++i) {
@@ -169,7 +177,8 @@ ClassSets ListedLabels::spread(std::vector<std::string> names, const std::vector
   return sets;
 }
 
-ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& names, bool is_predicting) {
+ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& names, bool is_predicting,
+                            bool blank_is_zero) {
   const sluice::IgnoredLabels& ignored = sheet.source().ignored;
   std::vector<const Column*> columns;
   std::vector<std::vector<Flag>> flags;
@@ -177,8 +186,9 @@ ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& 
     columns.push_back(&sheet.column(name));
     flags.push_back(flags_of(*columns.back(), ignored));
   }
-  const Flag of_blank = ignored.has("") ? Flag::no_label : Flag::no;
   const bool has_zeros = std::ranges::any_of(flags, [](const auto& all) { return std::ranges::count(all, Flag::no); });
+  const bool is_blank_doubtful = has_zeros && !blank_is_zero;
+  const Flag of_blank = ignored.has("") || (is_blank_doubtful && is_predicting) ? Flag::no_label : Flag::no;
   ClassSets sets;
   sets.names = names;
   Sighting others;
@@ -207,34 +217,13 @@ ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& 
     }
     sluice::warn(cause, "; such rows count as having no label");
   }
-  if (blanks.count > 0 && has_zeros) {
-    sluice::warn(sheet.place(blanks.row), ": \"", blanks.cell, "\" is empty, which counts as 0 (", blanks.count,
-                 R"( in all); if it means "no label", set "ignore_label" to "")");
+  if (blanks.count > 0 && is_blank_doubtful) {
+    throw sluice::BadInput(
+        sheet.place(blanks.row), ": \"", blanks.cell, "\" is empty (", blanks.count,
+        R"( in all), though other cells have a 0; set "ignore_label" to "" if that means "no label", )",
+        R"(or "keep_label" to "" if it means 0)");
   }
   return sets;
-}
-
-void warn_of_joined_classes(const std::string& place, const std::vector<std::string>& classes) {
-  if (classes.size() > 1 && std::ranges::all_of(classes, [](const std::string& name) {
-        return name == "[]" || name.starts_with("['") || name.starts_with("[\"");
-      })) {
-    sluice::warn(place, ": each list, such as ", classes[0],
-                 R"(, counts as one class; if a sample has several labels, set "task" to "multi_label")");
-    return;
-  }
-  const std::set<std::string> known(classes.begin(), classes.end());
-  for (const char* separator : {"|", ";", ",", "+", "/", " "}) {
-    const auto is_joined = [&](const std::string& name) {
-      if (name.find(separator) == std::string::npos) return false;
-      const std::vector<std::string> pieces = pieces_of(name, separator);
-      return pieces.size() > 1 && std::ranges::all_of(pieces, [&](const auto& piece) { return known.contains(piece); });
-    };
-    if (const auto found = std::ranges::find_if(classes, is_joined); found != classes.end()) {
-      sluice::warn(place, ": \"", *found,
-                   R"(" counts as one class; if it is several labels, set "label_separator" to ")", separator, '"');
-      return;
-    }
-  }
 }
 
 }  // namespace tables

@@ -24,6 +24,10 @@ struct ClassSets {
   std::vector<size_t> starts_{0};
 };
 
+/// Trimmed, and without empty ones.
+std::vector<std::string> pieces_of(std::string_view cell, std::string_view separator);
+bool is_in_brackets(std::string_view cell);
+
 /// The labels that each different cell of a text column lists.
 class ListedLabels {
  public:
@@ -33,8 +37,9 @@ class ListedLabels {
   bool has_several() const;
   /// If every cell is a row of equally many zeros and ones, how many; else 0.
   size_t flag_count() const;
-  /// Takes each label as a class's name.
-  ClassSets by_name() const;
+  /// Takes each label as a class's name. The arguments are as for unify_spellings.
+  ClassSets by_name(sluice::Spellings spellings = sluice::Spellings::keep,
+                    const std::vector<std::string>& trained = {}) const;
   /// Takes each cell as `count` zeros and ones, for the classes 0, 1, 2 ...
   ClassSets by_position(size_t count) const;
 
@@ -48,10 +53,9 @@ class ListedLabels {
 };
 
 /// Each of the text columns `names` is a class, which applies where it has a 1. In prediction, a cell that is neither
-/// yes nor no leaves its row without a label; otherwise it is refused.
-ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& names, bool is_predicting);
-
-/// Warns if some of `classes` look like several of the others in one cell.
-void warn_of_joined_classes(const std::string& place, const std::vector<std::string>& classes);
+/// yes nor no leaves its row without a label; otherwise it is refused. So is an empty cell beside zeros, unless
+/// `blank_is_zero`.
+ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& names, bool is_predicting,
+                            bool blank_is_zero);
 
 }  // namespace tables

@@ -8,10 +8,19 @@
 namespace tables {
 namespace {
 
+bool has_leading_zero(std::string_view word) {
+  return word.size() > 1 && word[0] == '0' && word[1] >= '0' && word[1] <= '9';
+}
+
+/// A program that writes whole numbers as 1.0 means nothing by it.
+bool is_plainly_whole(std::string_view word, double value) {
+  return sluice::is_whole(value) && !has_leading_zero(word);
+}
+
 /// The ways in which one file writes its labels.
-class Spellings {
+class LabelWords {
  public:
-  explicit Spellings(const Sheet& sheet) : column_(sheet.spelt_labels()) {
+  explicit LabelWords(const Sheet& sheet) : column_(sheet.spelt_labels()) {
     const Column& read = sheet.column(column_.name);
     are_numbers = !read.is_text && read.misfits.count == 0;
     for (const std::string& word : column_.words) {
@@ -28,11 +37,29 @@ class Spellings {
   bool is_only_spelling(const Word& word) const { return word.value && by_value_.at(*word.value).size() == 1; }
   bool means_blank(const Word& word) const { return are_numbers && !word.value; }
 
-  void warn_of_equal_numbers() const {
-    const auto found = std::ranges::find_if(by_value_, [](const auto& entry) { return entry.second.size() > 1; });
-    if (found == by_value_.end()) return;
-    sluice::warn("in the column \"", column_.name, "\", \"", found->second[0], "\" and \"", found->second[1],
-                 "\" count as different classes; if they are one, spell them alike");
+  /// Gives the spellings of one number one name, where they are one class.
+  void unify_numbers(sluice::Spellings choice, bool are_codes) {
+    if (choice == sluice::Spellings::keep) return;
+    for (Word& word : words) {
+      // Long ids run together as doubles.
+      if (!word.value || is_only_spelling(word) || std::abs(*word.value) >= 0x1p53) continue;
+      if (choice == sluice::Spellings::merge || is_plainly_whole(word.name, *word.value)) {
+        word.name = sluice::label_name(*word.value);
+      } else if (!are_codes) {
+        sluice::ask_about_spellings(by_value_.at(*word.value)[0], by_value_.at(*word.value)[1]);
+      }
+    }
+  }
+
+  void unify_names(sluice::Spellings choice, const std::vector<std::string>& trained) {
+    if (are_numbers) return;
+    std::vector<std::string> names;
+    names.reserve(words.size());
+    for (const Word& word : words) names.push_back(word.name);
+    names = sluice::unify_spellings(names, rows_of_words(column_), choice, trained);
+    for (size_t i = 0; i < words.size(); ++i) {
+      if (!words[i].value) words[i].name = std::move(names[i]);  // "1E2" and "1e2" are numbers first
+    }
   }
 
   /// Sorts the names, numbers by their value, and joins equal ones.
@@ -65,10 +92,6 @@ class Spellings {
   std::map<double, std::vector<std::string_view>> by_value_;
 };
 
-bool has_leading_zero(std::string_view word) {
-  return word.size() > 1 && word[0] == '0' && word[1] >= '0' && word[1] <= '9';
-}
-
 }  // namespace
 
 bool looks_like_classes(const Column& numbers) {
@@ -88,49 +111,46 @@ bool looks_like_classes(const Column& numbers) {
           2 * distinct.size() <= numbers.values.size());
 }
 
-Classes own_classes(const Sheet& sheet) {
-  Spellings spellings(sheet);
-  // A program that writes whole numbers as 1.0 means nothing by it.
-  const bool are_plain = std::ranges::all_of(spellings.words, [&](const Spellings::Word& word) {
-    return spellings.means_blank(word) ||
-           (spellings.is_only_spelling(word) && sluice::is_whole(*word.value) && !has_leading_zero(word.name));
+Classes own_classes(const Sheet& sheet, sluice::Spellings spellings, bool are_codes) {
+  LabelWords labels(sheet);
+  labels.unify_numbers(spellings, are_codes);
+  const bool are_plain = std::ranges::all_of(labels.words, [&](const LabelWords::Word& word) {
+    return labels.means_blank(word) || (word.value && is_plainly_whole(word.name, *word.value) &&
+                                        (labels.is_only_spelling(word) || spellings != sluice::Spellings::keep));
   });
-  for (Spellings::Word& word : spellings.words) {
-    if (spellings.means_blank(word)) {
+  for (LabelWords::Word& word : labels.words) {
+    if (labels.means_blank(word)) {
       word.name.clear();
-    } else if (are_plain && spellings.are_numbers) {
+    } else if (are_plain && labels.are_numbers) {
       word.name = sluice::label_name(*word.value);
     }
   }
-  spellings.warn_of_equal_numbers();
-  return spellings.numbered();
+  labels.unify_names(spellings, {});
+  return labels.numbered();
 }
 
-Classes matched_classes(const Sheet& sheet, const std::vector<std::string>& trained) {
+Classes matched_classes(const Sheet& sheet, sluice::Spellings spellings, const std::vector<std::string>& trained) {
   const std::set<std::string_view> known(trained.begin(), trained.end());
   std::multimap<double, std::string_view> known_numbers;
   for (const std::string& name : trained) {
     const std::optional<double> plain = plain_number(name);
     if (const std::optional<double> value = plain ? plain : sheet.number(name)) known_numbers.emplace(*value, name);
   }
-  Spellings spellings(sheet);
-  for (Spellings::Word& word : spellings.words) {
+  LabelWords labels(sheet);
+  for (LabelWords::Word& word : labels.words) {
     if (known.contains(word.name)) continue;
-    if (spellings.means_blank(word)) {
-      word.name.clear();
-    } else if (spellings.is_only_spelling(word) && known_numbers.count(*word.value) == 1) {
+    if (labels.means_blank(word)) word.name.clear();
+    if (!word.value) continue;
+    const bool is_plain = spellings != sluice::Spellings::keep && is_plainly_whole(word.name, *word.value);
+    if (is_plain && known.contains(sluice::label_name(*word.value))) {
+      word.name = sluice::label_name(*word.value);
+    } else if (known_numbers.count(*word.value) == 1 &&
+               (is_plain || spellings == sluice::Spellings::merge || labels.is_only_spelling(word))) {
       word.name = known_numbers.find(*word.value)->second;
     }
   }
-  return spellings.numbered();
-}
-
-Classes classes_by_value(const Sheet& sheet) {
-  Spellings spellings(sheet);
-  for (Spellings::Word& word : spellings.words) {
-    if (spellings.are_numbers) word.name = word.value ? sluice::label_name(*word.value) : "";
-  }
-  return spellings.numbered();
+  labels.unify_names(spellings, trained);
+  return labels.numbered();
 }
 
 }  // namespace tables

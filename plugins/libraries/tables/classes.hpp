@@ -13,13 +13,11 @@ struct Classes {
   std::vector<int64_t> labels;  ///< no_class for a blank
 };
 
-/// The classes of a file to train on. Codes that it spells differently, such as 2.1 and 2.10, stay apart.
-Classes own_classes(const Sheet& sheet);
+/// The classes of a file to train on. 1 and 1.0 are one. Whether 7 and 007 are, or 2.1 and 2.10, is for `spellings` to
+/// say; if it does not, and the user has called the labels classes (`are_codes`), they stay apart.
+Classes own_classes(const Sheet& sheet, sluice::Spellings spellings, bool are_codes);
 
-/// The classes of a file that follows training. A number that it spells otherwise, 1 for 1.0, takes training's name.
-Classes matched_classes(const Sheet& sheet, const std::vector<std::string>& trained);
-
-/// The classes under data rules 0, where a number is one class however it is spelt.
-Classes classes_by_value(const Sheet& sheet);
+/// The classes of a file that follows training. A class that it spells otherwise, 1 for 1.0, takes training's name.
+Classes matched_classes(const Sheet& sheet, sluice::Spellings spellings, const std::vector<std::string>& trained);
 
 }  // namespace tables

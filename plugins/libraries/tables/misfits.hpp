@@ -5,10 +5,15 @@
 
 namespace tables {
 
-/// Refuses a column of numbers that has other cells. `fix` goes on from "correct it".
-void refuse_misfits(const Sheet& sheet, const Column& column, std::string_view fix);
+/// The place of a cell and its first words, to begin a message with.
+std::string cite(const Sheet& sheet, const Column& column, int64_t row, std::string_view cell);
 
-/// Warns of amounts in a column that was taken for text, as when "<5" stands among measurements.
-void check_for_amounts(const Sheet& sheet, const Column& column, std::string_view fix);
+/// Refuses the `misfits` among a column's `filled` cells, which are not what is `wanted`. `fix` goes on from "correct
+/// it".
+[[noreturn]] void refuse_cells(const Sheet& sheet, const Column& column, const Sighting& misfits, int64_t filled,
+                               std::string_view wanted, std::string_view fix);
+
+/// Refuses a column of numbers that has other cells.
+void refuse_misfits(const Sheet& sheet, const Column& column, std::string_view fix);
 
 }  // namespace tables

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "numbers.hpp"
-#include "spelling.hpp"
 
 namespace tables {
 
@@ -50,13 +49,25 @@ struct Sheet::Tally {
     if (const auto found = codes.find(cell); found != codes.end()) return static_cast<double>(found->second);
     if (keeps_marks ? cell.empty() : is_blank(cell)) return NAN;
     const bool is_ascii = std::ranges::all_of(cell, [](uint8_t byte) { return byte < 0x80; });
-    const auto [entry, is_new] = codes.emplace(is_ascii ? std::string(cell) : composed(cell), known.size());
+    const auto [entry, is_new] = codes.emplace(is_ascii ? std::string(cell) : sluice::composed(cell), known.size());
     const size_t place = entry->second;
     if (is_new) known.push_back(entry->first);
     if (!is_ascii) codes.emplace(cell, place);
     return static_cast<double>(place);
   }
 };
+
+std::vector<int64_t> rows_of_words(const Column& column) {
+  std::vector<int64_t> rows(column.words.size());
+  for (const double code : column.values) {
+    if (!std::isnan(code)) ++rows[static_cast<size_t>(code)];
+  }
+  return rows;
+}
+
+int64_t first_row_of_word(const Column& column, size_t word) {
+  return std::ranges::find(column.values, static_cast<double>(word)) - column.values.begin();
+}
 
 Sheet::Sheet(Source source)
     : source_(std::move(source)), file_(source_), label_(source_.label.empty() ? -1 : position(source_.label)) {}
@@ -122,7 +133,7 @@ char Sheet::infer_decimal(const std::vector<Tally>& tallies) const {
   if (first(&Tally::needs_point) != nullptr) return '.';
   if (first(&Tally::needs_comma) != nullptr) return ',';
   const Sighting* unclear = first(&Tally::ambiguous);
-  if (unclear == nullptr || (file_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return '.';
+  if (unclear == nullptr || (file_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return 0;
   throw BadInput(place(unclear->row), ": \"", unclear->cell,
                  R"(" may have a decimal mark or a thousands separator; set "decimal" to "." or ",")");
 }
@@ -137,6 +148,20 @@ void Sheet::refuse_row_of_totals() const {
 }
 
 void Sheet::parse(const Readings& readings) {
+  // A stray quote shows as an error, or as more lines than rows. Only then is the file read once more.
+  try {
+    parse_rows(readings);
+    const bool has_more_lines = std::cmp_greater_equal(file_.expected_rows(), lines_.front() + rows());
+    if (!(has_more_lines || file_.separator() == '\t') || !file_.take_stray_quotes_as_text()) return;
+  } catch (const BadInput&) {
+    if (!file_.take_stray_quotes_as_text()) throw;
+  }
+  sluice::info(source_.path, ": taking quotes as text, since each line is a whole row");
+  source_.has_quotes = false;
+  parse_rows(readings);
+}
+
+void Sheet::parse_rows(const Readings& readings) {
   constexpr int64_t rows_sampled = 1000;
   std::vector<Reading> chosen;
   for (const std::string& name : header())
@@ -155,7 +180,9 @@ void Sheet::parse(const Readings& readings) {
   decimal_ = source_.decimal != 0 ? source_.decimal : '.';
   notice_text(read_rows(chosen, rows_sampled), false);
   std::vector<Tally> tallies = read_rows(chosen, INT64_MAX);
-  const bool has_commas = source_.decimal == 0 && infer_decimal(tallies) == ',';
+  const char mark = source_.decimal != 0 ? source_.decimal : infer_decimal(tallies);
+  is_decimal_known_ = mark != 0;
+  const bool has_commas = source_.decimal == 0 && mark == ',';
   if (has_commas) decimal_ = ',';
   if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, INT64_MAX);
   if (file_.is_csv() && header().size() > 1) refuse_row_of_totals();
@@ -210,6 +237,25 @@ Column Sheet::spelt_labels() const {
 std::optional<double> Sheet::number(std::string_view cell) const {
   const std::optional<double> plain = plain_number(cell, decimal_);
   return plain ? plain : formatted_number(cell, decimal_);
+}
+
+std::vector<double> Sheet::numbers_for_words(const Column& column, const Cells& numbers) const {
+  const auto read_with = [&](char decimal, Tally& tally) {
+    std::vector<double> values;
+    values.reserve(numbers.size());
+    for (const std::string_view cell : numbers) values.push_back(tally.number(cell, decimal, std::ssize(values)));
+    return values;
+  };
+  std::vector<Tally> tallies(1);
+  Tally& tally = tallies[0];
+  std::vector<double> values = read_with(decimal_, tally);
+  if (!is_decimal_known_) {
+    if (tally.ambiguous.count > 0) tally.ambiguous.row = first_row_of_word(column, tally.ambiguous.row);
+    if (infer_decimal(tallies) == ',') values = read_with(',', tally = {});
+  }
+  if (tally.words.count == 0) return values;
+  throw BadInput(place(first_row_of_word(column, tally.words.row)), ": \"", tally.words.cell, "\" in the column \"",
+                 column.name, "\" has another decimal mark than the rest of the file; correct it");
 }
 
 }  // namespace tables

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "labels/spellings.hpp"
 #include "source.hpp"
 
 namespace tables {
@@ -29,6 +30,10 @@ struct Column {
   /// In a column of numbers, the cells that are neither a number nor blank. Their values are NaN.
   Sighting misfits;
 };
+
+/// For each word of a text column, how many rows have it.
+std::vector<int64_t> rows_of_words(const Column& column);
+int64_t first_row_of_word(const Column& column, size_t word);
 
 /// How the user, or the training set, wants columns read. Those not named are inferred.
 enum class Reading : uint8_t { number, text, label_text, skip };
@@ -63,6 +68,9 @@ class Sheet {
   const std::vector<int64_t>& ignored_rows() const { return ignored_rows_; }
   /// What `cell` is as a number, with this file's decimal mark.
   std::optional<double> number(std::string_view cell) const;
+  /// The values of `numbers`, which has a part of each word of `column`. Where the file's other columns leave the
+  /// decimal mark open, these tell it.
+  std::vector<double> numbers_for_words(const Column& column, const Cells& numbers) const;
   char decimal() const { return decimal_; }
 
   const std::vector<Column>& columns() const { return columns_; }
@@ -73,6 +81,8 @@ class Sheet {
  private:
   struct Tally;
   std::vector<Tally> read_rows(const std::vector<Reading>& readings, int64_t most);
+  void parse_rows(const Readings& readings);
+  /// 0 if no cell tells, and it makes no difference that a reader would doubt.
   char infer_decimal(const std::vector<Tally>& tallies) const;
 
   void refuse_row_of_totals() const;
@@ -82,6 +92,7 @@ class Sheet {
   std::shared_ptr<const Records> written_;  ///< once cells() has been called
   int label_;                               ///< the label's column, or -1
   char decimal_ = '.';
+  bool is_decimal_known_ = false;
   /// If the labels were read as numbers and all are whole, their cells, each ended by a zero byte. Others are seldom
   /// classes, so their spelling costs a second reading.
   std::string label_cells_;

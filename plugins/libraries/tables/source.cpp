@@ -27,7 +27,8 @@ Format format_of(const std::string& path) {
   return extension == ".jsonl" || extension == ".ndjson" || extension == ".json" ? Format::json : Format::csv;
 }
 
-TableFile::TableFile(const Source& source) : path_(source.path) {
+TableFile::TableFile(const Source& source)
+    : path_(source.path), known_column_(source.known_column), has_quotes_(source.has_quotes) {
   if (source.records) {
     records_ = source.records;
   } else if (format_of(path_) == Format::parquet) {
@@ -38,7 +39,6 @@ TableFile::TableFile(const Source& source) : path_(source.path) {
   } else {
     contents_ = sluice::read_text_file(path_, max_file_bytes, source.encoding);
     header_ = csv_.emplace(contents_, path_, source.known_column, source.has_quotes).header();
-    if (source.has_quotes && separator() == '\t') check_quotes_among_tabs();
   }
   if (records_) {
     header_ = records_->header;
@@ -65,22 +65,40 @@ size_t TableFile::expected_rows() const {
   return std::min(lines, contents_.size() / header_.size());
 }
 
-/// Many programs write tab-separated files without quoting, and then a text may begin with a quote.
-void TableFile::check_quotes_among_tabs() const {
-  constexpr const char* advice = R"(; if quotes in this file are just text, set "quotes" to false)";
-  if (!csv_ || contents_.find('"') == std::string::npos) return;
+bool TableFile::take_stray_quotes_as_text() {
+  if (!csv_ || !has_quotes_ || header_.size() < 2 || contents_.find('"') == std::string::npos) return false;
+  // A tab is seldom part of a text, but a few commas may line up by chance.
+  const int64_t least_separators = std::max<int64_t>(std::ssize(header_) - 1, separator() == '\t' ? 1 : 6);
   const auto holds_rows = [&](std::string_view cell) {
-    return cell.find('\n') != std::string_view::npos && std::ranges::count(cell, '\t') + 1 >= std::ssize(header_);
+    return cell.find_first_of("\r\n") != std::string_view::npos &&
+           std::ranges::count(cell, separator()) >= least_separators;
   };
-  sluice::CsvReader reader = *csv_;
-  try {
-    for (Cells cells; reader.next(cells);) {
-      if (std::ranges::none_of(cells, holds_rows)) continue;
-      sluice::warn(reader.place(), ": a quote opens a cell that runs over several rows", advice);
-      return;
+  const auto has_row = [](sluice::CsvReader reader, const auto& is_so, bool if_malformed) {
+    try {
+      for (Cells cells; reader.next(cells);) {
+        if (is_so(cells)) return true;
+      }
+      return false;
+    } catch (const sluice::BadInput&) {
+      return if_malformed;
     }
+  };
+  const sluice::CsvReader plain(contents_, path_, known_column_, false);
+  const auto is_short = [&](const Cells& cells) { return cells.size() < header_.size(); };
+  const auto swallows = [&](const Cells& cells) { return std::ranges::any_of(cells, holds_rows); };
+  if (plain.header() != header_ || has_row(plain, is_short, true) || !has_row(*csv_, swallows, separator() == '\t'))
+    return false;
+  csv_ = plain;
+  has_quotes_ = false;
+  return true;
+}
+
+bool TableFile::next_row(sluice::CsvReader& reader, Cells& cells) const {
+  try {
+    return reader.next(cells);
   } catch (const sluice::BadInput& error) {
-    throw sluice::BadInput(error.what(), advice);
+    if (!has_quotes_ || contents_.find('"') == std::string::npos) throw;
+    throw sluice::BadInput(error.what(), R"(; if quotes in this file are just text, set "quotes" to false)");
   }
 }
 

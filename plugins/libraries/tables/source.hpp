@@ -14,7 +14,7 @@ struct Source {
   std::string label;
   /// A column by which to find the header among lines of titles.
   std::string known_column;
-  std::string encoding;  ///< or "" for the usual rule
+  std::string encoding;  ///< or "" for UTF-8, unless a byte-order mark says otherwise
   char decimal = 0;      ///< '.', ',' or 0 to infer it
   bool has_quotes = true;
   sluice::IgnoredLabels ignored;
@@ -43,6 +43,10 @@ class TableFile {
   /// A guess, for reserving memory.
   size_t expected_rows() const;
 
+  /// Many programs write tables without quoting, and then a text may begin with a quote. If that would swallow rows,
+  /// while without quoting each line is a whole row, the file is read so from now on. Returns whether that is news.
+  bool take_stray_quotes_as_text();
+
   /// Calls `visit(cells, line)` for each of the first `most` rows, with a cell for every column.
   template <class Visit>
   void scan(int64_t most, const Visit& visit) const {
@@ -55,7 +59,7 @@ class TableFile {
       return;
     }
     sluice::CsvReader reader = *csv_;
-    for (int64_t row = 0; row < most && reader.next(cells); ++row) {
+    for (int64_t row = 0; row < most && next_row(reader, cells); ++row) {
       if (cells.size() < header_.size() || std::ranges::equal(cells, header_)) refuse_row(reader, cells);
       visit(cells, reader.line());
     }
@@ -68,10 +72,12 @@ class TableFile {
   bool has_rows() const { return records_ != nullptr || !contents_.empty(); }
 
  private:
-  void check_quotes_among_tabs() const;
+  bool next_row(sluice::CsvReader& reader, Cells& cells) const;
   [[noreturn]] void refuse_row(const sluice::CsvReader& reader, const Cells& cells) const;
 
   std::string path_;
+  std::string known_column_;
+  bool has_quotes_;
   const char* line_word_ = "line";
   std::string contents_;
   std::optional<sluice::CsvReader> csv_;  ///< at the first row of `contents_`

@@ -4,7 +4,9 @@
 #include <unordered_set>
 
 #include "classes.hpp"
+#include "identifiers.hpp"
 #include "images/extensions.hpp"
+#include "joined_labels.hpp"
 
 namespace tables {
 namespace {
@@ -44,33 +46,19 @@ double words_per_cell(const Column& column) {
   return column.words.empty() ? 0 : words / static_cast<double>(column.words.size());
 }
 
-/// Whether its numbers span as many as there are rows, as "No" or "#" does.
-bool counts_the_rows(const Column& column) {
-  constexpr size_t least_rows = 20;
-  if (column.is_text || column.values.size() < least_rows || is_called(column, {"label", "target"})) return false;
-  const auto [least, most] = std::ranges::minmax(column.values);
-  return most - least + 1 == static_cast<double>(column.values.size());
-}
-
 bool holds_classes(const Column& column) {
   return column.is_text ? 2 * column.words.size() <= column.values.size() : looks_like_classes(column);
 }
 
-/// A character that stands between several labels in a cell, or "". Its parts must occur as labels on their own too,
-/// and one such label alone is a name or a slip.
-std::string separator_in(const Column& labels) {
-  const std::set<std::string_view> whole(labels.words.begin(), labels.words.end());
-  for (const char separator : {'|', ';', ','}) {
-    size_t joined = 0;
-    size_t known = 0;
-    for (const std::string_view cell : labels.words) {
-      if (cell.find(separator) == std::string_view::npos) continue;
-      ++joined;
-      known += whole.contains(sluice::trimmed(cell.substr(0, cell.find(separator)))) ? 1 : 0;
-    }
-    if (joined > 1 && 2 * known > joined) return {separator};
+/// One extreme amount is a suspect like any other, which an audit is there to find.
+std::vector<std::string> lone_extremes(const Column& amounts) {
+  sluice::MarkerSearch search;
+  for (const double value : amounts.values) search.note(value);
+  std::vector<std::string> found;
+  for (const sluice::Marker& marker : search.markers({})) {
+    if (marker.count == 1) found.push_back(sluice::label_name(marker.value));
   }
-  return "";
+  return found;
 }
 
 }  // namespace
@@ -142,12 +130,9 @@ bool Survey::differs_in_every_row(const Column& column) const {
 
 const Column* Survey::id() const {
   const auto found = std::ranges::find_if(columns_, [&](const Column* column) {
-    const std::string& name = column->name;
-    const bool is_so_named = is_called(*column, {"id", "idx", "index", "key", "uuid", "unnamed: 0"}) ||
-                             lower_case(name).ends_with("_id") || lower_case(name).ends_with(" id") ||
-                             name.ends_with("Id") || name.ends_with("ID");
-    return (is_so_named || counts_the_rows(*column)) && name != sheet_.find(request_.label) &&
-           differs_in_every_row(*column);
+    const Identifier kind = identifier_in(sheet_, *column);
+    return (kind == Identifier::id || kind == Identifier::row_number) && column->name != sheet_.find(request_.label) &&
+           column->misfits.count == 0 && differs_in_every_row(*column);
   });
   return found != columns_.end() ? *found : nullptr;
 }
@@ -188,7 +173,11 @@ void Survey::describe_label(const Column& label, audit::Proposal& proposal) cons
   if (request_.label.empty())
     proposal.note("taking the column \"", label.name, "\" as the label; --label names another");
   const bool may_join = !sheet_.has_lists(label.name) && (!has_task || request_.task == "multi_label");
-  if (const std::string separator = may_join ? separator_in(label) : ""; !separator.empty()) {
+  if (proposal.is_regression && !label.is_text && !lone_extremes(label).empty())
+    proposal.dataset["keep_label"] = lone_extremes(label);
+  if (const std::optional<Joining> joining = may_join ? find_joining(label) : std::nullopt;
+      joining && joining->is_sure && !joining->separator.empty()) {
+    const std::string& separator = joining->separator;
     proposal.dataset["label_separator"] = separator;
     proposal.note(
         "taking \"", separator,

@@ -18,10 +18,12 @@ std::vector<Option> with_table_options(const std::vector<Option>& own) {
               {"label_separator", SLUICE_VALUE_STRING, "null",
                R"(What stands between a row's labels if it may have several, such as "|" or " ")"},
               ignore_label_option,
+              keep_label_option,
+              spellings_option,
               {"decimal", SLUICE_VALUE_STRING, "null", "The decimal mark; inferred by default", 0, 0, ".|,"},
               {"quotes", SLUICE_VALUE_BOOL, "true", "Quotes enclose a cell; with false they are just text"},
               {"encoding", SLUICE_VALUE_STRING, "null",
-               "Any name that iconv knows; by default UTF-8, UTF-16 or else Windows-1252"}});
+               "Any name that iconv knows; by default UTF-8, or what a byte-order mark says"}});
   return all;
 }
 

@@ -2,9 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "amounts.hpp"
+#include "joined_labels.hpp"
 #include "labels/sample_classes.hpp"
 #include "misfits.hpp"
-#include "spelling.hpp"
 
 namespace tables {
 
@@ -22,7 +23,11 @@ Targets::Targets(Dataset& dataset, const Context& context, const Sheet& sheet)
       sheet_(sheet),
       names_(label_columns(context)),
       task_(context.string("task")),
-      separator_(context.has("label_separator") ? context.string("label_separator") : "") {
+      separator_(context.has("label_separator") ? context.string("label_separator") : ""),
+      is_task_given_(task_ != "auto" || !separator_.empty()),
+      kept_(context.strings("keep_label")),
+      spellings_(spellings_of(context)),
+      blank_is_zero_(kept_.has("")) {
   if (context.has("label_separator") && separator_.empty())
     throw BadInput(R"("label_separator" is empty; set it to what stands between two labels, such as "|" or " ")");
   for (const std::string& name : names_) {
@@ -68,16 +73,23 @@ bool Targets::choose(Readings& readings) const {
 }
 
 void Targets::fit(const Readings& readings) {
-  if (task_ == "auto" && !columns_.empty()) choose_task(readings);
+  if (columns_.empty()) {
+    take(true);
+    return;
+  }
+  if (task_ == "auto") choose_task(readings);
+  if (task_ == "multi_label" && has_one_column() && !sheet_.has_lists(columns_[0])) choose_separator();
   take(true);
-  if (dataset_.task != SLUICE_CLASSIFICATION || !has_one_column() || run_.data_rules == 0) return;
+  if (!has_one_column()) return;
   trained_classes_ = dataset_.classes;
-  warn_of_joined_classes(place(), dataset_.classes);
-  check_that_classes_repeat();
+  if (!is_task_given_) require_classes_to_repeat();
 }
 
 void Targets::save(nlohmann::json& learnt) const {
   learnt["task"] = task_;
+  if (spellings_ != Spellings::keep) learnt["spellings"] = spellings_ == Spellings::merge ? "merge" : "merge_if_sure";
+  if (!trained_ranges_.empty()) learnt["ranges"] = trained_ranges_;
+  if (!has_one_column()) learnt["blank_is_zero"] = blank_is_zero_;
   if (!trained_classes_.empty()) learnt["classes"] = trained_classes_;
   if (!separator_.empty()) learnt["label_separator"] = separator_;
   if (!has_one_column()) learnt["labels"] = names_;
@@ -92,6 +104,10 @@ void Targets::load(const nlohmann::json& learnt) {
     throw BadInput(place(), ": lists several labels for a row, but the training set has one; give each row one");
   task_ = trained;
   trained_classes_ = learnt.value("classes", trained_classes_);
+  const std::string merged = learnt.value("spellings", "");
+  spellings_ = merged.empty() ? Spellings::keep : merged == "merge" ? Spellings::merge : Spellings::merge_if_sure;
+  trained_ranges_ = learnt.value("ranges", trained_ranges_);
+  blank_is_zero_ = blank_is_zero_ || learnt.value("blank_is_zero", true);
   if (separator_.empty()) separator_ = learnt.value("label_separator", "");
   flag_count_ = learnt.value("flags", size_t{0});
   // Classes are matched by name, but amounts only by their place.
@@ -106,10 +122,38 @@ void Targets::choose_task(const Readings& readings) {
   const Column& column = sheet_.column(columns_[0]);
   const char* fix = R"(, name what means "no label" in "ignore_label", or set "task" to "classification")";
   refuse_misfits(sheet_, column, fix);
-  if (column.is_text && !readings.contains(column.name) && run_.data_rules > 0) check_for_amounts(sheet_, column, fix);
   task_ = column.is_text || looks_like_classes(column) ? "classification" : "regression";
+  is_task_given_ = readings.contains(column.name);  // as "categorical"
   if (!column.is_text)
     info("taking the numbers in \"", column.name, "\" as ", task_, "; set \"task\" if that is wrong");
+  if (!column.is_text || is_task_given_) return;
+  const std::optional<Joining> joining = find_joining(column);
+  if (joining && joining->is_sure) {
+    task_ = "multi_label";
+    return;
+  }
+  if (const Amounts amounts(sheet_, column); amounts.are_many()) amounts.refuse(fix);
+  if (!joining) return;
+  throw BadInput(cite(sheet_, column, first_row_of_word(column, joining->example), column.words[joining->example]),
+                 R"( may be several labels or one; set "label_separator" to ")", joining->separator,
+                 R"(", or "task" to "classification")");
+}
+
+void Targets::choose_separator() {
+  const Column& column = sheet_.column(columns_[0]);
+  if (!separator_.empty() && ListedLabels(sheet_, column, separator_).has_several()) return;
+  const std::optional<Joining> joining = find_joining(column);
+  if (!joining) return;
+  const std::string example =
+      cite(sheet_, column, first_row_of_word(column, joining->example), column.words[joining->example]);
+  if (separator_.empty()) {
+    separator_ = joining->separator;
+    info(example, R"( is taken as a list of labels; set "task" to "classification" if each cell is one class)");
+  } else if (joining->is_sure && !joining->separator.empty()) {
+    throw BadInput(example, " looks like several labels, and no cell has \"", separator_,
+                   R"("; set "label_separator" to ")", joining->separator,
+                   R"(", or remove it and set "task" to "classification")");
+  }
 }
 
 void Targets::take(bool is_training) {
@@ -118,7 +162,7 @@ void Targets::take(bool is_training) {
     return;
   }
   if (task_ == "regression") {
-    take_amounts();
+    take_amounts(is_training);
   } else if (task_ == "multi_label") {
     take_class_sets(is_training);
   } else if (has_one_column()) {
@@ -130,19 +174,20 @@ void Targets::take(bool is_training) {
 }
 
 void Targets::take_classes(bool is_training) {
-  Classes found;
-  if (!trained_classes_.empty()) {
-    found = matched_classes(sheet_, trained_classes_);
-  } else {
-    found = is_training && run_.data_rules > 0 ? own_classes(sheet_) : classes_by_value(sheet_);
-  }
+  Classes found = within(place(), [&] {
+    return trained_classes_.empty() ? own_classes(sheet_, spellings_, is_task_given_ || !is_training)
+                                    : matched_classes(sheet_, spellings_, trained_classes_);
+  });
   dataset_.classes = std::move(found.names);
   dataset_.labels = std::move(found.labels);
-  warn_of_lookalikes(columns_[0], dataset_.classes);
+}
+
+ClassSets Targets::take_columns() const {
+  return sets_from_columns(sheet_, names_, run_.predicting != 0, blank_is_zero_);
 }
 
 void Targets::take_marked_class() {
-  const ClassSets sets = sets_from_columns(sheet_, names_, run_.predicting != 0);
+  const ClassSets sets = take_columns();
   for (const int64_t row : sets.rows_without_label) mark_unlabelled(dataset_, row);
   dataset_.classes = sets.names;
   for (int64_t row = 0; row < dataset_.count; ++row) {
@@ -155,7 +200,7 @@ void Targets::take_marked_class() {
   }
 }
 
-void Targets::take_amounts() {
+void Targets::take_amounts(bool is_training) {
   dataset_.task = SLUICE_REGRESSION;
   const IgnoredLabels& ignored = sheet_.source().ignored;
   for (const std::string& name : columns_) {
@@ -175,7 +220,16 @@ void Targets::take_amounts() {
         search.note(amounts[row]);
       }
     }
-    search.warn_if_found(text(sheet_.source().path, ", column \"", name, '"'));
+    if (is_training) trained_ranges_.emplace_back(search.lowest(), search.highest());
+    if (trained_ranges_.size() < amounts_.size()) continue;
+    const auto [lowest, highest] = trained_ranges_[amounts_.size() - 1];
+    for (const Marker& marker : search.markers(kept_)) {
+      if (!is_training && marker.value >= lowest && marker.value <= highest) continue;
+      marker.refuse(text(sheet_.source().path, ", column \"", name, '"'), run_.predicting != 0);
+      for (int64_t row = 0; row < dataset_.count; ++row) {
+        if (amounts[row] == marker.value) mark_unlabelled(dataset_, row);
+      }
+    }
   }
 }
 
@@ -186,32 +240,27 @@ void Targets::take_class_sets(bool is_training) {
     if (is_training) flag_count_ = listed.flag_count();
     if (is_training && flag_count_ > 0)
       info(place(), ": each cell is ", flag_count_, " zeros and ones, so the classes are their positions, from 0");
-    if (is_training && !listed.has_several()) {
-      warn(place(), R"(: no row has more than one label; set "label_separator" to what stands between two, )",
-           "or train with one class for each row");
-    }
-    sets_ = flag_count_ > 0 ? listed.by_position(flag_count_) : listed.by_name();
-    warn_of_lookalikes(columns_[0], sets_.names);
+    sets_ = flag_count_ > 0 ? listed.by_position(flag_count_)
+                            : within(place(), [&] { return listed.by_name(spellings_, trained_classes_); });
   } else {
-    sets_ = sets_from_columns(sheet_, names_, run_.predicting != 0);
+    sets_ = take_columns();
   }
   dataset_.classes = sets_.names;
   for (const int64_t row : sets_.rows_without_label) mark_unlabelled(dataset_, row);
-  if (is_training && has_one_column() && flag_count_ == 0) check_that_classes_repeat();
 }
 
-void Targets::check_that_classes_repeat() const {
+void Targets::require_classes_to_repeat() const {
   constexpr size_t few = 20;
   const std::vector<std::string>& classes = dataset_.classes;
-  const bool hardly_repeat = dataset_.task == SLUICE_MULTI_LABEL
-                                 ? classes.size() > few && 2 * classes.size() > sets_.marks()
+  const bool is_multi_label = dataset_.task == SLUICE_MULTI_LABEL;
+  const bool hardly_repeat = is_multi_label
+                                 ? flag_count_ == 0 && classes.size() > few && 2 * classes.size() > sets_.marks()
                                  : classes_hardly_repeat(dataset_);
   if (!hardly_repeat) return;
-  warn(sheet_.source().path, ": the label column \"", columns_[0], "\" has ", classes.size(), " different values in ",
-       dataset_.count, " rows, such as \"", classes[0],
-       "\", so many classes have one sample to learn from; name another column as \"label\", or ",
-       dataset_.task == SLUICE_MULTI_LABEL ? R"(check "label_separator")"
-                                           : R"(for amounts write plain numbers and set "task" to "regression")");
+  throw BadInput(sheet_.source().path, ": the label column \"", columns_[0], "\" has ", classes.size(),
+                 " different values in ", dataset_.count, " rows, such as \"", classes[0],
+                 R"("; name another column as "label", write amounts as plain numbers, or set "task" to ")", task_,
+                 "\" if these are the classes");
 }
 
 bool Targets::lacks_label(int64_t row) const {

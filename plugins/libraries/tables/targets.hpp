@@ -12,7 +12,8 @@ namespace tables {
 /// The option "labels", or else "label".
 std::vector<std::string> label_columns(const sluice::Context& context);
 
-/// Fills in a dataset's task, classes, labels and unlabelled, under the options "task" and "label_separator".
+/// Fills in a dataset's task, classes, labels and unlabelled, under the options "task", "label_separator", "keep_label"
+/// and "spellings".
 class Targets {
  public:
   Targets(sluice::Dataset& dataset, const sluice::Context& context, const Sheet& sheet);
@@ -34,6 +35,9 @@ class Targets {
   /// Valid until the next call.
   std::span<const std::byte> identify(int64_t row);
 
+  /// As the option says, or as training did.
+  sluice::Spellings spellings() const { return spellings_; }
+
   // With several labels for a row.
   const ClassSets& sets() const { return sets_; }
   const std::string& separator() const { return separator_; }
@@ -44,12 +48,14 @@ class Targets {
   std::string place() const;
   void settle_form();
   void choose_task(const Readings& readings);
+  void choose_separator();
   void take(bool is_training);
   void take_classes(bool is_training);
   void take_marked_class();
-  void take_amounts();
+  void take_amounts(bool is_training);
+  ClassSets take_columns() const;
   void take_class_sets(bool is_training);
-  void check_that_classes_repeat() const;
+  void require_classes_to_repeat() const;
   bool lacks_label(int64_t row) const;
   void mark_rows_without_label();
 
@@ -60,8 +66,13 @@ class Targets {
   std::vector<std::string> columns_;
   std::string task_;
   std::string separator_;
-  size_t flag_count_ = 0;                     ///< if each cell is a row of zeros and ones, its length
-  std::vector<std::string> trained_classes_;  ///< for one class in one column; empty under data rules 0
+  bool is_task_given_;  ///< then the user has settled what the labels are
+  sluice::IgnoredLabels kept_;
+  sluice::Spellings spellings_;
+  bool blank_is_zero_;
+  std::vector<std::pair<double, double>> trained_ranges_;  ///< of each column of amounts
+  size_t flag_count_ = 0;                                  ///< if each cell is a row of zeros and ones, its length
+  std::vector<std::string> trained_classes_;               ///< of one column, if the state has them
   std::vector<std::span<const double>> amounts_;
   ClassSets sets_;
   std::string identity_;

@@ -1,0 +1,42 @@
+// Amounts in a column that was read as text, such as "31.4 mg" or "<5".
+#pragma once
+
+#include "sheet.hpp"
+
+namespace tables {
+
+class Amounts {
+ public:
+  Amounts(const Sheet& sheet, const Column& column);
+
+  /// Whether it has many values, and each is a number in one and the same unit.
+  bool have_one_unit() const;
+  /// Whether so many of its values are amounts that categories would be a doubtful reading.
+  bool are_many() const;
+  /// The commonest one, which is "" for bare numbers.
+  std::string unit() const;
+
+  /// For each of the column's words its number, or NaN if it is none in `unit`. A bare number is taken to be in that
+  /// unit, and "<5" is 5.
+  std::vector<double> values(const std::string& unit) const;
+  /// Refuses a cell that is not exactly a number, either bare or in `unit`. `fix` goes on from "correct it".
+  void refuse_others(const std::string& unit, std::string_view fix) const;
+  /// Names a cell that keeps the column from being plain numbers.
+  [[noreturn]] void refuse(std::string_view fix) const;
+
+ private:
+  struct Word {
+    std::string_view number;  ///< "" if it is no amount
+    std::string unit;
+    bool is_bound = false;
+
+    bool is_in(const std::string& wanted) const { return !number.empty() && (unit.empty() || unit == wanted); }
+  };
+  static Word split(std::string_view cell);
+
+  const Sheet& sheet_;
+  const Column& column_;
+  std::vector<Word> words_;
+};
+
+}  // namespace tables
