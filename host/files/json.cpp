@@ -15,9 +15,10 @@ std::string syntax_error(const std::string& contents, const std::string& source,
   reason = reason.substr(reason.find(" - ") == std::string::npos ? 0 : reason.find(" - ") + 3, 120);
   const size_t previous = before.find_last_not_of(" \t\r\n");
   const char found = before.size() < contents.size() ? contents[before.size()] : '\0';
+  if (found == '\0' && previous == std::string::npos) return text(source, ": the file is empty; write it again");
   std::string fix = "check the commas, quotes and brackets just before this place";
   if (found == '\0') {
-    fix = previous == std::string::npos ? "the file is empty" : "the text ends early; close every bracket and quote";
+    fix = "the text ends early; close every bracket and quote";
   } else if ((found == '}' || found == ']') && previous != std::string::npos && before[previous] == ',') {
     fix = "remove the comma before the closing bracket";
   } else if (found == '\'' || found == '\xe2') {

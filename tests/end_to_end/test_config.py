@@ -35,7 +35,7 @@ def test_a_wrong_setting_is_refused_with_its_file_key_and_fix(job, changes, says
         ('{\n"epochs": 1,\n}', "line 3, column 1"),
         ('{"data": {"shuffle": true, "shuffle": false}}', "data.shuffle: duplicate key"),
         ("[" * 100000, "nested more than 32 levels"),
-        ("", "the file is empty"),
+        ("", "run.json: the file is empty; write it again\n"),
     ],
     ids=["comma", "duplicate", "deep", "empty"],
 )
