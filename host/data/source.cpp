@@ -87,8 +87,13 @@ Labelling Source::own_labelling() const {
     }
   }
   if (!ignored_.empty() && info_.class_count > 0 && labelling.class_count() == info_.class_count) {
-    warn(place_, ".ignore_label: no class is named ", joined(ignored_, " or "), "; ",
-         suggestion(ignored_[0], labelling.classes));
+    for (const std::string& label : ignored_) {
+      if (const std::string meant = closest(label, labelling.classes); !meant.empty()) {
+        throw BadInput(place_, ".ignore_label: no class is named \"", label, "\"; write \"", meant,
+                       "\" if that one stands for no label, or else remove it");
+      }
+    }
+    sluice::info(place_, ".ignore_label: no class is named ", joined(ignored_, " or "), ", so no sample is left out");
   }
   return labelling;
 }
