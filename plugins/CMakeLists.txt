@@ -14,6 +14,9 @@ function(sluice_bundle folder)
   install(TARGETS ${name}_plugin DESTINATION ${SLUICE_PLUGIN_DIR})
 endfunction()
 
+configure_file(signals/default_signals.json ${PROJECT_BINARY_DIR}/${SLUICE_PLUGIN_DIR}/default_signals.json COPYONLY)
+install(FILES signals/default_signals.json DESTINATION ${SLUICE_PLUGIN_DIR})
+
 add_subdirectory(libraries)
 file(GLOB folders CONFIGURE_DEPENDS datasets/* loggers/* models/* optimizations/* signals/* transforms/*)
 foreach(folder IN LISTS folders)

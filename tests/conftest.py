@@ -17,7 +17,9 @@ SMALL = {
     "epochs": 2,
     "model": {"plugin": "mlp", "hidden": [8]},
     "data": {"train": {"plugin": "synthetic", "count": 50, "shape": [1, 8, 8]}, "batch_size": 8},
+    # Many tests compare a run with an optimization against one without. None asks for the default.
     "signals": ["loss"],
+    "optimizations": [],
 }
 
 

@@ -7,7 +7,9 @@
 namespace sluice {
 
 Config config_of(const Json& given) {
-  return resolve_config(given, {"test", fs::current_path(), {}}, {},
+  Json plain{{"signals", Json::array()}, {"optimizations", Json::array()}};
+  plain.update(given);
+  return resolve_config(plain, {"test", fs::current_path(), {}}, {},
                         {install_prefix() / "test_plugins/simulated_device"});
 }
 

@@ -159,6 +159,8 @@ class CommandLine {
     training.add_flag("--resume", train_.resume, "Go on from the folder's newest checkpoint, or start if it has none");
     training.add_flag("--accept-changed-data", train_.accept_changed_data,
                       "With --resume: go on although labels or inputs have changed");
+    training.add_flag("--accept-changed-model", train_.accept_changed_model,
+                      "With --resume: go on although the model's file has changed");
     training.add_option("--ranks", train_.ranks, "Train data-parallel in this many processes on this machine")
         ->check(CLI::Range(1, 1024));
     training.add_flag("--serve", train_.serves, "Also run sluice serve, for as long as it trains");
@@ -203,7 +205,9 @@ class CommandLine {
         ->allow_extra_args(false)
         ->needs(data);
     predicting.add_option("--weights", predict_.weights,
-                          "\"best\", or a safetensors file; the final weights by default");
+                          "best, last or a safetensors file; by default the best if the run kept them");
+    predicting.add_flag("--accept-changed-model", predict_.accept_changed_model,
+                        "Predict although the model's file has changed");
     predicting.add_option("--table", predict_.table, "What to print; a detector's boxes, or else samples, by default")
         ->check(CLI::IsMember({"samples", "instances", "boxes"}));
     predicting.add_option("--format", predict_.format, "For boxes; coco is the JSON of COCO results")

@@ -11,6 +11,7 @@ struct TrainRequest {
   fs::path out;
   bool resume = false;
   bool accept_changed_data = false;
+  bool accept_changed_model = false;
   int ranks = 0;  ///< 0 leaves it to the environment
   bool serves = false;
   int port = 0;
@@ -70,6 +71,7 @@ struct PredictRequest {
   std::string device = "auto";
   bool probabilities = false;
   bool skip_unreadable = false;
+  bool accept_changed_model = false;
   std::vector<std::string> settings;
   std::vector<fs::path> plugin_folders;
 };

@@ -3,7 +3,6 @@
 #include "cli/box_printer.hpp"
 #include "cli/commands.hpp"
 #include "cli/row_printer.hpp"
-#include "data/first_release.hpp"
 #include "run/label_version.hpp"
 #include "run/reader.hpp"
 #include "run/summary.hpp"
@@ -15,13 +14,17 @@
 namespace sluice {
 namespace {
 
-fs::path weights_for(const PredictRequest& request, const RunReader& run) {
-  const bool is_best = request.weights == "best";
-  if (!is_best && !request.weights.empty()) {
+fs::path weights_for(const PredictRequest& request, const RunReader& run, const MonitorSettings& monitor) {
+  if (!request.weights.empty() && request.weights != "best" && request.weights != "last") {
     if (!fs::exists(request.weights))
-      throw BadInput(request.weights, ": does not exist; name a safetensors file, or best");
+      throw BadInput(request.weights, ": does not exist; name a safetensors file, best or last");
     return request.weights;
   }
+  // A run that has gone on without keep_best may still have the file.
+  const bool chooses_best = request.weights.empty() && monitor.keeps_best && fs::exists(run.folder().best_weights());
+  if (chooses_best)
+    info("predicting with the best weights by ", monitor.figure, "; --weights last takes the final ones");
+  const bool is_best = chooses_best || request.weights == "best";
   fs::path weights = is_best ? run.folder().best_weights() : run.folder().weights();
   if (!fs::exists(weights)) {
     throw BadInput(weights, ": does not exist; ", is_best ? "train with keep_best, and " : "",
@@ -105,15 +108,16 @@ void predict(const PredictRequest& request) {
     throw BadInput(request.run,
                    ": was recorded from another loop, and has no model; sluice export has its predictions");
   const std::string table = table_to_print(request, run.catalog().labels);
-  const fs::path weights = weights_for(request, run);
+  Config config = prediction_config(request, run.folder());
+  const fs::path weights = weights_for(request, run, config.settings.monitor);
+  if (!request.accept_changed_model) require_same_model(config.settings.model, run.attempts().back());
   const std::optional<std::string> own = own_split(request, run.catalog());
-  Session session(prediction_config(request, run.folder()), {run.catalog(), own});
+  Session session(std::move(config), {run.catalog(), own});
   const Split& split = session.data.split("predict");
   const Labelling& labelling = session.data.catalog().labels;
   if (own) require_unchanged(run, *own, *split.source);
   if (table == "instances") require_instance_rows(session);
-  warn_if_model_differs(session.settings.model, run.attempts().back());
-  load_weights(session.model, weights);
+  load_weights_to_predict(session, weights);
 
   // The run's own samples have the labels that the user has given them, and each gets a row. The figures of the
   // validation set are those that a validation would give now.

@@ -7,6 +7,7 @@
 #include "terminal/messages.hpp"
 #include "training/monitor.hpp"
 #include "training/train.hpp"
+#include "training/weights.hpp"
 
 namespace sluice {
 namespace {
@@ -51,8 +52,10 @@ void start_server(const TrainRequest& request) {
 int train_this_rank(const TrainRequest& request, const Placement& placement) {
   if (placement.rank > 0) silence_notes();
   const Clock::time_point started = Clock::now();
-  const Destination destination{{request.out}, request.resume, request.accept_changed_data};
-  const std::unique_ptr<Session> session = open_session(load_config(request.source), placement, destination);
+  const Destination destination{
+      {request.out}, request.resume, request.accept_changed_data, request.accept_changed_model};
+  const std::unique_ptr<Session> session =
+      open_session(load_config(request.source, destination.begun_config()), placement, destination);
   Ranks ranks(placement, session->run.device);
   catch_interrupts();
   if (request.serves && ranks.leads()) start_server(request);

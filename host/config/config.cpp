@@ -1,5 +1,6 @@
 #include "config/config.hpp"
 
+#include "config/implied.hpp"
 #include "config/overrides.hpp"
 #include "config/splits.hpp"
 #include "config/suggestions.hpp"
@@ -200,12 +201,13 @@ std::vector<fs::path> plugin_folders_in(Json given, Origin origin, const std::ve
 }
 
 Config resolve(Json given, Origin origin, const std::vector<Override>& overrides, std::vector<fs::path> plugin_folders,
-               const std::vector<const Plugin*>& added, Use use) {
+               const std::vector<const Plugin*>& added, Use use, const Json& begun = {}) {
   if (!given.is_object()) throw BadInput(origin.file, R"(: expected an object, such as {"model": ..., "data": ...})");
   std::ranges::copy(plugin_folders_in(given, origin, overrides), std::back_inserter(plugin_folders));
   Registry registry(std::move(plugin_folders));
   for (const Plugin* plugin : added) registry.add(*plugin);
   std::set<std::string> implied;
+  if (use == Use::training) add_implied_settings(given, begun, overrides, registry, implied);
   expand_all(given, registry, implied);
   for (const Override& change : overrides) {
     if (change.kind == Override::Kind::set) {
@@ -220,10 +222,18 @@ Config resolve(Json given, Origin origin, const std::vector<Override>& overrides
     add_suggestions(given, typed_choice(model, "model", origin, registry), registry);
   }
   Json resolved = Resolver(given, origin, registry, use).resolve();
-  if (use == Use::training && choose_splits(given, typed_settings(resolved, origin, registry, implied).data))
-    resolved = Resolver(given, origin, registry, use).resolve();
+  if (use == Use::training) {
+    const DataSettings data = typed_settings(resolved, origin, registry, implied).data;
+    if (choose_splits(given, data) || ignore_group_column(given, begun, data))
+      resolved = Resolver(given, origin, registry, use).resolve();
+  }
   resolved["plugin_path"] = registry.folders();
   return {typed_settings(resolved, origin, registry, implied), origin, resolved};
+}
+
+void remove_plugin(std::vector<PluginChoice>& choices, Json& entries, std::string_view name) {
+  std::erase_if(choices, [&](const PluginChoice& choice) { return choice.plugin->name == name; });
+  std::erase_if(entries.get_ref<Json::array_t&>(), [&](const Json& entry) { return entry["plugin"] == name; });
 }
 
 }  // namespace
@@ -234,10 +244,10 @@ Config resolve_config(Json given, Origin origin, const std::vector<Override>& ov
 }
 
 void Config::remove_optimization(std::string_view name) {
-  std::erase_if(settings.optimizations, [&](const PluginChoice& choice) { return choice.plugin->name == name; });
-  std::erase_if(resolved["optimizations"].get_ref<Json::array_t&>(),
-                [&](const Json& entry) { return entry["plugin"] == name; });
+  remove_plugin(settings.optimizations, resolved["optimizations"], name);
 }
+
+void Config::remove_signal(std::string_view name) { remove_plugin(settings.signals, resolved["signals"], name); }
 
 std::string dataset_like_training(const Config& config, const fs::path& path) {
   Json dataset = config.resolved["data"]["train"];
@@ -281,9 +291,9 @@ Config load_recording_config(const ConfigSource& source) {
   return resolve(read_config(source.file), {source.file, fs::current_path(), {}}, {}, {}, {}, Use::as_it_is);
 }
 
-Config load_config(const ConfigSource& source) {
-  return resolve_config(read_config(source.file), {source.file, fs::absolute(source.file).parent_path(), {}},
-                        source.overrides, source.plugin_folders);
+Config load_config(const ConfigSource& source, const Json& begun) {
+  return resolve(read_config(source.file), {source.file, fs::absolute(source.file).parent_path(), {}}, source.overrides,
+                 source.plugin_folders, {}, Use::training, begun);
 }
 
 }  // namespace sluice

@@ -30,9 +30,11 @@ struct Config {
   bool is_distrusted = false;
 
   void remove_optimization(std::string_view name);
+  void remove_signal(std::string_view name);
 };
 
-Config load_config(const ConfigSource& source);
+/// To go on with a run, `begun` is its last attempt's config, which stands in for the defaults that have since changed.
+Config load_config(const ConfigSource& source, const Json& begun = {});
 /// The same for a run without a model.
 Config load_recording_config(const ConfigSource& source);
 /// From now on, a stored config's plugins are loaded, and may run the code that it names.

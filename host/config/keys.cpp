@@ -50,9 +50,10 @@ const std::vector<Section>& sections() {
        {{"label_smoothing", real, "0", "The part of each label that is spread over all classes", 0, 1},
         {"class_weights", own_form, "null",
          R"("balanced", a weight for each class in order, or weights by class name)"},
-        {"standardize", flag, "false",
-         "Train a regression on labels of mean 0 and deviation 1, and show it in its own units"},
-        {"huber", real, "null", "With standardize: an error beyond so many deviations pulls no harder", 1e-6, 1e6}}},
+        {"standardize", flag, "null",
+         "Train a regression on labels of mean 0 and deviation 1; by default, if the model ends in a linear layer"},
+        {"huber", real, "null", "For standardized labels: an error beyond so many deviations pulls no harder", 1e-6,
+         1e6}}},
       {"schedule",
        {{"name", string, R"("constant")", "How the learning rate moves after the warm-up", 0, 0,
          "constant|cosine|linear|step"},
@@ -85,9 +86,10 @@ const std::vector<PluginKey>& plugin_keys() {
       {"data.train", SLUICE_KIND_DATASET, false, true, "The training set"},
       {"data.val", SLUICE_KIND_DATASET, false, false, "The validation set, or a fraction of the training set"},
       {"data.transforms", SLUICE_KIND_TRANSFORM, true, false, "Applied in order; without randomness outside training"},
-      {"signals", SLUICE_KIND_SIGNAL, true, false, "What to record"},
+      {"signals", SLUICE_KIND_SIGNAL, true, false, "What to record; by default, what suspects and duplicates need"},
       {"loggers", SLUICE_KIND_LOGGER, true, false, "Other places to report to"},
-      {"optimizations", SLUICE_KIND_OPTIMIZATION, true, false, R"(What to speed up; "all" stands for every exact one)"},
+      {"optimizations", SLUICE_KIND_OPTIMIZATION, true, false,
+       R"(What to speed up; "all", the default, stands for every exact one)"},
   };
   return all;
 }
@@ -98,6 +100,9 @@ std::vector<Option> options_of(const Plugin& plugin) {
     std::erase_if(options, [](const Option& option) { return std::string_view(option.name) == "every"; });
     options.push_back(
         {"every", integer, "1", "Run on every Nth training step; validation is always recorded whole", 1, many});
+  }
+  if (plugin.kind == SLUICE_KIND_SIGNAL && plugin.find_option("optional") == nullptr) {
+    options.push_back({"optional", flag, "false", "Go on without it if it does not suit the data or the model"});
   }
   if (plugin.kind == SLUICE_KIND_DATASET && plugin.find_option("ignore_label") == nullptr) {
     options.push_back({"ignore_label", SLUICE_VALUE_LABELS, "[]", "Labels that stand for no label, such as -1"});

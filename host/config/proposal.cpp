@@ -77,6 +77,8 @@ void write_overrides_into(Json& given, const Config& checked, const std::vector<
     const bool is_of_optimizations = change.kind != Override::Kind::set || change.argument.starts_with("optimizations");
     if (is_of_optimizations) {
       given["optimizations"] = checked.resolved["optimizations"];
+    } else if (change.argument.starts_with("signals.") && !given.contains("signals")) {
+      given["signals"] = checked.resolved["signals"];
     } else {
       apply_set(given, change.argument, origin);
     }

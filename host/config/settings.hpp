@@ -53,7 +53,8 @@ struct LossSettings {
   double label_smoothing = 0;
   std::variant<std::monostate, Balanced, std::vector<double>, std::map<std::string, double>> class_weights;
   bool standardize = false;
-  std::optional<double> huber;  ///< only with `standardize`
+  bool may_standardize = false;  ///< the config leaves that to the data and the model
+  std::optional<double> huber;   ///< only for labels that are standardized
   std::string place;
 
   bool has_class_weights() const { return !std::holds_alternative<std::monostate>(class_weights); }

@@ -84,11 +84,10 @@ OptimizerSettings optimizer_settings(const Json& optimizer, const Json& clip_nor
 
 LossSettings loss_settings(const Json& loss, const Origin& origin) {
   LossSettings settings{.label_smoothing = loss["label_smoothing"],
-                        .standardize = loss["standardize"],
+                        .standardize = loss["standardize"] == true,
+                        .may_standardize = loss["standardize"].is_null(),
                         .huber = unless_null<double>(loss["huber"]),
                         .place = origin.place("loss")};
-  if (settings.huber && !settings.standardize)
-    throw BadInput(origin.place("loss.huber"), ": counts in deviations of the labels; set loss.standardize too");
   const Json& weights = loss["class_weights"];
   if (weights.is_string()) settings.class_weights = LossSettings::Balanced();
   if (weights.is_array()) settings.class_weights = weights.get<std::vector<double>>();
@@ -153,6 +152,8 @@ Settings typed_settings(const Json& resolved, const Origin& origin, const Regist
   if (const Json& weights = resolved["weights"]; !weights.is_null())
     settings.weights = {weights["path"].get<std::string>(), weights["skip"]};
   for (PluginChoice& choice : settings.optimizations) choice.is_implied = implied.contains(choice.plugin->name);
+  for (PluginChoice& choice : settings.signals)
+    choice.is_implied = choice.plugin->find_option("optional") == nullptr && choice.option<bool>("optional");
   return settings;
 }
 

@@ -27,6 +27,12 @@ Json Checks::job_for(int32_t task) const {
            {"optimizer", {{"lr", 0.01}, {"eps", 0.001}}}};
   if (!request_.config.empty()) job = parse_json(read_text_file(request_.config), request_.config);
   job.update({{"epochs", steps}, {"max_steps", steps}, {"early_stopping", nullptr}});
+  // The plugin is tried without the defaults, so that a failure is its own.
+  for (const char* list : {"signals", "optimizations"}) {
+    if (job[list].is_null()) job[list] = Json::array();
+  }
+  if (Json& standardize = job["loss"]["standardize"]; standardize.is_null())
+    standardize = job["loss"].contains("huber");
   if (plugin_->kind == SLUICE_KIND_DATASET) job["data"]["val"] = nullptr;
 
   const PluginKey& key = *std::ranges::find(plugin_keys(), plugin_->kind, &PluginKey::kind);

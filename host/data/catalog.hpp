@@ -16,7 +16,7 @@ struct SplitCatalog {
   std::vector<int64_t> instance_ids;
   std::vector<std::string> instance_names;  ///< by instance id; empty if the ids are the dataset's own
   std::vector<int64_t> unlabelled;          ///< the members that have no label, ascending
-  uint64_t labels_hash = 0;                 ///< only in a run that 1.0 began; see first_release.hpp
+  uint64_t labels_hash = 0;                 ///< what a run that 1.0 began has in place of a fingerprint
 
   int64_t size() const { return members.empty() ? count : std::ssize(members); }
   int64_t member(int64_t place) const { return members.empty() ? place : members[place]; }

@@ -51,6 +51,12 @@ void require_same_inputs(const Source& source, const Catalog& catalog) {
                  "; give it the training set's options");
 }
 
+std::unique_ptr<Source> open_whole(Catalog& catalog, const PluginChoice& choice, const sluice_run& run) {
+  auto source = std::make_unique<Source>(choice, run);
+  source->fit(catalog.splits["train"] = source->describe());
+  return source;
+}
+
 void require_labels(const Source& source) {
   if (!source.is_labelled()) throw BadInput(source.place(), ": the dataset has no labels; name them in its options");
 }
@@ -104,10 +110,8 @@ void Data::require_boxes_to_follow() const {
 }
 
 void Data::open_new_run(const sluice_run& run) {
-  const auto training = std::make_shared<Source>(settings_.train, run);
-  catalog_.splits["train"] = training->describe();
-  if (settings_.hold_out) hold_out(catalog_, settings_, *training, run);
-  training->fit(catalog_.train());
+  const std::shared_ptr<Source> training =
+      settings_.hold_out ? open_and_hold_out(catalog_, settings_, run) : open_whole(catalog_, settings_.train, run);
   require_labels(*training);
   catalog_.labels = training->own_labelling();
   require_boxes_to_follow();
@@ -220,7 +224,21 @@ bool Data::may_omit_samples() const {
          catalog_.labels.task().has_partial_labels(catalog_.labels);
 }
 
-void Data::sum_labels() {
+std::vector<int64_t> Data::labelled_training_samples(int64_t most) const {
+  const Split& training = split("train");
+  std::vector<int64_t> members = members_of(*training.catalog);
+  std::erase_if(members, [&](int64_t index) {
+    return training.catalog->is_unlabelled(index) || training.source->position_of(index) < 0;
+  });
+  if (std::ssize(members) <= most) return members;
+  Random random = Random(seed_).fork(shuffling);
+  for (int64_t i = 0; i < most; ++i) std::swap(members[i], members[i + random.below(std::ssize(members) - i)]);
+  members.resize(most);
+  std::ranges::sort(members);
+  return members;
+}
+
+void Data::sum_labels(int64_t most) {
   constexpr size_t batch_size = 64;
   Labelling& labelling = catalog_.labels;
   if (!labelling.sums.empty()) return;
@@ -230,8 +248,7 @@ void Data::sum_labels() {
     std::ranges::transform(sums, labelling.sums, labelling.sums.begin(), std::plus());
   };
   const Split& training = split("train");
-  std::vector<int64_t> members = members_of(*training.catalog);
-  std::erase_if(members, [&](int64_t index) { return training.catalog->is_unlabelled(index); });
+  const std::vector<int64_t> members = labelled_training_samples(most);
   if (training.source->info().labels != nullptr) {
     add(Tensor::copy_of(training.source->listed_classes(members)));
     return;

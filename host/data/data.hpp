@@ -60,8 +60,10 @@ class Data {
   /// The transformed sample, valid until the arena's next. Empty if it is unreadable and the config says to skip.
   std::optional<Sample> read(const Split& split, int64_t index, int64_t epoch, Arena& arena) const;
   Sample first_labelled_sample(const Split& split, Arena& arena) const;
-  /// Fills in the sums of the labelling, unless the run has stored them. It may have to read the whole training set.
-  void sum_labels();
+  /// In ascending order. If there are more than `most`, the seed picks that many.
+  std::vector<int64_t> labelled_training_samples(int64_t most) const;
+  /// Fills in the sums of the labelling, unless the run has stored them. It may have to read up to `most` samples.
+  void sum_labels(int64_t most = INT64_MAX);
 
  private:
   struct Transform {

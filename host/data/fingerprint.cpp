@@ -97,10 +97,7 @@ Fingerprint::Sample digest_by_reading(const Source& source, int64_t index, Arena
     target = hash_bytes(sample.instance_classes, list_bytes, hash_bytes(sample.instance_ids, list_bytes, target));
   }
   if (sample.box_count > 0) target = hash_bytes(sample.boxes, sample.box_count * sizeof(sluice_box), target);
-  uint64_t input = 0;
-  for (int64_t i = 0; i < std::max<int64_t>(source.info().input_count, 1); ++i)
-    input = hash_bytes(input_of(sample, i).data, bytes_of(input_of(sample, i)), input);
-  return digests_of(target, input);
+  return digests_of(target, hash_of_inputs(sample, source.info()));
 }
 
 /// Reads the samples that were read before or, the first time, as many as time allows, spread evenly.
@@ -163,7 +160,29 @@ bool looks_copied(const Fingerprint& before, const Fingerprint& now, const std::
   return true;
 }
 
+/// As data.json has it under "labels_hash": of every class, or of 64 amounts at even steps.
+uint64_t hash_of_labels(const Source& source) {
+  constexpr int64_t amounts = 64;
+  const sluice_dataset_info& info = source.info();
+  if (info.labels != nullptr) return hash_bytes(info.labels, info.count * sizeof(int64_t));
+  uint64_t hash = 0;
+  Arena arena;
+  for (int64_t i = 0; info.class_count == 0 && !source.is_stream() && i < amounts; ++i) {
+    sluice_sample sample = arena.fresh_sample(info.count * i / amounts);
+    if (guard([&] { source.read_raw(sample); }) == SLUICE_OK)
+      hash = hash_bytes(sample.target.data, bytes_of(sample.target), hash);
+  }
+  return hash;
+}
+
 }  // namespace
+
+uint64_t hash_of_inputs(sluice_sample& sample, const sluice_dataset_info& info) {
+  uint64_t hash = 0;
+  for (int64_t i = 0; i < std::max<int64_t>(info.input_count, 1); ++i)
+    hash = hash_bytes(input_of(sample, i).data, bytes_of(input_of(sample, i)), hash);
+  return hash;
+}
 
 std::string DataChanges::describe(const SplitCatalog& split) const {
   std::vector<std::string> parts;
@@ -192,6 +211,24 @@ Fingerprint take_fingerprint(const Source& source, int64_t count) {
   Fingerprint fingerprint{.samples = std::vector<Fingerprint::Sample>(count)};
   refresh(source, fingerprint, true);
   return fingerprint;
+}
+
+DataChanges find_changes(const Source& source, const Catalog& catalog, const std::string& dataset,
+                         Fingerprints& fingerprints) {
+  if (source.stands_in()) return {};
+  if (fingerprints.contains(dataset)) return update_fingerprint(fingerprints[dataset], source);
+  const SplitCatalog& begun = catalog.splits.at(dataset);
+  fingerprints[dataset] = take_fingerprint(source, begun.count);
+  DataChanges changes{.added = source.added()};
+  for (int64_t index = 0; index < begun.count; ++index) {
+    if (source.position_of(index) < 0) changes.gone.push_back(index);
+  }
+  if (catalog.data_rules != 0) {  // every release since 1.1 takes one
+    changes.somewhere = "the run's fingerprint.safetensors has gone, so nothing can be compared";
+  } else if (changes.gone.empty() && changes.added.count == 0 && hash_of_labels(source) != begun.labels_hash) {
+    changes.somewhere = "its labels, their order, or the way that Sluice reads them";
+  }
+  return changes;
 }
 
 DataChanges update_fingerprint(Fingerprint& fingerprint, const Source& source) {

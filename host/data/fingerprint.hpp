@@ -43,7 +43,7 @@ struct DataChanges {
   std::vector<int64_t> repaired;
   std::vector<int64_t> moved;  ///< those of the changed that moved_samples() finds
   Additions added;
-  /// What has changed in a run that 1.0 began, which cannot say in which samples; else "".
+  /// What has changed in a run without a fingerprint, which cannot say in which samples; else "".
   std::string somewhere;
   /// Files that seem to be copies, but were too many or too large to be compared in full.
   int64_t unverified = 0;
@@ -55,10 +55,14 @@ struct DataChanges {
 };
 
 Fingerprint take_fingerprint(const Source& source, int64_t count);
+/// Compares a dataset that has been reopened with the run's fingerprint of it, which this brings up to date, or makes.
+DataChanges find_changes(const Source& source, const Catalog& catalog, const std::string& dataset,
+                         Fingerprints& fingerprints);
 /// Compares the source with `fingerprint`, which it brings up to date.
 DataChanges update_fingerprint(Fingerprint& fingerprint, const Source& source);
 /// The indices that now hold another row of the same data, as after sorting. Empty unless most changed inputs are such.
 std::vector<int64_t> moved_samples(const Fingerprint& before, const Fingerprint& now);
 bool reads_files(const Source& source, int64_t count);
+uint64_t hash_of_inputs(sluice_sample& sample, const sluice_dataset_info& info);
 
 }  // namespace sluice

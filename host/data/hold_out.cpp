@@ -1,9 +1,11 @@
 #include "data/hold_out.hpp"
 
+#include <boost/pending/disjoint_sets.hpp>
 #include <numeric>
 #include <unordered_map>
 
 #include "data/arena.hpp"
+#include "data/exact_copies.hpp"
 #include "data/plan.hpp"
 #include "terminal/messages.hpp"
 
@@ -66,9 +68,10 @@ std::vector<int64_t> choose_samples(const std::vector<int64_t>& order, const std
   return chosen;
 }
 
-std::vector<std::vector<int64_t>> groups_of(const Source& source, const std::string& column) {
-  std::unordered_map<std::string, size_t> numbers;
-  std::vector<std::vector<int64_t>> groups;
+/// For each sample, the first one with the same value in the column.
+std::vector<int64_t> first_in_group(const Source& source, const std::string& column) {
+  std::unordered_map<std::string, int64_t> first_with;
+  std::vector<int64_t> firsts;
   for (int64_t index = 0; index < source.info().count; ++index) {
     const Fields fields = source.show(index);
     const auto field = std::ranges::find(fields, column, &Fields::value_type::first);
@@ -80,9 +83,29 @@ std::vector<std::vector<int64_t>> groups_of(const Source& source, const std::str
     if (field->second.empty())
       throw BadInput("group: sample ", source.describe().id(index), " has nothing in the column \"", column,
                      "\"; give it a group");
-    const auto [entry, is_new] = numbers.emplace(field->second, groups.size());
-    if (is_new) groups.emplace_back();
-    groups[entry->second].push_back(index);
+    firsts.push_back(first_with.emplace(field->second, index).first->second);
+  }
+  return firsts;
+}
+
+/// For each sample, one that it must stay with; or empty.
+using Links = std::vector<int64_t>;
+
+/// The sets of samples that are linked, in the order of their first members.
+std::vector<std::vector<int64_t>> groups_of(int64_t count, const Links& by_column, const Links& by_copy) {
+  boost::disjoint_sets_with_storage<> sets(count);
+  for (const Links* links : {&by_column, &by_copy}) {
+    for (size_t index = 0; index < links->size(); ++index) sets.union_set(index, static_cast<size_t>((*links)[index]));
+  }
+  std::vector<int64_t> numbers(count, -1);
+  std::vector<std::vector<int64_t>> groups;
+  for (int64_t index = 0; index < count; ++index) {
+    int64_t& number = numbers[sets.find_set(static_cast<size_t>(index))];
+    if (number < 0) {
+      number = std::ssize(groups);
+      groups.emplace_back();
+    }
+    groups[number].push_back(index);
   }
   return groups;
 }
@@ -107,38 +130,79 @@ std::vector<int64_t> choose_groups(const std::vector<std::vector<int64_t>>& grou
   return chosen;
 }
 
-std::vector<int64_t> choose(const DataSettings& settings, const Source& source, const sluice_run& run) {
-  const DataSettings::HoldOut& part = *settings.hold_out;
-  const int64_t all = source.info().count;
-  const int64_t count = std::llround(part.fraction * static_cast<double>(all));
-  if (count < 1 || count >= all)
-    throw BadInput(part.fraction, " of ", all, " samples leaves one side empty; change the fraction");
-  const std::vector<int64_t> strata = strata_of(settings, source, run);
-  const Random random = Random(part.seed).fork(holding_out);
-  if (!part.group) {
-    std::vector<int64_t> order = members_of({.count = all});
-    shuffle(order, random);
-    return choose_samples(order, strata, count);
+/// What is known of the samples before the dataset is fitted.
+class Splitter {
+ public:
+  Splitter(const DataSettings& settings, const Source& source, const sluice_run& run)
+      : part_(*settings.hold_out),
+        all_(source.info().count),
+        count_(std::llround(part_.fraction * static_cast<double>(all_))) {
+    if (count_ < 1 || count_ >= all_)
+      throw BadInput(part_.fraction, " of ", all_, " samples leaves one side empty; change the fraction");
+    strata_ = strata_of(settings, source, run);
+    if (part_.group) by_column_ = first_in_group(source, *part_.group);
   }
-  const std::vector<std::vector<int64_t>> groups = groups_of(source, *part.group);
-  std::vector<int64_t> chosen = choose_groups(groups, random, strata, count);
-  if (chosen.empty() || std::ssize(chosen) == all) {
-    throw BadInput("group: the column \"", *part.group, "\" has ", counted(std::ssize(groups), "group"),
-                   ", too few to hold out about ", part.fraction, " of the samples; change the fraction or the column");
+
+  /// Sets the members of both splits.
+  void split(Catalog& catalog, const Links& copies) const {
+    std::vector<int64_t>& held_out = catalog.splits["val"].members;
+    held_out = within(part_.place, [&] { return choose(copies); });
+    std::ranges::sort(held_out);
+    std::vector<int64_t>& rest = catalog.splits["train"].members;
+    rest.clear();
+    std::ranges::set_difference(members_of({.count = all_}), held_out, std::back_inserter(rest));
   }
-  return chosen;
+
+ private:
+  std::vector<int64_t> choose(const Links& copies) const {
+    const Random random = Random(part_.seed).fork(holding_out);
+    if (!part_.group && copies.empty()) {
+      std::vector<int64_t> order = members_of({.count = all_});
+      shuffle(order, random);
+      return choose_samples(order, strata_, count_);
+    }
+    const std::vector<std::vector<int64_t>> groups = groups_of(all_, by_column_, copies);
+    std::vector<int64_t> chosen = choose_groups(groups, random, strata_, count_);
+    if (!chosen.empty() && std::ssize(chosen) < all_) return chosen;
+    if (!part_.group) return std::ranges::min(groups, {}, &std::vector<int64_t>::size);
+    throw BadInput("group: the column \"", *part_.group, "\" has ", counted(std::ssize(groups), "group"),
+                   copies.empty() ? "" : " once those that share an exact copy are joined",
+                   ", too few to hold out about ", part_.fraction,
+                   " of the samples; change the fraction or the column");
+  }
+
+  const DataSettings::HoldOut& part_;
+  int64_t all_;
+  int64_t count_;
+  std::vector<int64_t> strata_;
+  Links by_column_;
+};
+
+bool parts_copies(const SplitCatalog& held_out, const Links& copies) {
+  for (int64_t index = 0; index < std::ssize(copies); ++index) {
+    if (copies[index] != index && held_out.holds(index) != held_out.holds(copies[index])) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-void hold_out(Catalog& catalog, const DataSettings& settings, const Source& source, const sluice_run& run) {
-  SplitCatalog& train = catalog.splits["train"];
-  SplitCatalog& val = catalog.splits["val"];
-  val = train;
-  val.members = within(settings.hold_out->place, [&] { return choose(settings, source, run); });
-  std::ranges::sort(val.members);
-  const std::vector<int64_t> all = members_of(train);
-  std::ranges::set_difference(all, val.members, std::back_inserter(train.members));
+std::unique_ptr<Source> open_and_hold_out(Catalog& catalog, const DataSettings& settings, const sluice_run& run) {
+  auto source = std::make_unique<Source>(settings.train, run);
+  catalog.splits["val"] = catalog.splits["train"] = source->describe();
+  const Splitter splitter = within(settings.hold_out->place, [&] { return Splitter(settings, *source, run); });
+  // Only a fitted dataset can tell its copies, and fitting needs a split. So the first one is a trial.
+  splitter.split(catalog, {});
+  source->fit(catalog.train());
+  const Links copies = find_exact_copies(*source);
+  if (!parts_copies(catalog.splits["val"], copies)) return source;
+  splitter.split(catalog, copies);
+  if (!source->needs_fitting()) return source;
+  const Quiet no_repeated_warnings;
+  source.reset();
+  source = std::make_unique<Source>(settings.train, run);
+  source->fit(catalog.train());
+  return source;
 }
 
 }  // namespace sluice

@@ -5,7 +5,8 @@
 
 namespace sluice {
 
-/// Moves a part of the training set into a new split, "val". The source need not have been fitted.
-void hold_out(Catalog& catalog, const DataSettings& settings, const Source& source, const sluice_run& run);
+/// Opens the training set, moves a part of it into the split "val", and fits it on the rest. Exact copies stay on one
+/// side.
+std::unique_ptr<Source> open_and_hold_out(Catalog& catalog, const DataSettings& settings, const sluice_run& run);
 
 }  // namespace sluice

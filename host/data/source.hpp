@@ -38,6 +38,7 @@ class Source {
   /// Finds a run's samples again by their ids.
   void align_with(const SplitCatalog& begun);
   void fit(const SplitCatalog& training);
+  bool needs_fitting() const { return table_.fit != nullptr; }
   /// Takes over what the training set, of the same plugin, has learnt. False if the plugin cannot save that.
   bool take_state(const std::string& fitted);
   /// Refuses a class that `training` lacks, except when predicting, where such a sample counts as having no label.

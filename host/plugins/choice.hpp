@@ -18,7 +18,7 @@ struct PluginChoice {
   std::map<std::string, OptionValue, std::less<>> options;
   std::string options_json;
   std::string place;  ///< for errors, such as "run.json: data.train"
-  /// An optimization that only "all" asked for. It gives way to one that was named.
+  /// An optimization that only "all" asked for, which gives way to one that was named; or an optional signal.
   bool is_implied = false;
 
   template <class Value>

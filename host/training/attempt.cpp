@@ -22,7 +22,7 @@ void describe_changes(const Session& session, const Attempt& last, const std::st
     attempt.changes.push_back({{"key", "ranks"}, {"from", last.ranks}, {"to", attempt.ranks}});
   for (const Json& change : attempt.changes)
     info(change["key"].get<std::string>(), " changes at step ", attempt.step, " to ", shown(change["to"]));
-  if (warn_if_model_differs(session.settings.model, last))
+  if (last.model_hash != 0 && last.model_hash != attempt.model_hash)
     attempt.changes.push_back({{"key", "model"}, {"from", nullptr}, {"to", "its file has changed"}});
   if (!changed_data.empty()) attempt.changes.push_back({{"key", "data"}, {"from", nullptr}, {"to", changed_data}});
 }
@@ -84,18 +84,18 @@ void recall_plan(const Session& session, const RunFolder& folder, TrainingState&
 
 }  // namespace
 
+Json Destination::begun_config() const {
+  return resume && folder.holds_run() ? read_attempts(folder.attempts()).back().config : Json();
+}
+
 std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination) {
   config.run_folder = fs::absolute(destination.folder.path);
   if (!destination.resume || !destination.folder.holds_run())
     return std::make_unique<Session>(std::move(config), placement);
-  changed_settings(read_attempts(destination.folder.attempts()).back().config, config);
+  const Attempt last = read_attempts(destination.folder.attempts()).back();
+  changed_settings(last.config, config);
+  if (!destination.accept_changed_model) require_same_model(config.settings.model, last);
   return std::make_unique<Session>(std::move(config), placement, read_catalog(destination.folder.catalog()));
-}
-
-void load_initial_weights(const Session& session) {
-  const std::optional<InitialWeights>& weights = session.settings.weights;
-  if (weights)
-    within(session.config.origin.place("weights"), [&] { load_weights(session.model, weights->path, weights->skip); });
 }
 
 std::vector<Edit> initial_edits(const Session& session) {

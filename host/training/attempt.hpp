@@ -10,13 +10,16 @@ struct Destination {
   RunFolder folder;
   bool resume = false;
   bool accept_changed_data = false;
+  bool accept_changed_model = false;
+
+  /// That of the last attempt, if the folder holds a run to resume; else null.
+  Json begun_config() const;
 };
 
 /// A session for a new run or, if the folder holds one to resume, for that. Refuses a setting that cannot change.
 std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination);
 
-/// What the config's "weights" and "edits" give a run at its start.
-void load_initial_weights(const Session& session);
+/// What the config's "edits" give a run at its start.
 std::vector<Edit> initial_edits(const Session& session);
 
 /// Claims the folder, brings `state` to the newest point that the run can go on from, and records the new attempt.

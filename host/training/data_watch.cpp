@@ -1,6 +1,5 @@
 #include "training/data_watch.hpp"
 
-#include "data/first_release.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
@@ -28,15 +27,10 @@ void DataWatch::take_fingerprints() {
 std::string DataWatch::compare(bool accepted) {
   const Catalog& catalog = session_.data.catalog();
   fingerprints_ = read_fingerprints(run_.folder().fingerprint());
-  const bool is_from_first_release = fingerprints_.empty() && catalog.data_rules == 0;
   std::vector<std::string> described;
   for (const std::string& dataset : catalog.datasets()) {
     const Split& split = session_.data.split(dataset);
-    DataChanges& changes = changes_[dataset] = find_changes(*split.source, catalog, dataset, fingerprints_);
-    if (is_from_first_release && dataset == "train" && changes.gone.empty() && changes.somewhere.empty() &&
-        !fits_as_it_did(session_.settings.data.train, session_.run, catalog)) {
-      changes.somewhere = "its values";
-    }
+    const DataChanges& changes = changes_[dataset] = find_changes(*split.source, catalog, dataset, fingerprints_);
     if (changes.unverified > 0) {
       warn(split.source->place(), ": its files seem to have been copied. Those of ",
            counted(changes.unverified, "sample"),

@@ -206,8 +206,7 @@ void end_epoch(Loop& loop) {
     loop.phases.time(Phase::validation, [&] { loop.monitor.start_over(at, measure_best_again(loop)); });
   if (loop.monitor.judge(at)) {
     loop.state.best_weights = state_dict(session.model);
-    if (loop.ranks.leads())
-      loop.run.write_best_weights({loop.state.best_weights, session.objective->notes_on_weights()});
+    if (loop.ranks.leads()) loop.run.write_best_weights(weights_file(session, loop.state.best_weights));
   }
   info("epoch ", at.epoch + 1, '/', session.settings.epochs,
        describe_figures(measured.figures, session.data.catalog().labels),

@@ -68,12 +68,19 @@ Listeners::Listener::Listener(const Listeners& all, const PluginChoice& choice, 
     : owner(all),
       instance(choice, {.run = &run}),
       table(instance.table<sluice_listener>(&sluice_listener::notify)),
-      every(choice.plugin->kind == SLUICE_KIND_SIGNAL ? choice.option<int64_t>("every") : 1) {}
+      every(choice.plugin->kind == SLUICE_KIND_SIGNAL ? choice.option<int64_t>("every") : 1),
+      is_optional(choice.is_implied) {}
 
 Listeners::Listeners(const Settings& settings, const sluice_run& run) {
   for (const auto* choices : {&settings.signals, &settings.loggers}) {
-    for (const PluginChoice& choice : *choices)
-      within(choice.place, [&] { listeners_.emplace_back(*this, choice, run); });
+    for (const PluginChoice& choice : *choices) {
+      try {
+        within(choice.place, [&] { listeners_.emplace_back(*this, choice, run); });
+      } catch (const BadInput&) {
+        if (!choice.is_implied) throw;
+        unsuited_.emplace_back(choice.plugin->name);
+      }
+    }
   }
 }
 
@@ -116,6 +123,7 @@ void Listeners::notify(sluice_event& event) {
 }
 
 void Listeners::tell(const Listener& listener, sluice_event& event, Call& call) {
+  if (listener.has_given_up) return;
   const bool records = listener.instance.plugin().kind == SLUICE_KIND_SIGNAL &&
                        (event.type & (step_events | SLUICE_EVENT_PASS_END | SLUICE_EVENT_HELD)) != 0;
   call.listener = &listener;
@@ -125,8 +133,12 @@ void Listeners::tell(const Listener& listener, sluice_event& event, Call& call) 
   event.record_array = records ? callback<&Call::record_array> : nullptr;
   event.hold = records && event.type == SLUICE_EVENT_BATCH ? callback<&Call::hold> : nullptr;
   const sluice_status status = listener.table.notify(listener.instance.self(), &event);
-  if (status != SLUICE_OK)
+  if (status == SLUICE_OK) [[likely]]
+    return;
+  if (!listener.is_optional)
     within(text("at step ", call.listeners.place_.step), [&] { listener.instance.check(status); });
+  listener.has_given_up = true;
+  info(listener.instance.label(), ": inactive: ", host->error());
 }
 
 void Listeners::tell_of_held(const Listener& listener, RowBuffer& rows, const Outputs& held) const {

@@ -45,6 +45,8 @@ class Listeners {
   void emit_pass_end(Ranks& ranks);
 
   std::vector<const Instance*> instances() const;
+  /// The optional signals that have refused the run's data, and so were left out.
+  const std::vector<std::string>& unsuited() const { return unsuited_; }
 
  private:
   struct Listener {
@@ -53,7 +55,10 @@ class Listeners {
     Instance instance;
     sluice_listener table;
     int64_t every;
+    bool is_optional;
     uint32_t due = 0;
+    /// Only a pass shows what outputs a model has, so an optional signal may still fail, and then hears no more.
+    mutable bool has_given_up = false;
   };
   /// What an event's functions work on.
   struct Call;
@@ -65,6 +70,7 @@ class Listeners {
   uint32_t due_ = 0;
   sluice_event place_ = sized<sluice_event>();
   std::list<Listener> listeners_;
+  std::vector<std::string> unsuited_;
   RowBuffer* rows_ = nullptr;
   MetricSink metrics_;
   const Outputs* outputs_ = nullptr;

@@ -14,12 +14,14 @@ uint64_t hash_of_model(const PluginChoice& model) {
   return hash;
 }
 
-bool warn_if_model_differs(const PluginChoice& model, const Attempt& last) {
-  if (last.model_hash == 0 || last.model_hash == hash_of_model(model)) return false;
-  warn(model.place,
-       ": its file has changed since the run used it. The run's weights go into the model as it is now; if that "
-       "computes something else, put the earlier file back");
-  return true;
+void require_same_model(const PluginChoice& model, const Attempt& last) {
+  if (last.model_hash == 0) return;
+  if (const uint64_t now = hash_of_model(model); now == 0 || now == last.model_hash)
+    return;  // the plugin names a lost file
+  throw BadInput(
+      model.place,
+      ": its file has changed since the run used it. Put the earlier file back, or add --accept-changed-model "
+      "to load the run's weights into the model as it is now");
 }
 
 }  // namespace sluice

@@ -8,7 +8,8 @@ namespace sluice {
 
 /// Of the files that the model's options name. 0 if they name none.
 uint64_t hash_of_model(const PluginChoice& model);
-/// Returns whether it does. It is no error, since exporting one model twice need not give the same bytes.
-bool warn_if_model_differs(const PluginChoice& model, const Attempt& last);
+/// Another file may compute something else with the same weights, or be the same module exported again. Only the user
+/// can tell.
+void require_same_model(const PluginChoice& model, const Attempt& last);
 
 }  // namespace sluice

@@ -21,8 +21,8 @@ Monitor::Monitor(const Config& config, const Labelling& labelling)
     settings_.maximize = settings_.maximize.value_or(known->second);
     return;
   }
-  const bool may_be_a_signals =
-      settings_.maximize && settings_.figure.starts_with("val.") && !config.settings.signals.empty();
+  const bool may_be_a_signals = settings_.maximize && settings_.figure.starts_with("val.") &&
+                                !std::ranges::all_of(config.settings.signals, &PluginChoice::is_implied);
   if (may_be_a_signals || !settings_.keeps_best) return;
   std::vector<std::string> names;
   names.reserve(is_better_when_higher.size());

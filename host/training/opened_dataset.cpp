@@ -1,6 +1,5 @@
 #include "training/opened_dataset.hpp"
 
-#include "data/first_release.hpp"
 #include "training/session.hpp"
 
 namespace sluice {

@@ -54,6 +54,7 @@ Session::Session(Config resolved, const Placement& placement, std::optional<Cata
       has_begun(begun.has_value()),
       run(start_run(config, placement, begun ? begun->data_rules : SLUICE_DATA_RULES)),
       data(settings.data, run, std::move(begun)) {
+  objective = make_objective();
   // Ranks start from the same weights, but must not drop out the same units.
   if (run.rank > 0) backend::seed(run.device, Random(run.seed).fork(dropping_out).fork(run.rank).next());
   // One that has given way must not be stored as if it had been named.
@@ -61,12 +62,15 @@ Session::Session(Config resolved, const Placement& placement, std::optional<Cata
     const auto is_this = [&](const Instance& kept) { return report.name == kept.plugin().name; };
     if (std::ranges::none_of(seams.instances(), is_this)) config.remove_optimization(report.name);
   }
+  for (const std::string& name : listeners.unsuited()) config.remove_signal(name);
 }
 
 Session::Session(Config resolved, PredictionData prediction)
     : config(std::move(resolved)),
       run(start_run(config, {}, prediction.trained.data_rules, true)),
-      data(settings.data, run, std::move(prediction)) {}
+      data(settings.data, run, std::move(prediction)) {
+  objective = make_objective();
+}
 
 std::unique_ptr<Loader> Session::load(const Split& split, const std::vector<int64_t>& order, int64_t cursor,
                                       int64_t epoch, const Curation& curation) const {
@@ -87,10 +91,34 @@ Session::Pass Session::forward(const Batch& batch, bool training, bool watched) 
   return pass;
 }
 
+const std::optional<OutputLayer>& Session::output_layer() const {
+  if (!std::exchange(has_sought_output_layer_, true)) output_layer_ = OutputLayer::find(data, model, run);
+  return output_layer_;
+}
+
+bool Session::standardizes_by_default() {
+  constexpr int64_t samples_for_scale = 1024;  // which give the mean to within 3% of a deviation
+  const Labelling& labelling = data.catalog().labels;
+  if (!labelling.classes.empty() || std::string_view(model.view().table->loss) != "squared_error") return false;
+  if (has_begun) return !labelling.sums.empty();
+  const auto starts_standardized = [&] {
+    return settings.weights && read_safetensors(settings.weights->path).metadata.contains("label_mean");
+  };
+  if (!output_layer() && !within(config.origin.place("weights"), starts_standardized)) return false;
+  data.sum_labels(samples_for_scale);
+  return true;
+}
+
 std::unique_ptr<Objective> Session::make_objective() {
-  if (settings.loss.is_plain()) return std::make_unique<Objective>();
   LossSettings loss = settings.loss;
-  if (run.predicting != 0) loss.class_weights = {};  // they shape only the update
+  if (run.predicting != 0) {
+    // Class weights and huber shape only the update, and a weights file says itself whether it is standardized.
+    loss = {.label_smoothing = loss.label_smoothing, .place = loss.place};
+  }
+  if (loss.may_standardize) loss.standardize = standardizes_by_default();
+  if (loss.huber && !loss.standardize)
+    throw BadInput(config.origin.place("loss.huber"), ": counts in deviations of the labels; set loss.standardize too");
+  if (loss.is_plain()) return std::make_unique<Objective>();
   if (loss.needs_label_sums()) data.sum_labels();
   const Labelling& labelling = data.catalog().labels;
   return labelling.task().make_objective({loss, labelling, model.view().table->loss, run.device});

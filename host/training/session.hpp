@@ -5,6 +5,7 @@
 #include "data/loader.hpp"
 #include "ranks/placement.hpp"
 #include "training/listeners.hpp"
+#include "training/output_layer.hpp"
 
 namespace sluice {
 
@@ -29,6 +30,8 @@ struct Session {
                                const Curation& curation) const;
   /// Every plugin instance, by its key in a checkpoint.
   std::map<std::string, const Instance*> instances() const;
+  /// Of a regression. It is looked for when it is first needed.
+  const std::optional<OutputLayer>& output_layer() const;
 
   Config config;
   const Settings& settings = config.settings;
@@ -36,15 +39,19 @@ struct Session {
   sluice_run run;
   Data data;
   HostedModel model{settings.model, with_data()};
-  std::unique_ptr<Objective> objective = make_objective();
   Seams seams{settings.optimizations, with_model(), defaults()};
+  std::unique_ptr<Objective> objective;
   Listeners listeners{settings, run};
 
  private:
   const sluice_run& with_data();
   const sluice_run& with_model();
+  bool standardizes_by_default();
   std::unique_ptr<Objective> make_objective();
   SeamTables defaults();
+
+  mutable bool has_sought_output_layer_ = false;
+  mutable std::optional<OutputLayer> output_layer_;
 };
 
 }  // namespace sluice

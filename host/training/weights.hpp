@@ -1,8 +1,7 @@
 // A model's weights in and out of safetensors files.
 #pragma once
 
-#include "files/safetensors.hpp"
-#include "training/model.hpp"
+#include "training/session.hpp"
 
 namespace sluice {
 
@@ -12,8 +11,12 @@ std::map<std::string, Tensor> state_dict(const HostedModel& model);
 /// The reverse, for weights that state_dict() has taken from this model.
 void put_back(const HostedModel& model, const std::map<std::string, Tensor>& weights);
 
-/// Every name must match, apart from those under a layer in `skip`.
-void load_weights(const HostedModel& model, const fs::path& file, const std::vector<std::string>& skip = {});
+/// What a run stores of a state_dict(). It predicts in the label's own units, unless its metadata says otherwise.
+TensorFile weights_file(const Session& session, const std::map<std::string, Tensor>& weights);
+
+/// Gives a new run the config's "weights", and brings its predictions into the units that it trains in.
+void load_initial_weights(const Session& session);
+void load_weights_to_predict(Session& session, const fs::path& file);
 
 /// Copies `stored` into `tensor`, or says how their shapes differ.
 void assign(const Tensor& tensor, const Tensor& stored, const std::string& name);

@@ -262,8 +262,10 @@ def test_a_replaced_model_file_is_noticed_by_predict_and_resume(exported, random
     done = exported(nn.Sequential(nn.Linear(5, 2), nn.Tanh()), inputs, labels)[0].train()
     assert "has changed" not in run("predict", done.out).stderr
     exported(nn.Sequential(nn.Linear(5, 2), nn.ELU()), inputs, labels)
-    assert "its file has changed" in run("predict", done.out).stderr
-    assert "its file has changed" in done.train("--resume", "--set", "epochs=3").log
+    assert "its file has changed" in run("predict", done.out, status=2).stderr
+    assert "its file has changed" in done.train("--resume", "--set", "epochs=3", status=2).log
+    run("predict", done.out, "--accept-changed-model")
+    done.train("--resume", "--set", "epochs=3", "--accept-changed-model")
     assert "model" in [change["key"] for change in done.summary["changes"]]
 
 

@@ -42,8 +42,8 @@ def test_only_one_folder_includes_libtorch():
 
 def test_only_the_tasks_tell_one_task_from_another():
     code = re.compile(r"SLUICE_(CLASSIFICATION|REGRESSION|SEGMENTATION|MULTI_LABEL|DETECTION)\b")
-    # The rest make up data for `sluice validate`, or repeat what the first release hashed.
-    expected = {"tasks/task.cpp", "conformance/checks.cpp", "conformance/probes.cpp", "data/first_release.cpp"}
+    # The rest make up data for `sluice validate`.
+    expected = {"tasks/task.cpp", "conformance/checks.cpp", "conformance/probes.cpp"}
     assert {str(path) for path, text in sources() if code.search(text)} == expected
 
 

@@ -294,7 +294,7 @@ def test_writing_plugins(page):
     )
     run("--build", "entropy/build", program="cmake")
     sluice.export(Negated(768, 2), (torch.zeros(2, 3, 16, 16),), "model.zip")
-    config = ON_PHOTOS | {"model": {"plugin": "pytorch", "path": "model.zip"}}
+    config = ON_PHOTOS | {"model": {"plugin": "pytorch", "path": "model.zip"}, "optimizations": []}
     plain, fused = Job(".", config), Job(".", config)
     plain.out, fused.out = Path("plain"), Path("fused")
     fused.train("--plugin-path", "entropy/build", "--enable", "a").assert_same_as(plain.train())

@@ -196,7 +196,8 @@ def test_early_stopping_keeps_the_best_weights(twins):
     job, *_ = twins("mlp", data={"val": 0.4}, epochs=60, early_stopping={"patience": 3}, optimizer={"lr": 0.02})
     losses = job.train().rows("metrics", "val").loss
     assert len(losses) == losses.argmin() + 4 < 60
-    assert table("predict", job.out, "--weights", "best").loss.mean() == pytest.approx(losses.min(), rel=1e-5)
+    assert table("predict", job.out).loss.mean() == pytest.approx(losses.min(), rel=1e-5)
+    assert table("predict", job.out, "--weights", "last").loss.mean() == pytest.approx(losses.iloc[-1], rel=1e-5)
 
 
 def test_a_step_limit_ends_the_run_in_mid_epoch(job):

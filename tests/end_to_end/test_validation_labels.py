@@ -40,7 +40,7 @@ def test_figures_name_their_labels(with_val):
     summary = done.summary
     assert summary["val_labels"].items() >= {"edited": True, "relabelled": 1, "discarded": 1, "weighted": 0}.items()
     assert [epoch.get("val_labels") for epoch in summary["history"]] == [None, None, None, summary["val_labels"]]
-    assert predicted_loss(done) == pytest.approx(summary["val"]["loss"], rel=1e-5)
+    assert predicted_loss(done, "--weights", "last") == pytest.approx(summary["val"]["loss"], rel=1e-5)
     assert "measured on edited labels (1 relabelled, 1 discarded)" in run("predict", done.out).stderr
     assert len(table("predict", done.out)) == 10
 

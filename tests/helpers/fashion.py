@@ -43,6 +43,6 @@ def with_errors(true, kind, rate, seed):
 
 
 def reference_config(model):
-    """configs/fashion_mnist_MODEL.json, with absolute paths."""
+    """configs/fashion_mnist_MODEL.json, with absolute paths, and with the signals that figures were measured with."""
     text = (ROOT / f"configs/fashion_mnist_{model}.json").read_text()
-    return json.loads(text.replace('"../', json.dumps(f"{ROOT}/")[:-1]))
+    return json.loads(text.replace('"../', json.dumps(f"{ROOT}/")[:-1])) | {"signals": ["loss", "classification"]}

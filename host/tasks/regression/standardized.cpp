@@ -4,27 +4,34 @@
 #include <sluice/autograd.hpp>
 #include <sluice/losses.hpp>
 
+#include "files/json.hpp"
+
 namespace sluice {
 namespace {
 
+LabelScale scale_of(const Labelling& labelling) {
+  const std::vector<double>& sums = labelling.sums;
+  const int64_t width = element_count(labelling.target.shape);
+  std::vector<float> means;
+  std::vector<float> deviations;
+  for (int64_t i = 0; i < width; ++i) {
+    const double mean = sums.at(1 + i) / sums[0];
+    const double mean_square = sums.at(1 + width + i) / sums[0];
+    const double variance = mean_square - (mean * mean);
+    means.push_back(static_cast<float>(mean));
+    deviations.push_back(variance > 1e-15 * mean_square ? static_cast<float>(std::sqrt(variance)) : 1);
+  }
+  return {Tensor::copy_of(means), Tensor::copy_of(deviations)};
+}
+
 class Standardized : public Objective {
  public:
-  Standardized(const Labelling& labelling, std::optional<double> huber, Device device) : huber_(huber) {
-    const std::vector<double>& sums = labelling.sums;
-    const int64_t width = element_count(labelling.target.shape);
-    std::vector<float> means;
-    std::vector<float> deviations;
-    for (int64_t i = 0; i < width; ++i) {
-      const double mean = sums.at(1 + i) / sums[0];
-      const double mean_square = sums.at(1 + width + i) / sums[0];
-      const double variance = mean_square - (mean * mean);
-      means.push_back(static_cast<float>(mean));
-      deviations.push_back(variance > 1e-15 * mean_square ? static_cast<float>(std::sqrt(variance)) : 1);
-    }
-    notes_ = {{"label_mean", text(means)}, {"label_deviation", text(deviations)}};
-    mean_ = to(reshape(Tensor::copy_of(means), labelling.target.shape), device);
-    deviation_ = to(reshape(Tensor::copy_of(deviations), labelling.target.shape), device);
-  }
+  Standardized(const LabelScale& scale, const Labelling& labelling, std::optional<double> huber, Device device)
+      : huber_(huber),
+        mean_(to(reshape(scale.mean, labelling.target.shape), device)),
+        deviation_(to(reshape(scale.deviation, labelling.target.shape), device)),
+        notes_{{"label_mean", text(to_vector<float>(scale.mean))},
+               {"label_deviation", text(to_vector<float>(scale.deviation))}} {}
 
   Tensor targets_for_model(const Tensor& targets) const override { return (targets - mean_) / deviation_; }
 
@@ -57,6 +64,18 @@ class Standardized : public Objective {
 
 }  // namespace
 
+std::optional<LabelScale> LabelScale::in(const std::map<std::string, std::string>& notes, const Labelling& labelling) {
+  if (!notes.contains("label_mean")) return std::nullopt;
+  const auto values = [&](const char* key) {
+    const Json list = Json::parse(notes.contains(key) ? notes.at(key) : "", nullptr, false);
+    if (!list.is_array() || std::ssize(list) != element_count(labelling.target.shape) ||
+        !std::ranges::all_of(list, &Json::is_number))
+      throw BadInput("the ", key, " in its metadata does not fit this run's labels; name the weights of a run like it");
+    return Tensor::copy_of(list.get<std::vector<float>>());
+  };
+  return LabelScale{values("label_mean"), values("label_deviation")};
+}
+
 std::vector<double> sum_moments(const Tensor& targets) {
   const Tensor values = flatten(to(targets, SLUICE_FLOAT64), 1);
   std::vector<double> sums = to_vector<double>(cat({sum(values, 0), sum(values * values, 0)}));
@@ -71,7 +90,13 @@ std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice)
   if (!std::ranges::all_of(choice.labelling.sums, [](double total) { return std::isfinite(total); }))
     throw BadInput(choice.settings.place,
                    ".standardize: some labels are not finite; name them in the dataset's ignore_label");
-  return std::make_unique<Standardized>(choice.labelling, choice.settings.huber, choice.device);
+  return std::make_unique<Standardized>(scale_of(choice.labelling), choice.labelling, choice.settings.huber,
+                                        choice.device);
+}
+
+std::unique_ptr<Objective> make_standardized_objective(const LabelScale& scale, const Labelling& labelling,
+                                                       Device device) {
+  return std::make_unique<Standardized>(scale, labelling, std::nullopt, device);
 }
 
 }  // namespace sluice

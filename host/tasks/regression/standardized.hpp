@@ -5,8 +5,21 @@
 
 namespace sluice {
 
+/// Each has a float for each of a label's values, on the CPU.
+struct LabelScale {
+  Tensor mean;
+  Tensor deviation;
+
+  /// From Objective::notes_on_weights, which is also a weights file's metadata. Empty for weights that predict in the
+  /// label's own units.
+  static std::optional<LabelScale> in(const std::map<std::string, std::string>& notes, const Labelling& labelling);
+};
+
 /// The number of samples, then the sum of each of a label's values, and then of its square.
 std::vector<double> sum_moments(const Tensor& targets);
 std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice);
+/// To predict with weights that have learnt labels of that scale.
+std::unique_ptr<Objective> make_standardized_objective(const LabelScale& scale, const Labelling& labelling,
+                                                       Device device);
 
 }  // namespace sluice

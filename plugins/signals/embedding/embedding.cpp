@@ -43,7 +43,7 @@ class Sketch {
 /// It records early epochs, since a model that has memorized the labels puts each sample among those with its label.
 class Embedding : public Signal {
  public:
-  explicit Embedding(const Context& context) : warns_(context.run().rank == 0), token_mean_(*context.run().data) {
+  explicit Embedding(const Context& context) : token_mean_(*context.run().data) {
     const sluice_data_view& data = *context.run().data;
     const std::span inputs(data.inputs, data.input_count);
     const bool varies = !inputs.empty() && inputs[0].varies != 0;
@@ -68,14 +68,14 @@ class Embedding : public Signal {
   }
 
  private:
-  Tensor embedding_if_due(const Event& event) {
+  Tensor embedding_if_due(const Event& event) const {
     if (!first_epoch_ || event.epoch > *first_epoch_ + 1) return {};
     const Tensor given = embedding_of(event);
     // What does not learn would only be the same again.
     return event.epoch > *first_epoch_ && event.training != 0 && !given.requires_grad() ? Tensor() : given;
   }
 
-  Tensor embedding_of(const Event& event) {
+  Tensor embedding_of(const Event& event) const {
     Tensor inputs = event.slot(SLUICE_INPUTS);
     if (Tensor own = event.find_output(SLUICE_EMBEDDING)) {
       if (own.rank() > 0 && own.size(0) == inputs.size(0)) return own;
@@ -85,8 +85,6 @@ class Embedding : public Signal {
     if (is_sequence_)
       throw BadInput(
           "the model has no output named \"embedding\"; give it one of [samples, width], or remove this signal");
-    if (std::exchange(warns_, false))
-      warn("the model has no output named \"embedding\", so the signal of that name records its inputs");
     return inputs;
   }
 
@@ -94,7 +92,6 @@ class Embedding : public Signal {
     return is_sequence_ && x.rank() == 3 ? token_mean_(*event.batch, x) : reshape(x, {x.size(0), -1});
   }
 
-  bool warns_;
   bool is_sequence_;
   batches::TokenMean token_mean_;
   std::optional<int64_t> first_epoch_;  ///< empty outside a training run

@@ -16,8 +16,11 @@ struct Regression : Signal {
   static void on_batch(const Event& event) {
     const Tensor labels = event.slot(SLUICE_TARGETS);
     if (!labels) return;
+    const Tensor prediction = event.model_output("prediction");
+    if (prediction.numel() != labels.numel())
+      throw BadInput("the model's prediction has the shape ", prediction.shape(), ", not one number for each sample");
     event.per_sample("label", flatten(labels));
-    event.per_sample("prediction", flatten(event.model_output("prediction")));
+    event.per_sample("prediction", flatten(prediction));
   }
 };
 

@@ -1,0 +1,18 @@
+// What a config gets for that which it does not name, where no fixed value would do.
+#pragma once
+
+#include "config/config.hpp"
+
+namespace sluice {
+
+// `begun` is the config of the run's last attempt, or null for a new run. A run goes on as it began.
+
+/// Fills in the signals, the optimizations and loss.standardize, before the command line changes them.
+void add_implied_settings(Json& given, const Json& begun, const std::vector<Override>& overrides,
+                          const Registry& registry, std::set<std::string>& implied);
+
+/// Adds the column that the held-out part is grouped by to the training set's option "ignore", if it has one: a model
+/// that reads a group's number learns nothing that holds for a new group. Returns whether it has changed anything.
+bool ignore_group_column(Json& given, const Json& begun, const DataSettings& settings);
+
+}  // namespace sluice

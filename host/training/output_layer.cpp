@@ -1,0 +1,111 @@
+#include "training/output_layer.hpp"
+
+#include <ranges>
+#include <sluice/autograd.hpp>
+#include <sluice/functions.hpp>
+
+#include "data/collate.hpp"
+
+namespace sluice {
+namespace {
+
+Batch trial_batch(const Data& data, const sluice_run& run) {
+  Arena arena;
+  std::atomic<int64_t> unreadable = 0;
+  const std::vector<int64_t> some = data.labelled_training_samples(std::min<int64_t>(64, 4 * run.batch_size));
+  Batch batch = collate(data, data.split("train"), some, 0, Curation(), arena, unreadable);
+  for (int slot = 0; slot < SLUICE_DEVICE_SLOTS; ++slot) {
+    if (!batch[slot]) continue;
+    const bool is_bytes = slot == SLUICE_INPUTS && batch[slot].dtype() == SLUICE_UINT8;
+    set_slot(batch, slot, to(is_bytes ? unit_range(batch[slot]) : batch[slot], run.device));
+  }
+  return batch;
+}
+
+/// Makes a layer that gave y give y * factor + shift, each of which has a value for each output.
+void rescale_layer(const Tensor& weight, const Tensor& bias, const Tensor& factor, const Tensor& shift) {
+  Shape by_row(weight.rank(), 1);
+  by_row[0] = weight.size(0);
+  const GradMode no_gradients(false);
+  copy(weight, to(weight, cpu) * reshape(factor, by_row));
+  copy(bias, (to(bias, cpu) * factor) + shift);
+}
+
+double mean_square(const Tensor& x) { return to_vector<double>(call<"aten::mean">(x * x))[0]; }
+
+}  // namespace
+
+std::optional<OutputLayer> OutputLayer::find(const Data& data, const HostedModel& model, const sluice_run& run) {
+  OutputLayer layer(model, std::make_shared<const Batch>(trial_batch(data, run)));
+  const Tensor before = layer.batch_->size() > 0 ? layer.predict() : Tensor();
+  if (!before) return std::nullopt;
+  const auto has_row_for_each_output = [&](const Parameter& parameter) {
+    const Tensor& tensor = parameter.tensor;
+    return parameter.role == SLUICE_TRAINABLE && parameter.tied_names.empty() && tensor.dtype() == SLUICE_FLOAT32 &&
+           tensor.rank() > 0 && tensor.size(0) == before.size(1);
+  };
+  for (const Parameter& weight : std::views::reverse(model.parameters())) {
+    if (!weight.name.ends_with("weight") || !has_row_for_each_output(weight)) continue;
+    const std::string name = weight.name.substr(0, weight.name.rfind("weight")) + "bias";
+    const auto bias = std::ranges::find(model.parameters(), name, &Parameter::name);
+    if (bias == model.parameters().end() || !has_row_for_each_output(*bias) || bias->tensor.rank() != 1) continue;
+    layer.weight_ = &weight;
+    layer.bias_ = &*bias;
+    if (layer.scales_predictions(before)) return layer;
+  }
+  return std::nullopt;
+}
+
+Tensor OutputLayer::predict() const {
+  Outputs outputs;
+  const sluice_pass pass{.size = sizeof pass,
+                         .self = &outputs,
+                         .flags = SLUICE_PASS_REHEARSAL,
+                         .batch = batch_.get(),
+                         .output = callback<&Outputs::set>};
+  const GradMode no_gradients(false);
+  model_->instance().check(model_->view().table->forward(model_->view().self, &pass));
+  const Tensor prediction = outputs["prediction"];
+  if (!prediction || prediction.numel() != (*batch_)[SLUICE_TARGETS].numel()) return {};
+  return clone(reshape(to(to(prediction, cpu), SLUICE_FLOAT32), {batch_->size(), -1}));
+}
+
+/// The factor is negative, which a ReLU would not follow, and a power of two, which adds no rounding.
+bool OutputLayer::scales_predictions(const Tensor& before) const {
+  const Tensor factor = ones({before.size(1)}) * -2;
+  const Tensor shift = call<"aten::cumsum">(ones({before.size(1)}), 0);
+  const GradMode no_gradients(false);
+  const Tensor weight = clone(weight_->tensor);
+  const Tensor bias = clone(bias_->tensor);
+  rescale_layer(weight_->tensor, bias_->tensor, factor, shift);
+  const Tensor after = predict();
+  copy(weight_->tensor, weight);
+  copy(bias_->tensor, bias);
+  return mean_square(after - ((before * factor) + shift)) <= 1e-9 * (1 + mean_square(before));
+}
+
+/// Fresh weights do no better than the labels' mean would, and do about as well when read as standardized values.
+bool OutputLayer::has_learnt_labels(const LabelScale& scale) const {
+  const auto standardized = [&](const Tensor& values) { return (values - scale.mean) / scale.deviation; };
+  const Tensor predictions = predict();
+  const Tensor labels = standardized(reshape(to((*batch_)[SLUICE_TARGETS], cpu), predictions.shape()));
+  const double error = mean_square(standardized(predictions) - labels);
+  return error < 0.99 * mean_square(labels) || error < mean_square(predictions - labels) / 2;
+}
+
+void OutputLayer::to_own_units(const LabelScale& scale) const {
+  rescale_layer(weight_->tensor, bias_->tensor, scale.deviation, scale.mean);
+}
+
+void OutputLayer::to_standard_units(const LabelScale& scale) const {
+  const Tensor factor = call<"aten::reciprocal">(scale.deviation);
+  rescale_layer(weight_->tensor, bias_->tensor, factor, scale.mean * factor * -1);
+}
+
+NamedTensors OutputLayer::in_own_units(NamedTensors weights, const LabelScale& scale) const {
+  for (const Parameter* parameter : {weight_, bias_}) weights[parameter->name] = clone(weights.at(parameter->name));
+  rescale_layer(weights[weight_->name], weights[bias_->name], scale.deviation, scale.mean);
+  return weights;
+}
+
+}  // namespace sluice

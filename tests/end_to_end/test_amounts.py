@@ -1,0 +1,73 @@
+"""Amounts are standardized by default, while every weights file and prediction stays in the label's own units."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+import sluice
+from helpers import files
+from helpers.models import Mlp
+from helpers.program import table
+
+INPUTS = np.random.default_rng(0).normal(size=(120, 3)).astype("float32")
+PRICES = (300_000 + INPUTS @ [40_000, -9000, 0]).astype("float32")
+
+
+@pytest.fixture
+def priced(job, tmp_path):
+    def make(labels=PRICES, module=None, **changes):
+        if module is not None:
+            sluice.export(module, (torch.zeros(2, 3),), tmp_path / "m.zip")
+            changes["model"] = {"plugin": "pytorch", "path": str(tmp_path / "m.zip")}
+        data = {"train": files.hdf5(tmp_path / "d.h5", INPUTS, labels), "val": 0.2}
+        return job(**{"data": data, "epochs": 8, "optimizer": {"lr": 0.02}} | changes)
+
+    return make
+
+
+def predictions(done, *arguments):
+    return table("predict", done.out, *arguments).prediction
+
+
+def test_prices_are_learnt_and_both_weights_files_predict_them_in_pytorch(priced):
+    done = priced(keep_best=True).train()
+    assert done.summary["val"]["r2"] > 0.98
+    module = Mlp(3, [8], 1)
+    for file, choice in {"weights": "last", "best": "best"}.items():
+        module.load_state_dict(load_file(done.out / f"{file}.safetensors"))
+        said = table("predict", done.out, "--weights", choice)
+        np.testing.assert_allclose(module(torch.tensor(INPUTS[said["sample"]])).detach()[:, 0], said.prediction, 1e-6)
+    assert table("predict", done.out, "--weights", "last").loss.mean() == pytest.approx(
+        done.summary["val"]["loss"], 1e-3
+    )
+    parts = priced(keep_best=True).train("--set", "max_steps=15").train("--resume")
+    parts.assert_same_as(done)
+    assert (parts.out / "best.safetensors").read_bytes() == (done.out / "best.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("first", [None, True])
+def test_another_runs_weights_predict_what_they_did_whatever_this_run_does(priced, first):
+    earlier = priced(loss={"standardize": first}).train()
+    file = str(earlier.out / "weights.safetensors")
+    expected = predictions(earlier)
+    for standardize in (None, True, False):
+        later = priced(PRICES * 1.1, weights=file, max_steps=0, loss={"standardize": standardize}).train()
+        np.testing.assert_allclose(predictions(later), expected, 1e-5)
+    np.testing.assert_allclose(predictions(later, "--weights", file), expected, 1e-5)
+
+
+def test_an_exported_module_learns_prices_and_keeps_what_it_has_learnt(priced):
+    module = nn.Linear(3, 1)
+    done = priced(module=module, epochs=15).train()
+    assert done.summary["val"]["r2"] > 0.98
+    expected = predictions(done)
+    module.load_state_dict(load_file(done.out / "weights.safetensors"))
+    np.testing.assert_allclose(predictions(priced(module=module, max_steps=0).train()), expected, 1e-5)
+
+
+def test_a_module_that_bounds_its_output_gets_the_labels_as_they_are(priced):
+    shares = torch.tensor(INPUTS[:, 0]).sigmoid().numpy()
+    done = priced(shares, nn.Sequential(nn.Linear(3, 1), nn.Sigmoid()), epochs=15).train()
+    assert done.summary["val"]["r2"] > 0.95
