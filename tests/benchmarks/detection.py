@@ -20,17 +20,16 @@ def fine_tuning(train, **others):
         "data": splits | {"transforms": [{"plugin": "flip", "vertical": 0.5}], "batch_size": 8},
         "optimizer": {"name": "adamw", "lr": 0.001},
         "schedule": "cosine",
-        "signals": ["loss", "boxes"],
-        "optimizations": "all",
     }
 
 
 def config_for(annotations):
     source = data_folder() / "bccd"
     images = {"images": str(source / "images")}
-    return fine_tuning(
+    config = fine_tuning(
         images | {"annotations": str(annotations)}, val=images | {"annotations": str(source / "val.json")}
     )
+    return config | {"signals": ["loss", "boxes"], "optimizations": "all"}
 
 
 def detector(folder):

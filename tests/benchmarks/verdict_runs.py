@@ -47,8 +47,7 @@ def plain_config(chosen, audit):
         model = {"plugin": "mlp", "hidden": [64]}
     else:
         model = {"plugin": "pretrained", "name": audit["model"]["name"], "freeze": True}
-    signals = ["loss", "regression" if chosen.task == "amounts" else "classification"]
-    return {"epochs": 10, "model": model, "data": {"train": train}, "signals": signals, "optimizations": "all"}
+    return {"epochs": 10, "model": model, "data": {"train": train}}
 
 
 def plain_run(chosen, work):
