@@ -21,18 +21,23 @@ def copy_of(module: torch.nn.Module, *, shares_parameters: bool = False) -> torc
     """A deep copy. Unlike in deepcopy's, a lambda or a hook that refers to the module then refers to the copy."""
     copies: dict[int, Any] = {id(own): own for own in module.parameters()} if shares_parameters else {}
     closures = []
-    for layer in module.modules():
-        for value in (*vars(layer).values(), *layer._forward_hooks.values(), *layer._forward_pre_hooks.values()):
-            if isinstance(value, torch.Tensor) and not value.is_leaf:  # as weight_norm leaves one
-                copies[id(value)] = value.detach().clone()
-            elif isinstance(value, FunctionType) and value.__closure__ and id(value) not in copies:
-                cells = tuple(CellType() for _ in value.__closure__)
-                twin = copies[id(value)] = FunctionType(
-                    value.__code__, value.__globals__, None, value.__defaults__, cells
-                )
-                twin.__kwdefaults__ = value.__kwdefaults__
-                vars(twin).update(vars(value))
-                closures.append((value, dict(zip(value.__code__.co_freevars, cells, strict=True))))
+    held = [
+        value
+        for layer in module.modules()
+        for values in (vars(layer), layer._forward_hooks, layer._forward_pre_hooks)
+        for value in values.values()
+    ]
+    while held:
+        value = held.pop()
+        if isinstance(value, torch.Tensor) and not value.is_leaf:  # as weight_norm leaves one
+            copies[id(value)] = value.detach().clone()
+        elif isinstance(value, FunctionType) and value.__closure__ and id(value) not in copies:
+            cells = tuple(CellType() for _ in value.__closure__)
+            twin = copies[id(value)] = FunctionType(value.__code__, value.__globals__, None, value.__defaults__, cells)
+            twin.__kwdefaults__ = value.__kwdefaults__
+            vars(twin).update(vars(value))
+            closures.append((value, dict(zip(value.__code__.co_freevars, cells, strict=True))))
+            held += [inner for _, inner in variables_of(value)]
     copied = copy.deepcopy(module, copies)
     for function, cells_by_name in closures:
         for name, value in variables_of(function):

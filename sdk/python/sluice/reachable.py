@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import logging
+import weakref
 from collections import deque
 from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -43,7 +45,7 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
             # Other keys, such as a hook's number or an id(), may differ between two copies of an object.
             for place, (key, part) in enumerate(value.items() if isinstance(value, Mapping) else enumerate(value)):
                 yield f"[{key if isinstance(key, str) else place!r}]", part
-    elif isinstance(value, FunctionType):
+    if isinstance(value, FunctionType):
         if _is_users(value):
             scope = value.__globals__
             named = [(name, scope[name]) for name in _names_in(value.__code__) if name in scope]
@@ -56,8 +58,9 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, type):
         for own in filter(_is_users, value.__mro__):
             yield from ((f".{name}", part) for name, part in vars(own).items() if name != "__slotnames__")
-    elif not isinstance(value, ModuleType | logging.Logger) and type(value).__dictoffset__:
-        yield from ((f".{name}", part) for name, part in vars(value).items())
+    elif not isinstance(value, ModuleType | logging.Logger):
+        with contextlib.suppress(AttributeError):  # vars would ask the object's own __getattr__
+            yield from [(f".{name}", part) for name, part in object.__getattribute__(value, "__dict__").items()]
         yield "", type(value)
 
 
@@ -67,6 +70,8 @@ def reachable(roots: Mapping[str, object]) -> Iterator[tuple[str, Any]]:
     seen = {}
     while waiting:
         path, value, depth = waiting.popleft()
+        if type(value) in weakref.ProxyTypes:  # whose object may have gone
+            continue
         if isinstance(value, int | float | str | bytes | None):
             yield path, value
         elif id(value) not in seen:
