@@ -40,11 +40,10 @@ def variables_of(function: FunctionType) -> Iterator[tuple[str, Any]]:
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, COLLECTIONS):
-        if len(value) <= MOST_ITEMS:
-            # Other keys, such as a hook's number or an id(), may differ between two copies of an object.
-            for place, (key, part) in enumerate(value.items() if isinstance(value, Mapping) else enumerate(value)):
-                yield f"[{key if isinstance(key, str) else place!r}]", part
+    if isinstance(value, COLLECTIONS) and len(value) <= MOST_ITEMS:
+        # Other keys, such as a hook's number or an id(), may differ between two copies of an object.
+        for place, (key, part) in enumerate(value.items() if isinstance(value, Mapping) else enumerate(value)):
+            yield f"[{key if isinstance(key, str) else place!r}]", part
     if isinstance(value, FunctionType):
         if _is_users(value):
             scope = value.__globals__
