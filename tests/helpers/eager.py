@@ -35,6 +35,7 @@ def assert_ends_like_the_plain_loop(
         "batch_size": 8,
         "shuffle": False,
         "optimizer": {"name": "sgd", "lr": 0.05, "momentum": 0.9},
+        "loss": {"standardize": False},
     }
     done = sluice.train(model, dataset, out=out, **settings, **options)
     weights = {name.replace("_orig_mod.", ""): value for name, value in model.state_dict().items()}

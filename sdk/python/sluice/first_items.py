@@ -84,10 +84,6 @@ class FirstItems:
             count = max(2, output_shape[0 if output_shape[1:] == positions else -1] if output_shape else 2)
         return [str(number) for number in range(count)]
 
-    @property
-    def has_plain_label(self) -> bool:
-        return not self._label_shape()
-
     def _label_shape(self) -> list[int]:
         array = as_label(self.label)
         return [] if array is None or array.size == 1 else list(array.shape)

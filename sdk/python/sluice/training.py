@@ -81,13 +81,6 @@ def dataset_options(first: FirstItems, described: Any, task: str, classes: Any, 
     return options
 
 
-def default_signals(first: FirstItems, task: str) -> list[str]:
-    of_labels = ["classification"] if task == "multi_label" else []
-    if first.has_plain_label:
-        of_labels = ["classification" if task == "classification" else "regression"]
-    return ["loss", *of_labels, "embedding"]
-
-
 def with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
     """The host takes a path as relative to the config's file, which the caller never sees."""
     weights = config.get("weights")
@@ -146,8 +139,7 @@ def train(
                 options["classes"].append(str(ignore_label))
         data = {name: options | {"name": name, "workers": workers, "keep_mb": keep_mb} for name in datasets}
         given = {"val": None if has_own_val else val, "batch_size": batch_size, "shuffle": shuffle}
-        defaults = {"signals": default_signals(first, options["task"]), "optimizations": "all"}
-        config = defaults | with_absolute_paths(config)
+        config = with_absolute_paths(config)
         if isinstance(config.get("loss"), Mapping) and config["loss"].get("standardize"):
             # Left to itself, the host standardizes too, but ends with weights that predict in the label's own units.
             config["loss"] = {key: value for key, value in config["loss"].items() if key != "standardize"}
