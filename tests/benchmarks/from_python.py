@@ -100,7 +100,7 @@ def dataset(folder):
             "workers": workers,
         }
         model = {"plugin": "pytorch", "path": str(folder / "model.zip")}
-        config = {"device": "cpu", "threads": 1, "model": model, "data": {"train": train}, "optimizations": "all"}
+        config = {"device": "cpu", "threads": 1, "model": model, "data": {"train": train}, "signals": []}
 
         def theirs(items=items, module=module, workers=workers):
             torch.set_num_threads(1)

@@ -38,7 +38,7 @@ def jpeg(folder):
     def ours(side, count=640):
         data = {"train": {"plugin": "image_folder", "path": str(folder / str(count)), "size": [side, side]}}
         return fresh_run(
-            folder, {"device": "cpu", "threads": 1, "model": TINY_MODEL, "data": data, "optimizations": "all"}
+            folder, {"device": "cpu", "threads": 1, "model": TINY_MODEL, "data": data, "signals": []}
         ).summary["cost"]
 
     def theirs(side):

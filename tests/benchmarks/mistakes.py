@@ -76,7 +76,7 @@ def copies(folder):
         copied = count // 100
         inputs[-copied:] = inputs[:copied] + random.normal(0, 0.1, (copied, 256))
         data = {"train": files.hdf5(folder / "rows.h5", inputs, np.arange(count) % 2), "batch_size": 1000}
-        out = fresh_run(folder, {"model": {"plugin": "mlp", "hidden": [8]}, "data": data}).out
+        out = fresh_run(folder, {"model": {"plugin": "mlp", "hidden": [8]}, "data": data, "signals": []}).out
         with open(folder / "copies.csv", "w") as listed:
             seconds, mebibytes = time_and_memory("duplicates", out, stdout=listed)
         found = pd.read_csv(folder / "copies.csv")

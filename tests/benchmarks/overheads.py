@@ -38,6 +38,7 @@ def prefetch(folder):
             "threads": 1,
             "model": model,
             "data": data,
+            "signals": [],
             "optimizations": optimizations,
             "plugin_path": plugin_folders("scripted"),
         }
