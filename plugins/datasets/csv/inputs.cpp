@@ -86,8 +86,10 @@ void Conversions::learn(tables::Sheet& sheet, const std::string& name) {
   }
   const std::string& unit = units_[name] = amounts.unit();
   const std::vector<double> values = amounts.values(unit);
-  if (std::ranges::all_of(values, [](double value) { return std::isnan(value); }))
-    throw BadInput(sheet.source().path, ": the column \"", name, R"(" has no number; remove it from "numeric")");
+  if (std::ranges::all_of(values, [](double value) { return std::isnan(value); })) {
+    throw BadInput(sheet.source().path, ": the column \"", name,
+                   R"(" has no numbers in one unit; correct it, or remove it from "numeric")");
+  }
   if (!unit.empty()) sluice::info("taking the amounts in \"", name, "\" as numbers, in ", unit);
   sheet.make_numbers(name, values);
 }

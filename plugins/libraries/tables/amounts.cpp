@@ -47,11 +47,15 @@ Amounts::Amounts(const Sheet& sheet, const Column& column) : sheet_(sheet), colu
 }
 
 std::string Amounts::unit() const {
-  std::map<std::string_view, int64_t> counts{{"", 0}};
+  std::map<std::string_view, int64_t> counts;
+  int64_t amounts = 0;
   for (const Word& word : words_) {
-    if (!word.number.empty()) ++counts[word.unit];
+    if (word.number.empty()) continue;
+    ++counts[word.unit];
+    ++amounts;
   }
-  return std::string(std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first);
+  const auto usual = std::ranges::find_if(counts, [&](const auto& entry) { return 2 * entry.second > amounts; });
+  return usual != counts.end() ? std::string(usual->first) : "";
 }
 
 bool Amounts::have_one_unit() const {

@@ -13,7 +13,7 @@ class Amounts {
   bool have_one_unit() const;
   /// Whether so many of its values are amounts that categories would be a doubtful reading.
   bool are_many() const;
-  /// The commonest one, which is "" for bare numbers.
+  /// The one that most of its amounts have, or "".
   std::string unit() const;
 
   /// For each of the column's words its number, or NaN if it is none in `unit`. A bare number is taken to be in that
