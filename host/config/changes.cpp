@@ -52,6 +52,12 @@ bool moves_a_plugins_file(const Settings& settings, const Json& change) {
          (option->type == SLUICE_VALUE_NAME_OR_PATH && is_path(change["from"]) && is_path(change["to"]));
 }
 
+/// A run stops at an image that "auto" cannot read for sure, and names one of these options.
+bool settles_a_reading(const Json& change) {
+  const std::set<std::string> options{"background", "depth", "extra", "orientation"};
+  return change["from"] == "auto" && options.contains(last_key_of(change["key"]));
+}
+
 }  // namespace
 
 Json changed_settings(const Json& before, const Config& after) {
@@ -61,7 +67,7 @@ Json changed_settings(const Json& before, const Config& after) {
     completed["loss"] = {{"label_smoothing", 0}, {"class_weights", nullptr}, {"standardize", false}};
   collect_changes(completed, after.resolved, "", changes);
   for (const Json& change : changes) {
-    if (!is_fixed(change["key"]) || moves_a_plugins_file(after.settings, change)) continue;
+    if (!is_fixed(change["key"]) || moves_a_plugins_file(after.settings, change) || settles_a_reading(change)) continue;
     throw BadInput(after.origin.place(change["key"]), ": cannot change on resume, from ", shown(change["from"]), " to ",
                    shown(change["to"]), "; put it back, or train into a new folder");
   }
