@@ -2,16 +2,17 @@
 add_library(sluice_resizing STATIC images/resizing.cpp)
 target_link_libraries(sluice_resizing PUBLIC Sluice::sdk)
 
-set(image_sources bitmaps decode exif framing gif jpeg png reader tiff webp)
+set(image_sources bitmaps decode exif framing gif jpeg png reader tiff transparency webp)
 list(TRANSFORM image_sources REPLACE "(.+)" "images/\\1.cpp")
 add_library(sluice_images STATIC ${image_sources})
 set_target_properties(sluice_images PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(sluice_images PRIVATE .)
 target_link_libraries(sluice_images PUBLIC sluice_resizing PRIVATE PkgConfig::turbojpeg PkgConfig::webp
                                                                    PkgConfig::webpdemux PkgConfig::tiff PNG::PNG GIF::GIF)
 
 add_library(sluice_boxes STATIC boxes/photo_set.cpp)
 target_include_directories(sluice_boxes PRIVATE .)
-target_link_libraries(sluice_boxes PUBLIC sluice_images nlohmann_json::nlohmann_json)
+target_link_libraries(sluice_boxes PUBLIC sluice_images nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 
 # The vector code is compiled once for each instruction set, and one is picked at run time.
 add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/product.cpp)

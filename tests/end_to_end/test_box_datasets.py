@@ -114,11 +114,6 @@ def test_a_bad_yolo_description_is_refused(job, photos, tmp_path, description, s
     assert says in job(**detection(dataset)).refusal()
 
 
-def test_validating_on_the_training_split_gets_a_warning(job, photos, tmp_path):
-    dataset = write_yolo(photos, tmp_path / "data")
-    assert "reads the same samples as the training set" in job(**detection(dataset, val=dataset)).train().log
-
-
 @pytest.mark.parametrize("kind", WRITERS)
 def test_odd_boxes_are_reported_with_their_file_and_line(read, photos, tmp_path, kind):
     photos[1].boxes = [[0, 10, 10, 20, 20], [0, 30, 30, 0, 10], [1, 90, 10, 20, 20], [2, 60, 50, 40, 20]]

@@ -157,21 +157,25 @@ def test_a_category_that_only_groups_others_is_no_class_and_namesakes_are_one(co
     assert done.rows("instances").label.tolist() == [1, 3]
     assert '"things" only groups others' in done.log
     assert "share a name are one class: [nucleus]" in done.log
+    categories[-1]["supercategory"] = "atom"
+    assert 'both in "cell" and in "atom"' in coco([box(0, 0, [1, 1, 5, 5])], categories=categories).refusal()
 
 
 @pytest.mark.parametrize(
-    ("bounds", "orientation", "upright", "warns"),
+    ("telling", "orientation", "upright"),
     [
-        ([2, 22, 8, 9], "auto", True, True),  # it fits only the upright photo
-        ([2, 3, 8, 9], "auto", False, True),
-        ([2, 3, 8, 9], "upright", True, False),
-        ([2, 3, 8, 9], "stored", False, False),
+        ([2, 22, 8, 9], "auto", True),  # it fits only the upright photo
+        ([22, 2, 9, 8], "auto", False),
+        (None, "upright", True),
+        (None, "stored", False),
+        (None, "auto", None),
     ],
 )
-def test_a_sideways_photo_with_its_stored_size_is_reported_or_taken_as_asked(
-    coco, tmp_path, bounds, orientation, upright, warns
+def test_a_sideways_photo_with_its_stored_size_follows_the_others_or_the_option(
+    coco, tmp_path, telling, orientation, upright
 ):
-    annotations = [box(i, 10 * i, bounds) for i in range(6)]
+    bounds = [2, 3, 8, 9]
+    annotations = [box(i, 10 * i, telling if telling and i == 5 else bounds) for i in range(6)]
     made = coco(annotations, options={"orientation": orientation}, signals=["instances", "witness"], epochs=1)
     x, y, width, height = bounds
     drawn_on = np.zeros((WIDTH, HEIGHT) if upright else (HEIGHT, WIDTH), "uint8")
@@ -179,16 +183,18 @@ def test_a_sideways_photo_with_its_stored_size_is_reported_or_taken_as_asked(
     exif = exif_with(orientation=6)
     for i in range(6):
         Image.fromarray(np.rot90(drawn_on) if upright else drawn_on).save(tmp_path / f"{i}.png", exif=exif)
+    if upright is None:
+        assert '"orientation": "upright"' in made.refusal()
+        return
     done = made.train()
-    assert np.array_equal(done.rows("instances").target[0], drawn_on / 255)
+    assert np.array_equal(done.rows("instances").query("sample == 0").target.item(), drawn_on / 255)
     assert np.array_equal(done.rows().input[0][0], drawn_on / 255)
-    assert ('set "orientation"' in done.log) == warns
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"bbox": ["1", "1", "9", "9"]}, '"bbox" must be four numbers without quotes'),
+        ({"bbox": ["1", "1", "9", "nine"]}, '"bbox" must be four numbers'),
         ({"bbox": [1, 1, 9, 9, 45]}, '"bbox" must be four numbers'),
         ({"segmentation": [[[1, 1], [5, 1], [3, 6]]]}, '"segmentation" must be lists of numbers'),
         ({"segmentation": "mask.png"}, '"segmentation" must be a list of polygons, or an RLE'),

@@ -1,6 +1,7 @@
 """Every format and depth of image, and what is said about those that are not used in full."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from PIL import Image, ImageOps
 
 from helpers.files import exif_with, photo, save
 from helpers.image_files import deep_png, modern_bmp, nibble_bmp, png_chunk, tiff
-from helpers.program import table
+from helpers.program import run, table
 
 GREY, RGB, CMYK = 1, 2, 5
 
@@ -88,7 +89,7 @@ def test_every_bit_of_deep_images_arrives_also_beside_shallow_ones(job, folder, 
         "0 bytes.png": (encoded(Image.fromarray(small), "png"), small / 255),
         "grey.png": (deep_png(twelve), twelve / 65535),
         "colour.png": (deep_png(rgb), rgb / 65535),
-        "alpha.png": (deep_png(deep), rgb / 65535),
+        "alpha.png": (deep_png(deep), (rgb / 65535 * (1 - inks[..., 3:])) + inks[..., 3:]),
         "lzw.tif": (encoded(Image.fromarray(grey[..., 0]), "tiff", compression="tiff_lzw"), grey / 65535),
         "big-endian.tif": (tiff(rgb, RGB, order=">"), rgb / 65535),
         "tiled planes.tif": (tiff(rgb, RGB, planar=True, tile=16), rgb / 65535),
@@ -101,7 +102,7 @@ def test_every_bit_of_deep_images_arrives_also_beside_shallow_ones(job, folder, 
         "grey.pgm": (b"P5 18 19 65535\n" + grey.astype(">u2").tobytes(), grey / 65535),
         "colour.ppm": (b"P6\n18 19\n65535\n" + rgb.astype(">u2").tobytes(), rgb / 65535),
     }
-    seen = inputs(witnessed(job, folder({name: data for name, (data, _) in cases.items()})))
+    seen = inputs(witnessed(job, folder({name: data for name, (data, _) in cases.items()}, background="white")))
     for name, (_, values) in cases.items():
         np.testing.assert_allclose(seen[name], np.broadcast_to(values, rgb.shape), rtol=2e-7, atol=2e-7, err_msg=name)
 
@@ -128,7 +129,7 @@ def test_other_datasets_take_the_training_sets_depth_or_are_refused_with_advice_
     shallow = folder({"0.png": encoded(Image.fromarray(upper), "png")}, "shallow")
     done = witnessed(job, deep, val=shallow)
     np.testing.assert_allclose(inputs(done, "val")["0.png"], upper / 255, rtol=2e-7)
-    assert len(table("predict", done.out, shallow["path"])) == 1
+    assert len(table("predict", done.out, shallow["path"], "--trust")) == 1
 
     refusal = job(data={"train": shallow, "val": deep}).refusal()
     assert "deep/a/0.png: it has more than 8 bits" in refusal
@@ -139,35 +140,71 @@ def test_other_datasets_take_the_training_sets_depth_or_are_refused_with_advice_
     np.testing.assert_allclose(inputs(dropped, "val")["0.png"], upper / 255, rtol=2e-7)
 
 
-def test_what_a_file_holds_beyond_its_pixels_is_reported(job, folder, random):
+def test_transparent_drawings_stay_visible_in_every_format(job, folder):
+    files, expected = {}, {}
+    for inks, ground in {(0, 0): 255, (255, 255): 0, (0, 255): 128, (120, 120): 255}.items():
+        drawing = np.zeros((8, 8, 4), "uint8")
+        drawing[1:3], drawing[5:7] = ([ink, ink, ink, 255] for ink in inks)
+        for mode, form in [
+            ("LA", "png"),
+            ("LA", "tiff"),
+            *(("RGBA", f) for f in ("png", "tiff", "webp", "bmp", "gif")),
+        ]:
+            name = f"{inks} {mode}.{form}"
+            files[name] = encoded(Image.fromarray(drawing).convert(mode), form, lossless=True)
+            expected[name] = np.where(drawing[..., 3:], drawing[..., :3], ground)
+    for name, (data, shown) in {
+        "faint.png": (encoded(Image.new("RGBA", (8, 8), (0, 100, 200, 51)), "png"), (204, 224, 244)),
+        "premultiplied.tif": (
+            tiff(np.full((8, 8, 4), (0, 20, 40, 51), "uint8"), RGB, tags={338: [1]}),
+            (204, 224, 244),
+        ),
+        "blank.png": (encoded(Image.new("RGBA", (8, 8)), "png"), 255),
+        "unused alpha.png": (encoded(Image.new("RGBA", (8, 8), (9, 8, 7, 0)), "png"), (9, 8, 7)),
+    }.items():
+        files[name], expected[name] = data, np.full((8, 8, 3), shown)
+    done = witnessed(job, folder(files))
+    assert "warning" not in done.log
+    for name, values in inputs(done).items():
+        np.testing.assert_array_equal(np.rint(255 * values), expected.pop(name), err_msg=name)
+    assert not expected
+
+
+def test_a_run_that_learnt_the_colours_under_transparency_is_told_how_to_go_on(job, folder):
+    dataset = folder({"0.png": encoded(Image.new("RGBA", (8, 8), (0, 0, 0, 51)), "png")})
+    done = job(data={"train": dataset}).train()
+    done.train("--resume", "--set", "epochs=3", "--set", "data.train.extra=drop")
+    stored = json.loads((done.out / "data.json").read_text())
+    (done.out / "data.json").write_text(json.dumps(stored | {"fitted": ""}))
+    assert '"background": "none"' in run("predict", done.out, dataset["path"], status=2).stderr
+    assert len(table("predict", done.out, dataset["path"], "--set", "background=none")) == 1
+    assert "transparent" not in run("report", done.out).stderr
+
+
+def test_further_pages_frames_and_channels_are_dropped_only_when_asked(job, folder, random):
     first, second = (photo(random, 8, 8).quantize(8).convert("RGB") for _ in range(2))
-    see_through = first.copy()
-    see_through.putalpha(second.convert("L"))
-    infrared = np.asarray(see_through)
-    cases = {
-        "several pages or frames": {
-            f"0.{form}": encoded(first, form, save_all=True, append_images=[second], lossless=True)
-            for form in ("tiff", "gif", "png")
-        },
-        "transparency is dropped": {f"1.{form}": encoded(see_through, form) for form in ("png", "tiff", "bmp")},
-        "last channel is not a colour": {"2.tif": tiff(infrared, RGB, tags={338: [0]})},
+    files = {
+        f"0.{form}": encoded(first, form, save_all=True, append_images=[second]) for form in ("tiff", "gif", "png")
     }
-    done = witnessed(job, folder({name: data for files in cases.values() for name, data in files.items()}))
-    for message, files in cases.items():
-        for name in files:
-            (line,) = (line for line in done.log.splitlines() if f"a/{name}:" in line)
-            assert message in line
-            np.testing.assert_array_equal(np.rint(255 * inputs(done)[name]), first)
+    files["infrared.tif"] = tiff(np.dstack([first, second.convert("L")]), RGB, tags={338: [0]})
+    for name, reason in {"0.tiff": "several pages", "0.gif": "animations", "infrared.tif": "not a colour"}.items():
+        refusal = job(data={"train": folder({name: files[name]}, name)}).refusal()
+        assert reason in refusal and '"extra": "drop"' in refusal
+    seen = inputs(witnessed(job, folder(files, extra="drop")))
+    np.testing.assert_array_equal(np.rint(255 * np.stack([seen[name] for name in files])), [first] * 4)
+    stray = {"0.gif": files["0.gif"], "1.png": encoded(first, "png")}
+    assert "0.gif: is an animation" in witnessed(job, folder(stray, "stray")).log
 
 
-def test_files_that_are_passed_over_are_counted(job, folder, random):
+def test_images_in_other_formats_are_unreadable_samples_unless_they_have_a_copy(job, folder, random):
     image, dicom = encoded(photo(random, 8, 8), "png"), bytes(128) + b"DICM"
-    files = {"0.png": image, ".1.png": image, "1.dcm": dicom, "2.DCM": dicom, "IM0001": dicom, "notes.txt": b""}
-    log = witnessed(job, folder(files | {"3.heic": b"\0\0\0\x18ftypheic"}), unreadable="skip").log
-    assert "leaving out images in formats that Sluice does not read: 2 .dcm, 1 DICOM (such as a/1.dcm)" in log
-    assert "has images in formats that Sluice does not read: 1 .heic" in log
-    assert "hidden images: 1 .png" in log
-    assert "1 .txt" in log
+    files = {"0.png": image, "0.dcm": dicom, ".1.png": image, "2.DCM": dicom, "IM0001": dicom, "notes.txt": b""}
+    files |= {"3.heic": b"\0\0\0\x18ftypheic", "4.nef": encoded(photo(random, 8, 8), "tiff"), "logo.svg": b""}
+    done = witnessed(job, folder(files), unreadable="skip", max_unreadable=1)
+    assert set(pd.read_csv(done.out / "skipped.csv")["sample"]) == {"a/2.DCM", "a/IM0001", "a/3.heic", "a/4.nef"}
+    assert "has images in formats that Sluice does not read: 1 .dcm, 1 .heic, 1 .nef" in done.log
+    assert "hidden images: 1 .png" in done.log
+    assert "1 .svg, 1 .txt" in done.log
 
 
 def test_each_unusable_file_has_its_own_reason(job, folder, random):

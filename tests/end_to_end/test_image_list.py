@@ -24,9 +24,9 @@ def paint(path, level):
 
 @pytest.fixture
 def listed(job):
-    def make(frame=FRAME, data=None, **options):
+    def make(frame=FRAME, data=None, signals=("loss", "classification"), **options):
         entry = {"plugin": "image_list", "path": "t.csv", "images": "photos", **options}
-        made = job(data={"train": entry, **(data or {})}, signals=["loss", "classification", "witness"])
+        made = job(data={"train": entry, **(data or {})}, signals=list(signals))
         frame.to_csv(made.folder / "t.csv", index=False)
         for i, name in enumerate(FRAME.file):
             paint(made.folder / "photos" / name, 10 * i)
@@ -41,7 +41,7 @@ def listed(job):
 )
 def test_each_row_gives_its_file_and_its_label(listed, spell, options):
     names = [spell.format(f"{i:02}") for i in range(COUNT)]
-    made = listed(FRAME.assign(file=names)[::-1], size=[2, 2], grey=True, **options)
+    made = listed(FRAME.assign(file=names)[::-1], signals=["witness"], size=[2, 2], grey=True, **options)
     (made.folder / "photos/03.xml").write_text("an annotation is no candidate")
     rows = made.train().rows()
     numbers = np.array([names.index(name) for name in rows["sample"]])
@@ -51,7 +51,7 @@ def test_each_row_gives_its_file_and_its_label(listed, spell, options):
 
 
 def test_an_image_may_have_several_labels(listed):
-    rows = listed(FRAME.assign(label=["", "b a", "b"] * 8), label_separator=" ").train().rows()
+    rows = listed(FRAME.assign(label=["", "b a", "b"] * 8), signals=["witness"], label_separator=" ").train().rows()
     assert np.stack(rows.target).tolist() == [[[0, 0], [1, 1], [0, 1]][int(name[:2]) % 3] for name in rows["sample"]]
 
 
@@ -100,12 +100,21 @@ def test_predict_takes_a_table_a_folder_or_a_photo(listed, tmp_path):
     known = table("predict", done.out, index_col="sample").probability
     new = tmp_path / "new.csv"
     new.write_text("file\n03.png\n")
-    assert "as in training" in run("predict", done.out, new).stderr
+    assert "--set images=FOLDER" in run("predict", done.out, new, status=2).stderr
     paint(tmp_path / "other/03.png", 200)
     for data in ([new, "--set", f"images={tmp_path / 'other'}"], [tmp_path / "other"], [tmp_path / "other/03.png"]):
         predicted = table("predict", done.out, *data)
         assert predicted["sample"].tolist() == ["03.png"]
         assert predicted.probability[0] == pytest.approx(known["20.png"], abs=1e-6)
+
+
+def test_a_table_gets_its_own_photos_and_never_their_namesakes_from_training(listed):
+    done = listed().train()
+    known = table("predict", done.out, done.folder / "t.csv", index_col="sample").probability
+    for name, photo in {"test.csv": "images/test/03.png", "more.csv": "photos/new.png"}.items():
+        paint(done.folder / photo, 200)
+        (done.folder / name).write_text(f"file\n{photo.split('/')[-1]}\n")
+        assert table("predict", done.out, done.folder / name).probability[0] == pytest.approx(known["20.png"], abs=1e-6)
 
 
 def test_the_report_shows_the_rows_other_columns(listed):

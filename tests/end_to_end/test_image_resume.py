@@ -22,14 +22,20 @@ def job_on(folder, dataset, out):
     return job
 
 
-@pytest.mark.parametrize("dataset", ["image_folder", "coco"])
-def test_a_run_of_the_first_release_keeps_its_classes_files_and_depth(stored, dataset):
-    old = job_on(stored, dataset, out=dataset).train("--resume", "--set", "epochs=2")
-    expected = pd.read_csv(stored / f"{dataset}_after_2_epochs.csv")
+def test_a_run_of_the_first_release_opens_and_names_what_is_read_differently(stored):
+    old = job_on(stored, "image_folder", out="image_folder")
+    assert "more than 8 bits" not in run("report", old.out).stderr
+    assert "b/scan.pnm" in old.train("--resume", "--set", "epochs=2", status=2).log
+    for name in ("scan.pnm", "scan.tif"):
+        (stored / "photos/b" / name).unlink()
+    assert '"depth": "uint8"' in run("predict", old.out, stored / "photos/a", status=None).stderr
+
+
+def test_a_run_of_the_first_release_goes_on_with_the_depth_that_it_had(stored):
+    old = job_on(stored, "coco", out="coco").train("--resume", "--set", "epochs=2", "--set", "data.train.depth=uint8")
+    expected = pd.read_csv(stored / "coco_after_2_epochs.csv")
     pd.testing.assert_frame_equal(table("export", old.out), expected, atol=1e-5)
-    assert "deep.png: only its upper 8 bits are used" in old.log
     assert len(table("predict", old.out, "--split", "train")) >= expected["sample"].nunique()
-    run("report", old.out)
 
 
 def change_annotation(folder, **changes):

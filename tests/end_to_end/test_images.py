@@ -35,7 +35,7 @@ def test_every_form_of_image_has_pillows_pixels_and_litter_is_passed_over(job, t
         "a/grey.jpg": (image.convert("L"), {}),
         "a/deeper/cmyk.jpg": (image.convert("CMYK"), {}),
         "a/really a png.jpg": (image, {"format": "png"}),
-        "b/palette.png": (image.quantize(16), {"transparency": 0}),
+        "b/palette.png": (image.quantize(16), {}),
         "b/alpha.png": (image.convert("RGBA"), {}),
         "b/one bit.png": (image.convert("1"), {}),
         "b/lossy é.webp": (image, {}),
@@ -100,6 +100,30 @@ def test_classes_match_by_name_and_an_unknown_one_is_reported(job, photos):
         'd/0.png has the label "d"'
         in job(data={"train": folder(train), "val": folder(photos("other", "bd"))}).refusal()
     )
+
+
+def test_folders_that_differ_in_spelling_are_one_class_and_an_empty_one_is_none(job, photos):
+    train, val = photos("train", ["cat", "Cat", "dog"]), photos("val", ["DOG"])
+    (train / "Cat/0.png").unlink()
+    (train / "notes").mkdir()
+    done = job(data={"train": folder(train), "val": folder(val)}, signals=["classification"]).train()
+    assert done.classes == ["cat", "dog"]
+    assert done.rows().query("epoch == 0").label.value_counts().to_dict() == {0: 5, 1: 3}
+    assert set(done.rows(split="val").label) == {1}
+    done.train("--resume", "--set", "epochs=3")
+    assert '"spellings"' in job(data={"train": folder(photos("gases", ["CO", "Co"]))}).refusal()
+
+
+def test_splits_are_not_taken_for_classes(job, photos):
+    root = photos("download", ["trainSet/fig", "trainSet/plum", "testSet"])
+    assert f'set "path" to {root}/trainSet' in job(data={"train": folder(root)}).refusal()
+
+
+def test_normalize_repeats_a_grey_image_for_each_mean(job, photos):
+    root, normalize = photos("train", "a"), {"plugin": "normalize", "mean": [0, 1, 2], "std": [1, 1, 2]}
+    rows = job(data={"train": folder(root, grey=True), "transforms": [normalize]}, signals=["witness"]).train().rows()
+    grey = np.asarray(Image.open(root / rows["sample"][0]).convert("L")) / 255
+    np.testing.assert_allclose(rows.input[0], [grey, grey - 1, (grey - 2) / 2], atol=1e-6)
 
 
 @pytest.mark.threads

@@ -215,8 +215,12 @@ def test_a_folder_is_prepared_once_for_two_ranks_and_again_when_it_changes(tunin
     old_head = saved.classifier.weight.detach().sort().values
     assert not first_weights(job)["classifier.weight"].sort().values.equal(old_head)
 
-    job.out = job.folder / "changed"
+    (job.folder / "tiny" / "README.md").write_text("Notes are no part of a model.")
+    run("predict", job.out, env=NO_PYTHON)
     save_file({"other": torch.ones(1)}, job.folder / "tiny" / "model.safetensors")
+    assert "tiny: its files have changed" in run("predict", job.out, status=2).stderr
+    assert "model.revision: cannot change on resume" in job.train("--resume", "--set", "epochs=2", status=2).log
+    job.out = job.folder / "changed"
     assert "its weights do not fit its config.json" in job.refusal()
 
 
@@ -253,6 +257,23 @@ def test_an_image_model_brings_its_size_and_normalization(tuning, photos):
     assert data["transforms"][1:] == [
         {"plugin": "normalize", "mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
     ]
+
+
+@pytest.mark.parametrize(
+    ("transform", "size"),
+    [
+        ({"plugin": "letterbox", "size": [64, 64]}, None),
+        ({"plugin": "crop", "size": [64, 64]}, None),
+        ({"plugin": "crop", "padding": 4}, [224, 224]),
+    ],
+)
+def test_a_transform_that_sets_the_size_gets_the_whole_photo(tuning, photos, transform, size):
+    job = tuning(RESNET, photos(32)[0])
+    config = json.loads(run("check", job.config, "--set", f"data.transforms={json.dumps([transform])}").stdout)[
+        "config"
+    ]
+    assert config["data"]["train"]["size"] == size
+    assert len(config["model"]["revision"]) == 40
 
 
 def test_nothing_that_could_be_code_is_opened(tuning, texts, tmp_path):

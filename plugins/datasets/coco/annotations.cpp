@@ -1,7 +1,9 @@
 #include "annotations.hpp"
 
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
+#include "boxes/photo_set.hpp"
 #include "masks.hpp"
 
 namespace coco {
@@ -28,8 +30,26 @@ const Json& member(const Json& entry, const char* key) {
   throw BadInput('"', key, "\" must be ", expected, ", not ", shown);
 }
 
-bool is_list_of_numbers(const Json& value) {
-  return value.is_array() && std::all_of(value.begin(), value.end(), [](const Json& item) { return item.is_number(); });
+/// Some tools put numbers in quotes.
+std::optional<double> number_in(const Json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (!value.is_string()) return std::nullopt;
+  const auto& digits = value.get_ref<const std::string&>();
+  if (digits.find_first_of("[{") != std::string::npos) return std::nullopt;
+  const Json unquoted = Json::parse(digits, nullptr, false);
+  return unquoted.is_number() ? std::optional(unquoted.get<double>()) : std::nullopt;
+}
+
+std::vector<double> numbers_in(const Json& list, const char* key, std::string_view expected) {
+  if (!list.is_array()) refuse_value(key, expected, list);
+  std::vector<double> numbers;
+  numbers.reserve(list.size());
+  for (const Json& item : list) {
+    const std::optional<double> number = number_in(item);
+    if (!number) refuse_value(key, expected, list);
+    numbers.push_back(*number);
+  }
+  return numbers;
 }
 
 /// 7, 7.0 and "7" are one id.
@@ -41,15 +61,8 @@ std::string id_of(const Json& entry, const char* key) {
   return id.is_string() ? id.get<std::string>() : id.dump();
 }
 
-/// Some tools put sizes in quotes.
 int64_t whole_number(const Json& value, const char* key, std::string_view expected) {
-  Json unquoted;
-  if (value.is_string()) {
-    const auto& digits = value.get_ref<const std::string&>();
-    if (digits.find_first_of("[{") == std::string::npos) unquoted = Json::parse(digits, nullptr, false);
-  }
-  const Json& given = value.is_string() ? unquoted : value;
-  const double number = given.is_number() ? given.get<double>() : -1;
+  const double number = number_in(value).value_or(-1);
   if (number < 0 || number > images::max_pixels || number != std::floor(number))
     refuse_value(key, text(expected, " from 0 to ", images::max_pixels), value);
   return static_cast<int64_t>(number);
@@ -90,10 +103,9 @@ void read_runs(const Json& shape, Annotation& annotation) {
 
 void read_polygon(const Json& polygon, Annotation& annotation) {
   if (polygon.is_null()) return;
-  if (!is_list_of_numbers(polygon))
-    refuse_value("segmentation", "lists of numbers without quotes, [x, y, x, y ...]", polygon);
-  if (polygon.size() % 2 != 0) throw BadInput("a polygon has an odd number of coordinates");
-  if (polygon.size() >= 6) annotation.polygons.push_back(polygon.get<std::vector<double>>());
+  std::vector<double> corners = numbers_in(polygon, "segmentation", "lists of numbers, [x, y, x, y ...]");
+  if (corners.size() % 2 != 0) throw BadInput("a polygon has an odd number of coordinates");
+  if (corners.size() >= 6) annotation.polygons.push_back(std::move(corners));
 }
 
 void read_segmentation(const Json& shape, Annotation& annotation) {
@@ -111,10 +123,24 @@ void read_segmentation(const Json& shape, Annotation& annotation) {
 
 sluice::Rect read_box(const Json& box) {
   if (box.empty()) return {};
-  if (!is_list_of_numbers(box) || box.size() != 4)
-    refuse_value("bbox", "four numbers without quotes, [x, y, width, height]", box);
-  const auto [x, y, width, height] = box.get<std::array<double, 4>>();
-  return sluice::Rect::sized(x, y, width, height);
+  constexpr std::string_view expected = "four numbers, [x, y, width, height]";
+  const std::vector<double> numbers = numbers_in(box, "bbox", expected);
+  if (numbers.size() != 4) refuse_value("bbox", expected, box);
+  return sluice::Rect::sized(numbers[0], numbers[1], numbers[2], numbers[3]);
+}
+
+/// CVAT stores a box as it was before it was turned clockwise by this many degrees.
+double rotation_of(const Json& entry) { return number_in(member(member(entry, "attributes"), "rotation")).value_or(0); }
+
+std::vector<double> outline_of(const sluice::Rect& box, double degrees) {
+  std::vector<double> corners;
+  const sluice::Motion turn = boxes::turning(box, degrees);
+  for (const auto& [x, y] :
+       {std::pair(box.left, box.top), {box.left, box.bottom}, {box.right, box.bottom}, {box.right, box.top}}) {
+    const sluice::Rect corner = turn({x, y, x, y});
+    corners.insert(corners.end(), {corner.left, corner.top});
+  }
+  return corners;
 }
 
 /// For an annotation that has a segmentation, but no box.
@@ -146,12 +172,14 @@ Annotation read_annotation(const Json& entry, Shapes shapes) {
     Annotation segmented;
     if (member(entry, "bbox").empty()) read_segmentation(member(entry, "segmentation"), segmented);
     annotation.box = segmented.has_area() ? box_around(segmented) : read_box(member(entry, "bbox"));
+    if (const double degrees = rotation_of(entry); degrees != 0 && member(entry, "segmentation").empty())
+      annotation.box = boxes::turning(annotation.box, degrees)(annotation.box);
     return annotation;
   }
   read_segmentation(member(entry, "segmentation"), annotation);
   if (annotation.has_area() || !annotation.runs.empty()) return annotation;
-  if (const sluice::Rect box = read_box(member(entry, "bbox")); box.area() > 0)
-    annotation.polygons.push_back({box.left, box.top, box.left, box.bottom, box.right, box.bottom, box.right, box.top});
+  if (const sluice::Rect box = read_box(member(entry, "bbox")); box.width() != 0 && box.height() != 0)
+    annotation.polygons.push_back(outline_of(box, rotation_of(entry)));
   return annotation;
 }
 
@@ -213,6 +241,26 @@ class Collector {
                  "; correct that place, or export it again");
 }
 
+/// Some converters list a photo again for each of its objects. Kept apart, each would be the others' background.
+void join_repeated_images(Annotations& all) {
+  std::unordered_map<std::string_view, const Image*> by_file;
+  std::unordered_map<std::string, const Image*> by_id;
+  bool has_repeats = false;
+  for (Image& image : all.images) {
+    const Image* first = by_file.emplace(image.file, &image).first->second;
+    image.is_repeat = first != &image && first->size == image.size;
+    const Image* meant = image.is_repeat ? first : &image;
+    if (by_id.emplace(image.id, meant).first->second != meant)
+      throw BadInput("the image id ", image.id, " is used twice; give each its own");
+    image.id = meant->id;
+    has_repeats |= image.is_repeat;
+  }
+  if (!has_repeats) return;
+  for (Annotation& annotation : all.annotations) {
+    if (const auto found = by_id.find(annotation.image); found != by_id.end()) annotation.image = found->second->id;
+  }
+}
+
 }  // namespace
 
 Annotations parse_annotations(const std::string& contents, Shapes shapes) {
@@ -229,6 +277,7 @@ Annotations parse_annotations(const std::string& contents, Shapes shapes) {
   } catch (const Json::out_of_range&) {
     throw BadInput(collector.place(), ": it has a number beyond 1e308; correct or remove it");
   }
+  join_repeated_images(collector.all);
   return std::move(collector.all);
 }
 

@@ -12,6 +12,8 @@ struct Image {
   std::string file;
   images::Size size;  ///< zero if the file does not say
   std::string key;    ///< the id, as JSON
+  /// An earlier entry has the same file and size. This one and its annotations have been given that one's id.
+  bool is_repeat = false;
 };
 
 struct Category {

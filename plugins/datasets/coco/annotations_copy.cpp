@@ -43,6 +43,10 @@ bool change_box(copying::EditedText& text, std::string_view entry, const Changes
   } else {
     text.replace(entry.substr(0, 1), "{\"bbox\": " + spelt_bbox(*box.place) + ", ");
   }
+  if (const std::string_view attributes = copying::member_of(entry, "attributes"); attributes.starts_with('{')) {
+    if (const std::string_view rotation = copying::member_of(attributes, "rotation"); !rotation.empty())
+      text.replace(rotation, "0.0");
+  }
   const bool is_segmented =
       copying::member_of(entry, "segmentation").find_first_of("0123456789") != std::string_view::npos;
   if (const std::string_view area = copying::member_of(entry, "area"); !area.empty() && !is_segmented)

@@ -18,7 +18,8 @@ BoxSet::BoxSet(const Context& context) : PhotoSet(context, Unit::pixels), files_
 
 /// The background, which masks need, is a class here only if a box has it.
 std::map<std::string, int64_t> BoxSet::list_classes(const Annotations& all) {
-  Classes found = classes_of(all, files_.path(), SLUICE_DATA_RULES);
+  Classes found = classes_of(all, files_.path());
+  objection_ = found.objection;
   const bool has_background = std::ranges::any_of(all.annotations, [&](const Annotation& annotation) {
     const auto known = found.by_category_id.find(annotation.category);
     return known != found.by_category_id.end() && known->second == 0;
@@ -41,6 +42,7 @@ std::vector<boxes::Photo> BoxSet::list_photos(const std::string& contents) {
   std::vector<boxes::Photo> photos;
   std::set<std::string_view> named;
   for (const Image& image : all.images) {
+    if (image.is_repeat) continue;
     photos.push_back({.id = named.insert(image.file).second ? image.file : text(image.file, '#', image.id),
                       .file = files_.locate(photos.size()),
                       .labels_file = files_.path(),

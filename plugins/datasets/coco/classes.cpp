@@ -1,6 +1,7 @@
 #include "classes.hpp"
 
 #include <set>
+#include <sluice/text_file.hpp>
 
 namespace coco {
 namespace {
@@ -19,12 +20,13 @@ std::set<std::string> mere_groups(const Annotations& all) {
 
 }  // namespace
 
-Classes classes_of(const Annotations& all, const std::string& path, int data_rules) {
-  const std::set<std::string> groups = data_rules == 0 ? std::set<std::string>() : mere_groups(all);
-  Classes classes{{"background"}, {}};
+Classes classes_of(const Annotations& all, const std::string& path) {
+  const std::set<std::string> groups = mere_groups(all);
+  Classes classes{.names = {"background"}};
   std::map<std::string, int64_t> by_name{{"background", 0}, {"_background_", 0}, {"__background__", 0}};
   std::set<std::string> ids;
   std::set<std::string> repeated;
+  std::map<std::string, std::string> parents;
   for (const Category& category : all.categories) {
     if (!ids.insert(category.id).second)
       throw sluice::BadInput("the category id ", category.id, " is used twice; give each its own");
@@ -37,9 +39,17 @@ Classes classes_of(const Annotations& all, const std::string& path, int data_rul
     if (is_new) classes.names.push_back(category.name);
     if (!is_new && entry->second != 0) repeated.insert(category.name);
     classes.by_category_id.emplace(category.id, entry->second);
+    if (category.parent.empty() || sluice::lower_case(category.parent) == "none" || category.parent == category.name)
+      continue;
+    if (const std::string& other = parents.emplace(category.name, category.parent).first->second;
+        other != category.parent) {
+      classes.objection =
+          sluice::text(path, ": the category \"", category.name, "\" is both in \"", other, "\" and in \"",
+                       category.parent, R"("; give each its own name, or both one "supercategory")");
+    }
   }
   if (!repeated.empty())
-    sluice::warn(path, ": categories that share a name are one class: ", repeated, "; rename them to keep them apart");
+    sluice::info(path, ": categories that share a name are one class: ", repeated, "; rename them to keep them apart");
   return classes;
 }
 

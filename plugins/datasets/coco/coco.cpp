@@ -21,13 +21,14 @@ class Coco : public Dataset {
 
   void fit(std::span<const int64_t> training) {
     std::visit([&](auto& set) { set.fit(training); }, set_);
+    describe_as_fitted();
   }
   std::string save() const {
     return std::visit([](const auto& set) { return set.save(); }, set_);
   }
   void load(std::string_view saved) {
     std::visit([&](auto& set) { set.load(saved); }, set_);
-    if (task == SLUICE_UNLABELLED) describe_as_the_set();
+    describe_as_fitted();
   }
   void read(sluice_sample& sample) const {
     std::visit([&](const auto& set) { set.read(sample); }, set_);
@@ -46,7 +47,13 @@ class Coco : public Dataset {
     std::visit([&](const Dataset& set) { Dataset::operator=(set); }, set_);
   }
 
+  /// Only once, since the host borrows the description from then on.
+  void describe_as_fitted() {
+    if (!std::exchange(is_fitted_, true)) describe_as_the_set();
+  }
+
   Set set_;
+  bool is_fitted_ = false;
 };
 
 }  // namespace
@@ -60,4 +67,5 @@ SLUICE_PLUGIN(Coco, .name = "coco", .help = "Images with COCO instance annotatio
                    {"encoding", SLUICE_VALUE_STRING, "null", "The JSON file's encoding, by any name that iconv knows"},
                    {"crowds", SLUICE_VALUE_BOOL, "true",
                     "Whether a crowd's mask counts as an instance, or as having no label"},
-                   images::orientation_option}))
+                   images::orientation_option,
+                   spellings_option}))

@@ -16,7 +16,8 @@ std::string_view last_part(std::string_view path) { return path.substr(path.rfin
 Files::Files(const Context& context)
     : path_(context.string("annotations")),
       encoding_(context.has("encoding") ? context.string("encoding") : ""),
-      folder_(context.has("images") ? fs::path(context.string("images")) : fs::path(path_).parent_path()) {
+      folder_(context.has("images") ? fs::path(context.string("images")) : fs::path(path_).parent_path()),
+      is_folder_named_(context.has("images")) {
   if (!fs::is_directory(folder_))
     throw BadInput(folder_, ": is not a folder; \"images\" must name the one with the image files");
 }
@@ -24,28 +25,25 @@ Files::Files(const Context& context)
 std::string Files::read_annotations() const { return read_text_file(path_, max_file_bytes, encoding_); }
 
 Files::Places Files::list(const std::vector<Image>& images) {
+  if (!is_folder_named_) {
+    const std::vector<fs::path> folders = folders_named_for(path_);
+    const auto own = std::ranges::find_if(folders, [&](const fs::path& each) { return holds_images(each, images); });
+    // A "file_name" with folders says where it is.
+    const bool has_paths = !images.empty() && images[0].file.find('/') != std::string::npos;
+    if (own != folders.end() && !(has_paths && holds_images(folder_, images))) folder_ = *own;
+  }
   std::unordered_map<std::string_view, std::string_view> file_by_last_part;
-  std::vector<std::string> repeated;
-  for (const Image& image : images) {
-    ids_.push_back(image.id);
-    names_.push_back(image.file);
-    const auto [entry, is_new] = file_by_last_part.emplace(last_part(image.file), image.file);
-    if (is_new) continue;
-    if (entry->second == image.file) {
-      repeated.push_back(image.file);
-    } else {
-      shared_last_parts_.emplace(entry->first);
-    }
-  }
-  if (!repeated.empty()) {
-    warn(path_, ": these files are listed as several images, each with only its own annotations: ", first_few(repeated),
-         "; give each file one image id");
-  }
   Places places;
   for (const Image& image : images) {
-    if (!places.emplace(image.id, places.size()).second)
-      throw BadInput("the image id ", image.id, " is used twice; give each its own");
+    if (image.is_repeat) continue;
+    places.emplace(image.id, ids_.size());
+    ids_.push_back(image.id);
+    names_.push_back(image.file);
+    const auto entry = file_by_last_part.emplace(last_part(image.file), image.file).first;
+    if (entry->second != image.file) shared_last_parts_.emplace(entry->first);
   }
+  if (places.size() < images.size())
+    info(path_, ": ", images.size() - places.size(), " of its images repeat a file, which gets all their annotations");
   return places;
 }
 
@@ -79,6 +77,25 @@ void Files::write_copy(const Dataset& dataset, const Cleaning& cleaning, Changes
   write_annotations_copy(path_, encoding_, cleaning.folder / name, changes);
   cleaning.name_path("annotations", name);
   copying::copy_listed_images(cleaning, path_, folder_, staying);
+}
+
+std::vector<fs::path> folders_named_for(const fs::path& file) {
+  const std::string stem = file.stem();
+  std::vector<fs::path> folders;
+  for (const fs::path& base : {file.parent_path(), file.parent_path().parent_path()}) {
+    for (const fs::path& below : {base, base / "images"}) {
+      for (const std::string& name : {stem, stem.substr(stem.rfind('_') + 1)})
+        folders.insert(folders.end(), {below / name, below / name / "images"});
+    }
+  }
+  return folders;
+}
+
+bool holds_images(const fs::path& folder, const std::vector<Image>& images) {
+  return std::ranges::any_of(std::span(images).first(std::min<size_t>(images.size(), 20)), [&](const Image& image) {
+    std::error_code unreadable;
+    return exists(folder / image.file, unreadable) || exists(folder / last_part(image.file), unreadable);
+  });
 }
 
 std::string first_few(std::span<const std::string> all) {

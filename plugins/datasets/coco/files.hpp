@@ -20,7 +20,7 @@ class Files {
 
   /// Each image's place by its id, which it borrows from the image.
   using Places = std::unordered_map<std::string_view, size_t>;
-  /// Refuses an id that is used twice, and warns of a file that is.
+  /// Passes over repeats.
   Places list(const std::vector<Image>& images);
   /// The images' files, as they are listed.
   const std::vector<std::string>& names() const { return names_; }
@@ -37,10 +37,16 @@ class Files {
   std::string path_;
   std::string encoding_;
   std::filesystem::path folder_;
+  bool is_folder_named_;
   std::vector<std::string> ids_;
   std::vector<std::string> names_;
   std::set<std::string, std::less<>> shared_last_parts_;
 };
+
+/// The folders near a file that are named for it, as "val2017" and "images/val2017" are for "instances_val2017.json".
+std::vector<std::filesystem::path> folders_named_for(const std::filesystem::path& file);
+/// Whether the folder has one of the first images.
+bool holds_images(const std::filesystem::path& folder, const std::vector<Image>& images);
 
 /// The start of a list that may be very long, for a message.
 std::string first_few(std::span<const std::string> all);

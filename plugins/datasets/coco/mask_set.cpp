@@ -32,11 +32,11 @@ void append_counted(std::vector<std::byte>& bytes, const Values& values) {
 }  // namespace
 
 MaskSet::MaskSet(const Context& context)
-    : with_crowds_(context.flag("crowds")), reader_(context), framing_(context), files_(context) {
+    : with_crowds_(context.flag("crowds")), reader_(context), framing_(context), names_(context), files_(context) {
   const std::string contents = files_.read_annotations();
   within(files_.path(), [&] {
     Annotations all = parse_annotations(contents);
-    categories_ = classes_of(all, files_.path(), context.run().data_rules);
+    categories_ = classes_of(all, files_.path());
     list_images(all.images);
     list_annotations(std::move(all.annotations), files_.list(all.images));
   });
@@ -47,14 +47,28 @@ MaskSet::MaskSet(const Context& context)
 
 /// Looks beyond the training samples, since those held out must be read as the same type.
 void MaskSet::fit(std::span<const int64_t> /*training*/) {
+  if (!categories_.objection.empty()) throw BadInput(categories_.objection);
+  unify_classes({});
   reader_.fit(files_.names(), [&](size_t index) { return files_.locate(index); });
+}
+
+void MaskSet::load(std::string_view saved) {
+  const images::Fitted training = images::Fitted::parse(saved, classes);
+  reader_.load(training.reader);
+  unify_classes(training.classes);
+}
+
+void MaskSet::unify_classes(const std::vector<std::string>& trained) {
+  const std::vector<int64_t> numbers = names_.unify(*this, trained);
+  if (numbers.empty()) return;
+  for (auto& [id, number] : categories_.by_category_id) number = numbers[number];
 }
 
 void MaskSet::read(sluice_sample& sample) const {
   const std::span<const Annotation> annotations = annotations_[sample.index];
   const std::string file = files_.locate(sample.index);
   const images::Size full =
-      reader_.read(file, sample, [&](images::Decoded& decoded) { review(decoded, file, sample.index); });
+      reader_.read(file, sample, [&](images::Decoded& decoded) { return review(decoded, file, sample.index); });
   const images::Size size{sample.input.shape[1], sample.input.shape[2]};
   const int64_t mask_count = std::ssize(annotations);
   auto* masks = allocate<uint8_t>(sample, sample.masks, {mask_count, size.height, size.width});
@@ -91,19 +105,24 @@ Identity MaskSet::identify(int64_t index) {
   return {.target = bytes, .file = identified_file_.c_str()};
 }
 
-void MaskSet::review(images::Decoded& decoded, const std::string& file, int64_t index) const {
+images::Framing::Photo MaskSet::annotated(int64_t index) const {
   const std::vector<Annotation>& annotations = annotations_[index];
-  const auto fits = [&](images::Size size) {
-    return std::ranges::all_of(annotations,
-                               [&](const Annotation& annotation) { return lies_within(annotation, size); });
-  };
-  framing_.settle(decoded, file, stated_sizes_[index], annotations.empty() ? images::Framing::Fits() : fits);
+  if (annotations.empty()) return {files_.locate(index), stated_sizes_[index], {}};
+  return {files_.locate(index), stated_sizes_[index], [&annotations](images::Size size) {
+            return std::ranges::all_of(annotations, [&](const Annotation& each) { return lies_within(each, size); });
+          }};
+}
+
+std::string MaskSet::review(images::Decoded& decoded, const std::string& file, int64_t index) const {
+  const std::vector<Annotation>& annotations = annotations_[index];
+  std::string doubt = framing_.settle(decoded, index, count, [&](int64_t other) { return annotated(other); });
   const images::Size size = decoded.upright_size();
   for (const Annotation& annotation : annotations) {
     if (!annotation.runs.empty() || lies_within(annotation, size)) continue;
     overhang_.about(file, "annotation ", annotation.id, " reaches well outside its ", size,
                     " pixels, and is cut off there; check that it was drawn on this image");
   }
+  return doubt;
 }
 
 void MaskSet::draw(const Annotation& annotation, images::Size size, uint8_t* canvas) const {
@@ -124,6 +143,7 @@ void MaskSet::draw(const Annotation& annotation, images::Size size, uint8_t* can
 
 void MaskSet::list_images(const std::vector<Image>& images) {
   for (const Image& image : images) {
+    if (image.is_repeat) continue;
     ids.push_back(image.id);
     stated_sizes_.push_back(image.size);
   }

@@ -3,6 +3,7 @@
 
 #include "classes.hpp"
 #include "files.hpp"
+#include "images/class_names.hpp"
 #include "images/framing.hpp"
 #include "images/reader.hpp"
 
@@ -13,8 +14,8 @@ class MaskSet : public sluice::Dataset {
   explicit MaskSet(const sluice::Context& context);
 
   void fit(std::span<const int64_t> training);
-  std::string save() const { return reader_.save(); }
-  void load(std::string_view saved) { reader_.load(saved); }
+  std::string save() const { return images::Fitted{reader_.save(), classes, {}}.dump(); }
+  void load(std::string_view saved);
   void read(sluice_sample& sample) const;
   sluice::Identity identify(int64_t index);
   void write_copy(const sluice::Cleaning& cleaning) const { files_.write_copy(*this, cleaning, {}); }
@@ -22,7 +23,9 @@ class MaskSet : public sluice::Dataset {
  private:
   /// A crowd that is no instance still holds objects, so it is unknown ground and not background.
   bool is_instance(const Annotation& annotation) const { return with_crowds_ || !annotation.is_crowd; }
-  void review(images::Decoded& decoded, const std::string& file, int64_t index) const;
+  void unify_classes(const std::vector<std::string>& trained);
+  images::Framing::Photo annotated(int64_t index) const;
+  std::string review(images::Decoded& decoded, const std::string& file, int64_t index) const;
   void draw(const Annotation& annotation, images::Size size, uint8_t* canvas) const;
   void list_images(const std::vector<Image>& images);
   void list_annotations(std::vector<Annotation> all, const Files::Places& places);
@@ -31,6 +34,7 @@ class MaskSet : public sluice::Dataset {
   bool with_crowds_;
   images::Reader reader_;
   images::Framing framing_;
+  images::ClassNames names_;
   Files files_;
   images::Notice overhang_;
   Classes categories_;

@@ -2,6 +2,7 @@
 
 #include "annotations.hpp"
 #include "audit/recipes.hpp"
+#include "files.hpp"
 
 namespace coco {
 namespace {
@@ -40,37 +41,33 @@ Path only_of(const std::vector<Path>& files, audit::Part part) {
   return std::ranges::count(files, part, part_of) == 1 ? *std::ranges::find(files, part, part_of) : Path();
 }
 
-/// The first of the usual places that holds one of its first images.
-Path folder_of_images(const Path& file, const std::vector<Image>& images) {
-  const std::string stem = file.stem();
-  for (const Path& base : {file.parent_path(), file.parent_path().parent_path()}) {
-    std::vector<Path> folders{base};
-    for (const Path& below : {base, base / "images"}) {
-      for (const std::string& name : {stem, stem.substr(stem.rfind('_') + 1)})
-        folders.insert(folders.end(), {below / name, below / name / "images"});
+/// The first of the usual places that holds its images. Those named for the file come first, since another split's
+/// photos may have the same names. `given` is for the training set, and for a validation set without such a folder.
+Path folder_of_images(const Path& file, const std::vector<Image>& images, const Path& given, bool is_training) {
+  std::vector<Path> folders = folders_named_for(file);
+  if (!images.empty() && images[0].file.find('/') != std::string::npos) {  // they say where they are
+    for (const Path& base : {file.parent_path().parent_path(), file.parent_path()}) {
+      if (std::error_code unreadable; exists(base / images[0].file, unreadable)) folders.insert(folders.begin(), base);
     }
-    folders.insert(folders.end(), {base / "images", base / "data", base / "JPEGImages"});
-    for (const Path& folder : folders) {
-      for (const Image& image : std::span(images).first(std::min<size_t>(images.size(), 20))) {
-        std::error_code unreadable;
-        if (exists(folder / image.file, unreadable) || exists(folder / Path(image.file).filename(), unreadable))
-          return folder;
-      }
-    }
+  }
+  if (!given.empty()) folders.insert(is_training ? folders.begin() : folders.end(), given);
+  for (const Path& base : {file.parent_path(), file.parent_path().parent_path()})
+    folders.insert(folders.end(), {base, base / "images", base / "data", base / "JPEGImages"});
+  for (const Path& folder : folders) {
+    if (holds_images(folder, images)) return folder;
   }
   throw sluice::BadInput(file, ": its images are in none of the usual places; name their folder with --images");
 }
 
-audit::Json dataset_for(const Path& file, const audit::Request& request, int64_t& count) {
+audit::Json dataset_for(const Path& file, const audit::Request& request, bool is_training, int64_t& count) {
   const std::string contents = sluice::read_text_file(file, max_file_bytes, request.encoding);
   const std::vector<Image> images =
       sluice::within(file.string(), [&] { return parse_annotations(contents, Shapes::boxes).images; });
   count = std::max<int64_t>(1, std::ssize(images));
-  const bool is_as_given = !request.images.empty() && !images.empty() && exists(request.images / Path(images[0].file));
   audit::Json dataset{{"plugin", "coco"},
                       {"task", "detection"},
                       {"annotations", file},
-                      {"images", is_as_given ? Path(request.images) : folder_of_images(file, images)}};
+                      {"images", folder_of_images(file, images, request.images, is_training)}};
   if (!request.encoding.empty()) dataset["encoding"] = request.encoding;
   return dataset;
 }
@@ -97,8 +94,8 @@ std::string propose(std::string_view json) {
   }
   proposal.note("taking ", train, " as boxes in COCO format",
                 val.empty() ? "" : sluice::text(", and ", val, " for validation"));
-  const audit::Json validation = val.empty() ? audit::Json() : dataset_for(val, request, proposal.count);
-  const audit::Json training = dataset_for(train, request, proposal.count);
+  const audit::Json validation = val.empty() ? audit::Json() : dataset_for(val, request, false, proposal.count);
+  const audit::Json training = dataset_for(train, request, true, proposal.count);
   return audit::for_boxes(request, proposal, training, validation);
 }
 

@@ -7,10 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The host spells a class in UTF-8, which its folder's name need not be.
-std::string folder_of(const std::string& name, const sluice::Dataset& dataset) {
-  const auto own = std::ranges::find(dataset.classes, name, sluice::to_utf8);
-  if (own != dataset.classes.end()) return *own;
+std::string folder_of(const std::string& name) {
   if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos)
     throw sluice::BadInput("the class \"", name,
                            "\" cannot be a folder's name; restore the samples that were given it");
@@ -31,7 +28,6 @@ fs::path free_name(const fs::path& wanted, const std::string& old_class) {
 
 void write_folder_copy(const fs::path& root, const sluice::Dataset& dataset, const sluice::Cleaning& cleaning) {
   const fs::path copy = cleaning.folder;
-  for (const std::string& name : dataset.classes) fs::create_directory(copy / name);
   for (int64_t index = 0; index < dataset.count; ++index) {
     if (!cleaning.discarded.contains(index) && !cleaning.labels.contains(index))
       copying::copy_sample(root / dataset.ids[index], copy / dataset.ids[index]);
@@ -39,7 +35,7 @@ void write_folder_copy(const fs::path& root, const sluice::Dataset& dataset, con
   // Those that move come last, so that the others keep their names.
   for (const auto& [index, label] : cleaning.labels) {
     const std::string& id = dataset.ids[index];
-    const fs::path wanted = copy / folder_of(label.classes.at(0), dataset) / id.substr(id.find('/') + 1);
+    const fs::path wanted = copy / folder_of(label.classes.at(0)) / id.substr(id.find('/') + 1);
     const fs::path name = free_name(wanted, id.substr(0, id.find('/')));
     if (name != wanted) sluice::info(id, " becomes ", name.lexically_relative(copy), ", since its name is taken there");
     copying::copy_sample(root / id, name);

@@ -1,4 +1,6 @@
+#include "audit/proposal.hpp"
 #include "folder_copy.hpp"
+#include "images/class_names.hpp"
 #include "images/extensions.hpp"
 #include "images/reader.hpp"
 #include "labels/sample_classes.hpp"
@@ -13,7 +15,7 @@ class ImageFolder : public Dataset {
  public:
   static std::string propose(std::string_view request) { return image_folder::propose(request); }
 
-  explicit ImageFolder(const Context& context) : reader_(context) {
+  explicit ImageFolder(const Context& context) : reader_(context), names_(context) {
     const std::filesystem::path root = context.string("path");
     if (context.run().predicting != 0 && images::is_photo_file(root)) {
       task = SLUICE_UNLABELLED;
@@ -26,7 +28,7 @@ class ImageFolder : public Dataset {
     if (!std::filesystem::is_directory(root))
       throw BadInput(root, ": is not a folder; name the one that has a subfolder for each class");
     prefix_ = root / "";
-    image_folder::Listing listing(root, context.run().data_rules);
+    image_folder::Listing listing(root);
     const std::vector<std::string>& loose = listing.loose;
     ids = std::move(listing.images);
     if (context.run().predicting != 0 && (!loose.empty() || !context.flag("labelled"))) {
@@ -40,7 +42,6 @@ class ImageFolder : public Dataset {
              ", which no class's folder holds");
       }
       for (const auto& [name, end] : listing.folders) {
-        if (labels.size() == end) warn(prefix_, name, ": has no images, but counts as a class");
         labels.resize(end, std::ssize(classes));
         classes.push_back(name);
       }
@@ -50,10 +51,16 @@ class ImageFolder : public Dataset {
 
   /// Looks beyond the training samples, since those held out must be read as the same type.
   void fit(std::span<const int64_t> /*training*/) {
+    require_classes();
+    names_.unify(*this);
     reader_.fit(ids, [&](size_t index) { return prefix_ + ids[index]; });
   }
-  std::string save() const { return reader_.save(); }
-  void load(std::string_view saved) { reader_.load(saved); }
+  std::string save() const { return images::Fitted{reader_.save(), classes, {}}.dump(); }
+  void load(std::string_view saved) {
+    const images::Fitted training = images::Fitted::parse(saved, classes);
+    reader_.load(training.reader);
+    names_.unify(*this, training.classes);
+  }
 
   void read(sluice_sample& sample) const {
     reader_.read(prefix_ + ids[sample.index], sample);
@@ -68,8 +75,18 @@ class ImageFolder : public Dataset {
   void write_copy(const Cleaning& cleaning) const { image_folder::write_folder_copy(prefix_, *this, cleaning); }
 
  private:
+  void require_classes() const {
+    if (const auto odd = std::ranges::find_if_not(classes, is_utf8); odd != classes.end())
+      throw BadInput(prefix_, to_utf8(*odd), ": its name is not UTF-8, so it cannot name a class; rename the folder");
+    const auto named_as = [&](audit::Part part) { return std::ranges::count(classes, part, audit::part_named); };
+    if (classes.size() < 2 || named_as(audit::Part::train) != 1 || named_as(audit::Part::other) > 0) return;
+    throw BadInput(prefix_, ": its folders ", classes, R"( are splits, not classes; set "path" to )", prefix_,
+                   audit::only({classes.begin(), classes.end()}, audit::Part::train));
+  }
+
   std::string prefix_;  ///< the root, ending in a slash
   images::Reader reader_;
+  images::ClassNames names_;
   std::string identified_file_;
 };
 
@@ -80,4 +97,5 @@ SLUICE_PLUGIN(ImageFolder, .name = "image_folder",
               .options = images::Reader::options({{"path", SLUICE_VALUE_PATH, nullptr,
                                                    "The folder that holds the classes' folders"},
                                                   {"labelled", SLUICE_VALUE_BOOL, "true",
-                                                   "false predicts on images in subfolders that are not classes"}}))
+                                                   "false predicts on images in subfolders that are not classes"},
+                                                  spellings_option}))

@@ -1,7 +1,6 @@
 #include "listing.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <sluice/text_file.hpp>
 
 #include "images/decode.hpp"
@@ -18,12 +17,8 @@ using Names = std::set<std::string, std::less<>>;
 const Names litter{"__macosx",  "@eadir",      "$recycle.bin", "system volume information",
                    "thumbs.db", "desktop.ini", "lost+found",   "icon\r"};
 
-/// The readable extensions that made no sample under the data rules 0.
-const Names unknown_to_first_rules{".dib", ".pnm"};
-/// These often lie beside a copy in a readable format.
-const Names unsupported{".dcm",  ".dicom", ".nii", ".jp2", ".j2k", ".jpx", ".exr", ".hdr", ".psd", ".svg",
-                        ".tga",  ".ico",   ".pcx", ".pbm", ".pam", ".pfm", ".qoi", ".svs", ".czi", ".nd2",
-                        ".fits", ".raw",   ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"};
+/// Among photos these are strays, such as a page's logo. Where they are the most, they are the samples.
+const Names artwork{".svg", ".ico", ".psd"};
 
 std::string_view name_in(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -54,16 +49,36 @@ std::string Listing::Tally::string() const {
   return text(all, rest > 0 ? text(" and ", rest, " more") : "", " (such as ", example_, ')');
 }
 
-Listing::Listing(fs::path root, int data_rules) : root_(std::move(root)), has_first_rules_(data_rules == 0) {
+Listing::Listing(fs::path root) : root_(std::move(root)) {
   for (Entry& entry : entries_of("")) {
     if (entry.is_folder) {
-      add_images(entry.path + '/', {fs::canonical(root_)});
-      folders.push_back({entry.path, images.size()});
+      add_class(entry.path);
     } else if (is_sample(entry)) {
       loose.push_back(std::move(entry.path));
     }
   }
+  images::pass_over_originals(loose);
   report();
+}
+
+void Listing::add_class(const std::string& folder) {
+  std::vector<std::string> found;
+  add_images(folder + '/', {fs::canonical(root_)}, found);
+  images::pass_over_originals(found);
+  for (const std::string& path : artwork_) {
+    if (artwork_.size() > found.size()) {
+      images.push_back(path);
+    } else {
+      others_.add(path, extension_of(path));
+    }
+  }
+  if (found.empty() && artwork_.empty()) {
+    info(root_ / folder, ": has no images, so it is no class");
+    return;
+  }
+  artwork_.clear();
+  std::ranges::move(found, std::back_inserter(images));
+  folders.push_back({folder, images.size()});
 }
 
 /// `folder` is empty, or ends in a slash.
@@ -89,13 +104,15 @@ std::vector<Listing::Entry> Listing::entries_of(const std::string& folder) {
 }
 
 /// Follows links, except those that lead back into one of `above`.
-void Listing::add_images(const std::string& folder, std::set<fs::path> above) {
+void Listing::add_images(const std::string& folder, std::set<fs::path> above, std::vector<std::string>& found) {
   if (!above.insert(fs::canonical(root_ / folder)).second) return;
   for (Entry& entry : entries_of(folder)) {
     if (entry.is_folder) {
-      add_images(entry.path + '/', above);
+      add_images(entry.path + '/', above, found);
+    } else if (artwork.contains(extension_of(entry.path))) {
+      artwork_.push_back(std::move(entry.path));
     } else if (is_sample(entry)) {
-      images.push_back(std::move(entry.path));
+      found.push_back(std::move(entry.path));
     }
   }
 }
@@ -107,43 +124,26 @@ bool Listing::is_sample(const Entry& file) {
     return false;
   }
   if (extension.empty()) return is_sample_by_contents(file.path);
-  if (has_first_rules_ && unknown_to_first_rules.contains(extension)) {
-    others_.add(file.path, extension);
-    return false;
-  }
-  if (images::readable_extensions.contains(extension)) return true;
-  if (images::unreadable_extensions.contains(extension)) {
-    unreadable_.add(file.path, extension);
-    return true;
-  }
-  Tally& tally = unsupported.contains(extension) ? unsupported_ : others_;
-  tally.add(file.path, extension);
+  if (images::readable_extensions.contains(extension) || images::unreadable_extensions.contains(extension)) return true;
+  others_.add(file.path, extension);
   return false;
 }
 
 bool Listing::is_sample_by_contents(const std::string& path) {
-  using images::Format;
-  std::array<char, images::signature_bytes> buffer{};
-  std::ifstream stream(root_ / path, std::ios::binary);
-  stream.read(buffer.data(), buffer.size());
-  const std::string_view start(buffer.data(), stream.gcount());
-  const Format format = images::format_of(start);
-  if (has_first_rules_ ? format == Format::jpeg || format == Format::png : format != Format::unknown) return true;
-  if (const std::string_view name = images::unsupported_format(start); !name.empty()) {
-    unsupported_.add(path, std::string(name));
-  } else {
-    others_.add(path, "without an extension");
-  }
+  const std::string start = images::start_of(root_ / path, images::signature_bytes);
+  if (images::format_of(start) != images::Format::unknown || !images::unsupported_format(start).empty()) return true;
+  others_.add(path, "without an extension");
   return false;
 }
 
 void Listing::report() const {
-  if (!unreadable_.empty())
-    warn(root_, ": has images in formats that Sluice does not read: ", unreadable_, "; convert them to JPEG or PNG");
-  if (!unsupported_.empty()) {
-    warn(root_, ": leaving out images in formats that Sluice does not read: ", unsupported_,
-         "; convert them to PNG or TIFF to use them");
+  Tally unreadable;
+  for (const std::string& path : images) {
+    const std::string extension = extension_of(path);
+    if (!extension.empty() && !images::readable_extensions.contains(extension)) unreadable.add(path, extension);
   }
+  if (!unreadable.empty())
+    warn(root_, ": has images in formats that Sluice does not read: ", unreadable, "; convert them to PNG or TIFF");
   if (!hidden_.empty())
     warn(root_, ": leaving out hidden images: ", hidden_, "; remove the dot from the start of a name to use it");
   if (!others_.empty()) info(root_, ": passing over files that are not taken for images: ", others_);

@@ -16,12 +16,12 @@ class Listing {
     std::string name;
     size_t end;  ///< its images are those before this place in `images`, and after the folder before it
   };
-  std::vector<Folder> folders;      ///< those directly in the root
+  std::vector<Folder> folders;      ///< those directly in the root that hold images
   std::vector<std::string> images;  ///< within those, at any depth
   std::vector<std::string> loose;   ///< images directly in the root
 
   /// Logs what is passed over, other than the litter of operating systems.
-  Listing(std::filesystem::path root, int data_rules);
+  explicit Listing(std::filesystem::path root);
 
  private:
   struct Entry {
@@ -43,15 +43,14 @@ class Listing {
   };
 
   std::vector<Entry> entries_of(const std::string& folder);
-  void add_images(const std::string& folder, std::set<std::filesystem::path> above);
+  void add_class(const std::string& folder);
+  void add_images(const std::string& folder, std::set<std::filesystem::path> above, std::vector<std::string>& found);
   bool is_sample(const Entry& file);
   bool is_sample_by_contents(const std::string& path);
   void report() const;
 
   std::filesystem::path root_;
-  bool has_first_rules_;
-  Tally unreadable_;
-  Tally unsupported_;
+  std::vector<std::string> artwork_;  ///< in the folder that is being listed
   Tally hidden_;
   Tally others_;
 };

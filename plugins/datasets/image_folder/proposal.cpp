@@ -32,7 +32,7 @@ std::string propose(std::string_view json) {
     return "";
   }
 
-  const Listing listing(proposal.train, SLUICE_DATA_RULES);
+  const Listing listing(proposal.train);
   const auto ends_before_the_last = [&](const Listing::Folder& folder) {
     return folder.end > 0 && folder.end < listing.images.size();
   };

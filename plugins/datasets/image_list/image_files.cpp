@@ -3,7 +3,7 @@
 #include <sluice/text_file.hpp>
 
 #include "images/extensions.hpp"
-#include "tables/spelling.hpp"
+#include "labels/spellings.hpp"
 
 namespace image_list {
 
@@ -15,9 +15,10 @@ std::vector<std::string> Finder::candidates(std::string name) {
   std::ranges::replace(name, '\\', '/');
   if (fs::is_regular_file(folder_ / name, absent)) return {name};
   const fs::path path = name;
-  const auto [begin, end] = index_of(path.parent_path()).equal_range(tables::composed(path.filename().string()));
+  const auto [begin, end] = index_of(path.parent_path()).equal_range(sluice::composed(path.filename().string()));
   std::vector<std::string> found;
   for (auto entry = begin; entry != end; ++entry) found.push_back(path.parent_path() / entry->second);
+  images::pass_over_originals(found);
   std::ranges::sort(found);
   return found;
 }
@@ -33,8 +34,8 @@ const Finder::Index& Finder::index_of(const fs::path& subfolder) {
     std::error_code broken;
     // "1.xml" or "1.txt" beside "1.jpg" is no candidate.
     if (!images::has_photo_extension(name) || !next->is_regular_file(broken)) continue;
-    index.emplace(tables::composed(name.stem().string()), name);
-    index.emplace(tables::composed(name.string()), name);
+    index.emplace(sluice::composed(name.stem().string()), name);
+    index.emplace(sluice::composed(name.string()), name);
   }
   return index;
 }

@@ -4,6 +4,7 @@
 #include "image_files.hpp"
 #include "images/extensions.hpp"
 #include "images/reader.hpp"
+#include "photo_folder.hpp"
 #include "proposal.hpp"
 #include "states/format.hpp"
 #include "tables/table_dataset.hpp"
@@ -59,13 +60,15 @@ class ImageList : public tables::TableDataset {
   /// Looks beyond the training samples, since those held out must be read as the same type.
   void fit(std::span<const int64_t> /*training*/) {
     targets_.fit(readings_);
-    find_files();
+    find_files(listed_names());
     report_missing_files();
+    training_ = image_list::TrainingPhotos::of(named_folder_, sheet_.source().path, files_);
     reader_.fit(files_, [&](size_t row) { return folder_ / files_[row]; });
   }
 
   std::string save() const {
-    nlohmann::json learnt{{"format", states::format}, {"images", named_folder_}, {"reader", reader_.save()}};
+    nlohmann::json learnt{{"format", states::format}, {"reader", reader_.save()}};
+    learnt.update(training_);
     targets_.save(learnt);
     return learnt.dump();
   }
@@ -76,8 +79,15 @@ class ImageList : public tables::TableDataset {
     states::refuse_newer(learnt);
     reader_.load(learnt.at("reader").get<std::string>());
     follow_training(learnt);
-    find_files();
-    if (std::ssize(missing_) == count && named_folder_.empty() && run_.predicting != 0) look_in(learnt.at("images"));
+    learnt.get_to(training_);
+    const std::vector<std::string> names = listed_names();
+    // A training set that is opened again stays with its folder.
+    const bool may_be_elsewhere = run_.predicting != 0 || !training_.images.empty();
+    if (named_folder_.empty() && !sheet_.source().records && may_be_elsewhere) {
+      const fs::path own = std::exchange(folder_, image_list::folder_for(sheet_.source().path, names, training_));
+      if (folder_ != own) info(sheet_.source().path, ": taking its files from ", folder_);
+    }
+    find_files(names);
     report_missing_files();
   }
 
@@ -106,12 +116,20 @@ class ImageList : public tables::TableDataset {
   }
 
  private:
-  void find_files() {
+  std::vector<std::string> listed_names() {
+    std::vector<std::string> names;
+    names.reserve(count);
+    for (int64_t row = 0; row < count; ++row) names.emplace_back(sheet_.cells(row)[sheet_.position(column_)]);
+    sheet_.forget_text();
+    return names;
+  }
+
+  void find_files(const std::vector<std::string>& names) {
     image_list::Finder finder(folder_);
     files_.clear();
     missing_.clear();
     for (int64_t row = 0; row < count; ++row) {
-      const std::string name(sheet_.cells(row)[sheet_.position(column_)]);
+      const std::string& name = names[row];
       const std::vector<std::string> found = finder.candidates(name);
       if (found.size() > 1) {
         throw BadInput(sheet_.place(row), ": \"", name, "\" may be ", found[0], " or ", found[1], " in ", folder_,
@@ -120,16 +138,6 @@ class ImageList : public tables::TableDataset {
       if (found.empty()) missing_.push_back(row);
       files_.push_back(found.empty() ? name : found[0]);
     }
-    sheet_.forget_text();
-  }
-
-  /// For a table to predict on whose files are not beside it.
-  void look_in(const std::string& training_folder) {
-    if (training_folder.empty()) return;
-    warn(sheet_.source().path, ": its files are not beside it, so they are looked for in ", training_folder,
-         ", as in training; if they are elsewhere, add --set images=FOLDER");
-    folder_ = training_folder;
-    find_files();
   }
 
   void report_missing_files() const {
@@ -154,6 +162,7 @@ class ImageList : public tables::TableDataset {
   std::string column_;
   std::string named_folder_;  ///< the option "images", or ""
   fs::path folder_;
+  image_list::TrainingPhotos training_;
   std::vector<std::string> files_;  ///< each row's, relative to the folder
   std::vector<int64_t> missing_;
   fs::path identified_file_;

@@ -1,40 +1,19 @@
 #include "proposal.hpp"
 
-#include <unistd.h>
-
 #include "audit/recipes.hpp"
-#include "image_files.hpp"
+#include "photo_folder.hpp"
 #include "tables/survey.hpp"
 
 namespace image_list {
 namespace {
 
-using Path = std::filesystem::path;
-
-/// The table's own folder and those up to two levels below it, with any that is named as the table's part first.
-std::vector<Path> places_near(const Path& table) {
-  constexpr size_t most = 50;
-  std::vector<Path> places{table.parent_path()};
-  for (const Path& folder : sluice::subfolders_of(table.parent_path())) places.push_back(folder);
-  for (size_t i = 1, first_level = places.size(); i < first_level && places.size() < most; ++i) {
-    if (access(places[i].c_str(), R_OK | X_OK) != 0) continue;
-    for (const Path& folder : sluice::subfolders_of(places[i])) places.push_back(folder);
-  }
-  const audit::Part part = audit::part_named(table);
-  std::ranges::stable_partition(places, [&](const Path& folder) { return audit::part_named(folder) == part; });
-  places.resize(std::min(places.size(), most));
-  return places;
-}
-
-/// Whether most of some rows, spread over the table, name a photo in the finder's folder.
-bool finds(Finder& finder, tables::Sheet& sheet, const tables::Column& column) {
-  const int64_t tries = std::min<int64_t>(sheet.rows(), 9);
-  int64_t found = 0;
-  for (int64_t i = 0; i < tries; ++i) {
-    const std::string name(sheet.cells(i * sheet.rows() / tries)[sheet.position(column.name)]);
-    found += finder.candidates(name).empty() ? 0 : 1;
-  }
-  return 2 * found > tries;
+std::vector<std::string> names_in(tables::Sheet& sheet, const tables::Column& column) {
+  const int64_t count = std::min<int64_t>(sheet.rows(), 9);
+  std::vector<std::string> names;
+  names.reserve(count);
+  for (int64_t i = 0; i < count; ++i)
+    names.emplace_back(sheet.cells(i * sheet.rows() / count)[sheet.position(column.name)]);
+  return names;
 }
 
 struct Photos {
@@ -57,9 +36,8 @@ Photos find_photos(tables::Survey& survey, const std::string& named_column, cons
     });
   }
   for (const Path& folder : named_folder.empty() ? places_near(table) : std::vector<Path>{named_folder}) {
-    Finder finder(folder);
     for (const tables::Column* column : columns) {
-      if (finds(finder, survey.sheet(), *column)) return {column, folder};
+      if (holds(folder, names_in(survey.sheet(), *column))) return {column, folder};
     }
   }
   if (certain == nullptr && named_folder.empty()) return {};
@@ -86,9 +64,16 @@ std::string propose(std::string_view json) {
     proposal.note("taking \"", photos.column->name, "\" to name photos in ", photos.folder,
                   "; --file and --images change that");
   }
-  if (!proposal.val.empty() && request.images.empty()) {
+  if (!proposal.val.empty()) {
     tables::Survey validation(proposal.val, request);
-    proposal.val_images = find_photos(validation, photos.column->name, "").folder;
+    const std::vector<std::string> names =
+        names_in(validation.sheet(), validation.named(photos.column->name, "--file"));
+    const Path nearest = places_near(proposal.val)[0];
+    if (is_named_for(nearest, proposal.val) && holds(nearest, names)) {
+      proposal.val_images = nearest;
+    } else if (request.images.empty() || !holds(photos.folder, names)) {
+      proposal.val_images = find_photos(validation, photos.column->name, "").folder;
+    }
   }
   return audit::for_photos(request, proposal);
 }

@@ -31,6 +31,14 @@ class LineCounter {
   int64_t line_ = 1;
 };
 
+/// CVAT stores a box as it was before it was turned clockwise by this many degrees.
+pugi::xml_text rotation_of(const pugi::xml_node& object) {
+  const auto is_rotation = [](const pugi::xml_node& attribute) {
+    return std::string_view(attribute.child_value("name")) == "rotation";
+  };
+  return object.child("attributes").find_child(is_rotation).child("value").text();
+}
+
 Object read_object(const pugi::xml_node& object, int64_t line) {
   const std::string name = object.child_value("name");
   if (name.empty()) throw BadInput("the object has no <name>; give it its class");
@@ -44,11 +52,15 @@ Object read_object(const pugi::xml_node& object, int64_t line) {
     }
     corners[i] = *number;
   }
-  return {name, Rect::at(corners.data()), line, object.child("difficult").text().as_bool()};
+  const Rect box = Rect::at(corners.data());
+  const double degrees = tables::plain_number(rotation_of(object).get()).value_or(0);
+  return {name, degrees == 0 ? box : boxes::turning(box, degrees)(box), line,
+          object.child("difficult").text().as_bool()};
 }
 
 void set_box(pugi::xml_node object, const Cleaning::Box& box) {
   if (box.label) object.child("name").text() = box.label->c_str();
+  if (box.place && !rotation_of(object).empty()) rotation_of(object) = "0.0";
   for (size_t i = 0; box.place && i < corner_names.size(); ++i)
     object.child("bndbox").child(corner_names[i]).text() = text(std::llround((*box.place)[i])).c_str();
 }

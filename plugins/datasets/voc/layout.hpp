@@ -23,7 +23,12 @@ struct Layout {
     }
   }
 
-  std::vector<fs::path> files() const { return sluice::files_in(annotations, {".xml"}); }
+  /// The root's subfolders hold other things, such as other splits; those of a folder for annotations do not.
+  std::vector<fs::path> files() const {
+    if (annotations == root) return sluice::files_in(root, {".xml"});
+    return sluice::files_below(
+        annotations, [](const fs::path& file) { return sluice::lower_case(file.extension().string()) == ".xml"; });
+  }
   fs::path lists() const { return root / "ImageSets" / "Main"; }
   fs::path list(const std::string& split) const { return lists() / (split + ".txt"); }
 

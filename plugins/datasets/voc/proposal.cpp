@@ -1,5 +1,7 @@
 #include "proposal.hpp"
 
+#include <sstream>
+
 #include "audit/recipes.hpp"
 #include "layout.hpp"
 
@@ -11,6 +13,17 @@ bool holds_annotations(const fs::path& folder) {
   return std::any_of(files.begin(), files.begin() + std::min<int64_t>(std::ssize(files), 20), [](const fs::path& file) {
     return sluice::to_utf8(sluice::read_file(file)).find("<annotation") != std::string::npos;
   });
+}
+
+bool has_own_photos(const fs::path& list, const fs::path& other) {
+  const auto lines_in = [](const fs::path& file) {
+    std::istringstream stream(sluice::read_file(file));
+    std::set<std::string> lines;
+    for (std::string line; std::getline(stream, line);) lines.insert(line.substr(0, line.find('\r')));
+    lines.erase("");
+    return lines;
+  };
+  return !std::ranges::includes(lines_in(other), lines_in(list));
 }
 
 }  // namespace
@@ -33,7 +46,10 @@ std::string propose(std::string_view json) {
   audit::Json train{{"plugin", "voc"}, {"path", proposal.train}};
   audit::Json val = proposal.val.empty() ? audit::Json() : audit::Json{{"plugin", "voc"}, {"path", proposal.val}};
   proposal.count = std::ssize(layout.files());
-  const bool has_lists = val.is_null() && fs::exists(layout.list("train")) && fs::exists(layout.list("val"));
+  if (!request.encoding.empty()) train["encoding"] = request.encoding;
+  if (!request.encoding.empty() && !val.is_null()) val["encoding"] = request.encoding;
+  const bool has_lists = val.is_null() && fs::exists(layout.list("train")) && fs::exists(layout.list("val")) &&
+                         has_own_photos(layout.list("val"), layout.list("train"));
   if (has_lists) {
     val = train;
     train["split"] = "train";
@@ -44,7 +60,8 @@ std::string propose(std::string_view json) {
                 has_lists ? ", with only the photos in its lists train and val" : "",
                 proposal.val.empty() ? "" : sluice::text(", and ", proposal.val, " for validation"));
   if (!has_lists && fs::is_directory(layout.lists()))
-    proposal.note("taking every photo, since ", layout.lists(), " does not have both train.txt and val.txt");
+    proposal.note("taking every photo, since ", layout.lists(),
+                  " does not have a train.txt and a val.txt of other photos");
   return audit::for_boxes(request, proposal, train, val);
 }
 

@@ -12,13 +12,16 @@ using namespace sluice;
 namespace fs = std::filesystem;
 
 /// A list's line names a photo without its extension. Those for one class add a number.
-std::string name_in(std::string_view line) {
-  line = trimmed(line.substr(0, line.find('\r')));
+std::string_view without_mark(std::string_view line) {
   for (const std::string_view mark : {" -1", " 1", " 0"}) {
-    if (line.ends_with(mark) && line.find(' ') >= line.size() - 3)
-      return std::string(trimmed(line.substr(0, line.size() - mark.size())));
+    if (line.ends_with(mark)) return trimmed(line.substr(0, line.size() - mark.size()));
   }
-  return std::string(line);
+  return line;
+}
+
+/// As a list has it: the path within the folder, without its extension.
+std::string name_of(const fs::path& file, const fs::path& folder) {
+  return file.lexically_relative(folder).replace_extension();
 }
 
 class Voc : public boxes::PhotoSet {
@@ -37,7 +40,9 @@ class Voc : public boxes::PhotoSet {
       return;
     }
     std::map<std::string, Entry> entries = pair_files();
-    if (context.has("split")) keep_listed(entries, context.string("split"));
+    // New data to predict on inherits the training set's "split", but need not have lists.
+    if (context.has("split") && (context.run().predicting == 0 || fs::exists(layout_.lists())))
+      keep_listed(entries, context.string("split"));
     adopt(list_photos(entries), layout_.root);
   }
 
@@ -47,7 +52,7 @@ class Voc : public boxes::PhotoSet {
     for (int64_t index = 0; index < count; ++index) {
       if (cleaning.discarded.contains(index)) continue;
       const boxes::Photo& photo = photos()[index];
-      names.insert(fs::path(photo.labels_file).stem());
+      names.insert(name_of(photo.labels_file, layout_.annotations));
       copying::copy_sample(photo.file, in_copy(photo.file));
       if (has_changes(cleaning, index)) {
         write_annotation(cleaning, index, in_copy(photo.labels_file));
@@ -74,44 +79,69 @@ class Voc : public boxes::PhotoSet {
 
   /// By name. Tools rename photos more often than they mend <filename>, so that only comes second.
   std::map<std::string, Entry> pair_files() const {
-    std::map<std::string, fs::path> photos;
+    const std::vector<fs::path> files = layout_.files();
+    std::set<fs::path> folders{""};
+    for (const fs::path& file : files) folders.insert(file.lexically_relative(layout_.annotations).parent_path());
+    std::map<std::string, std::vector<fs::path>> photos;
     for (const fs::path& photo : images::photos_in(layout_.photos)) {
-      if (photo.parent_path() == layout_.photos && !photos.emplace(photo.stem(), photo).second)
-        warn(photo, ": is left out, since ", photos[photo.stem()].filename(), " has the same name; rename it");
+      const std::string name = name_of(photo, layout_.photos);
+      if (folders.contains(fs::path(name).parent_path())) photos[name].push_back(photo);
     }
     std::map<std::string, Entry> entries;
-    std::set<fs::path> paired;
-    for (const fs::path& file : layout_.files()) {
-      Entry& entry = entries[file.stem()] = {.file = file};
+    std::set<std::string> paired;
+    for (const fs::path& file : files) {
+      const std::string name = name_of(file, layout_.annotations);
+      Entry& entry = entries[name] = {.file = file};
       try {
         entry.annotation = voc::parse_annotation(read_text_file(file, voc::max_file_bytes, encoding_));
       } catch (const BadInput& error) {
         entry.fault = boxes::fault_in(file, error);
       }
-      const std::string& stated = entry.annotation.file_name;
-      const fs::path named = layout_.photos / (stated.empty() ? file.stem().string() + ".jpg"
-                                                              : stated.substr(stated.find_last_of("/\\") + 1));
-      entry.photo = photos.contains(file.stem()) ? photos[file.stem()] : named;
-      paired.insert(entry.photo);
+      choose_photo(entry, name, photos.contains(name) ? photos[name] : std::vector<fs::path>());
+      paired.insert(name_of(entry.photo, layout_.photos));
     }
-    for (const auto& [name, photo] : photos) {
-      if (!paired.contains(photo)) entries[name] = {.photo = photo, .file = layout_.annotations / (name + ".xml")};
+    for (const auto& [name, namesakes] : photos) {
+      if (!paired.contains(name))
+        entries[name] = {.photo = namesakes[0], .file = layout_.annotations / (name + ".xml")};
     }
     return entries;
   }
 
+  void choose_photo(Entry& entry, const fs::path& name, const std::vector<fs::path>& namesakes) const {
+    const std::string& stated = entry.annotation.file_name;
+    const fs::path last =
+        stated.empty() ? name.filename().string() + ".jpg" : stated.substr(stated.find_last_of("/\\") + 1);
+    if (namesakes.empty()) {
+      const fs::path mirrored = layout_.photos / name.parent_path() / last;
+      std::error_code absent;
+      entry.photo = fs::exists(mirrored, absent) ? mirrored : layout_.photos / last;
+      return;
+    }
+    const auto named = std::ranges::find(namesakes, last, &fs::path::filename);
+    entry.photo = named != namesakes.end() ? *named : namesakes[0];
+    if (namesakes.size() > 1 && (stated.empty() || named == namesakes.end()) && entry.fault.empty()) {
+      entry.fault = text(entry.file, ": may be for ", namesakes[0].filename(), " or ", namesakes[1].filename(),
+                         "; name one as its <filename>, or remove the other");
+    }
+  }
+
   void keep_listed(std::map<std::string, Entry>& entries, const std::string& split) {
     list_ = layout_.list(split);
-    if (split.find('/') != std::string::npos || !fs::exists(list_))
-      throw BadInput(list_, ": does not exist; name a list there as \"split\", or leave that out for every photo");
+    if (split.find('/') != std::string::npos || !fs::exists(list_)) {
+      throw BadInput(list_, R"(: does not exist; name a list there as "split". A folder without lists is one set, )",
+                     R"(which needs no "split"; to hold some of it out, set data.val to a share such as 0.2)");
+    }
     std::map<std::string, Entry> listed;
-    std::istringstream lines(read_text_file(list_));
+    std::istringstream lines(read_text_file(list_, SIZE_MAX, encoding_));
     int64_t number = 1;
     for (std::string line; std::getline(lines, line); ++number) {
-      const std::string name = name_in(line);
+      const std::string name(trimmed(std::string_view(line).substr(0, line.find('\r'))));
       if (name.empty()) continue;
       auto entry = entries.find(name);
-      if (entry == entries.end()) entry = entries.find(fs::path(name).stem());
+      for (const fs::path& other :
+           {fs::path(without_mark(name)), fs::path(name).replace_extension(), fs::path(name).stem()}) {
+        if (entry == entries.end()) entry = entries.find(other);
+      }
       if (entry == entries.end())
         throw BadInput(list_, ", line ", number, ": no photo or XML file is named \"", name,
                        "\"; correct or remove it");
@@ -133,7 +163,7 @@ class Voc : public boxes::PhotoSet {
       if (!files.emplace(entry.photo, entry.file).second)
         throw BadInput(entry.file, ": is for ", entry.photo.filename(), ", and so is ", files[entry.photo],
                        "; remove one");
-      boxes::Photo& photo = photos.emplace_back(boxes::Photo{.id = entry.photo.filename(),
+      boxes::Photo& photo = photos.emplace_back(boxes::Photo{.id = entry.photo.lexically_relative(layout_.photos),
                                                              .file = entry.photo,
                                                              .labels_file = entry.file,
                                                              .stated_size = entry.annotation.size,
@@ -162,7 +192,8 @@ class Voc : public boxes::PhotoSet {
     if (cleaning.added_boxes.contains(index)) changes.added = cleaning.added_boxes.at(index);
     fs::create_directories(copy.parent_path());
     if (!fs::exists(photo.labels_file)) {
-      copying::write_bytes(copy, voc::with_changes(voc::blank_annotation(photo.id, size_of(index)), changes));
+      copying::write_bytes(
+          copy, voc::with_changes(voc::blank_annotation(fs::path(photo.id).filename(), size_of(index)), changes));
       return;
     }
     copying::EditedText file(photo.labels_file, encoding_);
@@ -184,5 +215,7 @@ SLUICE_PLUGIN(
         {{"path", SLUICE_VALUE_PATH, nullptr, "The folder with Annotations and JPEGImages, or with both kinds of file"},
          {"split", SLUICE_VALUE_STRING, "null", "A list in ImageSets/Main, such as train; by default every photo"},
          {"difficult", SLUICE_VALUE_BOOL, "true", "Whether objects so marked count, or are ignored as crowds are"},
-         {"encoding", SLUICE_VALUE_STRING, "null", "The XML files' encoding, by any name that iconv knows"},
-         images::orientation_option}))
+         {"encoding", SLUICE_VALUE_STRING, "null",
+          "The files' encoding, by any name that iconv knows; by default what they declare, or UTF-8"},
+         images::orientation_option,
+         spellings_option}))

@@ -45,6 +45,12 @@ boxes::Box parse_row(const std::vector<std::string_view>& words, int64_t classes
   return {.place = place, .label = static_cast<int64_t>(numbers[0])};
 }
 
+std::string spelt(const std::vector<double>& numbers) {
+  std::string all;
+  for (const double number : numbers) all += ' ' + boxes::spelt(number, 6);
+  return all;
+}
+
 }  // namespace
 
 std::vector<std::string_view> lines_of(std::string_view contents) {
@@ -62,6 +68,29 @@ std::vector<std::string_view> words_of(std::string_view line) {
   for (line = trimmed(line); !line.empty(); line = trimmed(line.substr(words.back().size())))
     words.push_back(line.substr(0, line.find_first_of(" \t")));
   return words;
+}
+
+std::string moved_row(std::string_view row, const Rect& place, bool has_keypoints) {
+  const std::vector<std::string_view> words = words_of(row);
+  if (has_keypoints || words.size() == 5) return new_row(place, false, 0).append(words.at(4).end(), row.end());
+  std::vector<double> points;
+  for (const std::string_view word : std::span(words).subspan(1))
+    points.push_back(tables::plain_number(word).value_or(0));
+  const Rect from = box_in(points, false);
+  if (from.area() == 0) return new_row(place, true, 0);
+  for (size_t i = 0; i < points.size(); i += 2) {
+    points[i] = place.left + ((points[i] - from.left) * place.width() / from.width());
+    points[i + 1] = place.top + ((points[i + 1] - from.top) * place.height() / from.height());
+  }
+  return spelt(points);
+}
+
+std::string new_row(const Rect& place, bool is_polygon, int64_t keypoint_numbers) {
+  const auto [left, top, right, bottom] = place;
+  if (is_polygon) return spelt({left, top, right, top, right, bottom, left, bottom});
+  std::vector<double> numbers{(left + right) / 2, (top + bottom) / 2, place.width(), place.height()};
+  numbers.resize(numbers.size() + std::max<int64_t>(keypoint_numbers, 0));
+  return spelt(numbers);
 }
 
 std::vector<boxes::Box> parse_labels(std::string_view contents, int64_t classes, bool has_keypoints) {

@@ -11,6 +11,12 @@ inline constexpr size_t max_label_bytes = size_t{64} << 20U;
 std::vector<std::string_view> lines_of(std::string_view contents);
 std::vector<std::string_view> words_of(std::string_view line);
 
+/// The numbers of a row, after its class, that put its box at `place`. A polygon moves and stretches with its box.
+/// Keypoints stay.
+std::string moved_row(std::string_view row, const sluice::Rect& place, bool has_keypoints);
+/// Likewise for a new row. In a file of polygons it is one too, and its keypoints are marked as not labelled.
+std::string new_row(const sluice::Rect& place, bool is_polygon, int64_t keypoint_numbers);
+
 /// A box's id is its line. A polygon gives the box around it, and keypoints are passed over.
 std::vector<boxes::Box> parse_labels(std::string_view contents, int64_t classes, bool has_keypoints);
 

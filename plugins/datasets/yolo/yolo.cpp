@@ -18,20 +18,26 @@ class Yolo : public boxes::PhotoSet {
  public:
   static std::string propose(std::string_view request) { return yolo::propose(request); }
 
-  explicit Yolo(const Context& context) : PhotoSet(context, Unit::fractions), split_(context.string("split")) {
+  explicit Yolo(const Context& context)
+      : PhotoSet(context, Unit::fractions),
+        split_(context.string("split")),
+        encoding_(context.has("encoding") ? context.string("encoding") : "") {
     const fs::path path = context.string("path");
     file_ = fs::is_directory(path) ? yolo::description_at(path) : path;
     if (file_.empty() || images::is_photo_file(path)) {
       adopt_without_labels(path);
       return;
     }
-    const yolo::Description description(file_);
+    const yolo::Description description(file_, encoding_);
+    // New data to predict on inherits the training set's "split", but may have just one of another name.
+    if (context.run().predicting != 0 && description.splits.size() == 1) split_ = description.splits.begin()->first;
     classes = description.names;
     adopt(list_photos(description), file_);
   }
 
   void write_copy(const Cleaning& cleaning) const {
-    const yolo::Description description(file_);
+    const yolo::Description description(file_, encoding_);
+    require_outside(cleaning.folder, description);
     const auto in_copy = [&](const fs::path& file) { return cleaning.folder / file.lexically_relative(base_); };
     std::string list;
     std::map<std::string, int64_t> photo_by_labels;
@@ -47,7 +53,7 @@ class Yolo : public boxes::PhotoSet {
                        ", so it cannot have the edits of one; discard the other photo");
       }
       if (has_changes(cleaning, index)) {
-        write_labels(cleaning, index, description.has_keypoints, in_copy(photo.labels_file));
+        write_labels(cleaning, index, description, in_copy(photo.labels_file));
       } else if (fs::exists(photo.labels_file)) {
         copying::copy_sample(photo.labels_file, in_copy(photo.labels_file));
       }
@@ -58,13 +64,30 @@ class Yolo : public boxes::PhotoSet {
             sources, [&](const fs::path& source) { return fs::is_directory(source) && fs::exists(in_copy(source)); })) {
       for (const fs::path& source : sources) entries.push_back(source.lexically_relative(base_));
     } else {
-      copying::write_bytes(fs::path(cleaning.folder) / entries.emplace_back(split_ + ".txt"), list);
+      // A photo may be named as the split is.
+      std::string name = split_;
+      while (photo_by_labels.contains(base_ / (name + ".txt"))) name += "_photos";
+      copying::write_bytes(fs::path(cleaning.folder) / entries.emplace_back(name + ".txt"), list);
     }
-    copying::write_bytes(cleaning.folder / file_.filename(), description.for_copy(split_, entries));
-    cleaning.name_path("path", file_.filename());
+    const fs::path name = yolo::is_class_list(file_) ? "data.yaml" : file_.filename();
+    if (yolo::is_class_list(file_)) copying::copy_sample(file_, in_copy(file_));
+    copying::write_bytes(cleaning.folder / name, description.for_copy(split_, entries));
+    cleaning.name_path("path", name);
   }
 
  private:
+  /// A split's folders are searched to any depth, so the copy would become a part of it.
+  static void require_outside(const fs::path& copy, const yolo::Description& description) {
+    for (const auto& [split, entries] : description.splits) {
+      std::vector<fs::path> sources;
+      guard([&] { sources = description.sources_of(split); });  // another split need not be there
+      for (const fs::path& source : sources) {
+        if (is_below(fs::canonical(copy), fs::canonical(source)))
+          throw BadInput("the copy would lie within ", source, ", which is never touched; name a folder outside it");
+      }
+    }
+  }
+
   std::vector<boxes::Photo> list_photos(const yolo::Description& description) {
     std::vector<boxes::Photo> photos;
     std::set<fs::path> label_files;
@@ -80,7 +103,7 @@ class Yolo : public boxes::PhotoSet {
         continue;
       }
       try {
-        const std::string contents = read_text_file(photo.labels_file, yolo::max_label_bytes);
+        const std::string contents = read_text_file(photo.labels_file, yolo::max_label_bytes, encoding_);
         photo.boxes = yolo::parse_labels(contents, std::ssize(classes), description.has_keypoints);
       } catch (const BadInput& error) {
         photo.fault = boxes::fault_in(photo.labels_file, error);
@@ -92,41 +115,51 @@ class Yolo : public boxes::PhotoSet {
            "\" have no label file, and count as holding nothing");
     if (std::ranges::all_of(description.sources_of(split_),
                             [](const fs::path& source) { return fs::is_directory(source); }))
-      warn_of_labels_without_photos(label_files);
+      account_for_unused_labels(label_files, without_file);
     return photos;
   }
 
-  static void warn_of_labels_without_photos(const std::set<fs::path>& used) {
+  /// A few are left over from photos that have gone. Where they are the most, the names do not match.
+  void account_for_unused_labels(const std::set<fs::path>& used, int64_t photos_without_file) {
     std::set<fs::path> folders;
     for (const fs::path& file : used) folders.insert(file.parent_path());
+    std::vector<fs::path> left;
     for (const fs::path& folder : folders) {
-      std::vector<fs::path> left = fs::is_directory(folder) ? files_in(folder, {".txt"}) : std::vector<fs::path>();
-      std::erase_if(left,
-                    [&](const fs::path& file) { return used.contains(file) || file.filename() == "classes.txt"; });
-      if (!left.empty())
-        warn(left[0], left.size() > 1 ? text(" and ", left.size() - 1, " more") : "",
-             ": no photo has that name, so it is not used");
+      if (fs::is_directory(folder)) std::ranges::copy(files_in(folder, {".txt"}), std::back_inserter(left));
+    }
+    std::erase_if(left, [&](const fs::path& file) { return used.contains(file) || yolo::is_class_list(file); });
+    if (left.empty()) return;
+    const std::string unused =
+        text(left[0], left.size() > 1 ? text(" and ", left.size() - 1, " more") : "", ": no photo has that name");
+    if (std::min(std::ssize(left), photos_without_file) > std::ssize(used) - photos_without_file) {
+      objection_ = text(unused, ", while most photos have no label file; name each file as its photo is");
+    } else {
+      warn(unused, ", so it is not used");
     }
   }
 
-  void write_labels(const Cleaning& cleaning, int64_t index, bool has_keypoints, const fs::path& copy) const {
+  void write_labels(const Cleaning& cleaning, int64_t index, const yolo::Description& description,
+                    const fs::path& copy) const {
     const boxes::Photo& photo = photos()[index];
     const images::Size size = size_of(index);
-    const auto numbers_for = [&](const std::array<double, 4>& corners) {
+    const auto in_fractions = [&](const std::array<double, 4>& corners) {
       const Motion to_fractions =
           Motion::scale(1 / static_cast<double>(size.width), 1 / static_cast<double>(size.height));
       const Rect place = to_fractions(Rect::at(corners.data())).within({0, 0, 1, 1});
       if (place.width() <= 0 || place.height() <= 0)
         throw BadInput(photo.file, ": an edit puts a box outside it; move that box again, or discard it");
-      return text(boxes::spelt((place.left + place.right) / 2, 6), ' ', boxes::spelt((place.top + place.bottom) / 2, 6),
-                  ' ', boxes::spelt(place.width(), 6), ' ', boxes::spelt(place.height(), 6));
+      return place;
     };
-    const std::string contents = fs::exists(photo.labels_file) ? read_text_file(photo.labels_file) : "";
+    const std::string contents =
+        fs::exists(photo.labels_file) ? read_text_file(photo.labels_file, SIZE_MAX, encoding_) : "";
     const char* line_end = contents.find("\r\n") != std::string::npos ? "\r\n" : "\n";
     std::string out;
     int64_t number = 0;
+    bool has_polygons = false;
     for (const std::string_view line : yolo::lines_of(contents)) {
       const std::pair key(index, ++number);
+      const std::vector<std::string_view> words = yolo::words_of(line);
+      has_polygons |= words.size() > 5 && !words[0].starts_with('#') && !description.has_keypoints;
       if (cleaning.discarded_instances.contains(key)) continue;
       const auto change = cleaning.changed_boxes.find(key);
       if (change == cleaning.changed_boxes.end()) {
@@ -134,19 +167,16 @@ class Yolo : public boxes::PhotoSet {
         continue;
       }
       const auto& [label, place] = change->second;
-      const std::vector<std::string_view> words = yolo::words_of(line);
-      if (place && words.size() > 5 && !has_keypoints)
-        warn(photo.labels_file, ", line ", number, ": the box has moved, and takes the place of its polygon");
-      const auto rest_after = [&](size_t word) { return std::string_view(words.at(word).end(), line.end()); };
-      out +=
-          text(label ? text(number_of(*label)) : std::string(words.at(0)),
-               place ? text(' ', numbers_for(*place), has_keypoints ? rest_after(4) : "") : std::string(rest_after(0)),
-               line_end);
+      out += text(label ? text(written_number_of(*label)) : std::string(words.at(0)),
+                  place ? yolo::moved_row(line, in_fractions(*place), description.has_keypoints)
+                        : std::string(words.at(0).end(), line.end()),
+                  line_end);
     }
     if (const auto added = cleaning.added_boxes.find(index); added != cleaning.added_boxes.end()) {
-      if (has_keypoints) warn(photo.labels_file, ": the boxes that are added have no keypoints; give them some");
       for (const auto& [label, place] : added->second) {
-        if (label && place) out += text(number_of(*label), ' ', numbers_for(*place), line_end);
+        if (!label || !place) continue;
+        out += text(written_number_of(*label),
+                    yolo::new_row(in_fractions(*place), has_polygons, description.keypoint_numbers), line_end);
       }
     }
     fs::create_directories(copy.parent_path());
@@ -154,6 +184,7 @@ class Yolo : public boxes::PhotoSet {
   }
 
   std::string split_;
+  std::string encoding_;
   fs::path file_;
   fs::path base_;  ///< the root, or the nearest folder above it that holds every file; ids are relative to it
 };
@@ -162,6 +193,8 @@ class Yolo : public boxes::PhotoSet {
 
 SLUICE_PLUGIN(Yolo, .name = "yolo",
               .help = "Photos with boxes in YOLO format: a YAML file, and a text file for each photo",
-              .options = images::Reader::options({{"path", SLUICE_VALUE_PATH, nullptr, "The YAML file"},
-                                                  {"split", SLUICE_VALUE_STRING, R"("train")",
-                                                   "Which of its sets to read", 0, 0, "train|val|test"}}))
+              .options = images::Reader::options(
+                  {{"path", SLUICE_VALUE_PATH, nullptr, "The YAML file, or a folder with that or a classes.txt"},
+                   {"split", SLUICE_VALUE_STRING, R"("train")", "Which of its sets to read", 0, 0, "train|val|test"},
+                   {"encoding", SLUICE_VALUE_STRING, "null", "The text files' encoding, by any name that iconv knows"},
+                   spellings_option}))

@@ -1,11 +1,10 @@
 #include "photo_set.hpp"
 
-#include <nlohmann/json.hpp>
+#include <numbers>
 #include <sluice/text_file.hpp>
 
 #include "images/extensions.hpp"
 #include "labels/instance_ids.hpp"
-#include "states/format.hpp"
 
 namespace boxes {
 
@@ -39,6 +38,17 @@ std::string oddity(const Photo& photo, const Box& box, const Rect& whole, double
 constexpr double margin_in_pixels = 2;
 constexpr double margin_in_fractions = 0.01;
 
+/// A box may have been dragged from any corner.
+Rect ordered(const Rect& box) { return Motion()(box); }
+
+/// Whether a box has its corners in order, and lies about within a photo of that size.
+bool is_plausible(const Rect& box, images::Size size) {
+  return box.area() > 0 &&
+         std::ranges::all_of(std::array{std::pair(box.left, size.width), std::pair(box.right, size.width),
+                                        std::pair(box.top, size.height), std::pair(box.bottom, size.height)},
+                             [](const auto& edge) { return images::is_about_within(edge.first, edge.second); });
+}
+
 void warn_of_all(const std::vector<std::string>& problems, const std::string& source, const char* kind) {
   constexpr size_t most = 20;
   for (const std::string& problem : std::span(problems).first(std::min(most, problems.size()))) warn(problem);
@@ -52,6 +62,14 @@ std::string fault_in(const fs::path& labels_file, const BadInput& error) {
   return problem.starts_with("line ") ? text(labels_file, ", ", problem) : problem;
 }
 
+Motion turning(const Rect& box, double degrees) {
+  if (degrees == 0) return {};
+  const double angle = degrees * std::numbers::pi / 180;
+  const Motion to_centre = Motion::shift(-(box.left + box.right) / 2, -(box.top + box.bottom) / 2);
+  const Motion turn{{std::cos(angle), -std::sin(angle), 0, std::sin(angle), std::cos(angle), 0}};
+  return to_centre.then(turn).then(to_centre.inverse());
+}
+
 std::string spelt(double number, int decimals) {
   std::array<char, 400> digits{};
   std::string all(digits.data(),
@@ -62,7 +80,7 @@ std::string spelt(double number, int decimals) {
 }
 
 PhotoSet::PhotoSet(const Context& context, Unit unit)
-    : unit_(unit), is_predicting_(context.run().predicting != 0), reader_(context) {
+    : unit_(unit), is_predicting_(context.run().predicting != 0), reader_(context), names_(context) {
   task = SLUICE_DETECTION;
   if (unit == Unit::pixels) framing_.emplace(context);
 }
@@ -70,8 +88,11 @@ PhotoSet::PhotoSet(const Context& context, Unit unit)
 void PhotoSet::adopt(std::vector<Photo> photos, const std::string& source) {
   photos_ = std::move(photos);
   count = std::ssize(photos_);
+  written_classes_ = classes;
+  check_layout(source);
   for (Photo& photo : photos_) {
     ids.push_back(photo.id);
+    for (Box& box : photo.boxes) box.place = ordered(box.place);
     const auto is_fractions = [](const Box& box) {
       return box.place.area() > 0 && std::max(box.place.right, box.place.bottom) < 1.02;
     };
@@ -85,7 +106,31 @@ void PhotoSet::adopt(std::vector<Photo> photos, const std::string& source) {
   report_faults(source);
   if (!instance_ids.empty() || count == 0) return;
   if (is_predicting_) task = SLUICE_UNLABELLED;
-  if (!is_predicting_) warn(source, ": none of its ", count, " photos has a box; check where their labels are");
+  if (objection_.empty())
+    objection_ = text(source, ": none of its ", count, " photos has a box; check where their labels are");
+}
+
+/// A few odd boxes are slips of the hand. Many mean that all the numbers have another meaning.
+void PhotoSet::check_layout(const std::string& source) {
+  constexpr images::Size for_fractions{1000, 1000};
+  constexpr int64_t least_odd = 6;
+  int64_t all = 0;
+  int64_t odd = 0;
+  std::string first;
+  for (const Photo& photo : photos_) {
+    const images::Size size = unit_ == Unit::pixels ? photo.stated_size : for_fractions;
+    if (size == images::Size{}) continue;
+    all += std::ssize(photo.boxes);
+    for (const Box& box : photo.boxes) {
+      const Rect place = unit_ == Unit::pixels || box.place.area() == 0 ? box.place : in_pixels(box.place, size);
+      if (is_plausible(place, size) || is_plausible(place, size.turned())) continue;
+      if (odd++ == 0) first = text(photo.labels_file, ", line ", box.line);
+    }
+  }
+  if (odd < least_odd || 3 * odd < all) return;
+  objection_ =
+      text(source, ": ", odd, " of its ", all, " boxes are inside out or reach well outside their photos, as in ",
+           first, "; check the order and the unit of their numbers, or cut them off at the edges");
 }
 
 void PhotoSet::adopt_without_labels(const fs::path& path) {
@@ -139,38 +184,58 @@ void PhotoSet::report_faults(const std::string& source) const {
 
 /// Looks beyond the training samples, since those held out must be read as the same type.
 void PhotoSet::fit(std::span<const int64_t> /*training*/) {
+  if (!objection_.empty() && !is_predicting_) throw BadInput(objection_);
+  unify_classes({});
   reader_.fit(ids, [&](size_t index) { return photos_[index].file; });
 }
 
-std::string PhotoSet::save() const {
-  const nlohmann::json state{
-      {"format", states::format}, {"depth", reader_.save()}, {"classes", classes}, {"class_keys", class_keys}};
-  return state.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+void PhotoSet::unify_classes(const std::vector<std::string>& trained) {
+  std::vector<int64_t> numbers = names_.unify(*this, trained);
+  if (numbers.empty()) return;
+  for (Photo& photo : photos_) {
+    for (Box& box : photo.boxes) box.label = numbers[box.label];
+  }
+  class_numbers_ = std::move(numbers);
 }
+
+std::string PhotoSet::save() const { return images::Fitted{reader_.save(), classes, class_keys}.dump(); }
 
 /// A mere folder of photos takes over the training set's classes, so that its COCO results have their ids.
 void PhotoSet::load(std::string_view saved) {
-  const auto state = nlohmann::json::parse(saved, nullptr, false);
-  if (!state.is_object()) throw BadInput("this is detection data, but the training set is not; give both one \"task\"");
-  states::refuse_newer(state);
-  reader_.load(state.at("depth").get<std::string>());
+  images::Fitted training = images::Fitted::parse(saved, classes);
+  reader_.load(training.reader);
+  if (!objection_.empty() && !is_predicting_ && !reader_.is_of_earlier_release()) throw BadInput(objection_);
+  unify_classes(training.classes);
   if (task != SLUICE_UNLABELLED || !classes.empty()) return;
-  state.at("classes").get_to(classes);
-  state.at("class_keys").get_to(class_keys);
+  classes = std::move(training.classes);
+  class_keys = std::move(training.class_keys);
+}
+
+images::Framing::Photo PhotoSet::annotated(int64_t index) const {
+  const Photo& photo = photos_[index];
+  if (photo.boxes.empty()) return {photo.file, photo.stated_size, {}};
+  return {photo.file, photo.stated_size, [&photo](images::Size size) {
+            return std::ranges::all_of(photo.boxes, [&](const Box& box) {
+              return images::is_about_within(box.place.right, size.width) &&
+                     images::is_about_within(box.place.bottom, size.height);
+            });
+          }};
 }
 
 void PhotoSet::read(sluice_sample& sample) const {
   const Photo& photo = photos_[sample.index];
   if (!photo.fault.empty()) throw BadInput(photo.fault);
-  const auto fits = [&](images::Size size) {
-    return std::ranges::all_of(photo.boxes, [&](const Box& box) {
-      return images::is_about_within(box.place.right, size.width) &&
-             images::is_about_within(box.place.bottom, size.height);
-    });
-  };
-  const images::Size size = reader_.read(photo.file, sample, [&](images::Decoded& decoded) {
-    if (framing_)
-      framing_->settle(decoded, photo.file, photo.stated_size, photo.boxes.empty() ? images::Framing::Fits() : fits);
+  const images::Size size = reader_.read(photo.file, sample, [&](images::Decoded& decoded) -> std::string {
+    if (!framing_) return "";
+    std::string doubt = framing_->settle(decoded, sample.index, count, [&](int64_t index) { return annotated(index); });
+    const auto is_outside = [&](const Box& box) {
+      return box.place.area() > 0 && box.place.within(area_of(decoded.upright_size())).area() == 0;
+    };
+    if (photo.stated_size != images::Size{} ||
+        2 * std::ranges::count_if(photo.boxes, is_outside) <= std::ssize(photo.boxes))
+      return doubt;
+    return text("most of its boxes in ", photo.labels_file, " lie outside its ", decoded.upright_size(),
+                " pixels; put back the image that they were drawn on, or scale them");
   });
   auto* out = allocate<sluice_box>(sample, std::ssize(photo.boxes));
   sample.boxes = out;
@@ -207,6 +272,13 @@ int64_t PhotoSet::number_of(const std::string& name) const {
   if (found == classes.end())
     throw BadInput("an edit gives a box the class \"", name, "\", which this dataset does not list; add it there");
   return found - classes.begin();
+}
+
+int64_t PhotoSet::written_number_of(const std::string& name) const {
+  const int64_t number = number_of(name);
+  const auto exact = std::ranges::find(written_classes_, name);
+  if (exact != written_classes_.end()) return exact - written_classes_.begin();
+  return std::ranges::find(class_numbers_, number) - class_numbers_.begin();
 }
 
 images::Size PhotoSet::size_of(int64_t index) const {

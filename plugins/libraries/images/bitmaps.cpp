@@ -93,7 +93,8 @@ class PlainBmp {
   Decoded read() const {
     Decoded image =
         load_bitmap(bytes_, {.kind = "BMP", .format = bits_ == 32 ? TJPF_RGBA : TJPF_RGB, .is_flipped = is_top_down_});
-    if (bits_ == 32) image.left_out.transparency = drop_last_channel(image.pixels);
+    // The fourth byte is as often unused as it is alpha.
+    if (Tensor colours = image.pixels; bits_ == 32 && !drop_last_channel(colours)) image.pixels = colours;
     return image;
   }
 
@@ -171,7 +172,7 @@ Decoded decode_pnm(std::string_view file) {
   Decoded image =
       load_bitmap(file, {.kind = kind, .format = is_grey ? TJPF_GRAY : TJPF_RGB, .is_deep = header.is_deep()});
   const size_t end = header.bytes + 1 + (image.pixels.numel() * (header.is_deep() ? 2 : 1));
-  image.left_out.frames = is_binary && end < file.size() && format_of(file.substr(end)) == Format::pnm;
+  image.left_out.pages = is_binary && end < file.size() && format_of(file.substr(end)) == Format::pnm;
   return image;
 }
 

@@ -50,6 +50,13 @@ bool drop_last_channel(Tensor& pixels) {
   return all.dtype() == SLUICE_UINT8 ? copy(pixels.data<uint8_t>()) : copy(pixels.data<float>());
 }
 
+std::string start_of(const std::string& path, size_t count) {
+  std::string start(count, '\0');
+  std::ifstream stream(path, std::ios::binary);
+  start.resize(stream.read(start.data(), std::ssize(start)).gcount());
+  return start;
+}
+
 Format format_of(std::string_view file) {
   const auto starts_with_any = [&](std::initializer_list<std::string_view> marks) {
     return std::ranges::any_of(marks, [&](std::string_view mark) { return file.starts_with(mark); });
@@ -108,10 +115,7 @@ Decoded decode(std::string_view file, Size least) {
 }
 
 bool is_deep(const std::string& path) {
-  std::array<char, 4096> buffer{};
-  std::ifstream stream(path, std::ios::binary);
-  stream.read(buffer.data(), buffer.size());
-  const std::string_view start(buffer.data(), stream.gcount());
+  const std::string start = start_of(path, 4096);
   switch (format_of(start)) {
     case Format::jpeg: return is_deep_jpeg(start);
     case Format::png: return is_deep_png(start);

@@ -10,22 +10,29 @@ enum class Format : uint8_t { unknown, jpeg, png, webp, tiff, gif, bmp, pnm };
 /// How many of a file's first bytes format_of and unsupported_format look at.
 inline constexpr size_t signature_bytes = 132;
 
+inline constexpr size_t max_file_bytes = size_t{1} << 30U;
+
+/// Up to `count` of a file's first bytes; none if it cannot be read.
+std::string start_of(const std::string& path, size_t count);
+
 Format format_of(std::string_view file);
 /// The name of a known image format that cannot be decoded, such as "DICOM"; else empty.
 std::string_view unsupported_format(std::string_view file);
 
 /// What a file holds beyond its decoded pixels.
 struct LeftOut {
-  bool frames = false;        ///< further pages, or an animation
-  bool transparency = false;  ///< that differs from pixel to pixel
-  bool channel = false;       ///< one that is neither a colour nor marked as transparency
+  bool frames = false;   ///< of an animation
+  bool pages = false;    ///< further ones
+  bool channel = false;  ///< one that is neither a colour nor marked as transparency
 };
 
 struct Decoded {
-  /// [height, width, 1 or 3], as stored. UINT8, or FLOAT32 if the file has more than 8 bits for a value.
+  /// [height, width, channels], as stored: grey or RGB, and then perhaps alpha. UINT8, or FLOAT32 if the file has more
+  /// than 8 bits for a value.
   sluice::Tensor pixels;
-  Size stored;          ///< before any reduction
-  int orientation = 1;  ///< as EXIF numbers it
+  Size stored;                    ///< before any reduction
+  int orientation = 1;            ///< as EXIF numbers it
+  bool is_premultiplied = false;  ///< the colours, by the alpha
   LeftOut left_out;
 
   Size upright_size() const { return orientation >= 5 ? stored.turned() : stored; }

@@ -15,7 +15,29 @@ inline const std::set<std::string, std::less<>> readable_extensions{".jpg",  ".j
                                                                     ".tif",  ".tiff", ".ppm", ".pgm",  ".pnm"};
 
 /// Photos that cannot be decoded are samples all the same, so that a run stops at them instead of lacking them.
-inline const std::set<std::string, std::less<>> unreadable_extensions{".heic", ".heif", ".avif", ".jxl"};
+inline const std::set<std::string, std::less<>> unreadable_extensions{
+    ".heic", ".heif", ".avif", ".jxl", ".dcm", ".dicom", ".nii", ".jp2", ".j2k", ".jpx", ".exr",
+    ".hdr",  ".tga",  ".pcx",  ".pbm", ".pam", ".pfm",   ".qoi", ".svs", ".czi", ".nd2", ".fits",
+    ".raw",  ".dng",  ".cr2",  ".cr3", ".nef", ".arw",   ".orf", ".raf", ".rw2"};
+
+inline bool has_unreadable_extension(const std::filesystem::path& file) {
+  return unreadable_extensions.contains(sluice::lower_case(file.extension().string()));
+}
+
+/// Takes out each photo that cannot be decoded but has a copy beside it, as a camera's raw file has its JPEG.
+template <class Path>
+void pass_over_originals(std::vector<Path>& photos) {
+  if (std::ranges::none_of(photos, has_unreadable_extension)) return;
+  std::set<std::filesystem::path> readable;
+  for (std::filesystem::path photo : photos) {
+    if (!has_unreadable_extension(photo)) readable.insert(photo.replace_extension());
+  }
+  std::erase_if(photos, [&](std::filesystem::path photo) {
+    // The copy of "scan.dcm" may be "scan.png" or "scan.dcm.png".
+    return has_unreadable_extension(photo) &&
+           (readable.contains(photo) || readable.contains(photo.replace_extension()));
+  });
+}
 
 /// Either kind.
 inline bool has_photo_extension(const std::filesystem::path& file) {
@@ -24,7 +46,9 @@ inline bool has_photo_extension(const std::filesystem::path& file) {
 }
 
 inline std::vector<std::filesystem::path> photos_in(const std::filesystem::path& folder) {
-  return sluice::files_below(folder, has_photo_extension);
+  std::vector<std::filesystem::path> photos = sluice::files_below(folder, has_photo_extension);
+  pass_over_originals(photos);
+  return photos;
 }
 
 inline bool is_photo_file(const std::filesystem::path& path) {

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
+#include <optional>
 
 #include "decode.hpp"
-#include "notice.hpp"
 
 namespace images {
 
@@ -26,20 +27,24 @@ inline bool is_about_within(double coordinate, int64_t side) {
 
 class Framing {
  public:
-  /// Whether all of a photo's annotations lie within that size. Empty if it has none.
-  using Fits = std::function<bool(Size)>;
+  struct Photo {
+    std::string file;
+    Size stated;  ///< zero if the annotations do not say
+    /// Whether all of its annotations lie within that size. Empty if it has none.
+    std::function<bool(Size)> fits;
+  };
+  using Photos = std::function<Photo(int64_t index)>;
 
   explicit Framing(const sluice::Context& context);
 
-  /// Sets the orientation in which `decoded` suits its annotations. Refuses an image of another size than is stated.
-  void settle(Decoded& decoded, const std::string& file, Size stated, const Fits& fits) const;
+  /// Sets the orientation in which the photo at `index` of `count` suits its annotations. Where neither it nor the
+  /// others show that, it returns the question for the user; else "". Refuses an image of another size than is stated.
+  std::string settle(Decoded& decoded, int64_t index, int64_t count, const Photos& photo_at) const;
 
  private:
-  bool looks_upright(const Decoded& decoded, const std::string& file, Size stated, const Fits& fits) const;
-
   std::string choice_;
-  bool has_first_rules_;
-  Notice unsure_;
+  mutable std::once_flag surveyed_;
+  mutable std::optional<bool> are_upright_;
 };
 
 }  // namespace images

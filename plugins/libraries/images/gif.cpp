@@ -33,12 +33,13 @@ class GifReader {
     const std::vector<uint8_t> indices = read_indices(image.stored);
     const ColorMapObject* palette = frame.ColorMap != nullptr ? frame.ColorMap : gif_->SColorMap;
     if (palette == nullptr) refuse(D_GIF_ERR_NO_COLOR_MAP);
-    image.pixels = blank_pixels(image.stored, 3);
-    auto* rgb = image.pixels.data<uint8_t>();
+    const bool has_alpha = control_.TransparentColor != NO_TRANSPARENT_COLOR;
+    image.pixels = blank_pixels(image.stored, has_alpha ? 4 : 3);
+    auto* out = image.pixels.data<uint8_t>();
     for (const uint8_t index : indices) {
       const GifColorType colour = index < palette->ColorCount ? palette->Colors[index] : GifColorType{};
-      for (const uint8_t value : {colour.Red, colour.Green, colour.Blue}) *rgb++ = value;
-      image.left_out.transparency |= index == control_.TransparentColor;
+      for (const uint8_t value : {colour.Red, colour.Green, colour.Blue}) *out++ = value;
+      if (has_alpha) *out++ = index == control_.TransparentColor ? 0 : 255;
     }
     image.left_out.frames = find_frame();
     return image;

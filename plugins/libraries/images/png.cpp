@@ -31,7 +31,6 @@ class PngReader {
     Decoded image{.stored = {png_get_image_height(png_, info_), png_get_image_width(png_, info_)}};
     require_within_limit(image.stored);
     image.pixels = read_pixels(image.stored);
-    if (image.pixels.size(2) % 2 == 0) image.left_out.transparency = drop_last_channel(image.pixels);
     // eXIf may follow the pixels. They are whole by now, so damage from here on does not refuse the image.
     attempt([&] { png_read_end(png_, info_); });
     png_unknown_chunkp chunks = nullptr;

@@ -5,8 +5,10 @@
 #include <sluice/boxes.hpp>
 #include <sluice/text_file.hpp>
 
+#include "extensions.hpp"
 #include "formats.hpp"
 #include "resizing.hpp"
+#include "transparency.hpp"
 
 namespace images {
 
@@ -14,8 +16,9 @@ using namespace sluice;
 
 namespace {
 
-constexpr size_t max_file_bytes = size_t{1} << 30U;
 constexpr const char* floats = "float32";
+/// Ends the saved state, except in runs of the releases up to 1.1.
+constexpr const char* flattened = " flattened";
 
 /// `pixels` is [height, width, channels].
 Tensor upright(Tensor pixels, int orientation) {
@@ -76,6 +79,20 @@ std::vector<size_t> spread_by_extension(std::span<const std::string> names) {
   return chosen;
 }
 
+/// Judged from a few files, spread evenly.
+bool are_mostly_animations(size_t count, const std::function<std::string(size_t)>& path_of) {
+  const size_t tries = std::min<size_t>(count, 7);
+  size_t animations = 0;
+  for (size_t i = 0; i < tries && 2 * (i - animations) < tries; ++i) {
+    const std::string path = path_of(i * count / tries);
+    const Format format = format_of(start_of(path, signature_bytes));
+    if (format != Format::gif && format != Format::png && format != Format::webp) continue;
+    // A damaged file is reported in its turn.
+    guard([&] { animations += decode(read_file(path, max_file_bytes)).left_out.frames ? 1 : 0; });
+  }
+  return 2 * animations > tries;
+}
+
 }  // namespace
 
 std::vector<Option> Reader::options(std::vector<Option> own) {
@@ -86,6 +103,11 @@ std::vector<Option> Reader::options(std::vector<Option> own) {
        {"depth", SLUICE_VALUE_STRING, R"("auto")",
         "float32 keeps every bit of 16-bit and float images, and uint8 only the upper 8; auto looks at the files", 0, 0,
         "auto|uint8|float32"},
+       background_option,
+       {"extra", SLUICE_VALUE_STRING, R"("auto")",
+        "drop uses only the first page or frame of a file, and no channel beyond its colours; auto does that only to a "
+        "stray animation",
+        0, 0, "auto|drop"},
        {"reduce", SLUICE_VALUE_BOOL, "true",
         "Decode a large JPEG at a fraction of its size before resizing, which is much faster"},
        {"cache_mb", SLUICE_VALUE_INT, "0", "Memory in which to keep decoded images", 0, 1e7}});
@@ -93,56 +115,62 @@ std::vector<Option> Reader::options(std::vector<Option> own) {
 }
 
 Reader::Reader(const Context& context)
-    : size_(read_size(context)),
+    : run_(context.run()),
+      size_(read_size(context)),
       grey_(context.flag("grey")),
       reduce_(context.flag("reduce")),
+      drops_extra_(context.string("extra") == "drop"),
+      background_(context.string("background")),
       depth_(context.string("depth")),
       gives_floats_(depth_ == floats),
-      has_first_rules_(context.run().data_rules == 0),
-      predicting_(context.run().predicting != 0),
       cache_room_(context.integer("cache_mb") << 20) {}
 
 void Reader::fit(std::span<const std::string> names, const std::function<std::string(size_t)>& path_of) {
-  if (depth_ != "auto" || has_first_rules_) return;
-  gives_floats_ = std::ranges::any_of(spread_by_extension(names), [&](size_t i) { return is_deep(path_of(i)); });
+  if (!drops_extra_ && are_mostly_animations(names.size(), path_of)) {
+    throw BadInput("most of its files are animations, and a sample is one picture; save each frame that matters as a ",
+                   R"(file, or give the dataset "extra": "drop" to use the first)");
+  }
+  if (depth_ != "auto") return;
+  choose_type(std::ranges::any_of(spread_by_extension(names), [&](size_t i) { return is_deep(path_of(i)); }));
 }
 
-std::string Reader::save() const { return gives_floats_ ? floats : ""; }
+std::string Reader::save() const { return text(gives_floats_ ? floats : "", is_of_earlier_release_ ? "" : flattened); }
 
 void Reader::load(std::string_view saved) {
-  if (gives_floats_ == (saved == floats)) return;
-  gives_floats_ = saved == floats;
+  is_of_earlier_release_ = !saved.ends_with(flattened);
+  choose_type(saved.starts_with(floats));
+}
+
+void Reader::choose_type(bool gives_floats) {
+  if (std::exchange(gives_floats_, gives_floats) == gives_floats) return;
   for (const auto& [index, image] : cache_) cache_room_ += static_cast<int64_t>(image.planes.bytes());
   cache_.clear();
 }
 
-void Reader::require_known_to_run(std::string_view file) const {
-  if (!has_first_rules_ || predicting_) return;
-  const Format format = format_of(file);
-  if (format == Format::unknown || format == Format::jpeg || format == Format::png || format == Format::webp) return;
-  throw BadInput("this run was begun by a Sluice that read only JPEG, PNG and WebP; a new run reads this file too");
+void Reader::object(const std::string& objection) const {
+  if (!objection.empty() && is_strict()) throw BadInput(objection);
 }
 
-void Reader::report(const std::string& path, LeftOut left_out) const {
-  if (left_out.frames)
-    frames_.about(path, "has several pages or frames, and only the first is used; save each as a file to use them all");
-  if (left_out.transparency) {
-    transparency_.about(path,
-                        "its transparency is dropped, and the colours under it are used; if the picture depends on it, "
-                        "save it on a background");
+void Reader::account_for(const std::string& path, LeftOut left_out) const {
+  if (drops_extra_) return;
+  if (left_out.pages) {
+    object(R"(it has several pages, and a sample is one picture; save each page as a file, keep them together in an )"
+           R"(hdf5 dataset, or give the dataset "extra": "drop" to use the first)");
   }
-  if (left_out.channel)
-    channel_.about(path, "its last channel is not a colour, and is dropped; an hdf5 dataset keeps every channel");
+  if (left_out.channel) {
+    object(R"(its last channel is not a colour, and is not marked as transparency; keep every channel in an hdf5 )"
+           R"(dataset, or give the dataset "extra": "drop" to do without it)");
+  }
+  if (left_out.frames) frames_.about(path, "is an animation, so its first frame stands for it");
 }
 
-Tensor Reader::in_chosen_type(const std::string& path, const Tensor& pixels) const {
+Tensor Reader::in_chosen_type(const Tensor& pixels) const {
   if (gives_floats_ == (pixels.dtype() == SLUICE_FLOAT32)) return pixels;
   if (gives_floats_) return fractions(pixels.data<uint8_t>(), {pixels.size(0), pixels.size(1)}, pixels.size(2), 8);
-  if (has_first_rules_) {
-    lower_bits_.about(path, "only its upper 8 bits are used, as when this run began; a new run keeps them all");
-  } else if (depth_ != "uint8") {
-    throw BadInput(
-        R"(it has more than 8 bits for a value, but the training set is read as bytes; train into a new folder with "depth": "float32" in data.train to keep every bit, or with "depth": "uint8" in this dataset to drop the lower ones)");
+  if (depth_ != "uint8") {
+    object(R"(it has more than 8 bits for a value, but the training set is read as bytes; train into a new folder )"
+           R"(with "depth": "float32" in data.train to keep every bit, or set "depth": "uint8" in this dataset to )"
+           "drop the lower ones");
   }
   return upper_bytes(pixels);
 }
@@ -150,11 +178,17 @@ Tensor Reader::in_chosen_type(const std::string& path, const Tensor& pixels) con
 Reader::Prepared Reader::prepare(const std::string& path, const Review& review) const {
   const std::string file = read_file(path, max_file_bytes);
   return within(path, [&]() -> Prepared {
-    require_known_to_run(file);
+    // Most raw files are TIFFs whose first page is a mere thumbnail.
+    if (format_of(file) == Format::tiff && has_unreadable_extension(path))
+      throw BadInput("it is in a format that Sluice does not read; convert it to PNG or TIFF");
     Decoded image = decode(file, reduce_ ? size_ : Size{});
-    if (review) review(image);
-    report(path, image.left_out);
-    Tensor pixels = in_chosen_type(path, image.pixels);
+    if (review) object(review(image));
+    account_for(path, image.left_out);
+    if (flatten(image, background_) && is_of_earlier_release_ && background_ == "auto") {
+      object(R"(it is partly transparent, and this run was trained on the colours under that; give the dataset )"
+             R"("background": "none" to go on with those, or train into a new folder to use the picture as it looks)");
+    }
+    Tensor pixels = in_chosen_type(image.pixels);
     if (grey_) pixels = to_grey(pixels);
     const Tensor planes = call<"aten::permute">(upright(pixels, image.orientation), Shape{2, 0, 1});
     return {contiguous(size_ == Size{} ? planes : resized(planes, size_)), image.upright_size()};
@@ -170,7 +204,7 @@ Size Reader::read(const std::string& path, sluice_sample& sample, const Review& 
     lock.lock();
     // Every image is wanted once an epoch, so keeping the first that fit is as good as any other choice.
     const auto bytes = static_cast<int64_t>(image.planes.bytes());
-    if (bytes <= cache_room_ && cache_.emplace(sample.index, image).second) cache_room_ -= bytes;
+    if (is_strict() && bytes <= cache_room_ && cache_.emplace(sample.index, image).second) cache_room_ -= bytes;
   }
   lock.unlock();
   const sluice_tensor_info planes = image.planes.info();

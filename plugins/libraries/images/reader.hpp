@@ -16,14 +16,17 @@ class Reader {
   static std::vector<sluice::Option> options(std::vector<sluice::Option> own);
   explicit Reader(const sluice::Context& context);
 
-  /// Chooses between bytes and floats from the headers of a spread of the files.
+  /// Chooses between bytes and floats from the headers of a spread of the files. Refuses a set of animations.
   void fit(std::span<const std::string> names, const std::function<std::string(size_t)>& path_of);
   /// That choice, which the datasets for validation and prediction take over.
   std::string save() const;
   void load(std::string_view saved);
 
-  /// May change the orientation in which an image is taken, or refuse it.
-  using Review = std::function<void(Decoded&)>;
+  /// Whether the state is that of a run whose Sluice used the colours under transparency, and refused less.
+  bool is_of_earlier_release() const { return is_of_earlier_release_; }
+
+  /// May change the orientation in which an image is taken. Returns why no model should get the image, or "".
+  using Review = std::function<std::string(Decoded&)>;
   /// Sets the sample's input to the upright image, and its frame. Returns its size before resizing.
   Size read(const std::string& path, sluice_sample& sample, const Review& review = {}) const;
 
@@ -33,22 +36,23 @@ class Reader {
     Size original;
   };
   Prepared prepare(const std::string& path, const Review& review) const;
-  void require_known_to_run(std::string_view file) const;
-  void report(const std::string& path, LeftOut left_out) const;
-  sluice::Tensor in_chosen_type(const std::string& path, const sluice::Tensor& pixels) const;
+  /// The images of an earlier release's run can always be looked at; they are refused only to a model.
+  bool is_strict() const { return !is_of_earlier_release_ || run_.model != nullptr; }
+  void choose_type(bool gives_floats);
+  void object(const std::string& objection) const;
+  void account_for(const std::string& path, LeftOut left_out) const;
+  sluice::Tensor in_chosen_type(const sluice::Tensor& pixels) const;
 
+  const sluice_run& run_;
   Size size_;
   bool grey_;
   bool reduce_;
+  bool drops_extra_;
+  std::string background_;
   std::string depth_;
   bool gives_floats_;
-  /// Under the data rules 0, images are bytes, and only JPEG, PNG and WebP are trained on.
-  bool has_first_rules_;
-  bool predicting_;
+  bool is_of_earlier_release_ = false;
   Notice frames_;
-  Notice transparency_;
-  Notice channel_;
-  Notice lower_bits_;
   mutable std::mutex mutex_;
   mutable std::unordered_map<int64_t, Prepared> cache_;
   mutable int64_t cache_room_;

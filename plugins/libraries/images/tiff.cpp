@@ -47,12 +47,12 @@ class TiffReader {
       image.pixels = read_values<uint8_t>(value_at<uint8_t>, 255);
     } else {
       image.pixels = read_as_rgba();
+      image.is_premultiplied = true;
     }
-    if (image.pixels.size(2) % 2 == 0 && drop_last_channel(image.pixels)) {
-      image.left_out.transparency = extra_channel_is_alpha();
-      image.left_out.channel = !image.left_out.transparency;
-    }
-    image.left_out.frames = finds_another_page();
+    image.is_premultiplied |= extra_channel() == EXTRASAMPLE_ASSOCALPHA;
+    if (image.pixels.size(2) % 2 == 0 && extra_channel() == EXTRASAMPLE_UNSPECIFIED)
+      image.left_out.channel = drop_last_channel(image.pixels);
+    image.left_out.pages = finds_another_page();
     return image;
   }
 
@@ -64,22 +64,25 @@ class TiffReader {
     return meaning_ == PHOTOMETRIC_SEPARATED ? 4 : 3;
   }
 
-  bool extra_channel_is_alpha() const {
+  int extra_channel() const {
     uint16_t count = 0;
     const uint16_t* kinds = nullptr;
     TIFFGetField(file_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
-    return count > 0 && kinds[0] != EXTRASAMPLE_UNSPECIFIED;
+    return count > 0 ? kinds[0] : EXTRASAMPLE_UNSPECIFIED;
   }
 
-  /// Thumbnails and masks are not pages. This moves on from the first page.
+  /// Masks, thumbnails and the levels of a pyramid are not pages, even if unmarked. This moves on from the first page.
   bool finds_another_page() const {
     while (TIFFLastDirectory(file_.get()) == 0 && TIFFReadDirectory(file_.get()) != 0) {
-      if ((file_.tag<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0) return true;
+      const bool is_small = file_.tag<uint32_t>(TIFFTAG_IMAGELENGTH) <= (size_.height + 1) / 2 &&
+                            file_.tag<uint32_t>(TIFFTAG_IMAGEWIDTH) <= (size_.width + 1) / 2;
+      if (!is_small && (file_.tag<uint32_t>(TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) == 0)
+        return true;
     }
     return false;
   }
 
-  /// libtiff's own conversion of palettes, inks, YCbCr and the like. It gives 8 bits, and blackens transparent pixels.
+  /// libtiff's own conversion of palettes, inks, YCbCr and the like. It gives 8 bits, premultiplied by the alpha.
   Tensor read_as_rgba() const {
     std::array<char, 1024> unsupported{};
     if (TIFFRGBAImageOK(file_.get(), unsupported.data()) == 0)
@@ -179,7 +182,7 @@ class TiffReader {
       }
     }
     if (meaning_ == PHOTOMETRIC_MINISWHITE) {
-      for (Value& value : std::span(values, pixels.numel())) value = white - value;
+      for (int64_t i = 0; i < pixels.numel(); i += channels_) values[i] = white - values[i];
     }
     return pixels;
   }

@@ -20,7 +20,6 @@ Decoded decode_webp(std::string_view file) {
   int time = 0;
   if (!decoder || WebPAnimDecoderGetNext(decoder.get(), &rgba, &time) == 0) throw BadInput("it is a damaged WebP file");
   image.pixels = Tensor::copy_of(rgba, {height, width, 4}, SLUICE_UINT8);
-  image.left_out.transparency = drop_last_channel(image.pixels);
   image.left_out.frames = WebPAnimDecoderHasMoreFrames(decoder.get()) != 0;
   if (WebPChunkIterator exif; WebPDemuxGetChunk(WebPAnimDecoderGetDemuxer(decoder.get()), "EXIF", 1, &exif) != 0) {
     image.orientation = exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});

@@ -15,20 +15,24 @@ class Normalize : public Transform {
   void apply(sluice_sample& sample, Random& /*random*/, bool /*training*/) const {
     const sluice_array from = sample.input;
     const int64_t channels = std::ssize(means_);
-    if (channels > 1 && (from.rank == 0 || from.shape[0] != channels)) {
+    // A grey image is repeated, as broadcasting does in PyTorch.
+    const bool is_repeated = channels > 1 && from.rank == 3 && from.shape[0] == 1;
+    if (channels > 1 && !is_repeated && (from.rank == 0 || from.shape[0] != channels)) {
       throw BadInput("it has ", channels, " means, but the input is ", shape_of(from),
                      "; give one, or one for each channel");
     }
-    const int64_t each = element_count(shape_of(from)) / channels;
+    const int64_t each = element_count(shape_of(from)) / (is_repeated ? 1 : channels);
     auto* out = allocate<float>(sample, channels * each);
     sample.input = make_array(out, SLUICE_FLOAT32, shape_of(from));
+    if (is_repeated) sample.input.shape[0] = channels;
     const auto scale = [&](const auto* values, float range) {
       for (int64_t c = 0; c < channels; ++c) {
         const auto mean = static_cast<float>(means_[c]);
         const auto deviation = static_cast<float>(deviations_[c]);
+        const auto* plane = values + (is_repeated ? 0 : c * each);
+        float* into = out + (c * each);
 #pragma omp simd
-        for (int64_t i = c * each; i < (c + 1) * each; ++i)
-          out[i] = ((static_cast<float>(values[i]) / range) - mean) / deviation;
+        for (int64_t i = 0; i < each; ++i) into[i] = ((static_cast<float>(plane[i]) / range) - mean) / deviation;
       }
     };
     switch (from.dtype) {
