@@ -41,6 +41,19 @@ bool is_kept(const RunReader& run, const Duplicates::Sample& sample) {
   return run.curation(sample.split).keeps(sample.index);
 }
 
+/// In a table of few and coarse columns, different things are equal, and discarding them would change the data's
+/// proportions. That is so if most rows have an equal, and chance alone would give one to a tenth of them.
+void dismiss_coincidences(Duplicates& found, double chance_of_equality) {
+  constexpr int64_t least_rows_to_tell = 33;
+  const int64_t rows = std::ssize(found.samples);
+  const int64_t equal = std::ranges::count(found.samples, 1.0, &Duplicates::Sample::score);
+  if (rows < least_rows_to_tell || 2 * equal <= rows || chance_of_equality * static_cast<double>(rows) < 0.1) return;
+  for (Duplicates::Sample& sample : found.samples) std::tie(sample.flagged, sample.group) = std::pair(false, 0);
+  found.notes.push_back(
+      text(equal, " of ", rows,
+           " rows are equal to another, as chance has it with so few values, so none counts as a copy"));
+}
+
 /// Numbers the groups in the order of their first samples. One that a person has kept whole needs no more review.
 void settle_groups(const RunReader& run, std::vector<Duplicates::Sample>& samples) {
   std::vector<std::vector<Duplicates::Sample*>> groups;
@@ -51,6 +64,7 @@ void settle_groups(const RunReader& run, std::vector<Duplicates::Sample>& sample
     if (is_new) groups.emplace_back();
     groups[place->second].push_back(&sample);
   }
+  const Labelling& labels = run.catalog().labels;
   int64_t number = 0;
   for (const std::vector<Duplicates::Sample*>& group : groups) {
     const auto kept = [&](const Duplicates::Sample* sample) { return is_kept(run, *sample); };
@@ -60,15 +74,17 @@ void settle_groups(const RunReader& run, std::vector<Duplicates::Sample>& sample
     }
     // Sparing one in validation leaves the figures comparable with those of earlier runs.
     const Duplicates::Sample* spared = std::ranges::max(group, {}, [&](const Duplicates::Sample* sample) {
-      return std::tuple(kept(sample), !sample->label.empty(), sample->split != "train");
+      return std::tuple(kept(sample), sample->has_label(), sample->split != "train");
     });
     const bool labels_differ =
         std::ranges::any_of(group, [&](const Duplicates::Sample* sample) { return sample->conflicts_with(*spared); });
+    // Without its boxes or masks, a copy may be the only one that has any.
+    const bool is_known = labels.task().has_plain_label(labels) || spared->annotations;
     ++number;
     for (Duplicates::Sample* sample : group) {
       sample->group = number;
-      sample->redundant = sample != spared && !kept(sample) && !labels_differ;
-      sample->conflict = labels_differ && !sample->label.empty();
+      sample->redundant = sample != spared && !kept(sample) && !labels_differ && is_known;
+      sample->conflict = labels_differ && sample->has_label();
       sample->leak = sample->split != "train" && samples[sample->twin].split == "train";
     }
   }
@@ -106,23 +122,27 @@ Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
   constexpr int64_t many_samples = 250'000;
   if (std::ssize(found.samples) >= many_samples)
     info("looking for copies among ", found.samples.size(), " samples, which can take minutes");
-  // A table's row says all that its embedding could, and is not bent towards the labels.
   const bool has_data = !data.datasets.empty();
-  Portrayal embeddings;
-  if (!has_data || input_kind_of(run.catalog()) != InputKind::values)
-    embeddings = describe_embeddings(run, found.samples);
-  Portrayal inputs = describe_inputs(run.catalog(), data, found);
+  copies::Features inputs = copies::input_features(run, data, found);
   data.datasets.clear();
+  // A table's row says all that its embedding could, and is not bent towards the labels.
+  copies::Features embeddings;
+  if (!inputs.metric || !inputs.cut.empty() || copies::input_kind_of(run.catalog()) != copies::InputKind::values)
+    embeddings = copies::embedding_features(run, found.samples);
+  if (!inputs.cut.empty() && !embeddings.metric) {
+    found.notes.push_back(text("the run has only the beginning of ", counted(std::ssize(inputs.cut), "sample"),
+                               ", so only exact copies of those are found; record embeddings, or raise keep_mb"));
+  }
 
   const std::string lack =
       has_data ? "no sample can be read again" : "the data cannot be read again (" + data.failure + ')';
-  if (!inputs.likeness && !embeddings.likeness) {
+  if (!inputs.metric && !embeddings.metric) {
     found.impossible =
         lack + ", and the run has no embeddings; put the data back, or train with the signal \"embedding\"";
     return found;
   }
-  if (!inputs.likeness || run.catalog().is_recorded) take_recorded_labels(run, found);
-  if (!inputs.likeness) {
+  if (!inputs.metric || run.catalog().is_recorded) take_recorded_labels(run, found);
+  if (!inputs.metric) {
     found.notes.push_back(lack + ", so only the model's embeddings are compared");
     if (const int64_t lacking = std::ranges::count(embeddings.digests, 0); lacking > 0)
       found.notes.push_back(text("no embedding was recorded for ", lacking, " of ", found.samples.size(), " samples"));
@@ -132,14 +152,10 @@ Duplicates find_duplicates(const RunReader& run, ReopenedData data) {
     if (const auto label = edited.find(sample.index); label != edited.end()) sample.label = label->second.name;
   }
 
-  match_twins(found.samples, std::move(inputs), std::move(embeddings));
+  const double chance_of_equality = inputs.metric ? inputs.metric->chance_of_equality() : 0;
+  copies::match_twins(found.samples, std::move(inputs), std::move(embeddings));
+  dismiss_coincidences(found, chance_of_equality);
   settle_groups(run, found.samples);
-  if (input_kind_of(run.catalog()) == InputKind::values &&
-      2 * found.count(&Duplicates::Sample::flagged) > std::ssize(found.samples)) {
-    found.notes.emplace_back(
-        "most rows have a copy; with few and coarse columns, different things agree by chance, so look before you "
-        "discard any");
-  }
   found.pairs = pairs_among(found.samples);
   flag_outliers(run, found);
   return found;

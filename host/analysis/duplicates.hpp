@@ -1,6 +1,7 @@
 // Near-duplicates, leaks and outliers. docs/duplicates.md gives the method.
 #pragma once
 
+#include "analysis/annotations.hpp"
 #include "data/reopened.hpp"
 #include "run/reader.hpp"
 
@@ -11,20 +12,27 @@ struct Duplicates {
     std::string split;
     int64_t index = 0;  ///< position in its dataset
     std::string label;  ///< with edits applied; "" if it has none, or none that a cell can hold
+    /// With edits applied, where the label is boxes or masks and they could be read.
+    std::shared_ptr<const Annotations> annotations;
+    uint64_t digest = 0;  ///< of its content, or 0 if that could not be read
     bool discarded = false;
 
     int64_t twin = -1;       ///< its likeliest twin's place in `samples`; -1 if it could not be compared
     double score = NAN;      ///< from 0 to 1, which is an exact copy
     bool flagged = false;    ///< it and its twin are taken for copies
     bool leak = false;       ///< a validation sample with a copy in training
-    bool conflict = false;   ///< some copy of it has another label
+    bool conflict = false;   ///< some copy of it has another label, or other boxes or masks
     int64_t group = 0;       ///< shared by copies, counting from 1; 0 without a flag
     bool redundant = false;  ///< true of all in a group of one label but one, and but those that a person has kept
 
     double outlier_score = NAN;  ///< how far it lies from its neighbours, in robust standard deviations
     bool outlier = false;
 
+    bool has_label() const { return !label.empty() || annotations; }
+    bool is_exact_copy_of(const Sample& other) const { return digest != 0 && digest == other.digest; }
     bool conflicts_with(const Sample& other) const {
+      if (annotations && other.annotations)
+        return !annotations->agree_with(*other.annotations, is_exact_copy_of(other));
       return !label.empty() && !other.label.empty() && label != other.label;
     }
   };

@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageEnhance, ImageOps
 
-from helpers import fashion
+import sluice
+from helpers import boxes, fashion
 from helpers.edits import curate
 from helpers.files import hdf5, photo, save
 from helpers.program import Job, plugin_folders, run, table
+from helpers.texts import write_tokenizer
 
 pytestmark = pytest.mark.threads
 
@@ -157,8 +159,161 @@ def test_lightly_edited_texts_are_found(tmp_path):
     (tmp_path / "t.txt").write_text("".join(f"{i % 2}\tdear team, {' '.join(t)}\n" for i, t in enumerate(texts)))
     config = {"model": "bag_of_tokens", "plugin_path": plugin_folders("text_lines", "bag_of_tokens")}
     job = Job(tmp_path, SMALL | config | {"data": {"train": {"plugin": "text_lines", "path": "t.txt"}}}).train()
-    twins = duplicates(job).query("flagged == 1").loc["train"].other.to_dict()
+    twins = duplicates(job, "--trust").query("flagged == 1").loc["train"].other.to_dict()
     assert twins == {str(a): str(b) for i in range(4) for a, b in ((i, 400 + i), (400 + i, i))}
+
+
+def sentences(random, count, length):
+    return [" ".join(f"w{word}" for word in random.integers(0, 2000, length)) for _ in range(count)]
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tmp_path_factory):
+    """It knows none of the words that `sentences` uses."""
+    folder = tmp_path_factory.mktemp("duplicates") / "bert"
+    write_tokenizer(folder, "bert")
+    return str(folder)
+
+
+def duplicates_of_texts(folder, rows, **options):
+    """Each row is its id, its texts and its label."""
+    columns = [f"text {i}" for i in range(len(rows[0]) - 2)]
+    pd.DataFrame(rows, columns=["id", *columns, "label"]).to_csv(folder / "t.csv", index=False)
+    data = {"train": {"plugin": "text", "path": "t.csv", "id": "id", "text": columns, **options}}
+    config = {"model": "token_bag", "plugin_path": plugin_folders("token_bag"), "data": data}
+    return duplicates(Job(folder, SMALL | config).train(), "--trust")
+
+
+def test_texts_are_compared_as_written_and_not_as_tokens(tmp_path, tokenizer):
+    random = np.random.default_rng(0)
+    plain = sentences(random, 100, 14)
+    notice, form = sentences(random, 2, 30)
+    rows = [(f"plain {i}", text, "a") for i, text in enumerate(plain)]
+    rows += [(f"long {i}", f"{notice} {end}", "a") for i, end in enumerate(sentences(random, 4, 30))]
+    rows += [(f"form {i}", f"dear n{i // 2} {form} {['won', 'lost'][i % 2]}", "ab"[i % 2]) for i in range(12)]
+    rows += [(f"face {face}", f"well {face}", "a") for face in "🙂🙁"]
+    rows += [
+        ("exact", plain[0], "a"),
+        ("shouted", plain[1].upper() + "!", "b"),
+        ("forwarded", "fwd: " + plain[2], "b"),
+        ("negated", plain[3].replace(" ", " not ", 1), "b"),
+    ]
+    found = duplicates_of_texts(tmp_path, rows, tokenizer=tokenizer, max_length=24)
+    assert set(found.query("score == 1").loc["train"].index) == {"plain 0", "exact"}
+    assert marked(found, "conflict") == {"plain 1", "shouted", "plain 2", "forwarded"}
+    assert marked(found) == marked(found, "conflict") | {"plain 0", "exact"}
+
+
+@pytest.mark.parametrize(("relabelled", "conflicts"), [(1, 2), (5, 0)])
+def test_an_edited_text_conflicts_only_where_edits_usually_keep_the_label(tmp_path, tokenizer, relabelled, conflicts):
+    plain = sentences(np.random.default_rng(0), 60, 30)
+    rows = [(i, text, "ab"[i >= 30]) for i, text in enumerate(plain)]
+    rows += [(60 + i, plain[i].replace(" ", " as was said ", 1), "ab"[i < relabelled]) for i in range(10)]
+    assert duplicates_of_texts(tmp_path, rows, tokenizer=tokenizer).conflict.sum() == conflicts
+
+
+def test_both_halves_of_a_pair_must_match(tmp_path, tokenizer):
+    random = np.random.default_rng(0)
+    pairs = [(passage, question) for passage in sentences(random, 20, 60) for question in sentences(random, 3, 6)]
+    pairs.append((pairs[0][0].replace(" ", " indeed ", 1), pairs[0][1] + "?"))
+    rows = [(i, *pair, "ab"[i // 3 % 2]) for i, pair in enumerate(pairs)]
+    assert marked(duplicates_of_texts(tmp_path, rows, tokenizer=tokenizer)) == {"0", "60"}
+
+
+def record(folder, items, embeddings=None, **options):
+    with sluice.Recorder(folder / "run", 2, items, **options) as recorder:
+        count = len(items)
+        recorder.log(np.arange(count), np.zeros((count, 2)), np.zeros(count, int), epoch=0, embeddings=embeddings)
+    return table("duplicates", folder / "run")
+
+
+@pytest.mark.parametrize("as_tokens", [False, True])
+def test_recorded_pairs_must_match_in_both_halves(tmp_path, as_tokens):
+    random = np.random.default_rng(0)
+    pairs = [(passage, question) for passage in sentences(random, 20, 60) for question in sentences(random, 3, 6)]
+    items = [(*pair, 0) for pair in [*pairs, pairs[0]]]
+    if as_tokens:
+        numbers = [[[int(word[1:]) + 3 for word in text.split()] for text in item[:2]] for item in items]
+        items = [{"input_ids": [1, *passage, 2, *question, 2, 0, 0]} for passage, question in numbers]
+    assert set(record(tmp_path, items).query("flagged == 1")["sample"]) == {0, 60}
+
+
+def test_samples_that_the_run_has_cut_are_copies_only_if_they_were_equal_whole(tmp_path):
+    clips = np.random.default_rng(0).normal(size=(40, 3000)).astype("f4")
+    clips[:, :2000] = 0
+    clips[39] = clips[0]
+    found = record(tmp_path, [(clip, 0) for clip in clips], clips[:, -32:], keep_mb=0.01)
+    assert found.query("flagged == 1").set_index("sample").score.to_dict() == {0: 1, 39: 1}
+
+
+def test_photos_that_only_resizing_makes_equal_are_no_exact_copies(tmp_path):
+    random = np.random.default_rng(0)
+    for i in range(8):
+        save(photo(random, 256, 256), tmp_path / "train" / "ab"[i % 2] / f"{i}.png")
+    touched = np.array(Image.open(tmp_path / "train/a/0.png"))
+    touched[9, 9, 0] ^= 1
+    save(Image.fromarray(touched), tmp_path / "train/a/touched.png")
+    data = {"train": {"plugin": "image_folder", "path": "train", "size": [16, 16]}}
+    found = duplicates(Job(tmp_path, SMALL | {"data": data}).train())
+    assert marked(found) == {"a/0.png", "a/touched.png"} and found.score.max() < 1
+
+
+def test_copies_of_a_photo_conflict_unless_they_have_the_same_boxes(tmp_path):
+    random = np.random.default_rng(0)
+    pixels = [np.array(photo(random, 64, 64)) for _ in range(24)]
+    box, moved = [0, 4, 8, 20, 20], [0, 12, 8, 20, 20]
+    copies = {
+        "same": (pixels[0], [box]),
+        "mirrored": (pixels[1][:, ::-1], [[0, 40, 8, 20, 20]]),
+        "bare": (pixels[2], []),
+        "moved": (pixels[3], [moved]),
+        "renamed": (pixels[4], [[1, *box[1:]]]),
+        "more": (pixels[5], [box, moved]),
+    }
+    photos = [boxes.Photo(f"{i}.png", own, [box]) for i, own in enumerate(pixels)]
+    photos += [boxes.Photo(f"{name}.png", *copy) for name, copy in copies.items()]
+    data = {"train": boxes.write_coco(photos, tmp_path)}
+    job = Job(tmp_path, {"max_steps": 1, "model": {"plugin": "detector", "width": 8}, "data": data}).train()
+    found = duplicates(job)
+    ids = [own.name for own in photos]
+    assert marked(found, "conflict") == {*ids[2:6], *ids[26:]}
+    assert len(marked(found, "redundant") & {*ids[:2], *ids[24:26]}) == found.redundant.sum() == 2
+
+    curate(job, f"sample,instance,action\n{ids[29]},2902,discard")
+    assert marked(duplicates(job), "conflict") == {*ids[2:5], *ids[26:29]}
+
+
+def duplicates_of_rows(folder, rows):
+    rows.assign(label=np.arange(len(rows)) % 2).to_csv(folder / "t.csv", index=False)
+    return duplicates(Job(folder, SMALL | {"data": {"train": {"plugin": "csv", "path": "t.csv"}}}).train())
+
+
+def test_rows_are_copies_only_if_they_are_the_same_record(tmp_path):
+    random = np.random.default_rng(0)
+    plans = pd.DataFrame(random.choice(["yes", "no"], (150, 12))).add_prefix("option ")
+    rows = plans.sample(600, replace=True, random_state=0).reset_index(drop=True)
+    rows["fee"] = (rows["option 0"] == "yes") * 50 + random.integers(0, 60, 600) / 20
+    rows["paid"] = (rows.fee * 12 + random.integers(0, 3, 600)).round(2)
+    twins = {str(i) for i in rows.index[rows.duplicated(keep=False)]}
+    assert marked(duplicates_of_rows(tmp_path, rows)) == twins != set()
+
+
+@pytest.mark.parametrize("plugin", ["csv", "hdf5"])
+def test_a_row_of_fill_values_is_an_outlier_and_makes_no_copies(tmp_path, plugin):
+    values = np.random.default_rng(0).normal(size=(200, 3 if plugin == "csv" else 80))
+    values[7], values[199] = 9.969e36, values[0]
+    if plugin == "csv":
+        found = duplicates_of_rows(tmp_path, pd.DataFrame(values).add_prefix("x"))
+    else:
+        data = {"train": hdf5(tmp_path / "d.h5", values.clip(max=1e12).astype("f4"), np.arange(200) % 2)}
+        found = duplicates(Job(tmp_path, SMALL | {"data": data}).train())
+    assert marked(found) == {"0", "199"} and "7" in marked(found, "outlier")
+
+
+@pytest.mark.parametrize(("columns", "flags"), [(4, 0), (20, 400)])
+def test_rows_that_are_equal_by_chance_are_no_copies(tmp_path, columns, flags):
+    rows = pd.DataFrame(np.random.default_rng(0).choice(list("xyz"), (200, columns))).add_prefix("answer ")
+    assert duplicates_of_rows(tmp_path, pd.concat([rows, rows])).flagged.sum() == flags
 
 
 def test_repeated_rows_leak_into_a_part_that_is_held_out(tmp_path):

@@ -6,8 +6,9 @@
 #include "analysis/likeness/numbers.hpp"
 #include "analysis/likeness/parallel.hpp"
 #include "analysis/likeness/sums.hpp"
+#include "data/photo.hpp"
 
-namespace sluice {
+namespace sluice::copies {
 namespace thumbnails {
 namespace {
 
@@ -22,21 +23,6 @@ constexpr int64_t inner_area = inner_side * inner_side;
 using Plane = std::array<float, area>;
 using Planes = std::array<Plane, most_channels>;
 using Middle = std::array<float, most_channels * inner_area>;
-
-struct Layout {
-  int64_t channels = 1;
-  int64_t height = 1;
-  int64_t width = 1;
-  bool channels_last = false;
-
-  explicit Layout(std::span<const int64_t> shape) : channels_last(shape.size() == 3 && shape[2] <= 4 && shape[0] > 4) {
-    if (shape.size() == 2) std::tie(height, width) = std::pair(shape[0], shape[1]);
-    if (shape.size() != 3) return;
-    channels = shape[channels_last ? 2 : 0];
-    height = shape[channels_last ? 0 : 1];
-    width = shape[channels_last ? 1 : 2];
-  }
-};
 
 /// The pixels that make one cell of a thumbnail along one axis, and their weights: a Gaussian.
 struct Taps {
@@ -64,7 +50,7 @@ std::array<Taps, side> taps_along(int64_t pixels) {
 
 /// A picture with more channels than the thumbnail has them added up in turn.
 Planes shrink(const sluice_array& picture, int64_t channels) {
-  const Layout layout(shape_of(picture));
+  const PhotoLayout layout(shape_of(picture));
   const std::array across = taps_along(layout.width);
   const std::array down = taps_along(layout.height);
   const std::vector<float> pixels = finite_numbers(picture);
@@ -226,21 +212,21 @@ void write_spectrum(const Plane& grey, float* spectrum) {
   scale_to_unit_length({spectrum, spectrum_width});
 }
 
-class PictureLikeness : public InputLikeness {
+class PictureMetric : public InputMetric {
  public:
-  PictureLikeness(int64_t rows, int64_t channels) : rows_(rows), channels_(channels), bytes_(rows * channels * area) {}
+  PictureMetric(int64_t rows, int64_t channels) : rows_(rows), channels_(channels), bytes_(rows * channels * area) {}
 
   CopyRule rule() const override {
     return {.most_share = 0.5,
             .chance = 0.008,
             .least_dimensions = 4,
-            .least_reach = 0.2,
-            .least_reach_among_lookalikes = 0.05};
+            .least_radius = 0.2,
+            .least_radius_among_lookalikes = 0.05};
   }
-  double remoteness(double reach) const override { return remoteness_of_unit_vectors(reach); }
+  double remoteness(double radius) const override { return remoteness_of_unit_vectors(radius); }
 
-  void add(int32_t row, std::span<const sluice_array> inputs) override {
-    Planes planes = shrink(inputs[0], channels_);
+  void add(int32_t row, const Content& content) override {
+    Planes planes = shrink(content.inputs[0], channels_);
     float range = 0;
     float size = 0;
     for (Plane& plane : std::span(planes).first(channels_)) {
@@ -319,13 +305,13 @@ class PictureLikeness : public InputLikeness {
 }  // namespace thumbnails
 
 bool is_comparable_picture(std::span<const int64_t> shape) {
-  const thumbnails::Layout layout(shape);
+  const PhotoLayout layout(shape);
   return std::min(layout.height, layout.width) >= thumbnails::side;
 }
 
-std::unique_ptr<InputLikeness> make_picture_likeness(int64_t rows, std::span<const int64_t> first_shape) {
-  return std::make_unique<thumbnails::PictureLikeness>(
-      rows, std::min(thumbnails::Layout(first_shape).channels, thumbnails::most_channels));
+std::unique_ptr<InputMetric> make_picture_metric(int64_t rows, std::span<const int64_t> first_shape) {
+  return std::make_unique<thumbnails::PictureMetric>(
+      rows, std::min(PhotoLayout(first_shape).channels, thumbnails::most_channels));
 }
 
-}  // namespace sluice
+}  // namespace sluice::copies

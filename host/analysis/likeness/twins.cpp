@@ -6,8 +6,9 @@
 
 #include "analysis/likeness/neighbourhoods.hpp"
 #include "analysis/likeness/parallel.hpp"
+#include "analysis/likeness/text_families.hpp"
 
-namespace sluice {
+namespace sluice::copies {
 namespace {
 
 using ListedSample = Duplicates::Sample;
@@ -17,12 +18,13 @@ bool is_in_training(const ListedSample& sample) { return sample.split == "train"
 /// Exact copies are searched for as one, so that any number of them costs nothing and hides no other neighbour.
 class ExactCopies {
  public:
-  ExactCopies(const std::vector<ListedSample>& samples, const Portrayal& inputs, const Portrayal& embeddings)
+  ExactCopies(const std::vector<ListedSample>& samples, const Features& inputs, const Features& embeddings)
       : samples_(samples), leaders_(samples.size(), -1) {
     std::vector<std::tuple<uint64_t, bool, int32_t>> sorted;
     for (int32_t row = 0; row < std::ssize(samples); ++row) {
-      if (!inputs.has(row) && !embeddings.has(row)) continue;
-      sorted.emplace_back((inputs.has(row) ? inputs : embeddings).digests[row], !embeddings.has(row), row);
+      if (!inputs.has_digest(row) && !embeddings.has_digest(row)) continue;
+      sorted.emplace_back((inputs.has_digest(row) ? inputs : embeddings).digests[row], !embeddings.has_digest(row),
+                          row);
     }
     std::ranges::sort(sorted);
     for (size_t i = 0; i < sorted.size(); ++i) {
@@ -48,11 +50,11 @@ class ExactCopies {
   void consider_as_delegate(int32_t row) {
     std::vector<int32_t>& delegates = delegates_[leaders_[row]];
     int in_split = 0;
-    bool adds_a_label = !samples_[row].label.empty();
+    bool adds_a_label = samples_[row].has_label();
     for (const int32_t other : delegates) {
       if (samples_[other].split != samples_[row].split) continue;
       ++in_split;
-      adds_a_label &= samples_[other].label != samples_[row].label;
+      adds_a_label &= !samples_[other].has_label() || samples_[other].conflicts_with(samples_[row]);
     }
     if (!samples_[row].discarded && (in_split < 2 || (in_split < 4 && adds_a_label))) delegates.push_back(row);
   }
@@ -65,8 +67,10 @@ class ExactCopies {
 struct Match {
   int32_t leader = -1;
   float evidence = -INFINITY;
+  Resemblance resemblance = Resemblance::same;
 
   bool is_copy() const { return evidence >= 1; }
+  bool is_reworded() const { return resemblance != Resemblance::different && resemblance != Resemblance::same; }
   /// Ties go to the earlier row, so that the order of offers does not matter.
   void offer(const Match& other) {
     if (std::pair(other.evidence, -other.leader) > std::pair(evidence, -leader)) *this = other;
@@ -75,7 +79,7 @@ struct Match {
 
 class TwinSearch {
  public:
-  TwinSearch(std::vector<ListedSample>& samples, Portrayal inputs, Portrayal embeddings)
+  TwinSearch(std::vector<ListedSample>& samples, Features inputs, Features embeddings)
       : samples_(samples), copies_(samples, inputs, embeddings) {
     for (int32_t row = 0; row < std::ssize(samples); ++row) {
       if (copies_.leader_of(row) != row) continue;
@@ -89,13 +93,25 @@ class TwinSearch {
 
   void run() {
     std::mutex mutex;
+    std::vector<std::pair<int32_t, Match>> reworded;
     on_all_cores(std::ssize(samples_), [&](int64_t first, int64_t last) {
       for (auto row = static_cast<int32_t>(first); row < last; ++row) {
         const std::vector<Match> matches = weigh(row, candidates_for(row));
         const std::scoped_lock lock(mutex);
-        for (const Match& match : matches) record(row, match);
+        for (const Match& match : matches) {
+          if (match.is_reworded()) {
+            reworded.emplace_back(row, match);
+          } else {
+            record(row, match);
+          }
+        }
       }
     });
+    std::vector<std::pair<int32_t, int32_t>> links;
+    links.reserve(reworded.size());
+    for (const auto& [row, match] : reworded) links.emplace_back(row, match.leader);
+    families_ = study_families(links, samples_);
+    for (const auto& [row, match] : reworded) record(row, match);
     look_for_leaks_in_groups();
     for (int32_t row = 0; row < std::ssize(samples_); ++row) {
       if (copies_.leader_of(row) >= 0) conclude(row);
@@ -103,17 +119,18 @@ class TwinSearch {
   }
 
  private:
-  std::optional<Neighbourhoods> neighbourhoods_by(Portrayal description) const {
-    if (!description.likeness) return {};
+  std::optional<Neighbourhoods> neighbourhoods_by(Features features) const {
+    if (!features.metric) return {};
     std::vector<int32_t> in_use;
     std::vector<int32_t> discarded;
     for (int32_t row = 0; row < std::ssize(samples_); ++row) {
-      if (copies_.leader_of(row) == row && description.has(row)) (is_in_use_[row] ? in_use : discarded).push_back(row);
+      if (copies_.leader_of(row) == row && features.measures(row))
+        (is_in_use_[row] ? in_use : discarded).push_back(row);
     }
-    return Neighbourhoods(std::move(description.likeness), in_use, discarded);
+    return Neighbourhoods(std::move(features.metric), in_use, discarded);
   }
 
-  /// The nearest few under either likeness, and any further that it takes for copies.
+  /// The nearest few under either metric, and any further that it takes for copies.
   std::vector<int32_t> candidates_for(int32_t row) const {
     constexpr int nearest = 3;
     std::vector<int32_t> candidates;
@@ -127,7 +144,7 @@ class TwinSearch {
     return candidates;
   }
 
-  /// The two likenesses count equally. But a poor model's embeddings must not hide a plain copy, so they can take away
+  /// The two metrics count equally. But a poor model's embeddings must not hide a plain copy, so they can take away
   /// only a little of what the inputs say.
   std::vector<Match> weigh(int32_t row, const std::vector<int32_t>& others) const {
     constexpr float least_part_of_inputs = 0.8F;
@@ -140,12 +157,33 @@ class TwinSearch {
     for (size_t i = 0; i < others.size(); ++i) {
       float evidence = std::max((of_inputs[i] + of_embeddings[i]) / 2, least_part_of_inputs * of_inputs[i]);
       if (std::isnan(evidence)) evidence = std::fmax(of_inputs[i], of_embeddings[i]);
-      if (!std::isnan(evidence)) matches.push_back({others[i], evidence});
+      if (std::isnan(evidence)) continue;
+      Match& match = matches.emplace_back(others[i], evidence);
+      if (match.is_copy() && !std::isnan(of_inputs[i])) match.resemblance = by_inputs_->resemblance(row, others[i]);
     }
     return matches;
   }
 
-  void record(int32_t row, const Match& match) {
+  /// Whether each exact copy of one has another label than each of the other.
+  bool labels_differ(int32_t leader, int32_t other) const {
+    for (const int32_t own : copies_.delegates_of(leader)) {
+      const auto conflicts = [&](int32_t theirs) { return samples_[own].conflicts_with(samples_[theirs]); };
+      if (!std::ranges::all_of(copies_.delegates_of(other), conflicts)) return false;
+    }
+    return is_in_use_[leader];
+  }
+
+  bool is_only_similar(int32_t row, const Match& match) const {
+    if (!match.is_reworded()) return match.resemblance == Resemblance::different;
+    if (families_.from_templates.contains(row)) return true;
+    const bool may_decide_label = match.resemblance == Resemblance::minimal_pair ||
+                                  (match.resemblance == Resemblance::edited && !families_.edits_keep_labels);
+    return may_decide_label && labels_differ(row, match.leader);
+  }
+
+  void record(int32_t row, Match match) {
+    constexpr float short_of_a_copy = 0.9F;
+    if (is_only_similar(row, match)) match.evidence = short_of_a_copy;
     const auto offer = [&](int32_t to, const Match& offered) {
       best_[to].offer(offered);
       if (is_trained_on_[offered.leader]) best_in_training_[to].offer(offered);
@@ -194,7 +232,9 @@ class TwinSearch {
     if (const auto& view = has_embedding ? by_embeddings_ : by_inputs_) sample.outlier_score = view->isolation(leader);
     if (match.leader < 0) return;
     sample.twin = twin_among(match.leader, row);
-    sample.score = 1 / (1 + std::exp2(1.0 - match.evidence));
+    constexpr double most_for_inexact = 0.999;
+    const bool is_exact = sample.is_exact_copy_of(samples_[sample.twin]);
+    sample.score = is_exact ? 1 : std::min(1 / (1 + std::exp2(1.0 - match.evidence)), most_for_inexact);
     sample.flagged = match.is_copy() && !sample.discarded;
     if (sample.flagged) sample.group = static_cast<int64_t>(groups_.find_set(leader)) + 1;
   }
@@ -203,6 +243,7 @@ class TwinSearch {
   ExactCopies copies_;
   std::optional<Neighbourhoods> by_inputs_;
   std::optional<Neighbourhoods> by_embeddings_;
+  TextFamilies families_;
   // These are by row, and hold only for leaders.
   std::vector<bool> is_in_use_ = std::vector<bool>(samples_.size());
   std::vector<bool> is_trained_on_ = is_in_use_;
@@ -213,8 +254,8 @@ class TwinSearch {
 
 }  // namespace
 
-void match_twins(std::vector<Duplicates::Sample>& samples, Portrayal inputs, Portrayal embeddings) {
+void match_twins(std::vector<Duplicates::Sample>& samples, Features inputs, Features embeddings) {
   TwinSearch(samples, std::move(inputs), std::move(embeddings)).run();
 }
 
-}  // namespace sluice
+}  // namespace sluice::copies

@@ -1,20 +1,63 @@
-// Likenesses that are a plain distance between vectors.
+// Metrics that are a plain distance between vectors.
 #pragma once
 
-#include "analysis/likeness/likeness.hpp"
+#include "analysis/likeness/metric.hpp"
+#include "analysis/likeness/sums.hpp"
 
-namespace sluice {
+namespace sluice::copies {
 
-/// Compares the tokens, and the pairs of neighbouring tokens, that two texts have. Common ones count for less.
-std::unique_ptr<InputLikeness> make_token_likeness(int64_t rows);
+inline constexpr int64_t sketch_width = 256;
+/// Short vectors are often alike by coincidence.
+inline constexpr CopyRule rule_for_rows{.most_share = 0.4, .chance = 1e-5, .least_dimensions = 1, .least_radius = 0};
+inline constexpr CopyRule rule_for_long_vectors{
+    .most_share = 0.65, .chance = 1e-4, .least_dimensions = 1, .least_radius = 0};
 
-/// Compares all numbers of all inputs. `width` is how many a sample usually has.
-std::unique_ptr<InputLikeness> make_value_likeness(int64_t rows, int64_t width);
+/// A count sketch: each feature goes into one of the sums with a random sign, which keeps distances roughly.
+inline void add_to_sketch(float* sketch, uint64_t hash, float value) {
+  sketch[(hash >> 1U) % sketch_width] += (hash & 1U) == 0 ? value : -value;
+}
+
+Tensor lengths_of_rows(const Tensor& vectors);
+
+template <class Base>
+class VectorMetric : public Base {
+ public:
+  std::vector<Tensor> search_spaces() const override { return {vectors_}; }
+  std::vector<float> distances(int32_t row, std::span<const int32_t> others) const override {
+    std::vector<float> found;
+    for (const int32_t other : others) found.push_back(std::sqrt(squared_distance(at(row), at(other), width_)));
+    return found;
+  }
+
+ protected:
+  explicit VectorMetric(Tensor vectors) : vectors_(std::move(vectors)) {}
+  float* at(int32_t row) const { return values_ + (row * width_); }
+
+  Tensor vectors_;
+  int64_t width_ = vectors_.size(1);
+  float* values_ = vectors_.data<float>();
+};
+
+/// Compares all numbers of all inputs.
+class ValueMetric : public VectorMetric<InputMetric> {
+ public:
+  /// `width` is how many numbers a sample usually has.
+  ValueMetric(int64_t rows, int64_t width, const CopyRule& rule);
+
+  CopyRule rule() const override { return rule_; }
+  double remoteness(double radius) const override { return std::log(radius); }
+  void add(int32_t row, const Content& content) override;
+  void finish() override;
+
+ private:
+  bool is_sketched_;
+  CopyRule rule_;
+};
 
 /// What a model was given. It decides how near two embeddings must be: two texts on one subject are no copies.
 enum class InputKind : uint8_t { picture, tokens, values, unknown };
 
 /// Compares directions from the mean. `embeddings` is [rows, width], with zeros for the rows that lack one.
-std::unique_ptr<Likeness> make_embedding_likeness(Tensor embeddings, int64_t present, InputKind kind);
+std::unique_ptr<Metric> make_embedding_metric(Tensor embeddings, int64_t present, InputKind kind);
 
-}  // namespace sluice
+}  // namespace sluice::copies
