@@ -10,7 +10,13 @@ using namespace sluice;
 void call_converted(const KernelCall& call, sluice_dtype from, sluice_dtype dtype) {
   std::vector arguments(call.arguments, call.arguments + call.op.argument_count);
   std::vector<Tensor> converted;
+  std::deque<std::vector<Tensor>> lists;
   for (sluice_value& argument : arguments) {
+    if (argument.type == SLUICE_VALUE_TENSORS) {
+      std::vector<Tensor>& list = lists.emplace_back(borrow_all(argument.as.tensors, argument.count));
+      for (Tensor& item : list) item = item && item.dtype() == from ? to(item, dtype) : item;
+      argument = to_value(list);
+    }
     const Tensor tensor = tensor_in(argument);
     if (tensor && tensor.dtype() == from) argument = to_value(converted.emplace_back(to(tensor, dtype)));
   }
@@ -31,7 +37,8 @@ class MixedPrecision : public Kernels {
 
  private:
   void multiply(const KernelCall& call) const {
-    const sluice_dtype given = call.tensor(0).dtype();
+    const bool is_einsum = call.arguments[0].type == SLUICE_VALUE_STRING;
+    const sluice_dtype given = (is_einsum ? Tensor::borrow(call.arguments[1].as.tensors[0]) : call.tensor(0)).dtype();
     if (given == SLUICE_FLOAT32 || given == SLUICE_BFLOAT16) {
       taken_.add();
       call_converted(call, SLUICE_FLOAT32, SLUICE_BFLOAT16);
@@ -44,6 +51,7 @@ class MixedPrecision : public Kernels {
   Kernel kernel_for(std::string_view name) const {
     static const std::set<std::string_view> products{"aten::linear",
                                                      "aten::matmul",
+                                                     "aten::einsum",
                                                      "aten::mm",
                                                      "aten::bmm",
                                                      "aten::addmm",
