@@ -154,6 +154,9 @@ def test_a_validation_file_takes_the_tokenizer_of_training(texts):
 def test_a_tokenizer_that_changed_since_training_is_refused(texts, shelf, tmp_path):
     shutil.copytree(shelf / "bert", tmp_path / "own")
     done = texts(tokenizer=str(tmp_path / "own")).train()
+    settings = tmp_path / "own/tokenizer_config.json"
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"do_lower_case": False}))
+    assert "splits texts otherwise" in run("predict", done.out, done.folder / "t.csv", status=2).stderr
     shutil.rmtree(tmp_path / "own")
     shutil.copytree(shelf / "roberta", tmp_path / "own")
     assert "has other tokens" in run("predict", done.out, done.folder / "t.csv", status=2).stderr

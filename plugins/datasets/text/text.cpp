@@ -37,11 +37,8 @@ class Text : public tables::TableDataset {
   }
 
   std::string save() const {
-    nlohmann::json learnt{{"format", states::format},
-                          {"tokenizer", tokenizer_},
-                          {"vocabulary", vocabulary_},
-                          {"max_length", max_length_},
-                          {"texts", columns_.size()}};
+    nlohmann::json learnt{{"format", states::format}, {"tokenizer", tokenizer_},   {"vocabulary", vocabulary_},
+                          {"rules", rules_},          {"max_length", max_length_}, {"texts", columns_.size()}};
     targets_.save(learnt);
     return learnt.dump();
   }
@@ -57,6 +54,7 @@ class Text : public tables::TableDataset {
     if (tokenizer_.empty()) tokenizer_ = learnt.at("tokenizer");
     if (max_length_ == 0) max_length_ = learnt.at("max_length");
     vocabulary_ = learnt.at("vocabulary");
+    rules_ = learnt.value("rules", "");
     follow_training(learnt);
     tokenize();
   }
@@ -92,11 +90,14 @@ class Text : public tables::TableDataset {
     }
     const texts::Texts gathered = gather_texts();
     const texts::Tokenizer tokenizer(tokenizer_);
-    if (!vocabulary_.empty() && vocabulary_ != tokenizer.vocabulary) {
-      throw BadInput("the tokenizer ", tokenizer_, " has other tokens than the one that the run was trained with; ",
+    const bool has_other_tokens = !vocabulary_.empty() && vocabulary_ != tokenizer.vocabulary;
+    if (has_other_tokens || (!rules_.empty() && rules_ != tokenizer.rules)) {
+      throw BadInput("the tokenizer ", tokenizer_, has_other_tokens ? " has other tokens" : " splits texts otherwise",
+                     " than the one that the run was trained with; ",
                      R"(set "tokenizer" to that one, or train into a new folder)");
     }
     vocabulary_ = tokenizer.vocabulary;
+    rules_ = tokenizer.rules;
     if (max_length_ == 0) max_length_ = tokenizer.limit > 0 ? tokenizer.limit : usual_limit;
     tokens_ = texts::Tokens(tokenizer, gathered, max_length_);
     inputs = tokenizer.inputs;
@@ -147,6 +148,7 @@ class Text : public tables::TableDataset {
   std::string tokenizer_;
   int64_t max_length_;      ///< 0 until it is known
   std::string vocabulary_;  ///< see Tokenizer
+  std::string rules_;
   texts::Tokens tokens_;
 };
 

@@ -9,7 +9,7 @@ using namespace sluice;
 namespace fs = std::filesystem;
 
 /// Raise it when what tokenizing.py writes changes.
-constexpr int cache_format = 1;
+constexpr int cache_format = 2;
 
 /// A folder goes by its files, other than the model's weights.
 std::string key_of(const std::string& source) {
@@ -57,6 +57,7 @@ Tokenizer::Tokenizer(const std::string& source)
   const auto about = nlohmann::json::parse(read_file(folder / "about.json"), nullptr, false);
   if (!about.is_object()) throw BadInput(folder, ": is damaged; delete that folder, and it is made again");
   vocabulary = about.at("vocabulary");
+  rules = about.at("rules");
   limit = about.at("limit");
   for (const std::string name : about.at("inputs"))
     inputs.push_back({.name = name, .varies = true, .padding = about.at("padding").at(name)});

@@ -26,6 +26,7 @@ struct Tokenizer {
 
   std::filesystem::path folder;  ///< its copy in the cache
   std::string vocabulary;        ///< a hash of its tokens and their ids
+  std::string rules;             ///< a hash of what it makes of a sentence
   std::vector<sluice::Input> inputs;
   int64_t limit = 0;  ///< the most tokens that its model takes; 0 if it does not say
 };

@@ -7,7 +7,6 @@ tokenizer. `encode` then needs only the library `tokenizers`, which starts much 
 from __future__ import annotations
 
 import hashlib
-import itertools
 import json
 import os
 import struct
@@ -25,6 +24,8 @@ Encoder = Callable[[list[Row], int | None], list[tuple[list[int], list[int]]]]
 
 KNOWN_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 PROBES: list[Row] = [("  Héllo, WORLD's 你好\t12.5 <s> [SEP] </s>\n",), ("",), ("a first text " * 9, "And a second?")]
+# Runs store a hash of its tokens, so it never changes. It is plain, so that every version of a library agrees on it.
+SPECIMEN: Row = ("The Café wasn't OPEN at 12.50, unbelievably!", "And a second text?")
 
 
 def _load(source: str) -> Any:
@@ -98,11 +99,13 @@ def fetch(source: str, folder: str) -> None:
     if unknown := [name for name in tokenizer.model_input_names if name not in KNOWN_INPUTS]:
         raise Refusal(f'the tokenizer {source} is for a model that needs "{unknown[0]}"; choose a model of plain text')
     pad = next((token for token in (tokenizer.pad_token_id, tokenizer.eos_token_id) if token is not None), 0)
+    encoder = _with_transformers(tokenizer)
     about = {
         "inputs": [name for name in KNOWN_INPUTS if name in (*tokenizer.model_input_names, "attention_mask")],
         "padding": {"input_ids": pad, "token_type_ids": tokenizer.pad_token_type_id, "attention_mask": 0},
         "limit": int(tokenizer.model_max_length) if tokenizer.model_max_length <= 1 << 20 else 0,
         "vocabulary": hashlib.sha256(json.dumps(sorted(tokenizer.get_vocab().items())).encode()).hexdigest(),
+        "rules": hashlib.sha256(json.dumps(encoder([SPECIMEN], None)).encode()).hexdigest(),
         "special_tokens": [tokenizer.num_special_tokens_to_add(pair=pair) for pair in (False, True)],
         "truncation_side": tokenizer.truncation_side,
         "splits_special_tokens": tokenizer.split_special_tokens,
@@ -111,16 +114,22 @@ def fetch(source: str, folder: str) -> None:
     if hasattr(tokenizer, "backend_tokenizer"):
         tokenizer.backend_tokenizer.save(os.path.join(folder, "tokenizer.json"), pretty=False)
         # A class may do more in Python than its backend does.
-        about["needs_transformers"] = not _agree(_with_tokenizers(Path(folder), about), _with_transformers(tokenizer))
+        about["needs_transformers"] = not _agree(_with_tokenizers(Path(folder), about), encoder)
     if about["needs_transformers"]:
         tokenizer.save_pretrained(folder)
     Path(folder, "about.json").write_text(json.dumps(about))
 
 
-def _read_rows(path: str, per_row: int) -> Iterator[Row]:
+def _read_batches(path: str, per_row: int) -> Iterator[list[Row]]:
+    """A tokenizer needs some hundred bytes for each token, and cuts a text only afterwards."""
+    most_rows, most_bytes = 1024, 1 << 20
     with open(path, "rb") as file:
         while file.peek(1):
-            yield tuple(file.read(struct.unpack("=I", file.read(4))[0]).decode() for _ in range(per_row))
+            batch: list[Row] = []
+            end = file.tell() + most_bytes
+            while file.peek(1) and len(batch) < most_rows and file.tell() < end:
+                batch.append(tuple(file.read(struct.unpack("=I", file.read(4))[0]).decode() for _ in range(per_row)))
+            yield batch
 
 
 def encode(folder: str, texts: str, per_row: int, max_length: int, output: str) -> None:
@@ -134,8 +143,7 @@ def encode(folder: str, texts: str, per_row: int, max_length: int, output: str) 
         _with_transformers(_load(folder)) if about["needs_transformers"] else _with_tokenizers(Path(folder), about)
     )
     full_lengths, lengths, all_ids, all_types = array("i"), array("i"), array("i"), array("B")
-    rows = _read_rows(texts, per_row)
-    while batch := list(itertools.islice(rows, 1024)):
+    for batch in _read_batches(texts, per_row):
         found = encoder(batch, None)
         full_lengths.extend(len(ids) for ids, _ in found)
         if too_long := [i for i, (ids, _) in enumerate(found) if len(ids) > max_length]:
