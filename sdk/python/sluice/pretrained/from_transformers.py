@@ -56,12 +56,11 @@ def position_limit(module: Any) -> int | None:
     return int(limit if padding is None else limit - padding - 1)
 
 
-def tokenizer_of(name: str, folder: Path) -> Any:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **ONLY_DATA)
-    # Without its files, transformers makes a tokenizer that knows no word.
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise Refusal(f"{name}: has no tokenizer; add it to the model's folder with tokenizer.save_pretrained()")
-    return tokenizer
+def tokenizer_in(folder: Path) -> Any:
+    """None for a folder without one, such as a Trainer's checkpoint. The dataset must then name it."""
+    if not any(any(folder.glob(pattern)) for pattern in ("tokenizer*", "vocab*", "*.model", "tekken.json")):
+        return None
+    return transformers.AutoTokenizer.from_pretrained(folder, **ONLY_DATA)
 
 
 def prepared_colour(folder: Path, channels: int) -> tuple[torch.Tensor, torch.Tensor, bool]:
@@ -87,7 +86,10 @@ def describe(name: str, folder: Path) -> Json:
     if not for_images:
         with torch.device("meta"):
             limit = position_limit(model_class._from_config(config, attn_implementation="eager"))
-        own = tokenizer_of(name, folder).model_max_length
+        tokenizer = tokenizer_in(folder)
+        if tokenizer is None:
+            return {"suggested": {"dataset": {"max_length": limit or LENGTH_WITHOUT_LIMIT}}}
+        own = tokenizer.model_max_length
         unset = own > 10**9
         length = min(LENGTH_WITHOUT_LIMIT if unset and limit is None else own, limit or own)
         return {"suggested": {"dataset": {"tokenizer": name, "max_length": length}}}
@@ -141,16 +143,21 @@ def with_new_head(name: str, folder: Path, outputs: int) -> tuple[Any, set[str],
     return module, new | outside, new
 
 
-def text_examples(name: str, folder: Path, module: Any, inputs: list[str]) -> dict[str, torch.Tensor]:
-    tokenizer = tokenizer_of(name, folder)
-    if getattr(module.config, "pad_token_id", None) is None:
+def text_examples(folder: Path, module: Any, inputs: list[str]) -> dict[str, torch.Tensor]:
+    tokenizer = tokenizer_in(folder)
+    count = module.get_input_embeddings().num_embeddings
+    config = module.config.get_text_config()
+    if getattr(config, "pad_token_id", None) not in range(count):
         # A decoder such as GPT-2 finds a text's last token by the padding after it.
-        module.config.pad_token_id = (
-            tokenizer.eos_token_id if tokenizer.pad_token_id is None else tokenizer.pad_token_id
-        )
-    tokens = torch.tensor([tokenizer("A sentence of a few words to trace the model with.")["input_ids"]] * 2)
+        known = (getattr(own, key, None) for own in (tokenizer, config) for key in ("pad_token_id", "eos_token_id"))
+        config.pad_token_id = module.config.pad_token_id = next((token for token in known if token in range(count)), 0)
+    ids = (
+        list(range(12))
+        if tokenizer is None
+        else tokenizer("A sentence of a few words to trace the model with.")["input_ids"]
+    )
     # Tokens that the model lacks are reported when the data has one, with a better message than tracing would give.
-    tokens = tokens.clamp(max=module.get_input_embeddings().num_embeddings - 1)
+    tokens = torch.tensor([ids] * 2).clamp(max=count - 1)
     examples = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens), "token_type_ids": tokens * 0}
     taken = inspect.signature(module.forward).parameters
     return {key: examples[key] for key in inputs if key in examples and key in taken}
@@ -160,7 +167,7 @@ def load(name: str, folder: Path, outputs: int, image: list[int] | None, inputs:
     module, head, new = with_new_head(name, folder, outputs)
     body = [module.base_model] if module.base_model is not module else list(module.children())
     if image is None:
-        return Classifier(module, text_examples(name, folder, module, inputs), head, new, body, position_limit(module))
+        return Classifier(module, text_examples(folder, module, inputs), head, new, body, position_limit(module))
     channels = channels_of(module.config)
     black, _, is_reversed = prepared_colour(folder, channels)
     can_interpolate = "interpolate_pos_encoding" in inspect.signature(module.forward).parameters
