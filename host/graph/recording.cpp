@@ -25,7 +25,16 @@ class Recorder : public backend::CallObserver {
  public:
   Recorder(sluice_graph& graph, const sluice_batch& batch, const sluice_model_view& model)
       : graph_(graph), model_(model) {
-    for (const int slot : given_slots) define(batch.slots[slot], add(slot == SLUICE_TARGETS ? "targets" : "input", {}));
+    int64_t inputs = 0;
+    for (const int slot : given_slots) {
+      const bool is_targets = slot == SLUICE_TARGETS;
+      const int64_t number = is_targets ? -1 : inputs++;
+      const Tensor given = Tensor::borrow(batch.slots[slot]);
+      Shape shape = given ? given.shape() : Shape{0};
+      shape.at(0) = -1;
+      const std::vector type{literal(number), literal(Dtype{given ? given.dtype() : 0}), literal(shape)};
+      define(batch.slots[slot], add(is_targets ? "targets" : "input", type));
+    }
   }
 
   void output(const char* name, sluice_tensor* tensor) { outputs_.emplace_back(name, argument_for(tensor)); }

@@ -4,6 +4,7 @@
 
 #include "graph/arithmetic.hpp"
 #include "graph/graph.hpp"
+#include "libtorch/backend.hpp"
 
 namespace sluice {
 
@@ -190,5 +191,17 @@ void sluice_graph::run(std::span<sluice_tensor* const> inputs, const sluice_pass
   if (!is_being_recorded) rewrite(pass.flags);
   if (steps_.empty()) plan_steps();
   if (pass.layer != nullptr) note_unfused(pass, SLUICE_UNFUSED_WATCHED);
-  Replay(*this, inputs, pass, pass.layer == nullptr && !is_being_recorded).run(steps_);
+  const auto replay = [&] { Replay(*this, inputs, pass, pass.layer == nullptr && !is_being_recorded).run(steps_); };
+  if ((pass.flags & SLUICE_PASS_REHEARSAL) == 0) {
+    replay();
+    return;
+  }
+  // A graph may write to weights too, as an embedding with max_norm does.
+  std::vector<Tensor> written;
+  for (const Node& node : nodes_) {
+    if (node.tensor && (node.shown.flags & SLUICE_NODE_WRITTEN) != 0) written.push_back(node.tensor);
+  }
+  sluice_status status = SLUICE_OK;
+  backend::with_values_restored(written, [&] { status = guard(replay); });
+  check(status);
 }

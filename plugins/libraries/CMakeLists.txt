@@ -44,9 +44,11 @@ add_library(sluice_python INTERFACE)
 target_compile_definitions(sluice_python INTERFACE "SLUICE_BUILD_PYTHON=\"$<$<BOOL:${SLUICE_PYTHON}>:${SLUICE_PYTHON}>\"")
 target_link_libraries(sluice_python INTERFACE Sluice::sdk nlohmann_json::nlohmann_json PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
+add_subdirectory(dataflow)
 add_subdirectory(tables)
 
 add_library(sluice_exported STATIC exported/archive.cpp exported/embedding.cpp exported/graph.cpp exported/inputs.cpp
-                                   exported/module.cpp)
+                                   exported/module.cpp exported/padding.cpp)
+target_include_directories(sluice_exported PUBLIC .)
 set_target_properties(sluice_exported PROPERTIES UNITY_BUILD ON)
 target_link_libraries(sluice_exported PUBLIC Sluice::sdk nlohmann_json::nlohmann_json PRIVATE PkgConfig::libzip)

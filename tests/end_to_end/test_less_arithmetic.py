@@ -51,6 +51,34 @@ def windows(_module, words, mask):
     return nn.functional.conv1d((words * mask).transpose(1, 2), torch.ones(4, 4, 6))[..., 0]
 
 
+def attend(words, mask):
+    return nn.functional.scaled_dot_product_attention(words, words, words, mask)
+
+
+def spoilt_through_a_view(_module, words, mask):
+    masked = words * mask
+    masked[..., 0].add_(1)
+    return masked.sum(1)
+
+
+def masked_in_many_ways(module, words, mask):
+    is_real = mask != 0
+    words = nn.functional.conv1d((words * mask).mT, torch.ones(4, 4, 3) / 9, padding=1).mT
+    words = words + attend(words, torch.ones(words.shape[1], words.shape[1], dtype=torch.bool).tril())
+    words = words + module.attention(words, words, words, key_padding_mask=~is_real[..., 0])[0]
+    shares = (words[..., 0] + (1 - mask[..., 0].float()) * -1e9).softmax(1)
+    return torch.einsum("bp,bpw->bw", shares, words) + words.masked_fill(~is_real, -torch.inf).max(1).values
+
+
+def test_groups_follow_a_mask_through_a_models_own_arithmetic(on_captions):
+    module = Bag(masked_in_many_ways)
+    module.attention = nn.MultiheadAttention(4, 2, batch_first=True)
+    make = on_captions(module)
+    grouped = make(GROUPS).train()
+    grouped.assert_close_to(make().train())
+    assert grouped.calls("length_groups") == (12, {})
+
+
 @pytest.mark.parametrize("device", ["cpu", "simulated"])
 def test_groups_give_the_same_rows_embeddings_and_weights(on_captions, device):
     make = on_captions(Bag(masked_sum))
@@ -65,13 +93,18 @@ def test_groups_give_the_same_rows_embeddings_and_weights(on_captions, device):
 @pytest.mark.parametrize(
     ("read", "reason"),
     [
-        (lambda m, words, mask: m.norm(masked_sum(m, words, mask)), "samples interact in batch norm"),
+        (lambda m, words, mask: m.norm(masked_sum(m, words, mask)), "changes its own state"),
         (lambda m, words, mask: masked_sum(m, words, mask) / m.passes.add_(1), "changes its own state"),
-        (lambda _m, words, _mask: words.mean(1), "depend on the padding"),
+        (lambda _m, words, _mask: words.amax(1), "depend on the padding"),
+        (lambda _m, words, mask: (words * mask).amax(1), "depend on the padding"),
         (lambda m, words, mask: masked_sum(m, words, mask) + m.adapter * words.mean(1), "depend on the padding"),
-        (windows, "fails on a group"),
+        (lambda m, words, mask: masked_sum(m, words, mask) / words.shape[1], "depend on the padding"),
+        (lambda m, words, mask: masked_sum(m, attend(words, mask.mT.float()), mask), "depend on the padding"),
+        (windows, "depend on the padding"),
         (lambda m, words, mask: masked_sum(m, words, mask).softmax(0), "on other samples"),
-        (lambda m, words, mask: masked_sum(m, words + torch.rand_like(words), mask), "on chance"),
+        (lambda m, words, mask: masked_sum(m, words, mask) + torch.arange(words.shape[0])[:, None], "on other samples"),
+        (lambda m, words, mask: masked_sum(m, words + torch.rand_like(words), mask), "cannot tell"),
+        (spoilt_through_a_view, "cannot tell"),
     ],
 )
 def test_groups_stand_aside_where_the_model_could_tell(on_captions, read, reason):
@@ -105,9 +138,7 @@ def test_a_frozen_front_over_tokens_is_kept_and_resumes_exactly(on_captions, mor
     "read",
     [
         lambda _m, words, _mask: words.mean(1),
-        lambda m, words, mask: masked_sum(m, words, mask).softmax(0),
-        lambda m, words, mask: masked_sum(m, words, mask) * words.shape[0],
-        lambda m, words, mask: masked_sum(m, words, mask).flip(0),
+        lambda _m, words, _mask: words.amax(1),
         lambda m, words, _mask: (words + m.adapter).tanh().mean(1),  # what trains reads the front's padding
         lambda m, words, mask: (words.transpose(1, 2) * (m.adapter[:, None] + mask.transpose(1, 2))).tanh().sum(2),
     ],
@@ -119,8 +150,18 @@ def test_a_front_that_depends_on_the_batch_is_not_used(on_captions, read):
     assert cached.calls("frozen_cache")[0] == 0
 
 
-def test_a_model_with_a_least_length_is_never_given_less(on_captions):
-    make = on_captions(Bag(windows, frozen=True))
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda m, words, mask: masked_sum(m, words, mask).softmax(0),
+        lambda m, words, mask: masked_sum(m, words, mask) * words.shape[0],
+        lambda m, words, mask: masked_sum(m, words, mask).flip(0),
+        # Zeros in the padding would make a NaN here.
+        lambda m, words, mask: masked_sum(m, (x := words * (1 + m.adapter)) / x.norm(dim=2, keepdim=True), mask),
+    ],
+)
+def test_a_front_ends_before_what_reads_other_samples_or_trains(on_captions, read):
+    make = on_captions(Bag(read, frozen=True))
     cached = make("frozen_cache").train()
     cached.assert_close_to(make().train())
     assert cached.calls("frozen_cache")[0] > 0
@@ -164,7 +205,7 @@ def test_a_backbone_runs_once_for_each_picture(on_pictures):
     cached = make("frozen_cache", "fast_convolution", "fused_batch_norm").train()
     cached.assert_close_to(make().train())
     assert cached.calls("frozen_cache") == (18, {NOT_KEPT: 6})
-    assert cached.calls("fast_convolution") == (6 + 2 * 2, {})  # and twice for the checks at the 1st and 8th use
+    assert cached.calls("fast_convolution") == (6, {})
 
 
 def test_kept_values_reach_a_device(on_pictures):
@@ -203,7 +244,6 @@ def test_a_full_cache_notices_augmentation_too(on_pictures):
 def test_values_from_another_precision_are_computed_again_after_a_resume(on_pictures):
     cached = on_pictures()("frozen_cache", {"plugin": "mixed_precision", "emulate": True})
     cached.train("--set", "max_steps=6").train("--resume", "--disable", "mixed_precision")
-    assert "computed again" in cached.log
     assert cached.calls("frozen_cache") == (12, {NOT_KEPT: 6})
 
 

@@ -1,10 +1,8 @@
-// Running some of a batch's samples by themselves, and checking that the model cannot tell.
+// Running some of a batch's samples by themselves.
 #pragma once
 
 #include <sluice/embeddings.h>
 
-#include <bit>
-#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -53,59 +51,18 @@ inline sluice::Batch part_of(const sluice_batch& batch, std::span<const int64_t>
   return part;
 }
 
-/// What a model gave, by name. An embedding for each token has become one for each text.
-class Outputs {
- public:
-  Outputs() = default;
-  /// With `unfused`, the pass asks to see the layers, which makes the host call each operator by itself.
-  Outputs(const sluice_forward_seam& seam, const sluice_batch& batch, uint32_t flags, const sluice_data_view& data,
-          bool unfused = false) {
-    const auto ignore = [](void* /*self*/, const char* /*name*/, sluice_tensor* /*x*/) -> sluice_status {
-      return SLUICE_OK;
-    };
-    const auto pass =
-        sluice::sized<sluice_pass>(this, flags, &batch, sluice::callback<&Outputs::keep>, unfused ? +ignore : nullptr);
-    sluice::check(seam.forward(seam.self, &pass));
-    const auto embedding = tensors.find(SLUICE_EMBEDDING);
-    if (embedding != tensors.end() && embedding->second.rank() == 3 && batch.slots[SLUICE_LENGTHS] != nullptr)
-      embedding->second = TokenMean(data)(batch, embedding->second);
-  }
-
-  /// Whether both have the same outputs, to within rounding. It waits for the device.
-  bool agree_with(const Outputs& other) const {
-    const auto is_coarse = [](const auto& output) { return output.second.dtype() == SLUICE_BFLOAT16; };
-    const double tolerance = std::ranges::any_of(tensors, is_coarse) ? 3e-2 : 1e-4;
-    return std::ranges::equal(tensors, other.tensors, [&](const auto& ours, const auto& theirs) {
-      if (ours.first != theirs.first || ours.second.shape() != theirs.second.shape()) return false;
-      const std::vector<double> expected = sluice::to_vector<double>(ours.second);
-      double scale = 1e-2;
-      for (const double value : expected) scale = std::isfinite(value) ? std::max(scale, std::abs(value)) : scale;
-      return std::ranges::equal(expected, sluice::to_vector<double>(theirs.second), [&](double a, double b) {
-        return a == b || (std::isnan(a) && std::isnan(b)) || std::abs(a - b) <= tolerance * scale;
-      });
-    });
-  }
-
-  std::map<std::string, sluice::Tensor> tensors;
-
- private:
-  void keep(const char* name, sluice_tensor* tensor) {
-    if (tensor != nullptr) tensors[name] = sluice::Tensor::borrow(tensor);
-  }
-};
-
-/// For the 1st, 8th, 64th ... use. What a check looks for may show only as the weights change.
-inline bool is_check_due(int64_t use) {
-  return std::has_single_bit(static_cast<uint64_t>(use)) && std::countr_zero(static_cast<uint64_t>(use)) % 3 == 0;
-}
-
-inline void warn_of_late_check(const char* plugin, int64_t use) {
-  sluice::warn(
-      plugin,
-      ": the model's outputs turn out to depend on the padding or on other samples, so it now stands aside. Up to ",
-      use - 1,
-      " earlier batches may have differed from a run without it; to rule that out, train again with --disable ",
-      plugin);
+/// What the model gives, by name.
+inline std::map<std::string, sluice::Tensor> outputs_of(const sluice_forward_seam& seam, const sluice_batch& batch,
+                                                        uint32_t flags) {
+  struct Outputs {
+    std::map<std::string, sluice::Tensor> all;
+    void keep(const char* name, sluice_tensor* tensor) {
+      if (tensor != nullptr) all[name] = sluice::Tensor::borrow(tensor);
+    }
+  } outputs;
+  const auto pass = sluice::sized<sluice_pass>(&outputs, flags, &batch, sluice::callback<&Outputs::keep>);
+  sluice::check(seam.forward(seam.self, &pass));
+  return std::move(outputs.all);
 }
 
 }  // namespace batches

@@ -59,9 +59,9 @@ struct CollectedOutputs {
 
 }  // namespace
 
-Graph::Graph(const Json& graph, const Given& given, Device device, std::string_view remedy) {
+Graph::Graph(const Json& graph, const Given& given, bool is_for_one_sample, Device device, std::string_view remedy) {
   for (const Tensor& tensor : given.state) graph_.add_constant(tensor);
-  for (const bool is_targets : given.is_targets) graph_.add(is_targets ? "targets" : "input");
+  for (size_t number = 0; number < given.is_targets.size(); ++number) add_input(given, number, is_for_one_sample);
   for (const Json& described : graph.at("nodes")) add(described, device, remedy);
   graph.at("outputs").get_to(outputs_);
   for (const auto& [name, node] : outputs_) {
@@ -74,6 +74,18 @@ Graph::Graph(const Json& graph, const Given& given, Device device, std::string_v
     found_embedding_ = found.has_value();
   }
   for (const auto& [name, node] : outputs_) graph_.add_output(name.c_str(), node);
+}
+
+void Graph::add_input(const Given& given, size_t number, bool is_for_one_sample) {
+  Shape shape{is_for_one_sample ? 1 : -1};
+  std::vector<sluice_argument> arguments;
+  if (!given.types.empty()) {
+    const InputType& type = given.types[number];
+    shape.insert(shape.end(), type.shape.begin(), type.shape.end());
+    arguments = {literal(type.source), literal(Dtype{type.dtype}), literal(shape)};
+    if (type.padding) arguments.insert(arguments.end(), {literal(*type.padding), literal(type.least_length)});
+  }
+  graph_.add(given.is_targets[number] ? "targets" : "input", arguments);
 }
 
 void Graph::add(const Json& described, Device device, std::string_view remedy) {

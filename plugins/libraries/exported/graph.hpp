@@ -8,17 +8,27 @@
 
 namespace exported {
 
+/// What one of a graph's inputs stands for; see dataflow/README.md.
+struct InputType {
+  int64_t source;  ///< the number of the data's input
+  sluice_dtype dtype;
+  sluice::Shape shape;            ///< of one sample, with -1 for a length that varies
+  std::optional<double> padding;  ///< unless it has none, or has it in front
+  int64_t least_length;
+};
+
 /// The values that come before a graph's own nodes.
 struct Given {
   std::vector<sluice::Tensor> state;
   std::vector<bool> is_targets;  ///< for each input
   bool reads_tokens;
+  std::vector<InputType> types;  ///< for each input, or none
 };
 
 class Graph {
  public:
   /// Refuses a node that cannot be replayed.
-  Graph(const Json& graph, const Given& given, sluice::Device device, std::string_view remedy);
+  Graph(const Json& graph, const Given& given, bool is_for_one_sample, sluice::Device device, std::string_view remedy);
 
   /// Returns the named outputs.
   std::vector<std::pair<std::string, sluice::Tensor>> run(const std::vector<sluice::Tensor>& inputs,
@@ -32,6 +42,7 @@ class Graph {
   bool is_static() const { return is_static_; }
 
  private:
+  void add_input(const Given& given, size_t number, bool is_for_one_sample);
   void add(const Json& described, sluice::Device device, std::string_view remedy);
 
   sluice::Graph graph_;

@@ -38,7 +38,7 @@ class Graphs {
       given.state.push_back(to(tensor, device));  // a constant has no name
     }
     for (const auto& graph : archive.model().at("graphs").items())
-      graphs_.try_emplace(graph.key(), graph.value(), given, device, remedy);
+      graphs_.try_emplace(graph.key(), graph.value(), given, graph.key().ends_with("_single"), device, remedy);
     if (!graphs_.contains("eval")) throw sluice::BadInput("it has no graph for evaluation; ", remedy);
   }
 

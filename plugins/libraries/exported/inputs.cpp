@@ -30,6 +30,14 @@ int64_t source_of(const std::string& name, bool is_only_input, const sluice_data
       ", but the data has ", names, "; export it with a dict of examples under those names");
 }
 
+/// Each sample's, in one of the data's inputs.
+std::vector<int64_t> lengths_in(const Pass& pass, int64_t input) {
+  const Tensor all = slot(*pass.raw().batch, SLUICE_INPUT_LENGTHS);
+  std::vector<int64_t> lengths(all.size(0));
+  for (int64_t row = 0; row < all.size(0); ++row) lengths[row] = all.data<int64_t>()[(row * all.size(1)) + input];
+  return lengths;
+}
+
 }  // namespace
 
 Shape without_ones(Shape shape) {
@@ -37,12 +45,20 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-Inputs::Inputs(const Json& described, const sluice_run& run) : device_(run.device) {
+Inputs::Inputs(const Json& described, const sluice_run& run) : device_(run.device), data_(*run.data) {
   const sluice_data_view& data = *run.data;
   const auto is_targets = [&](const Json& entry) {
     return entry.contains("name") ? entry["name"] == "targets" : &entry != &described.at(0);
   };
-  const auto input_count = std::ssize(described) - std::count_if(described.begin(), described.end(), is_targets);
+  const std::vector<std::string> names = input_names(data);
+  const auto is_named = [](const char* name) {
+    return [=](const Json& entry) { return entry.value("name", "") == name; };
+  };
+  const bool makes_mask = std::ranges::count(names, "attention_mask") == 0 &&
+                          std::any_of(described.begin(), described.end(), is_named("attention_mask")) &&
+                          std::any_of(described.begin(), described.end(), is_named("input_ids"));
+  const auto input_count =
+      std::ssize(described) - std::count_if(described.begin(), described.end(), is_targets) - (makes_mask ? 1 : 0);
   if (input_count == 0) throw std::logic_error("it has no input");
   for (const Json& entry : described) {
     Input input{.name = entry.value("name", ""),
@@ -58,10 +74,16 @@ Inputs::Inputs(const Json& described, const sluice_run& run) : device_(run.devic
     } else if (is_targets(entry)) {
       input.fit(data.target);
     } else {
-      const int64_t source = source_of(input.name, input_count == 1, data);
+      input.is_made_mask = makes_mask && input.name == "attention_mask";
+      const int64_t source = source_of(input.is_made_mask ? "input_ids" : input.name, input_count == 1, data);
       input.source = source;
       input.varies = data.input_count > 0 && data.inputs[source].varies != 0;
       input.fit(data.input_count > 0 ? data.input_types[source] : data.input);
+      if (input.varies) {
+        input.padding = {.value = entry.value("padding", input.is_made_mask ? 0 : data.inputs[source].padding),
+                         .is_left = entry.value("padding_side", "right") == "left",
+                         .least_length = input.lengths->first};
+      }
     }
     inputs_.push_back(std::move(input));
   }
@@ -98,7 +120,7 @@ void Inputs::Input::check_length(int64_t length) const {
     throw BadInput("the input \"", name, "\" has a length of ", length, ", but the model takes at most ", most,
                    "; shorten the samples, for text by setting the dataset's max_length to ", most);
   }
-  if (length < least) {
+  if (length < least && !varies) {
     throw BadInput("the input \"", name, "\" has a length of ", length, ", but the model takes at least ", least,
                    "; pad the samples that are shorter, or leave them out");
   }
@@ -134,6 +156,25 @@ std::vector<bool> Inputs::is_targets() const {
   return answers;
 }
 
+std::vector<InputType> Inputs::types() const {
+  std::vector<InputType> types;
+  for (const Input& input : inputs_) {
+    InputType& type = types.emplace_back(input.source.value_or(-1), input.dtype, input.shape);
+    if (!input.varies) continue;
+    type.shape[0] = -1;
+    type.least_length = input.padding.least_length;
+    if (!input.padding.is_left) type.padding = input.padding.value;
+  }
+  return types;
+}
+
+Tensor Inputs::as_in_batch(const Tensor& embedding, const Pass& pass) const {
+  const auto first =
+      std::ranges::find_if(inputs_, [](const Input& input) { return input.source == 0 && input.varies; });
+  if (first == inputs_.end()) return embedding;
+  return first->padding.undo(embedding, pass.inputs().size(1), lengths_in(pass, 0), uploads_);
+}
+
 std::vector<Tensor> Inputs::of(const Pass& pass) const {
   std::vector<Tensor> tensors;
   for (const Input& input : inputs_) {
@@ -141,7 +182,12 @@ std::vector<Tensor> Inputs::of(const Pass& pass) const {
                    : input.source ? pass.input(*input.source)
                                   : pass.targets();
     if (!batch) batch = zeros({pass.inputs().size(0), element_count(input.shape)}, input.dtype, device_);
-    tensors.push_back(input.convert(batch));
+    batch = input.convert(input.is_made_mask ? call<"aten::ones_like">(batch) : batch);
+    if (input.varies) {
+      const double given = input.is_made_mask ? 1 : data_.inputs[*input.source].padding;
+      batch = input.padding.apply(batch, given, lengths_in(pass, *input.source), uploads_);
+    }
+    tensors.push_back(batch);
   }
   return tensors;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph.hpp"
+#include "padding.hpp"
 
 namespace exported {
 
@@ -14,8 +15,11 @@ class Inputs {
 
   /// For each of the module's inputs.
   std::vector<bool> is_targets() const;
-  /// The batch's tensors, in the module's order and as its types and shapes.
+  std::vector<InputType> types() const;
+  /// The batch's tensors, in the module's order and with its types, shapes and padding.
   std::vector<sluice::Tensor> of(const sluice::Pass& pass) const;
+  /// An embedding for each token, with each where the batch's first input has it.
+  sluice::Tensor as_in_batch(const sluice::Tensor& embedding, const sluice::Pass& pass) const;
 
  private:
   struct Input {
@@ -28,6 +32,8 @@ class Inputs {
     std::optional<int64_t> source;
     bool varies = false;
     bool is_boxes = false;
+    bool is_made_mask = false;  ///< the data lacks it, so it is 1 for each token of `source`
+    Padding padding;            ///< if it varies
 
     void fit(const sluice_array& data);
     /// With as many rows as the module was exported with.
@@ -38,6 +44,8 @@ class Inputs {
 
   std::vector<Input> inputs_;
   sluice::Device device_;
+  const sluice_data_view& data_;
+  mutable batches::Uploads uploads_{device_};
 };
 
 }  // namespace exported

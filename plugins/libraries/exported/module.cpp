@@ -35,7 +35,8 @@ void Module::load(const Context& context, const Source& source) {
   const Archive archive(source.path, source.remedy);
   const Json& model = archive.model();
   const Given given{.is_targets = inputs_.emplace(model.at("inputs"), context.run()).is_targets(),
-                    .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1};
+                    .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1,
+                    .types = inputs_->types()};
   is_static = graphs_.emplace(context, archive, given, source.initial, source.remedy).is_static();
   if (data_.task == SLUICE_DETECTION) {
     require_detector();
@@ -66,7 +67,10 @@ void Module::forward(const Pass& pass) const {
       pass.output("box_loss", call<"aten::narrow">(tensor, 1, 0, pass.targets().size(1)));  // it got more padding
     } else if (name == "embedding" && graph.found_embedding()) {
       // A head may work on something other than a row for each sample.
-      if (tensor && tensor.rank() > 1 && tensor.size(0) == pass.inputs().size(0)) pass.output("embedding", tensor);
+      if (tensor && tensor.rank() > 1 && tensor.size(0) == pass.inputs().size(0))
+        pass.output("embedding", inputs_->as_in_batch(tensor, pass));
+    } else if (name == "embedding" && tensor) {
+      pass.output("embedding", inputs_->as_in_batch(tensor, pass));
     } else {
       pass.output(name.c_str(), tensor);
     }

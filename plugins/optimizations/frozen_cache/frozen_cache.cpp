@@ -1,7 +1,7 @@
 #include <sluice/autograd.hpp>
 #include <sluice/listener.hpp>
 
-#include "check.hpp"
+#include "rows.hpp"
 
 namespace {
 
@@ -19,7 +19,9 @@ class FrozenCache : public Optimization {
         obstacles_{Counter::of_passed_on(context,
                                          "no frozen layers come before the first that trains or draws random numbers"),
                    Counter::of_passed_on(context, "the frozen layers do not end in a plain row for each sample"),
-                   Counter::of_passed_on(context, "the outputs depend on the padding or on other samples"),
+                   Counter::of_passed_on(context, reason_for(dataflow::Obstacle::other_samples)),
+                   Counter::of_passed_on(context, reason_for(dataflow::Obstacle::padding)),
+                   Counter::of_passed_on(context, reason_for(dataflow::Obstacle::unknown)),
                    Counter::of_passed_on(context, "the inputs differ from epoch to epoch")},
         pass_(context, [this](const GraphView& graph, uint32_t flags) { rewrite(graph, flags); }, SLUICE_ORDER_CACHE) {
     const bool has_frozen = std::ranges::count(parameters(run_), SLUICE_FROZEN, &sluice_parameter::role) > 0;
@@ -34,7 +36,8 @@ class FrozenCache : public Optimization {
 
   /// A value's last bits depend on the batch that it was computed in, so an exact resume needs the very same values.
   std::string_view save() {
-    return store_.log_with(to_bytes(ends_) + to_bytes(parts_) + to_bytes(std::vector{sized_state()}));
+    return store_.log_with(to_bytes(ends_) + to_bytes(parts_) + to_bytes(std::vector{sized_state()}) +
+                           to_bytes(std::vector{current_format}));
   }
 
   void load(std::string_view bytes) {
@@ -44,34 +47,29 @@ class FrozenCache : public Optimization {
       bytes.remove_suffix(count);
       return part;
     };
+    const int64_t format = from_bytes<int64_t>(last(sizeof(int64_t)))[0];
+    if (format > current_format) throw BadInput("its state is from a newer Sluice; use that, or disable frozen_cache");
+    if (format < current_format) return;  // its values were not proved to be the same in every batch
     state_ = from_bytes<State>(last(sizeof(State)))[0];
-    if (state_.format != State().format)
-      throw BadInput("its state is from a newer Sluice; use that, or disable frozen_cache");
     parts_ = from_bytes<Part>(last(state_.part_count * sizeof(Part)));
     ends_ = from_bytes<uint64_t>(last(state_.end_count * sizeof(uint64_t)));
     store_ = {};
     store_.load(bytes, budget_);
-    is_just_loaded_ = true;
   }
 
  private:
-  enum Obstacle : int64_t { no_obstacle = -1, no_front, odd_results, other_outputs, changing_inputs };
-  static constexpr int64_t any_width = -1;
+  static constexpr int64_t current_format = 2;
 
-  /// The end of what a checkpoint keeps.
+  /// What a checkpoint keeps besides the values.
   struct State {
-    Obstacle obstacle = no_obstacle;
-    int64_t uses = 0;                 ///< batches that it has served in training
-    std::array<int64_t, 2> checks{};  ///< of batches without padding, and with
-    /// The results' shapes hold only for this padded length, until a second one has given the same.
-    int64_t width = 0;
+    Obstacle obstacle = Obstacle::none;
+    int64_t precision = 0;  ///< the type in which the kept values' products were computed
     int64_t highest_index = 0;
     int64_t kept = 0;  ///< samples in training, as are the next two
     int64_t missed = 0;
     int64_t found = 0;
     int64_t end_count = 0;
     int64_t part_count = 0;
-    int64_t format = 1;
   };
 
   State sized_state() const {
@@ -94,17 +92,20 @@ class FrozenCache : public Optimization {
   /// Only training shows what stays the same: a batch norm that learns its statistics there looks frozen in evaluation.
   void rewrite(const GraphView& graph, uint32_t flags) {
     const FrontFinder finder(graph, run_);
-    const bool decides = ends_.empty() && state_.obstacle == no_obstacle && (flags & SLUICE_PASS_TRAINING) != 0;
+    // One that learns from several samples looks frozen for a lone one, too.
+    const bool decides = ends_.empty() && state_.obstacle == Obstacle::none && (flags & SLUICE_PASS_TRAINING) != 0 &&
+                         (!finder.is_for_one_sample() || run_.batch_size == 1);
     if (decides) ends_ = finder.ends();
-    const std::optional<Front> front = finder.front_up_to(ends_);
+    const std::variant<Front, Obstacle> found = finder.front_up_to(ends_);
+    const Front* front = std::get_if<Front>(&found);
     const bool is_fused =
-        front &&
+        front != nullptr &&
         graph.fuse({.name = "fused::frozen_front",
                     .members = front->members,
                     .results = front->results,
                     .call = [this, own = *front](const sluice_value* /*arguments*/) { return recall(own); },
                     .observe = [this, own = *front](const std::vector<Tensor>& results) { keep(own, results); }});
-    if (decides && !is_fused) give_up(no_front);
+    if (decides && !is_fused) give_up(front != nullptr ? Obstacle::no_front : std::get<Obstacle>(found));
   }
 
   const char* find(const Digest& digest) const {
@@ -112,44 +113,31 @@ class FrozenCache : public Optimization {
     return kept != nullptr ? kept : overflow_.find(digest);
   }
 
-  bool knows_shapes_for(const sluice_batch& batch) const {
-    return !parts_.empty() && (state_.width == any_width || state_.width == width_of(batch));
-  }
-
   std::vector<Tensor> recall(const Front& front) {
-    if (batch_ == nullptr || !knows_shapes_for(*batch_)) return {};
+    if (batch_ == nullptr || !front.holds_for(*batch_)) return {};
+    if (!std::ranges::equal(parts_, front.ends, {}, &Part::form, &End::form)) return {};
     const std::span digests = digests_of(*batch_);
     if (!std::ranges::all_of(digests, [&](const Digest& digest) { return find(digest) != nullptr; })) return {};
-    for (size_t i = 0; i < parts_.size(); ++i) {
-      if (parts_[i].form == Part::token_mean && !front.is_only_embedding[i]) return {};
-    }
-    Results results = blank_results(parts_, *batch_);
-    for (int64_t row = 0; row < std::ssize(digests); ++row) {
-      const char* kept = find(digests[row]);
-      results.each_part(*batch_, row, [&](char* values, size_t bytes) {
-        std::memcpy(values, std::exchange(kept, kept + bytes), bytes);
-      });
-    }
+    Results results = blank_results(parts_, front, *batch_);
+    for (int64_t row = 0; row < std::ssize(digests); ++row) results.fill(front, *batch_, row, find(digests[row]));
     for (Tensor& tensor : results.tensors) tensor = uploads_.send(tensor);
     has_recalled_ = true;
     return results.tensors;
   }
 
   void keep(const Front& front, const std::vector<Tensor>& given) {
-    if (batch_ == nullptr || state_.obstacle != no_obstacle) return;
+    if (batch_ == nullptr || state_.obstacle != Obstacle::none || !front.holds_for(*batch_)) return;
     const GradMode without_gradients(false);
     const std::optional<Results> results = take_results(given, front, *batch_, *run_.data);
-    if (results && parts_.empty()) std::tie(parts_, state_.width) = std::pair(results->parts, width_of(*batch_));
+    if (results && parts_.empty()) parts_ = results->parts;
     if (!results || results->parts != parts_) {
-      if (is_training_) give_up(odd_results);
+      if (is_training_) give_up(Obstacle::odd_results);
       return;
     }
-    if (state_.width != width_of(*batch_)) state_.width = any_width;
     const std::span digests = digests_of(*batch_);
     for (int64_t row = 0; row < std::ssize(digests); ++row) {
       if (find(digests[row]) != nullptr) continue;
-      std::string values;
-      results->each_part(*batch_, row, [&](const char* part, size_t bytes) { values.append(part, bytes); });
+      const std::string values = results->bytes_of(front, *batch_, row);
       if (store_.add(digests[row], values, budget_)) {
         state_.kept += is_training_ ? 1 : 0;
       } else {
@@ -158,59 +146,33 @@ class FrozenCache : public Optimization {
     }
   }
 
-  /// A pass over some rows whose effects are undone, with or without the cache.
-  batches::Outputs rehearse(const sluice_pass& pass, const std::vector<int64_t>& rows, bool with_cache) {
-    const GradMode without_gradients(false);
-    const Batch part = batches::part_of(*pass.batch, rows, run_, uploads_);
-    batch_ = with_cache ? &part : nullptr;
-    return {*next_, part, pass.flags | SLUICE_PASS_REHEARSAL, *run_.data};
-  }
-
-  bool agrees_on(const sluice_pass& pass, const std::vector<int64_t>& rows) {
-    const batches::Outputs computed = rehearse(pass, rows, false);
-    if (state_.width > 0) rehearse(pass, rows, true);  // which may be the second length
-    return computed.agree_with(rehearse(pass, rows, true));
-  }
-
-  void check_if_due(const sluice_pass& pass, const std::vector<int64_t>& sorted, bool has_padding) {
-    const Agrees agrees = [&](const std::vector<int64_t>& rows) { return agrees_on(pass, rows); };
-    bool is_stale = is_just_loaded_;
-    if (is_stale) guard([&] { is_stale = !passes_quick_check(sorted, agrees); });  // another type raises an error
-    if (is_stale) {
-      warn("frozen_cache: the kept values differ from what the model gives now, so they are computed again");
+  /// A resumed run may have switched mixed_precision on or off, which a product's type shows.
+  void forget_other_precision() {
+    const Tensor one = zeros({1, 1}, SLUICE_FLOAT32, run_.device);
+    const int64_t precision = call<"aten::mm">(one, one).dtype();
+    if (precision != state_.precision) {
       std::exchange(store_, {});
       parts_.clear();
-      state_ = {};
+      state_ = {.obstacle = state_.obstacle, .precision = precision};
     }
-    is_just_loaded_ = false;
-    if (parts_.empty()) return;
-    int64_t& checks = state_.checks.at(has_padding ? 1 : 0);
-    const bool is_due = is_training_ && batches::is_check_due(++state_.uses);
-    if (!is_due && checks > 0) return;
-    has_recalled_ = false;
-    if (!passes_check(*pass.batch, sorted, agrees)) {
-      if (checks > 0 && state_.uses > 1) batches::warn_of_late_check("frozen_cache", state_.uses);
-      give_up(other_outputs);
-    }
-    checks += has_recalled_ ? 1 : 0;
   }
 
-  /// Computes the front for the few samples that lack it, and checks the cache before it serves the batch.
+  /// Computes the front for the few samples that lack it.
   void complete_cache(const sluice_pass& pass) {
     const std::span digests = digests_of(*pass.batch);
-    const std::vector<int64_t> lengths = batches::lengths_of(*pass.batch);
-    const std::vector<int64_t> sorted = batches::rows_by_length(lengths);
+    const std::vector<int64_t> sorted = batches::rows_by_length(batches::lengths_of(*pass.batch));
     std::vector<int64_t> missing = sorted;
     const auto found =
         static_cast<int64_t>(std::erase_if(missing, [&](int64_t row) { return find(digests[row]) != nullptr; }));
     if (is_training_) notice_augmentation(*pass.batch, found);
-    if (state_.obstacle != no_obstacle || std::ssize(missing) > found || !knows_shapes_for(*pass.batch)) return;
-    if (!missing.empty()) {
-      // A batch norm in the head needs two samples, and a model may need a least length.
-      missing.push_back(sorted[sorted.size() - (missing.back() == sorted.back() ? 2 : 1)]);
-      rehearse(pass, missing, true);
-    }
-    if (state_.obstacle == no_obstacle) check_if_due(pass, sorted, lengths[sorted.front()] != lengths[sorted.back()]);
+    if (state_.obstacle != Obstacle::none || missing.empty() || std::ssize(missing) > found) return;
+    // A batch norm in the head needs two samples, and a model may need a least length.
+    missing.push_back(sorted[sorted.size() - (missing.back() == sorted.back() ? 2 : 1)]);
+    const GradMode without_gradients(false);
+    const Batch part = batches::part_of(*pass.batch, missing, run_, uploads_);
+    batch_ = &part;
+    // The layers after the front may need more samples still. Any other failure shows again on the whole batch.
+    guard([&] { batches::outputs_of(*next_, part, pass.flags | SLUICE_PASS_REHEARSAL); });
   }
 
   /// Twice as many as there are samples leaves room for flipped images. Past the budget, it goes by how few came again.
@@ -219,7 +181,8 @@ class FrozenCache : public Optimization {
     state_.highest_index =
         std::max(state_.highest_index, std::ranges::max(std::span(indices.data<int64_t>(), indices.numel())));
     const int64_t most = 2 * (state_.highest_index + 1);
-    if (state_.kept > most || (state_.missed > most && state_.found < state_.kept / 4)) give_up(changing_inputs);
+    if (state_.kept > most || (state_.missed > most && state_.found < state_.kept / 4))
+      give_up(Obstacle::changing_inputs);
     state_.found += found;
     state_.missed += indices.numel() - found;
   }
@@ -234,13 +197,18 @@ class FrozenCache : public Optimization {
     }
     is_training_ = (pass->flags & SLUICE_PASS_TRAINING) != 0;
     overflow_ = {};
-    if (state_.obstacle == no_obstacle) complete_cache(*pass);
+    if (!std::exchange(has_begun_, true)) forget_other_precision();
+    if (state_.obstacle == Obstacle::none) complete_cache(*pass);
     has_recalled_ = false;
-    batch_ = state_.obstacle == no_obstacle ? &batch : nullptr;
+    batch_ = state_.obstacle == Obstacle::none ? &batch : nullptr;
     check(next_->forward(next_->self, pass));
     batch_ = nullptr;
     const Counter& missed = overflow_.count() > 0 ? full_ : not_kept_;
-    (has_recalled_ ? taken_ : state_.obstacle != no_obstacle ? obstacles_.at(state_.obstacle) : missed).add();
+    if (state_.obstacle != Obstacle::none) {
+      obstacles_.at(static_cast<size_t>(state_.obstacle)).add();
+    } else {
+      (has_recalled_ ? taken_ : missed).add();
+    }
   }
 
   const sluice_run& run_;
@@ -249,17 +217,17 @@ class FrozenCache : public Optimization {
   Counter taken_;
   Counter not_kept_;
   Counter full_;
-  std::array<Counter, 4> obstacles_;
+  std::array<Counter, 6> obstacles_;
   GraphPass pass_;
   const sluice_stage_seam* next_stage_ = nullptr;
   const sluice_forward_seam* next_ = nullptr;
+  bool has_begun_ = false;
 
   // What a checkpoint keeps.
   State state_;
   std::vector<uint64_t> ends_;
   std::vector<Part> parts_;
   Store store_;
-  bool is_just_loaded_ = false;
 
   // Of the pass under way.
   const sluice_batch* batch_ = nullptr;  ///< null where the cache is to be left alone

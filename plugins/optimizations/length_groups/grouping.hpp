@@ -8,6 +8,7 @@
 namespace grouping {
 
 /// The ends of the groups that cost least, if each costs its padded size and `group_cost` more. `lengths` ascend.
+/// No group has only one sample, for which a model may have another graph.
 inline std::vector<int64_t> cheapest_ends(const std::vector<int64_t>& lengths, int64_t group_cost) {
   struct Cut {
     int64_t place;
@@ -16,11 +17,14 @@ inline std::vector<int64_t> cheapest_ends(const std::vector<int64_t>& lengths, i
   };
   std::vector<Cut> cuts{{0, 0, 0}};
   for (int64_t end = 1; end <= std::ssize(lengths); ++end) {
-    if (end < std::ssize(lengths) && lengths[end] == lengths[end - 1]) continue;
+    const int64_t left = std::ssize(lengths) - end;
+    // A cut among equal lengths gains nothing, unless it gives a lone sample a partner.
+    const bool is_among_equals = left > 1 && end > 1 && lengths[end - 2] == lengths[end + 1];
+    if (left > 0 && (end == 1 || left == 1 || is_among_equals)) continue;
     Cut best{end, INT64_MAX, 0};
     for (size_t from = 0; from < cuts.size(); ++from) {
       const int64_t cost = cuts[from].cost + ((end - cuts[from].place) * lengths[end - 1]) + group_cost;
-      if (cost < best.cost) best = {end, cost, from};
+      if (cost < best.cost && (from == 0 || end - cuts[from].place > 1)) best = {end, cost, from};
     }
     cuts.push_back(best);
   }

@@ -21,6 +21,7 @@ from sluice.copies import plain_copy_on_cpu
 from sluice.errors import ExportError
 from sluice.graph import Json, Nodes, dtype_name
 from sluice.inputs import ByPosition, ExampleInputs, Examples
+from sluice.padding import describe_padding, with_mask
 from sluice.tracing import Range, Trace
 from sluice.trial import refuse_hooks, try_module
 
@@ -124,14 +125,14 @@ class Exporter:
         refuse_hooks(module)
         self.original = module
         self.module = plain_copy_on_cpu(module)
-        self.examples = examples
+        self.examples = with_mask(self.module, examples)
         self.tensors = Tensors(self.module)
         self.output_shape: list[int] | None = None
         # A layer that is in eval mode inside a module in train mode stays so.
         self.frozen = [layer for layer in self.module.modules() if self.module.training and not layer.training]
         self.left_in_eval = layers_left_in_eval(self.module)
         mark_cumulative_averages(self.module)
-        examples.check_names(self.module)
+        self.examples.check_names(self.module)
 
     def set_mode(self, *, training: bool) -> list[str | None]:
         """Set the mode, and name the outputs from a trial on a copy, which also shows what tracing would lose."""
@@ -185,21 +186,24 @@ class Exporter:
         for mode in ("train", "eval"):
             names = self.set_mode(training=mode == "train")
             for key, trace in self.trace_mode(mode).items():
-                traced[key] = (trace.program, self.sources(trace.program), names)
+                traced[key] = (trace, self.sources(trace.program), names)
                 lengths.append(trace.lengths())
+        entries = self.describe_inputs(lengths)
+        describe_padding(traced["eval"][0], entries)
         count = len(self.tensors.entries)
         graphs = {}
-        for key, (program, sources, names) in traced.items():
+        for key, (trace, sources, names) in traced.items():
             nodes = Nodes(count + len(self.examples.tensors))
             inputs = iter(range(count, nodes.given))
-            outputs = nodes.inline(program.graph_module, [{"value": next(inputs) if s is None else s} for s in sources])
+            given = [{"value": next(inputs) if source is None else source} for source in sources]
+            outputs = nodes.inline(trace.program.graph_module, given)
             named = {name: output["value"] for name, output in zip(names, outputs, strict=True) if name}
             graphs[key] = {"nodes": nodes.finished(), "outputs": named}
         return {
             "format": 1 if self.examples.names is None else 2,
             "torch": str(torch.__version__),
             "tensors": self.tensors.entries,
-            "inputs": self.describe_inputs(lengths),
+            "inputs": entries,
             "output_shape": self.output_shape,
             "graphs": graphs,
         }
