@@ -52,10 +52,12 @@ bool moves_a_plugins_file(const Settings& settings, const Json& change) {
          (option->type == SLUICE_VALUE_NAME_OR_PATH && is_path(change["from"]) && is_path(change["to"]));
 }
 
-/// A run stops at an image that "auto" cannot read for sure, and names one of these options.
+/// A run stops at a file that cannot be read for sure, and names one of these options, which were left open.
 bool settles_a_reading(const Json& change) {
-  const std::set<std::string> options{"background", "depth", "extra", "orientation"};
-  return change["from"] == "auto" && options.contains(last_key_of(change["key"]));
+  const std::set<std::string> options{"background", "depth", "encoding", "extra", "orientation"};
+  const std::string key = change["key"];
+  return key.starts_with("data.") && (change["from"] == "auto" || change["from"].is_null()) &&
+         options.contains(last_key_of(key));
 }
 
 }  // namespace
