@@ -111,8 +111,13 @@ Measured validate(Loop& loop) {
   loop.ranks.broadcast(session.model.tensors_with({SLUICE_BUFFER, SLUICE_TRANSIENT}));
   const RowCounts rows_before = loop.recording.own_rows();
   const auto flush = [&](const Batch& /*batch*/, const Outputs& /*outputs*/) { loop.recording.flush_if_due(); };
-  Evaluation result =
-      evaluate(session, loop.ranks, session.data.split("val"), loop.state.curations["val"], at.epoch, at.step, flush);
+  Evaluation result = evaluate(session, loop.ranks, session.data.split("val"), loop.state.curations["val"], at.epoch,
+                               at.step, flush, true);
+  if (result.stop_signal != 0) {  // a scheduler's patience may be shorter than the pass
+    loop.stop_signal = result.stop_signal;
+    save_state(loop, rows_before);
+    throw StoppedInValidation();
+  }
   if (!result.not_finite.empty()) {
     save_state(loop, rows_before);  // so that the epoch's training is not lost
     throw NonFiniteLoss(

@@ -1,6 +1,9 @@
 #include "training/evaluation.hpp"
 
+#include <csignal>
 #include <sluice/functions.hpp>
+
+#include "ranks/interrupt.hpp"
 
 namespace sluice {
 namespace {
@@ -117,10 +120,20 @@ Tensor labelled_rows(const Session& session, const Split& split, const Curation&
   return std::ssize(rows) < batch.size() ? Tensor::copy_of(rows) : Tensor();
 }
 
+/// The signal that has made any rank break off, or 0.
+int agree_on_signal(Ranks& ranks, bool has_broken_off) {
+  std::vector<double> counts(2);
+  if (has_broken_off) counts[interrupting_signal() == SIGINT ? 0 : 1] = 1;
+  ranks.sum(counts);
+  if (counts[0] > 0) return SIGINT;
+  return counts[1] > 0 ? SIGTERM : 0;
+}
+
 }  // namespace
 
 Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Curation& curation, int64_t epoch,
-                    int64_t step, const std::function<void(const Batch&, const Outputs&)>& after_batch) {
+                    int64_t step, const std::function<void(const Batch&, const Outputs&)>& after_batch,
+                    bool stops_on_signal) {
   const Labelling& labelling = session.data.catalog().labels;
   const std::unique_ptr<Meter> meter = labelling.task().make_meter(labelling, session.run.device);
   LossMeter loss(session.run.device);
@@ -140,7 +153,7 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
   if (split.is_predicted()) loaded.discarded.clear();
   const std::unique_ptr<Loader> loader = session.load(split, members_of(*split.catalog), 0, epoch, loaded);
   session.listeners.enter(split.name.c_str(), epoch, step);
-  while (loader->remaining() > 0) {
+  while (loader->remaining() > 0 && (!stops_on_signal || interrupting_signal() == 0)) {
     const Batch batch = loader->next();
     if (batch.size() == 0) continue;
     signals.begin_batch(batch.size());
@@ -152,6 +165,8 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
   loader->require_enough_read(ranks);
   signals.begin_batch(1);  // a figure of the whole pass is its own mean
   session.listeners.emit_pass_end(ranks);
+  if (const int signal = stops_on_signal ? agree_on_signal(ranks, loader->remaining() > 0) : 0)
+    return {.stop_signal = signal};
 
   Evaluation result{meter->finish(ranks)};
   Figures& figures = result.measured.figures;

@@ -35,6 +35,9 @@ struct Loop {
   } loss_scale{};
 };
 
+/// Thrown on every rank when a signal has cut a validation short, once there is a checkpoint from before it.
+struct StoppedInValidation : std::exception {};
+
 /// One update of the weights, from the loader's next batches.
 void step(Loop& loop, Loader& loader);
 

@@ -181,6 +181,9 @@ int train(Session& session, Ranks& ranks, const Destination& destination) {
   Loop loop{session, ranks, run, data_watch, state, monitor, recording, steering, coordinator, phases, progress};
   try {
     run_to_the_end(loop);
+  } catch (const StoppedInValidation&) {
+    write_summary(loop, "interrupted", last_epoch(state.position));
+    session.listeners.emit(SLUICE_EVENT_STOP);
   } catch (const NonFiniteLoss&) {
     recording.commit();  // the rows that lead up to it show the cause
     record_failure(loop);

@@ -8,9 +8,11 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +77,27 @@ def as_setting(value: Any) -> Any:
     )
 
 
+@contextmanager
+def sigterm_after(host: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Puts off this process's end until the host has its checkpoint, since the samples come from here."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    received = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        received.append(number)
+        host.send_signal(number)
+
+    signal.signal(signal.SIGTERM, pass_on)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
+
+
 def run_host(config: Mapping[str, Any], flags: list[str], server: Server, display: Display) -> None:
     program, environment = find_program()
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,7 +114,8 @@ def run_host(config: Mapping[str, Any], flags: list[str], server: Server, displa
         ) as host:
             assert host.stderr
             try:
-                messages.take(host.stderr)
+                with sigterm_after(host):
+                    messages.take(host.stderr)
             except BaseException as error:
                 try:
                     host.send_signal(signal.SIGINT)
