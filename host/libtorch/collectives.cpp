@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <random>
+#include <ranges>
 #include <thread>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -107,8 +108,10 @@ Collectives::Collectives(const Rendezvous& at, Device device) : state_(std::make
     state_->counters = prefixed(start + "/counters", open_store(at, false));
     auto options = c10d::ProcessGroupGloo::Options::create(collective_timeout);
     std::optional<PatientThreads> patient(std::in_place);
-    options->devices = {at.interface.empty() ? c10d::ProcessGroupGloo::createDeviceForHostname(at.own_address)
-                                             : c10d::ProcessGroupGloo::createDeviceForInterface(at.interface)};
+    for (const auto name : std::views::split(at.interface, ','))
+      options->devices.push_back(c10d::ProcessGroupGloo::createDeviceForInterface({name.begin(), name.end()}));
+    if (options->devices.empty()) options->devices = {c10d::ProcessGroupGloo::createDeviceForHostname(at.own_address)};
+    options->threads = static_cast<int>(2 * options->devices.size());  // as PyTorch does
     patient.reset();
     state_->gloo =
         c10::make_intrusive<c10d::ProcessGroupGloo>(prefixed("gloo", store), at.rank, at.rank_count, options);

@@ -87,6 +87,14 @@ def test_torchrun_starts_the_ranks(job):
     started.assert_same_as(job().train("--ranks", 2))
 
 
+def test_gloo_takes_a_list_of_interfaces(job):
+    listed, port = job(), free_port()
+    ranks = [listed.start(env=as_rank(rank, "127.0.0.1", port) | {"GLOO_SOCKET_IFNAME": "lo,lo"}) for rank in (0, 1)]
+    logs = [rank.finish(timeout=120) for rank in ranks]
+    assert [rank.returncode for rank in ranks] == [0, 0], logs
+    assert_each_sample_once_per_epoch(listed, 50, 2)
+
+
 def listening_addresses(pid):
     sockets = {link.resolve().name for link in Path(f"/proc/{pid}/fd").iterdir()}
     rows = [line.split() for name in Path("/proc/net").glob("tcp*") for line in name.read_text().splitlines()[1:]]
