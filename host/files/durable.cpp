@@ -1,10 +1,12 @@
 #include "files/durable.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <thread>
 
 namespace sluice {
 namespace {
@@ -33,7 +35,7 @@ bool has_live_writer(const fs::directory_entry& temporary) {
 PendingFile::PendingFile(fs::path target)
     : target_(std::move(target)),
       temporary_(text(target_, '.', getpid(), temporary_extension)),
-      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666)) {
   if (descriptor_ < 0) fail(last_system_error());
 }
 
@@ -69,12 +71,18 @@ void PendingFile::seal() {
 
 bool PendingFile::seal_if_new() {
   sync();
-  if (link(temporary_.c_str(), target_.c_str()) != 0) {
-    if (errno == EEXIST) return false;
-    fail(last_system_error());
-  }
+  // Not every file system has hard links, or a rename that spares its target, but all make a folder atomically.
+  const fs::path claim = text(target_, ".claim");
+  constexpr int most_waits = 500;  // after which its holder has died
+  for (int waits = 0; mkdir(claim.c_str(), 0777) != 0 && errno == EEXIST && waits < most_waits; ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  std::error_code failure;
+  const bool is_new = !fs::exists(target_, failure);
+  if (is_new && !failure) fs::rename(temporary_, target_, failure);
+  rmdir(claim.c_str());
+  if (failure) fail(failure.message());
   sync_folder_of(target_);
-  return true;
+  return is_new;
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <random>
 #include <set>
 #include <sluice/text_file.hpp>
 #include <vector>
@@ -87,17 +88,18 @@ std::filesystem::path cached(const std::string& kind, std::string_view key, cons
   if (failure) throw refuse(failure.message());
   const File lock(std::fopen(text(entry, ".lock").c_str(), "ae"));
   if (!lock) throw refuse(last_system_error());
-  while (flock(fileno(lock.get()), LOCK_EX) != 0) {
-    if (errno != EINTR) throw refuse(last_system_error());
+  int locking = 0;
+  while ((locking = flock(fileno(lock.get()), LOCK_EX)) != 0 && errno == EINTR) {
   }
   if (fs::exists(entry, failure)) return entry;
 
-  // A killed run's Python may still be writing, so each process has a folder of its own.
+  // The lock only spares work, and some file systems have none. So each process fills a folder of its own, as it must
+  // anyway while a killed run's Python may still be writing, and the first to finish wins.
   const fs::path attempts = text(entry, ".partial");
-  const fs::path partial = attempts / text(getpid());
+  const fs::path partial = attempts / text(getpid(), '-', std::random_device()());
   const auto remove_attempts = [&] {
     std::error_code ignored;
-    fs::remove_all(attempts, ignored);
+    fs::remove_all(locking == 0 ? attempts : partial, ignored);
   };
   remove_attempts();
   fs::create_directories(partial, failure);
@@ -110,7 +112,7 @@ std::filesystem::path cached(const std::string& kind, std::string_view key, cons
   }
   fs::rename(partial, entry, failure);
   remove_attempts();
-  if (failure) throw refuse(failure.message());
+  if (failure && !fs::exists(entry)) throw refuse(failure.message());
   return entry;
 }
 
