@@ -1,7 +1,11 @@
 #include "files/csv_writer.hpp"
 
+#include <unistd.h>
+
 #include <sluice/text_file.hpp>
 #include <utility>
+
+#include "terminal/messages.hpp"
 
 namespace sluice {
 
@@ -15,6 +19,13 @@ std::string defused(std::string_view cell) {
   return text(negative_number ? "" : "'", cell);
 }
 
+std::string undefused(const std::string& cell) {
+  return cell.starts_with('\'') && defused(cell.substr(1)) == cell ? cell.substr(1) : cell;
+}
+
+CsvWriter::CsvWriter(std::FILE* stream)
+    : stream_(stream), is_for_terminal_(stream != nullptr && isatty(fileno(stream)) == 1) {}
+
 void CsvWriter::separate() {
   if (std::exchange(in_row_, true)) buffer_ += ',';
 }
@@ -24,7 +35,8 @@ CsvWriter& CsvWriter::cell(std::string_view value) {
   // Semicolons and tabs are quoted too, for spreadsheets that split on them.
   const bool quoted = value.find_first_of(",;\t\"\r\n") != std::string_view::npos || trimmed(value) != value;
   if (quoted) buffer_ += '"';
-  for (const char c : defused(value)) buffer_.append(c == '"' ? 2 : 1, c);
+  for (const char c : is_for_terminal_ ? printable(defused(value)) : defused(value))
+    buffer_.append(c == '"' ? 2 : 1, c);
   if (quoted) buffer_ += '"';
   return *this;
 }

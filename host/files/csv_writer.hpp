@@ -9,11 +9,12 @@ namespace sluice {
 
 /// `cell`, with an apostrophe in front if a spreadsheet would take it for a formula.
 std::string defused(std::string_view cell);
+std::string undefused(const std::string& cell);
 
 class CsvWriter {
  public:
   /// Without a stream, the text collects until take().
-  explicit CsvWriter(std::FILE* stream = nullptr) : stream_(stream) {}
+  explicit CsvWriter(std::FILE* stream = nullptr);
 
   CsvWriter& cell(std::string_view value);
   template <class Number>
@@ -39,6 +40,7 @@ class CsvWriter {
   void separate();
 
   std::FILE* stream_;
+  bool is_for_terminal_;
   std::string buffer_;
   bool in_row_ = false;
 };

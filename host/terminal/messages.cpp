@@ -38,16 +38,34 @@ size_t distance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-void print_line(std::string_view line) {
+std::string printable(std::string_view words, std::string_view allowed) {
   std::string safe;
-  for (const char c : line) {
-    const bool control = (c >= 0 && c < ' ' && c != '\n' && c != '\t') || c == '\x7f';
-    safe += control ? text('^', static_cast<char>(c ^ 0x40)) : text(c);
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto byte = static_cast<uint8_t>(words[i]);
+    const auto next = static_cast<uint8_t>(i + 1 < words.size() ? words[i + 1] : 0);
+    if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // a C1 control, which is short for ESC and a letter
+      safe += text("^[", static_cast<char>(next - 0x40));
+      ++i;
+    } else if ((byte < ' ' || byte == 0x7f) && allowed.find(words[i]) == std::string_view::npos) {
+      safe += text('^', static_cast<char>(byte ^ 0x40U));
+    } else {
+      safe += words[i];
+    }
   }
-  write_over_bar(safe + '\n', false);
+  return safe;
 }
 
-void print(std::string_view data) {
+void print_line(std::string_view line) {
+  std::string lines;
+  for (const char c : printable(line, "\n\t")) {
+    if (lines.ends_with('\n') && c != ' ' && c != '\n') lines += "  ";
+    lines += c;
+  }
+  write_over_bar(lines + '\n', false);
+}
+
+void print(std::string_view output) {
+  const std::string data = isatty(STDOUT_FILENO) == 1 ? printable(output, "\n\t") : std::string(output);
   if (std::fwrite(data.data(), 1, data.size(), stdout) != data.size() || std::fflush(stdout) != 0) {
     throw Error("the output cannot be written (", last_system_error(), ")");
   }
@@ -133,7 +151,10 @@ std::string shell_quoted(std::string_view word) {
   return quoted + '\'';
 }
 
-std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent) {
+std::string aligned(std::vector<std::vector<std::string>> rows, std::string_view indent) {
+  for (auto& row : rows) {
+    for (std::string& cell : row) cell = printable(cell);
+  }
   const auto width_of = [](const std::string& cell) {
     return static_cast<size_t>(std::ranges::count_if(cell, [](uint8_t c) { return (c & 0xc0U) != 0x80; }));
   };

@@ -6,9 +6,12 @@
 
 namespace sluice {
 
-/// Writes data to standard output.
-void print(std::string_view data);
-/// Writes a whole line, over any progress bar. Control characters from users' text are shown escaped.
+/// With control characters in caret notation, such as ^[, unless they are `allowed`.
+std::string printable(std::string_view words, std::string_view allowed = "");
+/// Writes data to standard output; if that is a terminal, as printable lines.
+void print(std::string_view output);
+/// Writes a printable message, over any progress bar. Its further lines are indented, so that users' text cannot pass
+/// for another message.
 void print_line(std::string_view line);
 /// Draws `bar` on the terminal's last line, until the next print_line.
 void draw_bar(std::string_view bar);
@@ -45,7 +48,7 @@ std::string closest(std::string_view word, const std::vector<std::string>& candi
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 /// One word of a shell command.
 std::string shell_quoted(std::string_view word);
-/// Rows as aligned columns.
-std::string aligned(const std::vector<std::vector<std::string>>& rows, std::string_view indent = "");
+/// Rows as aligned columns of printable text.
+std::string aligned(std::vector<std::vector<std::string>> rows, std::string_view indent = "");
 
 }  // namespace sluice
