@@ -123,12 +123,23 @@ h5::DataSetCreateProps storage_for(int64_t rows, const ColumnType& type) {
                                          h5::Deflate(compresses ? 1 : 0), checksums);
 }
 
-TableLayout read_layout(const h5::Group& table) {
+std::string file_of(const h5::Object& object) {
+  std::string name(std::max<ssize_t>(H5Fget_name(object.getId(), nullptr, 0), 0), '\0');
+  H5Fget_name(object.getId(), name.data(), name.size() + 1);
+  return name;
+}
+
+TableLayout read_layout(const h5::Group& table, const std::string& file) {
   TableLayout layout;
   for (const std::string& name : table.listObjectNames(h5::IndexType::CRT_ORDER)) {
     const h5::DataSet column = table.getDataSet(name);
     const std::vector<size_t> size = column.getDimensions();
     if (size.empty()) throw h5::DataSpaceException("a column without rows");
+    // HDF5 lets a column take its values from any file of the reader's.
+    const h5::DataSetCreateProps storage = column.getCreatePropertyList();
+    if (H5Pget_external_count(storage.getId()) != 0 || H5Pget_layout(storage.getId()) == H5D_VIRTUAL ||
+        file_of(column) != file)
+      throw h5::DataSetException("a column that is stored elsewhere");
     layout.rows = static_cast<int64_t>(size[0]);
     layout.columns.push_back({name, dtype_of_column(column), Shape(size.begin() + 1, size.end())});
   }
@@ -237,7 +248,7 @@ TableFile::TableFile(fs::path path, bool keep_open) : path_(std::move(path)) {
     for (const std::string& kind : file.listObjectNames()) {
       if (kind != "samples" && kind != "instances" && kind != "embeddings" && kind != "metrics") continue;
       for (const std::string& split : file.getGroup(kind).listObjectNames())
-        tables_[text(kind, '/', split)] = read_layout(file.getGroup(text(kind, '/', split)));
+        tables_[text(kind, '/', split)] = read_layout(file.getGroup(text(kind, '/', split)), file_of(file));
     }
     if (keep_open) kept_ = open;
   });

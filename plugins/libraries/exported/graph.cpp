@@ -104,6 +104,8 @@ void Graph::add(const Json& described, Device device, std::string_view remedy) {
     const bool is_the_hosts = name == "input" || name == "targets" || name == "constant" || name == "output";
     if (is_the_hosts || (name.find("::") != std::string::npos && !name.starts_with("aten::")))
       throw Error("only ATen's operators can");
+    if (name.starts_with("aten::from_file") || name.starts_with("aten::save"))
+      throw BadInput("the operator ", name, " opens a file, which a model may not; keep its values in a buffer");
     graph_.add(name.c_str(), arguments, layer.empty() ? nullptr : layer.c_str(), flags);
   } catch (const BadInput&) {
     throw;

@@ -37,6 +37,13 @@ class DamagedFile(OSError):
     """A file of rows that is cut short, or whose checksums do not match."""
 
 
+def own_values(column: h5py.Dataset, file: h5py.File) -> Any:
+    """HDF5 lets a column take its values from any file of the reader's."""
+    if column.external or column.is_virtual or column.file != file:
+        raise OSError("a column is stored elsewhere")
+    return column[()]
+
+
 def read_file(path: Path, table: str) -> tuple[int, pd.DataFrame]:
     """The last attempt that the file covers, and its rows."""
     # Through a file object HDF5 takes no lock, and does not mind that this process has the file open already.
@@ -45,7 +52,7 @@ def read_file(path: Path, table: str) -> tuple[int, pd.DataFrame]:
             with h5py.File(stream, "r") as file:
                 require_format(path, int(file.attrs["sluice_format"]))
                 group = file[table] if table in file else {}  # noqa: SIM401 (get would hide a damaged group)
-                columns = {name: group[name][()] for name in group}
+                columns = {name: own_values(group[name], file) for name in group}
                 attempt = int(file.attrs["attempt"])
         except (OSError, KeyError, RuntimeError) as error:
             raise DamagedFile(f"{path} is damaged: it is cut short, or a checksum does not match") from error
