@@ -53,6 +53,7 @@ int audit(const AuditRequest& request) {
   if (const int status = train_or_leave_nothing(file, folder.path, folder_is_new); status != 0) return status;
 
   const RunReader run(folder.path);
+  trust_stored_configs();  // this command has just written it
   Duplicates duplicates = find_duplicates(run, reopen_data(run, request.source.plugin_folders));
   const std::string findings = describe_findings(run, duplicates);
   write_report(folder.path, std::move(duplicates), request.source.plugin_folders);

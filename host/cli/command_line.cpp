@@ -53,7 +53,7 @@ class CommandLine {
       return app_.exit(error) == 0 ? 0 : 2;
     }
     if (!app_.get_subcommands().empty()) return status_;
-    print_line(app_.help());
+    static_cast<void>(std::fputs(app_.help().c_str(), stderr));
     return 2;
   }
 
@@ -72,7 +72,7 @@ class CommandLine {
   void add_reopening(CLI::App& to) {
     add_plugin_path(to);
     to.add_flag_callback("--trust", trust_stored_configs,
-                         "Run the code that the run's config names, such as a Python dataset");
+                         "Load the plugins, run the code and read the files that the run's config names");
   }
 
   void add_config(CLI::App& to) {
@@ -194,7 +194,7 @@ class CommandLine {
                                    });
     add_run(predicting);
     auto* data = predicting
-                     .add_option("data,--data", predict_.data,
+                     .add_option("data", predict_.data,
                                  "Data of the same kind as the training set, or any dataset's JSON object")
                      ->type_name("PATH|JSON");
     predicting.add_option("--split", predict_.split, "Use the run's own data instead; val by default, if it has one")
@@ -287,7 +287,7 @@ class CommandLine {
         ->capture_default_str()
         ->check(CLI::IsMember({"train", "val"}));
     suspecting
-        .add_option("--score,--method", ranking_.score,
+        .add_option("--score", ranking_.score,
                     text("Rank by a recorded column instead, or by one of ", joined(all_score_names())))
         ->type_name("COLUMN");
     suspecting.add_flag("--lowest", lowest_first_, "Put that column's lowest values first")->needs("--score");

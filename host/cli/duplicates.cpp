@@ -19,9 +19,10 @@ std::vector<const Duplicates::Sample*> ordered_by(const Duplicates& found, doubl
   return ordered;
 }
 
-void write_twins(CsvWriter& csv, const Duplicates& found, const Catalog& catalog) {
+void write_twins(CsvWriter& csv, const Duplicates& found, const RunReader& run) {
+  const Catalog& catalog = run.catalog();
   csv.row("split", "sample", "other_split", "other", "score", "flagged", "label", "other_label", "leak", "conflict",
-          "group", "redundant", "outlier_score", "outlier", "discarded");
+          "group", "redundant", "outlier_score", "outlier", "discarded", "fingerprint");
   for (const Duplicates::Sample* sample : ordered_by(found, &Duplicates::Sample::score)) {
     const Duplicates::Sample* twin = sample->twin >= 0 ? &found.samples[sample->twin] : nullptr;
     csv.cell(sample->split).cell(catalog.splits.at(sample->split).id(sample->index));
@@ -32,16 +33,19 @@ void write_twins(CsvWriter& csv, const Duplicates& found, const Catalog& catalog
     csv.cell(sample->leak ? 1 : 0).cell(sample->conflict ? 1 : 0);
     csv.cell(sample->flagged ? text(sample->group) : "").cell(sample->redundant ? 1 : 0);
     csv.score(sample->outlier_score);
-    csv.row(sample->outlier ? 1 : 0, sample->discarded ? 1 : 0);
+    csv.row(sample->outlier ? 1 : 0, sample->discarded ? 1 : 0,
+            run.sample_keys().at(sample->split, sample->index).spelt());
   }
 }
 
-void write_outliers(CsvWriter& csv, const Duplicates& found, const Catalog& catalog) {
-  csv.row("split", "sample", "label", "score", "flagged", "discarded");
+void write_outliers(CsvWriter& csv, const Duplicates& found, const RunReader& run) {
+  const Catalog& catalog = run.catalog();
+  csv.row("split", "sample", "label", "score", "flagged", "discarded", "fingerprint");
   for (const Duplicates::Sample* sample : ordered_by(found, &Duplicates::Sample::outlier_score)) {
     csv.cell(sample->split).cell(catalog.splits.at(sample->split).id(sample->index)).cell(sample->label);
     csv.score(sample->outlier_score);
-    csv.row(sample->outlier ? 1 : 0, sample->discarded ? 1 : 0);
+    csv.row(sample->outlier ? 1 : 0, sample->discarded ? 1 : 0,
+            run.sample_keys().at(sample->split, sample->index).spelt());
   }
 }
 
@@ -56,7 +60,7 @@ void list_duplicates(const fs::path& run, bool outliers, const std::vector<fs::p
   if (!found.impossible.empty()) throw BadInput(run, ": ", found.impossible);
 
   CsvWriter csv(stdout);
-  (outliers ? write_outliers : write_twins)(csv, found, catalog);
+  (outliers ? write_outliers : write_twins)(csv, found, reader);
   csv.flush();
   info("copies: ", found.count(&Sample::flagged), " of ", counted(std::ssize(found.samples), "sample"), ", in ",
        counted(found.group_count(), "group"), "; ", found.count(&Sample::conflict), " with conflicting labels");

@@ -1,12 +1,12 @@
 // sluice export --table labels, and --dataset: the data as the edits have left it.
 #include "analysis/recorded_labels.hpp"
 #include "cli/commands.hpp"
-#include "data/arena.hpp"
 #include "data/plan.hpp"
 #include "files/csv_writer.hpp"
 #include "files/pending_folder.hpp"
 #include "run/label_version.hpp"
 #include "terminal/messages.hpp"
+#include "training/data_labels.hpp"
 #include "training/opened_dataset.hpp"
 
 namespace sluice {
@@ -45,14 +45,17 @@ void require_edits_to_fit(const OpenedDataset& data, const Curation& edits, cons
   for (const auto& [key, box] : edits.boxes) {
     if (!box.is_empty()) edited.insert(key.first);
   }
-  for (const auto* samples : {&data.changes.relabelled, &data.changes.altered}) {
+  for (const auto* samples : {&data.clearance.changes().relabelled, &data.clearance.changes().altered}) {
     for (const int64_t index : *samples) {
       if (!edited.contains(index)) continue;
       throw BadInput(data.change_note, ", so the edit of sample ", listed.id(index),
                      " may no longer fit; put the data back as it was, or restore that sample with sluice curate");
     }
   }
-  warn(data.change_note, "; it is taken as it is now");
+}
+
+void tell_of_changes(const OpenedDataset& data) {
+  if (!data.change_note.empty()) warn(data.change_note, "; it is taken as it is now");
 }
 
 void tell_of_what_is_not_exported(const RunReader& run, const std::string& split, const Curation& edits) {
@@ -61,17 +64,6 @@ void tell_of_what_is_not_exported(const RunReader& run, const std::string& split
          " are not exported; to train with them, use the original data with \"edits\"");
   if (split.empty() && run.catalog().has_own_validation_set())
     info("the validation set is a dataset of its own; add --split val for that one");
-}
-
-/// Nothing for a sample without a label.
-std::optional<Label> label_in(const Source& source, int64_t index, const Labelling& labelling, Arena& arena) {
-  if (source.info().labels != nullptr) {  // which spares decoding the input
-    const int64_t number = source.listed_classes({index})[0];
-    return number < 0 ? std::nullopt : std::optional(labelling.task().label_of(&number, labelling));
-  }
-  sluice_sample sample = arena.fresh_sample(index);
-  if (!source.read(sample)) return std::nullopt;
-  return labelling.task().label_of(sample.target.data, labelling);
 }
 
 /// The copy would become a part of the dataset that it is made from.
@@ -92,11 +84,12 @@ void export_recorded_labels(const RunReader& run, const std::string& split) {
   if (names.empty()) throw BadInput(run.folder().path, ": no signal has recorded the labels in ", split, "; log some");
   const Curation edits = edits_to(run, split);
   CsvWriter csv(stdout);
-  csv.row("sample", "label");
+  csv.row("sample", "label", "fingerprint");
   for (int64_t index = 0; index < std::ssize(names); ++index) {
     if (edits.discarded.contains(index)) continue;
     csv.row(run.catalog().splits.at(split).id(index),
-            edits.labels.contains(index) ? edits.labels.at(index).name : names[index]);
+            edits.labels.contains(index) ? edits.labels.at(index).name : names[index],
+            run.sample_keys().at(split, index).spelt());
   }
   csv.flush();
   if (const int64_t lacking = std::ranges::count(names, ""); lacking > 0)
@@ -121,23 +114,26 @@ void export_labels(const ExportRequest& request) {
   const SplitCatalog& listed = run.catalog().splits.at(request.split.empty() ? "train" : request.split);
   const Curation edits = edits_to(run, data.name);
   require_edits_to_fit(data, edits, listed);
-  if (data.changes.added.count > 0)
+  data.clearance.require_to_use_all();
+  tell_of_changes(data);
+  if (data.clearance.changes().added.count > 0)
     warn("samples that have come since the run are not listed; --dataset copies them too");
 
+  // Of the data as it is now, since the labels are.
+  const SampleKeys keys(run.catalog(), data.clearance.fingerprints(), read_provenance(run.folder()));
   const std::vector<int64_t> unlabelled = data.source->unlabelled_in({.count = listed.count});
   CsvWriter csv(stdout);
-  csv.row("sample", "label");
-  Arena arena;
+  csv.row("sample", "label", "fingerprint");
   for (const int64_t index : members_of(request.split.empty() ? SplitCatalog{.count = listed.count} : listed)) {
     if (edits.discarded.contains(index) || data.source->position_of(index) < 0) continue;
-    std::optional<Label> label;
+    std::optional<std::string> label;
     if (edits.labels.contains(index)) {
-      label = edits.labels.at(index);
+      label = edits.labels.at(index).name;
     } else if (!std::ranges::binary_search(unlabelled, index) &&
-               guard([&] { label = label_in(*data.source, index, labelling, arena); }) != SLUICE_OK) {
+               guard([&] { label = label_in_data(*data.source, index, labelling); }) != SLUICE_OK) {
       warn("sample ", listed.id(index), " cannot be read, so its label is left empty: ", host->error());
     }
-    csv.row(listed.id(index), label ? label->name : "");
+    csv.row(listed.id(index), label.value_or(""), keys.at(data.name, index).spelt());
   }
   csv.flush();
   tell_of_what_is_not_exported(run, request.split, edits);
@@ -161,6 +157,8 @@ void export_dataset(const ExportRequest& request) {
   const SplitCatalog& listed = run.catalog().splits.at(data.name);
   Curation edits = edits_to(run, data.name);
   require_edits_to_fit(data, edits, listed);
+  data.clearance.require_to_copy();
+  tell_of_changes(data);
   if (std::ssize(edits.discarded) == listed.count)
     throw BadInput(request.run, ": every sample is discarded; restore some with sluice curate");
 
@@ -174,6 +172,7 @@ void export_dataset(const ExportRequest& request) {
   for (const auto& [option, path] : paths)
     settings +=
         " --set " + shell_quoted(text("data.", data.name, '.', option, '=', path.empty() ? target : target / path));
+  if (!settings.empty() && data.config.settings.edits) settings += " --set edits=null";  // the copy has them in it
   info("wrote ", target, " with ", describe(label_version(edits, listed)),
        settings.empty() ? "" : ". To train on it:", settings);
 }

@@ -7,6 +7,7 @@
 #include "run/reader.hpp"
 #include "run/summary.hpp"
 #include "terminal/messages.hpp"
+#include "training/clearance.hpp"
 #include "training/evaluation.hpp"
 #include "training/model_files.hpp"
 #include "training/weights.hpp"
@@ -55,7 +56,8 @@ Config prediction_config(const PredictRequest& request, const RunFolder& folder)
     throw BadInput(request.data, ": names no dataset; give it a \"plugin\"");
   if (!request.data.empty()) {
     config.settings.data.val->place = "the data to predict on";
-    config.is_distrusted = false;  // the user has named the only dataset that is opened
+    // The run chooses the plugin, which must not take a file for code that the user has named as data.
+    if (request.data.starts_with('{') || request.data.ends_with(".py")) config.is_distrusted = false;
     config.run_folder.clear();
   }
   return config;
@@ -69,13 +71,12 @@ std::optional<std::string> own_split(const PredictRequest& request, const Catalo
   return request.split;
 }
 
-void require_unchanged(const RunReader& run, const std::string& split, const Source& source) {
-  const std::string dataset = run.catalog().dataset_of(split);
-  Fingerprints fingerprints = run.fingerprints();
-  const DataChanges changes = find_changes(source, run.catalog(), dataset, fingerprints);
-  const std::string what = changes.describe(run.catalog().splits.at(dataset));
-  if (changes.any_differs())
+void require_unchanged(const RunReader& run, const Config& config, const std::string& split, const Source& source) {
+  const Clearance clearance(run, config, run.catalog().dataset_of(split), source);
+  const std::string& what = clearance.what_has_changed();
+  if (clearance.changes().any_differs())
     throw BadInput("the data has changed since the run (", what, "); name it to predict on it as it is now");
+  clearance.require_to_use_all();
   if (!what.empty()) warn("the data has changed since the run (", what, ')');
 }
 
@@ -115,7 +116,7 @@ void predict(const PredictRequest& request) {
   Session session(std::move(config), {run.catalog(), own});
   const Split& split = session.data.split("predict");
   const Labelling& labelling = session.data.catalog().labels;
-  if (own) require_unchanged(run, *own, *split.source);
+  if (own) require_unchanged(run, session.config, *own, *split.source);
   if (table == "instances") require_instance_rows(session);
   load_weights_to_predict(session, weights);
 

@@ -25,13 +25,14 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
         "\", which this ranking needs; add it to \"signals\" and train for a few epochs (--resume can add it)");
   }
   const SplitCatalog& split = reader.catalog().splits.at(request.split);
+  const SampleKeys& keys = reader.sample_keys();
   CsvWriter csv(stdout);
   csv.cell("sample");
   if (request.of_instances) csv.cell("instance");
   for (const char* name : {"label", "suggested", "score", "flagged", "discarded"}) csv.cell(name);
   for (const auto& [name, value] : ranking.details) csv.cell(name);
   for (const auto& [name, value] : ranking.columns) csv.cell(name);
-  csv.row("kept", "split");
+  csv.row("kept", "split", "fingerprint");
   for (const Suspect& suspect : ranking.suspects) {
     csv.cell(split.id(suspect.index));
     if (request.of_instances) csv.cell(suspect.instance ? split.instance_name(*suspect.instance) : "");
@@ -41,7 +42,7 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
     csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
     for (const auto& [name, value] : ranking.details) write_ranking_cell(csv, value(suspect));
     for (const auto& [name, value] : ranking.columns) csv.score(value(suspect));
-    csv.row(suspect.kept ? 1 : 0, request.split);
+    csv.row(suspect.kept ? 1 : 0, request.split, keys.at(request.split, suspect.index).spelt());
   }
   csv.flush();
   if (!ranking.no_verdict.empty()) {

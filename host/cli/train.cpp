@@ -41,9 +41,9 @@ void describe_run(const Session& session) {
 }
 
 /// `sluice serve` on the run, for as long as this process lives. Nothing that happens to it reaches the run.
-void start_server(const TrainRequest& request) {
+void start_server(const TrainRequest& request, const Config& config) {
   std::vector<std::string> arguments{"serve", "--wait", "--port", text(request.port)};
-  for (const fs::path& folder : request.source.plugin_folders)
+  for (const std::string folder : config.resolved.at("plugin_path"))
     arguments.insert(arguments.end(), {"--plugin-path", folder});
   arguments.insert(arguments.end(), {"--", request.out});
   start_self(arguments, {.own_group = true});
@@ -58,7 +58,7 @@ int train_this_rank(const TrainRequest& request, const Placement& placement) {
       open_session(load_config(request.source, destination.begun_config()), placement, destination);
   Ranks ranks(placement, session->run.device);
   catch_interrupts();
-  if (request.serves && ranks.leads()) start_server(request);
+  if (request.serves && ranks.leads()) start_server(request, session->config);
   describe_run(*session);
   int stop_signal = 0;
   try {

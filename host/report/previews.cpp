@@ -35,12 +35,12 @@ Json drawn_photo(const sluice_sample& sample, const Drawing& drawing) {
 
 Previews::Previews(const RunReader& run, const std::vector<fs::path>& plugin_folders, std::vector<std::string>& notes)
     : catalog_(run.catalog()) {
+  guard([&] { keys_ = &run.sample_keys(); });  // if the fingerprint is damaged, the notes below say so
   for (const std::string& name : catalog_.datasets()) {
     if (guard([&] { datasets_.try_emplace(name, run, name, plugin_folders); }) != SLUICE_OK) {
       notes.push_back(
           text(name == "val" ? "The validation samples" : "The samples", " cannot be shown: ", host->error()));
-    } else if (const std::string changes = datasets_.at(name).changes.describe(catalog_.splits.at(name));
-               !changes.empty()) {
+    } else if (const std::string& changes = datasets_.at(name).clearance.what_has_changed(); !changes.empty()) {
       notes.push_back(
           text(name == "val" ? "The validation" : "The training", " set has changed since the run: ", changes, '.'));
     }
@@ -51,6 +51,7 @@ Json Previews::card(const std::string& split, int64_t index, std::optional<int64
                     const std::optional<Drawing>& drawing) const {
   const SplitCatalog& listed = catalog_.splits.at(split);
   Json card{{"split", split}, {"sample", listed.id(index)}, {"index", index}};
+  card["fingerprint"] = keys_ != nullptr ? keys_->at(split, index).spelt() : "";
   if (instance) card["instance"] = listed.instance_name(*instance);
   const auto data = datasets_.find(catalog_.dataset_of(split));
   if (data != datasets_.end() && guard([&] { card.update(show(data->second, index, instance, drawing)); }) != SLUICE_OK)
@@ -61,10 +62,12 @@ Json Previews::card(const std::string& split, int64_t index, std::optional<int64
 Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int64_t> instance,
                     const std::optional<Drawing>& drawing) const {
   constexpr size_t most_fields = 40;
-  if (std::ranges::binary_search(data.changes.relabelled, index) ||
-      std::ranges::binary_search(data.changes.altered, index))
+  if (std::ranges::binary_search(data.clearance.changes().relabelled, index) ||
+      std::ranges::binary_search(data.clearance.changes().altered, index))
     throw BadInput("it has changed since the run");
   const Source& source = *data.source;
+  if (source.position_of(index) >= 0 && !data.clearance.may_show(index))
+    throw BadInput("it cannot be confirmed as the sample that the run trained on; add --trust");
   Arena arena;
   sluice_sample sample = arena.fresh_sample(index);
   const bool has_label = source.read(sample);
@@ -77,6 +80,8 @@ Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int6
     shown["value"] = label;
   const bool varies = source.info().input_count > 0 && source.info().inputs[0].varies != 0;
   Fields fields = source.show(index);
+  if (data.clearance.withhold(index, fields))
+    fields.emplace_back("not shown", "what cannot be confirmed as the run's own text; add --trust");
   if (is_picture(sample.input) && source.info().input_count <= 1 && !varies) {
     shown.update(drawing ? drawn_photo(sample, *drawing) : Json{{"picture", picture_url(sample, instance)}});
     if (fields.empty()) return shown;

@@ -25,6 +25,7 @@ class Previews {
             const std::optional<Drawing>& drawing) const;
 
   const Catalog& catalog_;
+  const SampleKeys* keys_ = nullptr;
   std::map<std::string, OpenedDataset> datasets_;
 };
 

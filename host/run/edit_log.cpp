@@ -2,20 +2,13 @@
 
 #include "files/csv_writer.hpp"
 #include "files/json.hpp"
-#include "run/box_edits.hpp"
 #include "run/label_version.hpp"
 
 namespace sluice {
 namespace {
 
-/// An entry has format 2 if an edit in it is a keep, or names a split, which 1.0 would take for the training set. It
-/// has format 3 if one changes a box.
+/// Format 2 added keep and the split, and format 3 the edits of boxes.
 constexpr int64_t newest_format = 3;
-
-int64_t format_for(const Edit& edit) {
-  if (is_box_edit(edit)) return 3;
-  return !edit.split.empty() || edit.action == "keep" ? 2 : 1;
-}
 
 }  // namespace
 
@@ -49,12 +42,11 @@ int64_t EditLog::count() const {
 }
 
 int64_t EditLog::append(const std::vector<Edit>& edits) const {
-  Json stored{{"format", 1}, {"edits", Json::array()}};
+  Json stored{{"format", newest_format}, {"edits", Json::array()}};
   for (const Edit& edit : edits) {
     stored["edits"].push_back(
         {{"sample", edit.sample}, {"action", edit.action}, {"value", edit.value}, {"instance", edit.instance}});
     if (!edit.split.empty()) stored["edits"].back()["split"] = edit.split;
-    stored["format"] = std::max<int64_t>(stored["format"].get<int64_t>(), format_for(edit));
   }
   return files_.append(stored, count());
 }
@@ -115,17 +107,6 @@ void EditLog::record(const Moments& moments) const {
     if (!moment.is_after_validation) applied.back()["before_validation"] = true;
   }
   write_json(files_.applied(), {{"format", 1}, {"applied", applied}});
-}
-
-std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog) {
-  if (!fs::is_directory(source)) return read_edits_file(source, catalog);
-  const EditLog log(RunFolder::existing(source));
-  Curations trial;
-  const int64_t entries = log.count();
-  log.apply(0, entries, catalog, trial);
-  std::vector<Edit> edits;
-  for (int64_t entry = 1; entry <= entries; ++entry) std::ranges::move(log.read(entry), std::back_inserter(edits));
-  return edits;
 }
 
 }  // namespace sluice

@@ -40,7 +40,4 @@ Edit as_cells(Edit exact);
 /// Nothing for an entry that no run has taken up.
 std::optional<Moment> first_moment_with(int64_t entry, const EditLog::Moments& moments);
 
-/// The edits in a CSV file or in another run's log, checked against `catalog`.
-std::vector<Edit> import_edits(const fs::path& source, const Catalog& catalog);
-
 }  // namespace sluice

@@ -1,5 +1,6 @@
 #include "run/edits.hpp"
 
+#include "files/csv_writer.hpp"
 #include "run/box_edits.hpp"
 #include "tasks/task.hpp"
 #include "terminal/messages.hpp"
@@ -142,7 +143,8 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   } else if (exact.action == "restore") {
     changes_target = restore(curation, sample, moment.first_step_of(split));
   } else if (exact.action == "relabel") {
-    const Label label = task.parse_label(edit.value, catalog_.labels);
+    const bool is_one_name = task.label_entry(catalog_.labels) == LabelEntry::one_class;  // which a NameFinder reads
+    const Label label = task.parse_label(is_one_name ? edit.value : undefused(edit.value), catalog_.labels);
     changes_target = curation.labels[sample].target != label.target;
     if (changes_target) curation.kept.erase({sample, std::nullopt});  // that was said of another label
     curation.labels[sample] = label;

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-/// As the user wrote it, with ids and class names, so that it can be applied to another run.
+/// With ids and class names, as the user sees them.
 struct Edit {
   std::string sample;
   std::string action;
@@ -50,15 +50,11 @@ class Editor {
     int64_t index;
   };
   Place find_sample(const Edit& edit);
-
- private:
   std::optional<int64_t> find_in(const std::string& dataset, const std::string& id);
 
+ private:
   const Catalog& catalog_;
   std::map<std::string, NameFinder> ids_;
 };
-
-/// Reads a CSV file of edits. One bad line refuses the whole file. They are tried on top of `trial`.
-std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, Curations trial = {});
 
 }  // namespace sluice

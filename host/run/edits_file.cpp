@@ -1,7 +1,7 @@
 // A CSV file of edits, which may be the output of `sluice suspects` with verdicts filled in.
 #include <sluice/csv.hpp>
 
-#include "run/edits.hpp"
+#include "run/written_edits.hpp"
 #include "tasks/task.hpp"
 
 namespace sluice {
@@ -29,18 +29,19 @@ void resolve_verdict_on_box(Edit& edit, const std::string& issue, const std::str
 
 }  // namespace
 
-std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, Curations trial) {
+std::vector<WrittenEdit> read_edits_file(const fs::path& file, const Catalog& catalog) {
   const std::string contents = read_text_file(file, max_file_bytes);
   CsvReader reader(contents, file, "action");
   if (reader.find("sample") < 0 || reader.find("action") < 0) {
     throw BadInput(reader.place(), ": the header must have the columns sample, action and value, but has ",
                    reader.header());
   }
-  const std::array columns{reader.find("sample"),   reader.find("action"),       reader.find("value"),
-                           reader.find("instance"), reader.find("split"),        reader.find("suggested"),
-                           reader.find("issue"),    reader.find("suggested_box")};
-  Editor editor(catalog);
-  std::vector<Edit> edits;
+  const std::array columns{reader.find("sample"),   reader.find("action"),        reader.find("value"),
+                           reader.find("instance"), reader.find("split"),         reader.find("suggested"),
+                           reader.find("issue"),    reader.find("suggested_box"), reader.find("fingerprint")};
+  const bool is_from_a_run = std::ranges::any_of(std::array{"fingerprint", "flagged", "prediction", "epoch"},
+                                                 [&](const char* printed) { return reader.find(printed) >= 0; });
+  std::vector<WrittenEdit> edits;
   for (std::vector<std::string_view> cells; reader.next(cells);) {
     const auto cell = [&](int i) {
       return std::string(columns[i] >= 0 && columns[i] < std::ssize(cells) ? cells[columns[i]] : "");
@@ -58,7 +59,8 @@ std::vector<Edit> read_edits_file(const fs::path& file, const Catalog& catalog, 
       typed.action = "relabel";
       typed.value = cell(5);
     }
-    edits.push_back(within(reader.place(), [&] { return editor.apply(typed, trial); }));
+    edits.push_back({.edit = typed, .place = reader.place(), .is_from_a_run = is_from_a_run});
+    if (!cell(8).empty()) edits.back().key = within(reader.place(), [&] { return SampleKey::parse(cell(8)); });
   }
   return edits;
 }

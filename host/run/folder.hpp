@@ -14,6 +14,8 @@ struct RunFolder {
   fs::path summary() const { return path / "summary.json"; }
   fs::path catalog() const { return path / "data.json"; }
   fs::path fingerprint() const { return path / "fingerprint.safetensors"; }
+  fs::path provenance() const { return path / "provenance.json"; }
+  fs::path samples() const { return path / "samples"; }
   fs::path attempts() const { return path / "attempts.json"; }
   fs::path signals() const { return path / "signals.h5"; }
   fs::path segments() const { return path / "segments"; }

@@ -17,6 +17,20 @@ const StoredRows& RunReader::rows() const {
   return *rows_;
 }
 
+Fingerprints RunReader::fingerprints() const {
+  Fingerprints stored = read_fingerprints(folder_.fingerprint());
+  for (const auto& [dataset, own] : stored) {
+    if (!catalog().splits.contains(dataset) || std::ssize(own.samples) != catalog().splits.at(dataset).count)
+      refuse_damaged(folder_.fingerprint());
+  }
+  return stored;
+}
+
+const SampleKeys& RunReader::sample_keys() const {
+  if (!sample_keys_) sample_keys_.emplace(catalog(), fingerprints(), read_provenance(folder_));
+  return *sample_keys_;
+}
+
 const Curation& RunReader::curation(const std::string& split) const {
   if (!curations_) {
     const EditLog log(folder_);

@@ -4,6 +4,7 @@
 #include "run/attempts.hpp"
 #include "run/data_files.hpp"
 #include "run/edit_log.hpp"
+#include "run/sample_keys.hpp"
 #include "run/stored_rows.hpp"
 
 namespace sluice {
@@ -21,7 +22,8 @@ class RunReader {
   const Curation& curation(const std::string& split) const;
 
   std::vector<Attempt> attempts() const { return read_attempts(folder_.attempts()); }
-  Fingerprints fingerprints() const { return read_fingerprints(folder_.fingerprint()); }
+  Fingerprints fingerprints() const;
+  const SampleKeys& sample_keys() const;
   /// For the split's samples that have changed in the data itself, the first step with the present ones.
   std::map<int64_t, int64_t> changes_in_data(const std::string& split) const {
     return fingerprints()[catalog().dataset_of(split)].changed_at;
@@ -39,6 +41,7 @@ class RunReader {
   mutable std::optional<Catalog> catalog_;
   mutable std::optional<StoredRows> rows_;
   mutable std::optional<Curations> curations_;
+  mutable std::optional<SampleKeys> sample_keys_;
 };
 
 }  // namespace sluice

@@ -34,8 +34,8 @@ void require_usable_folder(const RunFolder& folder, bool resume) {
                     folder.best_weights(), folder.segments(), folder.checkpoints()};
   // With a lock file, the rest is what a run left that was killed while setting up.
   if (!fs::exists(folder.lock()))
-    taken.insert(taken.end(),
-                 {folder.config(), folder.catalog(), folder.fingerprint(), folder.edits(), folder.skipped()});
+    taken.insert(taken.end(), {folder.config(), folder.catalog(), folder.fingerprint(), folder.provenance(),
+                               folder.edits(), folder.skipped()});
   for (const fs::path& path : taken) {
     if (fs::exists(path))
       throw BadInput(folder.path, ": holds ", path.filename(), ", which a run would overwrite; choose another --out");

@@ -10,6 +10,11 @@ RunComparison::RunComparison(RunView& own, RunView& other, const std::string& sp
       their_loss_(theirs_.find_column("loss")) {
   const auto theirs = other.run()->catalog().splits.find(split);
   if (theirs == other.run()->catalog().splits.end()) return;
+  if (split_.ids.empty() || theirs->second.ids.empty()) {
+    const SampleKeys& their_keys = other.run()->sample_keys();
+    their_indices_ = their_keys.indices_of(own.run()->sample_keys(), split);
+    if (!their_indices_.empty()) return;
+  }
   // Positions say nothing once samples have come or gone, as in a cleaned copy.
   has_same_ids_ = theirs->second.ids == split_.ids && theirs->second.count == split_.count;
   if (has_same_ids_ || split_.ids.empty()) return;

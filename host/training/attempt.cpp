@@ -1,7 +1,8 @@
 #include "training/attempt.hpp"
 
 #include "config/changes.hpp"
-#include "run/reader.hpp"
+#include "run/written_edits.hpp"
+#include "training/data_labels.hpp"
 #include "training/model_files.hpp"
 #include "training/weights.hpp"
 
@@ -27,48 +28,22 @@ void describe_changes(const Session& session, const Attempt& last, const std::st
   if (!changed_data.empty()) attempt.changes.push_back({{"key", "data"}, {"from", nullptr}, {"to", changed_data}});
 }
 
-/// Where ids are positions, another run's edits fit only while the rows are in that run's order.
-void require_rows_in_place(const Session& session, const RunFolder& source, const std::vector<Edit>& edits) {
-  const Catalog& catalog = session.data.catalog();
-  for (const auto& [dataset, before] : read_fingerprints(source.fingerprint())) {
-    if (!session.data.has(dataset) || !catalog.splits.at(dataset).ids.empty()) continue;
-    const Split& split = session.data.split(dataset);
-    std::set<std::string> moved;
-    for (const int64_t index : moved_samples(before, take_fingerprint(*split.source, split.catalog->count)))
-      moved.insert(text(index));
-    for (const Edit& edit : edits) {
-      if (catalog.dataset_of(edit.split) != dataset || !moved.contains(edit.sample)) continue;
-      throw BadInput(session.config.origin.place("edits"), ": ", source.path, " knows samples by position, and row ",
-                     edit.sample,
-                     " is now another one; put the rows back in their order, or train on the copy that "
-                     "sluice export --dataset makes");
-    }
+Provenance trace_datasets(const Session& session) {
+  Provenance traced;
+  for (const std::string& name : session.data.catalog().datasets()) {
+    const DataSettings& data = session.settings.data;
+    const Split& split = session.data.split(name);
+    traced.datasets[name] =
+        trace_dataset(name == "val" ? data.val.value() : data.train, *split.source, split.catalog->count);
   }
+  return traced;
 }
 
-/// A box may be known by its line or place in a file, so another run's edits fit only photos with that run's boxes.
-void require_boxes_in_place(const Session& session, const RunFolder& source, const std::vector<Edit>& edits) {
-  const Catalog& catalog = session.data.catalog();
-  const Fingerprints then = read_fingerprints(source.fingerprint());
-  const Catalog theirs = RunReader(source.path).catalog();
-  Editor here(catalog);
-  Editor there(theirs);
-  std::map<std::string, Fingerprint> now;
-  for (const Edit& edit : edits) {
-    if (edit.instance.empty() && edit.action != "add") continue;
-    const auto [split, index] = here.find_sample(as_cells(edit));
-    const std::string dataset = catalog.dataset_of(split);
-    const int64_t old_index = there.find_sample(as_cells(edit)).index;
-    if (!then.contains(dataset) || old_index >= std::ssize(then.at(dataset).samples)) continue;
-    const Split& own = session.data.split(dataset);
-    if (!now.contains(dataset)) now[dataset] = take_fingerprint(*own.source, own.catalog->count);
-    const uint32_t before = then.at(dataset).samples[old_index].target;
-    const uint32_t after = now[dataset].samples.at(index).target;
-    if (before == 0 || after == 0 || before == after) continue;
-    throw BadInput(
-        session.config.origin.place("edits"), ": ", source.path, " edited the boxes of ", edit.sample,
-        ", which now has others; a copy from sluice export --dataset has the edits in it, so --set edits=null");
-  }
+SampleKeys keys_of(const Data& data, const Provenance& provenance) {
+  Fingerprints fingerprints;
+  for (const std::string& name : data.catalog().datasets())
+    fingerprints[name] = take_fingerprint(*data.split(name).source, data.split(name).catalog->count);
+  return {data.catalog(), fingerprints, provenance};
 }
 
 /// The checkpoints of 1.0 do not say how many steps the schedule was spread over, but the last attempt's config does.
@@ -101,11 +76,15 @@ std::unique_ptr<Session> open_session(Config config, const Placement& placement,
 std::vector<Edit> initial_edits(const Session& session) {
   const std::optional<fs::path>& source = session.settings.edits;
   if (!source) return {};
-  std::vector<Edit> edits = import_edits(*source, session.data.catalog());
-  if (!fs::is_directory(*source)) return edits;
-  require_rows_in_place(session, {*source}, edits);
-  if (session.data.catalog().labels.task().has_boxes()) require_boxes_in_place(session, {*source}, edits);
-  return edits;
+  const Catalog& catalog = session.data.catalog();
+  const auto label = [&](const std::string& split, int64_t index) {
+    return label_in_data(*session.data.split(split).source, index, catalog.labels);
+  };
+  return carry_over(fs::is_directory(*source) ? edits_of_run(RunReader(*source)) : read_edits_file(*source, catalog),
+                    {.catalog = catalog,
+                     .keys = [&] { return keys_of(session.data, trace_datasets(session)); },
+                     .label = label,
+                     .is_of_a_new_run = true});
 }
 
 int64_t steps_per_epoch(const Session& session, TrainingState& state, int64_t samples_per_step) {
@@ -167,6 +146,9 @@ void begin_attempt(const Session& session, Ranks& ranks, const Destination& dest
       run.set_up(session.data.catalog(), first_edits);
       watch.take_fingerprints();
     }
+    Provenance provenance = trace_datasets(session);
+    provenance.seal = seal_of(folder, attempt.config);
+    write_provenance(folder, provenance);
     return text(run.begin(std::move(attempt)));
   });
   if (session.has_begun && session.data.has("val"))

@@ -1,8 +1,7 @@
 // One dataset of a finished or live run, opened again without its transforms.
 #pragma once
 
-#include "config/config.hpp"
-#include "run/reader.hpp"
+#include "training/clearance.hpp"
 
 namespace sluice {
 
@@ -18,7 +17,7 @@ struct OpenedDataset {
   const PluginChoice& choice;
   sluice_run run;
   std::unique_ptr<Source> source;
-  DataChanges changes;
+  Clearance clearance;
   /// Such as "the training set has changed since the run (1 label has changed (7))", or "".
   std::string change_note;
 };

@@ -15,7 +15,12 @@ ReopenedData reopen_data(const RunReader& run, const std::vector<fs::path>& plug
     const Quiet no_repeated_warnings;
     for (const std::string& name : catalog.datasets()) {
       OpenedDataset& dataset = opened->emplace_back(run, name, plugin_folders);
-      data.datasets[name] = {std::move(dataset.source), dataset.changes.altered, dataset.change_note};
+      std::vector<int64_t> unusable;
+      for (int64_t index = 0; index < catalog.splits.at(name).count; ++index) {
+        if (!dataset.clearance.may_use(index) || std::ranges::binary_search(dataset.clearance.changes().altered, index))
+          unusable.push_back(index);
+      }
+      data.datasets[name] = {std::move(dataset.source), unusable, dataset.change_note};
     }
   } catch (const std::runtime_error& error) {
     if (!catalog.is_recorded) data.datasets.clear();

@@ -127,7 +127,7 @@ def test_a_dataset_of_1_1_identifies_copies_and_proposes(words, tmp_path):
         in done.train("--resume", "--set", "epochs=3", env={"WORDS_CHANGED": "1"}, status=2).log
     )
     curate(done, "sample,action,value\n2,discard,\n5,relabel,even\n")
-    assert "changes.txt" in run("export", done.out, "--dataset", tmp_path / "copy").stderr
+    assert "changes.txt" in run("export", done.out, "--dataset", tmp_path / "copy", "--trust").stderr
     assert (tmp_path / "copy/changes.txt").read_text() == "1 2 -\n2 5 even\n"
     (tmp_path / "a.words").write_text("words")
     found = {"SLUICE_PLUGIN_PATH": ":".join(FOLDERS_OF_1_1)}
@@ -143,5 +143,5 @@ def test_boxes_and_frames_of_1_1_work(job):
     assert rows.instance.tolist() == [5] * 4
     assert np.stack(rows.box).tolist() == [[4, 8, 24, 40]] * 4
     assert rows.visible_area.tolist() == [15 * 32] * 4
-    results = json.loads(run("predict", done.out, "--split", "train", "--format", "coco").stdout)
+    results = json.loads(run("predict", done.out, "--split", "train", "--format", "coco", "--trust").stdout)
     assert {(found["image_id"], found["category_id"]) for found in results} == {(70, 9), (71, 9)}

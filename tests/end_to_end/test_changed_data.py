@@ -144,16 +144,17 @@ def test_a_plugin_without_identify_is_checked_by_reading(job):
     assert "1 input has changed (37)" in done.train(*LONGER, "--set", "data.train.nan_at=37", status=2).log
 
 
-def test_rows_without_ids_that_have_moved_take_neither_a_resume_nor_another_runs_edits(job, tmp_path, random):
+def test_rows_without_ids_that_have_moved_take_another_runs_edits_but_no_resume(job, tmp_path, random):
     frame = pd.DataFrame({"x": random.normal(size=40), "label": ["a", "b"] * 20})
     frame.to_csv(path := tmp_path / "rows.csv", index=False)
     data = {"train": {"plugin": "csv", "path": str(path)}}
     done = job(data=data).train()
     curate(done, "sample,action\n3,discard\n")
     frame.assign(x=frame.x.where(frame.index != 3, 9)).to_csv(path, index=False)
-    assert "3" not in set(job(data=data, edits=str(done.out)).train().rows()["sample"].astype(str))
+    assert "none of the edited samples" in job(data=data, edits=str(done.out)).refusal()
     frame.sort_values("x").to_csv(path, index=False)
-    assert "row 3 is now another one" in job(data=data, edits=str(done.out)).refusal()
+    trained = job(data=data, edits=str(done.out)).train().rows()["sample"]
+    assert set(range(40)) - set(trained) == {(frame.x < frame.x[3]).sum()}
     assert "in another order" in done.train(*LONGER, "--accept-changed-data", status=2).log
 
 

@@ -55,7 +55,7 @@ def export(source):
 
 def labels_of(done, *arguments):
     rows = table("export", done.out, "--table", "labels", *arguments, dtype=str, keep_default_na=False)
-    assert rows.columns.tolist() == ["sample", "label"]
+    assert rows.columns.tolist() == ["sample", "label", "fingerprint"]
     return dict(zip(rows["sample"], rows.label))
 
 
@@ -319,6 +319,6 @@ def test_edits_follow_ids_when_rows_have_moved_and_are_refused_without_them(edit
 
 def test_a_dataset_that_cannot_copy_itself_still_gives_its_labels(edited, export):
     done = edited({"plugin": "scripted", "count": 3}, "0,discard,", plugin_path=plugin_folders("scripted"))
-    assert not export(done, status=2).exists()
+    assert not export(done, "--trust", status=2).exists()
     assert "use --table labels" in done.log
-    assert labels_of(done) == {"1": "odd", "2": "even"}
+    assert labels_of(done, "--trust") == {"1": "odd", "2": "even"}

@@ -58,8 +58,8 @@ def test_a_single_photo_is_predicted_on(job, tmp_path, kind):
     letterbox = [{"plugin": "letterbox", "size": [256, 256]}]
     done = job(**detection(WRITERS[kind](photos, tmp_path / "data"), letterbox, **KNOWING)).train()
     save_pictures(photos, tmp_path / "new")
-    among_all = table("predict", done.out, tmp_path / "new")[1:2].reset_index(drop=True)
-    pd.testing.assert_frame_equal(table("predict", done.out, tmp_path / "new" / photos[1].name), among_all)
+    among_all = table("predict", "--trust", done.out, tmp_path / "new")[1:2].reset_index(drop=True)
+    pd.testing.assert_frame_equal(table("predict", "--trust", done.out, tmp_path / "new" / photos[1].name), among_all)
 
 
 def test_predictions_on_a_mere_folder_are_in_each_photos_own_pixels(job, tmp_path):
@@ -68,14 +68,14 @@ def test_predictions_on_a_mere_folder_are_in_each_photos_own_pixels(job, tmp_pat
         **detection(write_coco(photos, tmp_path / "data"), [{"plugin": "letterbox", "size": [256, 256]}], **KNOWING)
     ).train()
     save_pictures(photos, tmp_path / "new")
-    found = table("predict", done.out, tmp_path / "new", "--table", "boxes")
+    found = table("predict", "--trust", done.out, tmp_path / "new", "--table", "boxes")
     assert list(found) == ["sample", "class", "score", "x", "y", "width", "height"]
     expected = [(photo.name, CLASSES[box[0]], box[1:]) for photo in photos for box in photo.boxes]
     assert list(zip(found["sample"], found["class"])) == [row[:2] for row in expected]
     np.testing.assert_allclose(found.iloc[:, 3:], [row[2] for row in expected], atol=1.5)
-    results = json.loads(run("predict", done.out, tmp_path / "new", "--format", "coco").stdout)
+    results = json.loads(run("predict", "--trust", done.out, tmp_path / "new", "--format", "coco").stdout)
     assert [result["category_id"] for result in results] == [3 * CLASSES.index(row[1]) + 2 for row in expected]
-    assert table("predict", done.out, "--min-score", 0.95).empty
+    assert table("predict", "--trust", done.out, "--min-score", 0.95).empty
 
 
 def test_a_released_transform_is_refused_by_name(job):

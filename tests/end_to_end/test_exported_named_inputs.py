@@ -76,7 +76,7 @@ def test_each_batch_trains_at_its_own_length_as_in_pytorch(usual, captioned, bat
     module.eval()
     batches = torch.arange(21).split(batch_size)
     expected = torch.cat([cross_entropy(module, indices.tolist()) for indices in batches])
-    np.testing.assert_allclose(table("predict", job.out).loss, expected.detach(), rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(table("predict", "--trust", job.out).loss, expected.detach(), rtol=1e-4, atol=1e-5)
 
 
 def test_several_labels_get_binary_cross_entropy(usual, captioned):

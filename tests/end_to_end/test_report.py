@@ -35,7 +35,10 @@ def download(page, job):
         page.click("#download")
     pending.value.save_as(job.folder / "edits.csv")
     run("curate", job.out, "--edits", job.folder / "edits.csv")
-    return list(csv.reader((job.folder / "edits.csv").read_text().splitlines()))[1:]
+    header, *rows = csv.reader((job.folder / "edits.csv").read_text().splitlines())
+    assert header[-1] == "fingerprint"
+    assert all(row[-1] for row in rows)
+    return [row[:-1] for row in rows]
 
 
 def test_marks_made_by_keyboard_become_edits_and_names_stay_text(open_report, photo_run):

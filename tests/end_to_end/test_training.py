@@ -143,7 +143,7 @@ def test_signals_and_validation_match_values_worked_out_from_the_logits(twins):
     answers = module.eval()(x[held_out])
     assert job.summary["val"]["loss"] == pytest.approx(cross_entropy(answers, y[held_out]).item(), rel=1e-5)
     assert job.summary["val"]["accuracy"] == (answers.argmax(1) == y[held_out]).sum().item() / 11
-    predicted = table("predict", job.out)
+    predicted = table("predict", "--trust", job.out)
     assert predicted["sample"].tolist() == held_out
     assert predicted.prediction.tolist() == answers.argmax(1).tolist()
 

@@ -9,7 +9,7 @@
 #include "datasets/yolo/label_file.hpp"
 #include "files/safetensors.hpp"
 #include "parsers.hpp"
-#include "run/edits.hpp"
+#include "run/written_edits.hpp"
 #include "tables/class_sets.hpp"
 #include "tables/table_copy.hpp"
 
@@ -70,7 +70,11 @@ void read_edits(std::string_view bytes) {
   Catalog catalog{.labels = {SLUICE_CLASSIFICATION, {"a", "=b"}}};
   catalog.splits["train"] = {.count = 2, .ids = {"1", "x/y.png"}, .instance_offsets = {0, 1, 1}, .instance_ids = {7}};
   if (bytes.size() % 2 == 0) catalog.labels.task_code = SLUICE_DETECTION;
-  read_edits_file(as_file(bytes), catalog);
+  const Fingerprints fingerprints{{"train", {.samples = {{1, 2, 3}, {1, 2, 3}}}}};
+  carry_over(read_edits_file(as_file(bytes), catalog),
+             {.catalog = catalog,
+              .keys = [&] { return SampleKeys(catalog, fingerprints, {}); },
+              .label = [](const std::string& /*split*/, int64_t /*index*/) { return "a"; }});
 }
 
 /// The first line is a --set, and the rest is the file.

@@ -17,6 +17,8 @@ interface Mark {
 interface Subject {
   split: Split;
   sample: string;
+  /** By which an edit finds it in other data. Empty if the run has none. */
+  fingerprint: string;
   index: number;
   instance?: string;
   picture?: string;

@@ -71,8 +71,8 @@ function announceMarks() {
 }
 
 /** @type {(subject: Subject, mark: Mark) => Record<string, string>[]} */
-function editsFor({ sample, instance = "", split, discarded }, mark) {
-  const edit = { sample, instance, split, ...mark };
+function editsFor({ sample, instance = "", split, fingerprint, discarded }, mark) {
+  const edit = { sample, instance, split, fingerprint, ...mark };
   return discarded && mark.action === "relabel" && !instance ? [{ ...edit, action: "keep", value: "" }, edit] : [edit];
 }
 
@@ -99,8 +99,8 @@ const setMarks = (changes, canBeUndone = true) =>
     );
     if (canBeUndone) deeds.push({ count: changes.length, entry, before });
     for (const [subject, mark] of changes) {
-      const { split, sample, index, instance, label, discarded, kept } = subject;
-      const bare = { split, sample, index, instance, label, discarded, kept };
+      const { split, sample, fingerprint, index, instance, label, discarded, kept } = subject;
+      const bare = { split, sample, fingerprint, index, instance, label, discarded, kept };
       marked.set(keyOf(subject), { subject: bare, marks: marksAfter(subject, mark), entry });
     }
     announceMarks();
@@ -173,7 +173,8 @@ function download() {
   const header = ["sample", "action", "value"];
   if (data.lists.some((list) => list.kind === "instances")) header.push("instance");
   if (data.has_own_validation_set) header.push("split");
-  const rows = [header, ...pendingEdits().map((edit) => header.map((name) => edit[name]))];
+  header.push("fingerprint");
+  const rows = [header, ...pendingEdits().map((edit) => header.map((name) => edit[name] ?? ""))];
   const file = new Blob(
     rows.map((row) => `${row.map(csvCell).join(",")}\n`),
     { type: "text/csv" },

@@ -38,7 +38,7 @@ class Report(os.PathLike[str]):
 
 
 class Run:
-    """It may be live, killed or finished. With `trust`, a Python dataset that its config names is run."""
+    """It may be live, killed or finished. With `trust`, the code and the files that its config names are used."""
 
     def __init__(self, path: str | os.PathLike[str], *, trust: bool = False) -> None:
         self.path = require_run(path)

@@ -1,0 +1,83 @@
+#include "run/provenance.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "files/digest.hpp"
+
+namespace sluice {
+namespace {
+
+std::map<std::string, int64_t> sizes_of_named_files(const PluginChoice& dataset) {
+  std::map<std::string, int64_t> sizes;
+  for (const Option& option : dataset.plugin->declared_options) {
+    const auto* path = std::get_if<std::string>(&dataset.options.at(option.name));
+    std::error_code unreadable;
+    if (option.type == SLUICE_VALUE_PATH && path != nullptr && fs::is_regular_file(*path, unreadable))
+      sizes[*path] = static_cast<int64_t>(fs::file_size(*path));
+  }
+  return sizes;
+}
+
+}  // namespace
+
+uint64_t hash_of_named_files(const PluginChoice& dataset) {
+  constexpr int64_t most_bytes_of_one = int64_t{256} << 20U;
+  uint64_t hash = 0;  // a sum, so that their names and order do not matter
+  for (const auto& [path, size] : sizes_of_named_files(dataset))
+    hash += hash_of(text(size), hash_of_file(path.c_str(), size, most_bytes_of_one));
+  return hash;
+}
+
+uint64_t hash_of_fields(const Fields& fields) {
+  uint64_t hash = 0;
+  for (const auto& [name, value] : fields) hash = hash_of(value, hash_of(name, hash));
+  return hash;
+}
+
+Provenance::Dataset trace_dataset(const PluginChoice& choice, const Source& source, int64_t count) {
+  // To show a row, a table reads its whole file again.
+  constexpr int64_t most_bytes = int64_t{2} << 20U;
+  constexpr int64_t most_samples = 1024;
+  Provenance::Dataset traced{.files = hash_of_named_files(choice)};
+  int64_t bytes = 0;
+  for (const auto& [path, size] : sizes_of_named_files(choice)) bytes += size;
+  const int64_t samples = source.can_identify() && bytes <= most_bytes ? std::min(count, most_samples) : 0;
+  for (int64_t i = 0; i < samples; ++i) {
+    const int64_t index = i * count / samples;
+    Fields fields;
+    if (guard([&] { fields = source.show(index); }) == SLUICE_OK && !fields.empty())
+      traced.shown[index] = hash_of_fields(fields);
+  }
+  return traced;
+}
+
+uint64_t seal_of(const RunFolder& folder, const Json& config) {
+  struct stat lock{};
+  if (lstat(folder.lock().c_str(), &lock) != 0 || !S_ISREG(lock.st_mode) || lock.st_uid != geteuid()) return 0;
+  return hash_of(
+      text(lock.st_ino, ' ', lock.st_ctim.tv_sec, ' ', lock.st_ctim.tv_nsec, dump(config.value("data", Json()))));
+}
+
+void write_provenance(const RunFolder& folder, const Provenance& provenance) {
+  Json datasets = Json::object();
+  for (const auto& [name, own] : provenance.datasets) datasets[name] = {{"files", own.files}, {"shown", own.shown}};
+  write_json(folder.provenance(), {{"format", 1}, {"seal", provenance.seal}, {"datasets", datasets}}, -1);
+}
+
+Provenance read_provenance(const RunFolder& folder) {
+  Provenance provenance;
+  if (!fs::exists(folder.provenance())) return provenance;
+  const Json stored = read_stored_json(folder.provenance());
+  from_stored(folder.provenance(), [&] {
+    provenance.seal = stored.at("seal");
+    for (const auto& item : stored.at("datasets").items()) {
+      Provenance::Dataset& own = provenance.datasets[item.key()];
+      own.files = item.value().at("files");
+      item.value().at("shown").get_to(own.shown);
+    }
+  });
+  return provenance;
+}
+
+}  // namespace sluice
