@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <sluice/functions.hpp>
+
 #include "data/collate.hpp"
 #include "data/fingerprint.hpp"
 #include "data/hold_out.hpp"
@@ -238,8 +240,26 @@ std::vector<int64_t> Data::labelled_training_samples(int64_t most) const {
   return members;
 }
 
-void Data::sum_labels(int64_t most) {
+void Data::read_targets(const std::vector<int64_t>& training_samples,
+                        const std::function<void(const Tensor&)>& take) const {
   constexpr size_t batch_size = 64;
+  Arena arena;
+  std::atomic<int64_t> unreadable = 0;
+  for (size_t first = 0; first < training_samples.size(); first += batch_size) {
+    const std::span indices =
+        std::span(training_samples).subspan(first, std::min(batch_size, training_samples.size() - first));
+    const Batch batch = collate(*this, split("train"), indices, 0, Curation(), arena, unreadable);
+    if (batch.size() > 0) take(batch[SLUICE_TARGETS]);
+  }
+}
+
+void Data::estimate_label_sums(int64_t most, const std::function<std::vector<double>(const Tensor&)>& estimate) {
+  std::vector<Tensor> parts;
+  read_targets(labelled_training_samples(most), [&](const Tensor& targets) { parts.push_back(targets); });
+  if (!parts.empty()) catalog_.labels.sums = estimate(cat(parts));
+}
+
+void Data::sum_labels() {
   Labelling& labelling = catalog_.labels;
   if (!labelling.sums.empty()) return;
   const auto add = [&](const Tensor& targets) {
@@ -248,17 +268,11 @@ void Data::sum_labels(int64_t most) {
     std::ranges::transform(sums, labelling.sums, labelling.sums.begin(), std::plus());
   };
   const Split& training = split("train");
-  const std::vector<int64_t> members = labelled_training_samples(most);
+  const std::vector<int64_t> members = labelled_training_samples(INT64_MAX);
   if (training.source->info().labels != nullptr) {
     add(Tensor::copy_of(training.source->listed_classes(members)));
-    return;
-  }
-  Arena arena;
-  std::atomic<int64_t> unreadable = 0;
-  for (size_t first = 0; first < members.size(); first += batch_size) {
-    const std::span indices = std::span(members).subspan(first, std::min(batch_size, members.size() - first));
-    const Batch batch = collate(*this, training, indices, 0, Curation(), arena, unreadable);
-    if (batch.size() > 0) add(batch[SLUICE_TARGETS]);
+  } else {
+    read_targets(members, add);
   }
 }
 

@@ -1,6 +1,7 @@
 // A run's splits and transforms.
 #pragma once
 
+#include <functional>
 #include <list>
 
 #include "config/settings.hpp"
@@ -62,8 +63,10 @@ class Data {
   Sample first_labelled_sample(const Split& split, Arena& arena) const;
   /// In ascending order. If there are more than `most`, the seed picks that many.
   std::vector<int64_t> labelled_training_samples(int64_t most) const;
-  /// Fills in the sums of the labelling, unless the run has stored them. It may have to read up to `most` samples.
-  void sum_labels(int64_t most = INT64_MAX);
+  /// Fills in the sums of the labelling, unless the run has stored them. It may have to read the whole training set.
+  void sum_labels();
+  /// The same by another rule, from the targets of up to `most` samples.
+  void estimate_label_sums(int64_t most, const std::function<std::vector<double>(const Tensor&)>& estimate);
 
  private:
   struct Transform {
@@ -80,6 +83,7 @@ class Data {
   void require_usable(const Split& split) const;
   void require_expected_shapes(sluice_sample& sample) const;
   void make_view();
+  void read_targets(const std::vector<int64_t>& training_samples, const std::function<void(const Tensor&)>& take) const;
 
   DataSettings settings_;
   uint64_t seed_;

@@ -105,8 +105,8 @@ bool Session::standardizes_by_default() {
     return settings.weights && read_safetensors(settings.weights->path).metadata.contains("label_mean");
   };
   if (!output_layer() && !within(config.origin.place("weights"), starts_standardized)) return false;
-  data.sum_labels(samples_for_scale);
-  return true;
+  data.estimate_label_sums(samples_for_scale, sum_winsorized_moments);
+  return !labelling.sums.empty();
 }
 
 std::unique_ptr<Objective> Session::make_objective() {

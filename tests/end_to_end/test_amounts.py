@@ -9,7 +9,7 @@ from torch import nn
 import sluice
 from helpers import files
 from helpers.models import Mlp
-from helpers.program import table
+from helpers.program import run, table
 
 INPUTS = np.random.default_rng(0).normal(size=(120, 3)).astype("float32")
 PRICES = (300_000 + INPUTS @ [40_000, -9000, 0]).astype("float32")
@@ -70,4 +70,14 @@ def test_an_exported_module_learns_prices_and_keeps_what_it_has_learnt(priced):
 def test_a_module_that_bounds_its_output_gets_the_labels_as_they_are(priced):
     shares = torch.tensor(INPUTS[:, 0]).sigmoid().numpy()
     done = priced(shares, nn.Sequential(nn.Linear(3, 1), nn.Sigmoid()), epochs=15).train()
+    assert done.summary["val"]["r2"] > 0.95
+
+
+def test_a_wild_label_that_edits_discard_does_not_set_the_scale(priced, tmp_path):
+    (tmp_path / "edits.csv").write_text("sample,action\n7,discard\n")
+    done = priced(np.where(np.arange(120) == 7, 1e12, PRICES).astype("float32"), epochs=12).train(
+        "--set", "max_steps=0"
+    )
+    run("curate", done.out, "--edits", tmp_path / "edits.csv")
+    assert 7 not in set(done.train("--resume").rows(split="val")["sample"])
     assert done.summary["val"]["r2"] > 0.95

@@ -83,6 +83,23 @@ std::vector<double> sum_moments(const Tensor& targets) {
   return sums;
 }
 
+std::vector<double> sum_winsorized_moments(const Tensor& targets) {
+  constexpr double tail = 0.05;
+  constexpr double most_ranges = 5;  // beyond the tails' quantiles; for normal labels, 18 deviations from the mean
+  const Tensor values = flatten(to(targets, SLUICE_FLOAT64), 1);
+  const auto quantile = [&](double share, const char* rounding) {
+    return call<"aten::nanquantile.scalar">(values, share, 0, named("interpolation", rounding));
+  };
+  const Tensor low = quantile(tail, "higher");
+  const Tensor high = quantile(1 - tail, "lower");
+  const Tensor range = high - low;
+  // Where nearly all labels are one value, the few others are all that there is to learn.
+  const Tensor reach =
+      call<"aten::masked_fill.Scalar">(range, call<"aten::le.Scalar">(range, 0), HUGE_VAL) * most_ranges;
+  const Tensor known = call<"aten::where.self">(call<"aten::isfinite">(values), values, low);
+  return sum_moments(call<"aten::clamp.Tensor">(known, low - reach, high + reach));
+}
+
 std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice) {
   choice.refuse_if(choice.settings.label_smoothing > 0, "label_smoothing");
   choice.refuse_if(choice.settings.has_class_weights(), "class_weights");

@@ -17,6 +17,9 @@ struct LabelScale {
 
 /// The number of samples, then the sum of each of a label's values, and then of its square.
 std::vector<double> sum_moments(const Tensor& targets);
+/// The same after wild values have been pulled in, so that a typing slip, which edits may yet correct, does not set the
+/// scale of a whole run.
+std::vector<double> sum_winsorized_moments(const Tensor& targets);
 std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice);
 /// To predict with weights that have learnt labels of that scale.
 std::unique_ptr<Objective> make_standardized_objective(const LabelScale& scale, const Labelling& labelling,
