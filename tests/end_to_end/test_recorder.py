@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader, TensorDataset
 import sluice
 from helpers.processes import alive_with
 from helpers.program import BUILD, run, table
+from sluice.conversion import parts_to_show
 
 pytestmark = pytest.mark.threads
 
@@ -84,6 +85,15 @@ def test_every_command_works_with_pictures_or_texts_from_the_dataset(tmp_path, r
     page = (done.path / "report.html").read_text()
     assert page.count("b>words" if kind in ("texts", "dicts") else "data:image/jpeg") >= 20
     assert table("export", done.path, "--table", "labels").label.tolist() == ["abc"[label] for label in LABELS]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [lambda i: (np.zeros(9), np.array([i]), 0), lambda i: {"kind": "flat", "rooms": i}, lambda i: (7, i, 0)],
+)
+def test_items_that_differ_in_any_part_have_different_copies(item):
+    first, again, other = (repr(list(parts_to_show(item(i)).values())[-1]) for i in (1, 1, 2))
+    assert first == again != other
 
 
 def test_embeddings_are_kept_from_the_first_two_epochs_that_have_them(tmp_path, random):

@@ -26,20 +26,38 @@ from sluice.items import (
 from sluice.pictures import form_of, in_form, is_picture
 
 
+def _named_parts(item: Any) -> dict[str, Any]:
+    """Without the label, which a tuple is taken to end in."""
+    if isinstance(item, Mapping):
+        return dict(split_item(item)[0])
+    given = item[: max(1, len(item) - 1)] if isinstance(item, tuple | list) else [item]
+    kinds = ["text" if isinstance(part, str) else "part" for part in given]
+    return {f"{kinds[i]} {i + 1}" if i else kinds[i]: part for i, part in enumerate(given)}
+
+
+def _words_of(fields: Mapping[str, Any]) -> list[str]:
+    """Beside a sentence, a number is only its id or the like. Beside single words it is a cell of the same row."""
+    texts = [value.lower().split() for value in fields.values() if isinstance(value, str)]
+    words = [word for text in texts for word in text]
+    if any(len(text) > 3 for text in texts):
+        return words
+    return words + [f"{name}={array}" for name, value in fields.items() if (array := as_array(value)) is not None]
+
+
 def parts_to_show(item: Any) -> Any:
-    """The most telling array of any item, beside its texts. A text's words stand in for an array."""
-    if isinstance(item, tuple | list) and item:
-        texts = [part for part in item[1:-1] if isinstance(part, str)]
-        item = item[0] if not texts else {"text": item[0], **{f"text {i + 2}": text for i, text in enumerate(texts)}}
-    parts = dict(split_item(item)[0]) if isinstance(item, Mapping) else {"text" if isinstance(item, str) else "": item}
+    """The most telling array of any item, beside its texts. Lists of numbers are joined, so that samples are not taken
+    for copies by one of them. Words stand in for an array."""
+    parts = _named_parts(item)
     arrays = {name: array for name, value in parts.items() if (array := as_array(value)) is not None and array.ndim}
     shown = {name: value for name, value in parts.items() if name not in arrays}
     if "input_ids" in arrays:
         return shown | {"input_ids": arrays["input_ids"].reshape(-1).astype(np.int64)}
     if not arrays:
-        words = " ".join(value for value in shown.values() if isinstance(value, str)).lower().split()
-        return shown | {"input_ids": np.array([zlib.crc32(word.encode(errors="replace")) for word in words], np.int64)}
+        hashes = [zlib.crc32(word.encode(errors="replace")) for word in _words_of(shown)]
+        return shown | {"input_ids": np.array(hashes, np.int64)}
     main = max(arrays.values(), key=lambda array: (array.ndim, array.size))
+    if main.ndim == 1:
+        main = np.concatenate(list(arrays.values()))
     if main.ndim == 3 and main.shape[2] <= 4 < main.shape[0]:
         main = main.transpose(2, 0, 1)
     return shown | {"input": main}
