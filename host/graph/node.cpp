@@ -17,6 +17,7 @@ Node::Kind kind_of(const std::string& name) {
 bool hides_an_alias(std::string_view family) {
   constexpr std::array parts{"dropout",     "unsafe_",  "atleast_", "broadcast_tensors", "type_as",        "einsum",
                              "sum_to_size", "meshgrid", "lift",     "conj_physical",     "cartesian_prod", "to_dense"};
+  if (family.ends_with("_copy")) return false;
   return family == "data" || family == "set" ||
          std::ranges::any_of(parts, [&](const char* part) { return family.find(part) != std::string_view::npos; });
 }

@@ -89,6 +89,8 @@ def test_texts_are_judged_by_a_pretrained_model(tmp_path):
     said = run("audit", tmp_path / "posts.csv", "--out", tmp_path / "run").stdout
     assert '1 labelled "sport" may be "food"' in said
     assert table("suspects", tmp_path / "run")["sample"][0] == 0
+    calls = json.loads((tmp_path / "run/summary.json").read_text())["optimization_calls"]["frozen_cache"]
+    assert calls["taken"] > calls["passed_on"]
 
 
 def audited(rows, tmp_path, *arguments):

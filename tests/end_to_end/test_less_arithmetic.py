@@ -66,7 +66,7 @@ def masked_in_many_ways(module, words, mask):
     words = nn.functional.conv1d((words * mask).mT, torch.ones(4, 4, 3) / 9, padding=1).mT
     words = words + attend(words, torch.ones(words.shape[1], words.shape[1], dtype=torch.bool).tril())
     words = words + module.attention(words, words, words, key_padding_mask=~is_real[..., 0])[0]
-    shares = (words[..., 0] + (1 - mask[..., 0].float()) * -1e9).softmax(1)
+    shares = (words[..., 0] + (1 - mask[..., 0].float()) * -1e9).softmax(1) * torch.tensor(0.5)
     return torch.einsum("bp,bpw->bw", shares, words) + words.masked_fill(~is_real, -torch.inf).max(1).values
 
 
