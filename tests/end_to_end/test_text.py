@@ -113,9 +113,9 @@ def test_it_learns_resumes_predicts_and_reports(texts, tmp_path):
 
     new = pd.DataFrame({"text": ["good", "very bad"]})
     save(new, tmp_path / "new.jsonl")
-    assert table("predict", done.out, tmp_path / "new.jsonl").prediction.tolist() == ["good", "bad"]
+    assert table("predict", "--trust", done.out, tmp_path / "new.jsonl").prediction.tolist() == ["good", "bad"]
     save(new.assign(label="good"), tmp_path / "new.csv")
-    right, wrong = table("predict", done.out, tmp_path / "new.csv").loss
+    right, wrong = table("predict", "--trust", done.out, tmp_path / "new.csv").loss
     assert right < wrong
 
     run("report", done.out)
@@ -140,7 +140,7 @@ def test_a_text_may_have_several_labels(texts, tmp_path):
     tags = [[word for word in ("film", "good") if word in sentence.lower()] for sentence in SENTENCES]
     done = texts(FRAME.assign(label=tags), path="t.jsonl", epochs=20).train()
     (tmp_path / "new.csv").write_text("text\nthe film was good\nthe film was bad\nthe book was bad\n")
-    predicted = table("predict", done.out, tmp_path / "new.csv", keep_default_na=False).prediction
+    predicted = table("predict", "--trust", done.out, tmp_path / "new.csv", keep_default_na=False).prediction
     assert [("film" in names, "good" in names) for names in predicted] == [(True, True), (True, False), (False, False)]
 
 
@@ -156,10 +156,10 @@ def test_a_tokenizer_that_changed_since_training_is_refused(texts, shelf, tmp_pa
     done = texts(tokenizer=str(tmp_path / "own")).train()
     settings = tmp_path / "own/tokenizer_config.json"
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"do_lower_case": False}))
-    assert "splits texts otherwise" in run("predict", done.out, done.folder / "t.csv", status=2).stderr
+    assert "splits texts otherwise" in run("predict", "--trust", done.out, done.folder / "t.csv", status=2).stderr
     shutil.rmtree(tmp_path / "own")
     shutil.copytree(shelf / "roberta", tmp_path / "own")
-    assert "has other tokens" in run("predict", done.out, done.folder / "t.csv", status=2).stderr
+    assert "has other tokens" in run("predict", "--trust", done.out, done.folder / "t.csv", status=2).stderr
 
 
 def test_numbered_classes_in_parquet_get_the_names_that_the_file_stores(texts):
@@ -215,7 +215,7 @@ def test_a_bad_file_is_refused_with_its_place(texts, path, contents, says):
 
 def test_every_row_of_a_single_column_gets_a_prediction(texts, tmp_path):
     pd.DataFrame({"text": ["good", "", "bad", "Total"]}).to_csv(tmp_path / "new.csv", index=False)
-    assert table("predict", texts().train().out, tmp_path / "new.csv")["sample"].tolist() == [0, 1, 2, 3]
+    assert table("predict", "--trust", texts().train().out, tmp_path / "new.csv")["sample"].tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(
