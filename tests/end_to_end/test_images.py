@@ -154,7 +154,7 @@ def test_hdf5_arrays_are_read_from_disk_as_h5py_wrote_them(job, tmp_path, random
     assert (done.rows().target == 1 - done.rows()["sample"] % 2).all()
     with h5py.File(tmp_path / "d.h5", "a") as file:
         del file["labels"]
-    assert table("predict", done.out, tmp_path / "d.h5").columns[1] == "prediction"
+    assert table("predict", done.out, tmp_path / "d.h5", "--trust").columns[1] == "prediction"
     assert 'has no array "x"; it has [inputs]' in job(data={"train": entry | {"inputs": "x"}}).refusal()
 
 
