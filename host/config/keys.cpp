@@ -107,6 +107,10 @@ std::vector<Option> options_of(const Plugin& plugin) {
   if (plugin.kind == SLUICE_KIND_DATASET && plugin.find_option("ignore_label") == nullptr) {
     options.push_back({"ignore_label", SLUICE_VALUE_LABELS, "[]", "Labels that stand for no label, such as -1"});
   }
+  if (plugin.kind == SLUICE_KIND_DATASET && plugin.find_option("keep_label") == nullptr) {
+    options.push_back(
+        {"keep_label", SLUICE_VALUE_LABELS, "[]", "Labels that are real, though they look like a mark for no label"});
+  }
   return options;
 }
 

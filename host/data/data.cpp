@@ -142,7 +142,7 @@ void Data::open_new_run(const sluice_run& run) {
     require_same_inputs(*each.source, catalog_);
     require_usable(each);
   }
-  warn_of_marker_classes(*training, catalog_.labels);
+  refuse_marker_classes(settings_.train, *training, catalog_.labels);
 }
 
 void Data::open_begun_run(const sluice_run& run) {

@@ -16,32 +16,77 @@ bool is_marker_word(const std::string& name) {
   return words.contains(lower_case(name));
 }
 
-/// A usual marker that lies apart from at least two other classes. So -1 and 1 are two ordinary classes.
-bool is_marker_number(const std::string& name, const Labelling& labelling) {
-  static const std::set<int64_t> usual{-9999, -999, -100, -99, -9, -1, 99, 255, 999, 9999, 65535};
+bool is_marker_number(const std::string& name) {
+  static const std::set<double> usual{-9999, -999, -100, -99, -9, -1, 99, 255, 999, 9999, 65535};
+  return usual.contains(parse_number(name).value_or(0));
+}
+
+/// The dataset's classes, with how many samples have each. Without a list of its labels, that is 0 for all.
+std::map<std::string, int64_t> classes_in_use(const Source& source, const Labelling& labelling) {
+  const sluice_dataset_info& info = source.info();
+  std::vector<int64_t> counts(info.class_count);
+  for (const int64_t label : std::span(info.labels, info.labels != nullptr ? info.count : 0)) {
+    if (label >= 0 && label < info.class_count) ++counts[label];
+  }
+  const std::set<std::string> trained(labelling.classes.begin(), labelling.classes.end());
+  std::map<std::string, int64_t> used;
+  for (int64_t own = 0; own < info.class_count; ++own) {
+    if (trained.contains(info.class_names[own]) && (counts[own] > 0 || info.labels == nullptr))
+      used[info.class_names[own]] += counts[own];
+  }
+  return used;
+}
+
+/// Whether a class with a marker's name is the odd one among `used`.
+bool stands_apart(const std::string& name, const std::map<std::string, int64_t>& used) {
   const std::optional<double> number = parse_number(name);
-  if (!number || std::abs(*number) > 1e5 || *number != std::round(*number) || !usual.contains(std::llround(*number)) ||
-      labelling.class_count() < 3)
-    return false;
-  // Masks are numbered up to their highest value, and hardly any have 255 real classes.
-  if (*number == 255 && labelling.class_count() == 256 && !labelling.target.shape.empty()) return true;
-  return std::ranges::all_of(labelling.classes, [&](const std::string& other) {
-    const std::optional<double> value = parse_number(other);
-    return other == name || !value || (*number < 0 ? *value >= 0 : *value < *number / 2);
+  if (number) {
+    return std::ranges::all_of(used, [&](const auto& other) {
+      const std::optional<double> value = parse_number(other.first);
+      if (!value || other.first == name) return true;
+      return *number < 0 ? *value >= 0 || is_marker_number(other.first) : *value < *number / 2 || *value > 2 * *number;
+    });
+  }
+  const auto is_sign = [](const auto& other) {
+    return other.first.size() == 1 && std::ispunct(static_cast<unsigned char>(other.first[0])) != 0 &&
+           !is_marker_word(other.first);
+  };
+  return name.size() > 1 || std::ranges::none_of(used, is_sign);  // beside "+", a "-" is a class
+}
+
+bool is_named_as_real(const PluginChoice& choice, const std::string& name) {
+  return std::ranges::any_of(std::array{"keep_label", "classes", "labels"}, [&](const char* key) {
+    const auto option = choice.options.find(key);
+    const auto* names =
+        option != choice.options.end() ? std::get_if<std::vector<std::string>>(&option->second) : nullptr;
+    return names != nullptr && std::ranges::any_of(*names, [&](const std::string& named) {
+             return named == name || (parse_number(name) && parse_number(named) == parse_number(name));
+           });
   });
 }
 
 }  // namespace
 
-void warn_of_marker_classes(const Source& source, const Labelling& labelling) {
-  const sluice_dataset_info& info = source.info();
-  for (const std::string& name : labelling.classes) {
-    if (!is_marker_word(name) && !is_marker_number(name, labelling)) continue;
-    const int64_t own = std::find(info.class_names, info.class_names + info.class_count, name) - info.class_names;
-    const int64_t samples = info.labels != nullptr ? std::count(info.labels, info.labels + info.count, own) : 0;
-    warn(source.place(), ": the label \"", name, '"', samples > 0 ? text(", of ", counted(samples, "sample"), ',') : "",
-         " is trained on as a class. If it stands for no label, start the run with \"ignore_label\": \"", name,
-         "\" in the dataset's options");
+void refuse_marker_classes(const PluginChoice& choice, const Source& source, const Labelling& labelling) {
+  // Whoever draws a box or a mask and calls it "unknown" has labelled an object.
+  const bool has_instances = source.info().instance_offsets != nullptr;
+  std::vector<std::string> suspects = labelling.classes;
+  std::erase_if(suspects, [&](const std::string& name) {
+    return !(is_marker_number(name) || (is_marker_word(name) && !has_instances)) || is_named_as_real(choice, name);
+  });
+  if (suspects.empty()) return;
+  const std::map<std::string, int64_t> used = classes_in_use(source, labelling);
+  if (used.size() < 3) return;  // without it, there would be nothing to tell apart
+  // Masks are numbered up to their highest value, and hardly any have 255 real classes. A dataset that applies
+  // "ignore_label" itself has seen which values occur.
+  const bool has_void = labelling.class_count() == 256 && !labelling.target.shape.empty() &&
+                        choice.plugin->find_option("ignore_label") == nullptr;
+  for (const std::string& name : suspects) {
+    if (!used.contains(name) || !(stands_apart(name, used) || (has_void && name == "255"))) continue;
+    throw BadInput(source.place(), ": the label \"", name, '"',
+                   used.at(name) > 0 ? text(", of ", counted(used.at(name), "sample"), ',') : "",
+                   R"( may stand for no label; if so, name it in the dataset's option "ignore_label", )",
+                   R"(and if it is a class, in "keep_label")");
   }
 }
 

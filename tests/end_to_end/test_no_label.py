@@ -133,8 +133,20 @@ def test_a_changed_idx_file_is_noticed(dataset, tmp_path):
     assert "changed" in run("predict", done.out, status=2).stderr
 
 
-@pytest.mark.parametrize(("labels", "marker"), [(CLASSES, -1), (NAMES, "unknown")])
-def test_a_class_that_looks_like_a_marker_gets_a_warning(dataset, labels, marker):
-    log = dataset("csv", marked(labels, marker)).train().log
-    assert f'the label "{marker}", of 3 samples, is trained on as a class' in log
-    assert "warning" not in dataset("csv", CLASSES % 2 * 2 - 1).train().log
+@pytest.mark.parametrize(
+    ("plugin", "labels", "marker"), [("csv", CLASSES, -1), ("csv", NAMES, "unknown"), ("hdf5", NAMES, "N/A")]
+)
+def test_a_class_that_looks_like_a_marker_is_asked_about(dataset, plugin, labels, marker):
+    log = dataset(plugin, marked(labels, marker)).refusal()
+    assert f'the label "{marker}", of 3 samples, may stand for no label' in log and '"ignore_label"' in log
+    assert str(marker) in dataset(plugin, marked(labels, marker), keep_label=marker).train().classes
+
+
+def test_a_stray_class_number_can_be_kept(dataset):
+    assert '"keep_label"' in dataset("idx", marked(CLASSES + 1, 255)).refusal()
+    assert len(dataset("idx", marked(CLASSES + 1, 255), keep_label=255).train().classes) == 256
+
+
+@pytest.mark.parametrize("classes", [[-1, 1], [-2, -1, 0, 1], ["known", "unknown"], ["+", "-", "0"]])
+def test_ordinary_classes_are_no_markers(dataset, classes):
+    assert len(dataset("csv", np.resize(classes, COUNT)).train().classes) == len(classes)

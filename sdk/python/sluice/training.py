@@ -105,6 +105,7 @@ def train(
     classes: Classes = None,
     task: Literal["auto", "classification", "multi_label", "regression"] = "auto",
     ignore_label: int | float | str | None = None,
+    keep_label: int | str | Sequence[int | str] | None = None,
     workers: int | None = None,
     keep_mb: float = 256,
     resume: bool = False,
@@ -133,6 +134,8 @@ def train(
             warnings.warn(f"forward does not take {first.unused}, so the model does not get them", stacklevel=2)
         described = describe_model(model, first, folder / "model.zip", goes_on=has_run)
         options = dataset_options(first, described, task, classes, dataset)
+        if keep_label is not None:
+            options["keep_label"] = keep_label
         if ignore_label is not None:
             options["ignore_label"] = ignore_label
             if options["classes"] and str(ignore_label) not in options["classes"]:
