@@ -30,7 +30,8 @@ std::vector<std::string> examples_of(const Ranking& ranking, const SplitCatalog&
     const std::string label = spelt(ranking.label(suspect));
     const std::string suggestion = spelt(ranking.suggestion(suspect));
     if (suspect.suggested >= 0) {
-      ++pairs[text(" labelled ", label, " may be ", suggestion)];
+      ++pairs[ranking.is_of_outcomes ? text(" have ", label, ", where ", suggestion, " is expected")
+                                     : text(" labelled ", label, " may be ", suggestion)];
     } else if (examples.size() < most_examples) {
       examples.push_back(
           text("sample ", split.id(suspect.index), " has ", label, ", where ", suggestion, " is expected"));
@@ -53,9 +54,10 @@ std::vector<std::string> kinds_of_box_faults(const Ranking& ranking) {
 }
 
 void add_suspects(Findings& findings, const RunReader& run, const std::string& split) {
-  const std::string heading = split == "train" ? "Labels that look wrong:" : "The same in validation:";
   const bool has_boxes = run.catalog().labels.task().has_boxes();
   const Ranking ranking = find_suspects(run, {.of_instances = has_boxes, .split = split});
+  const char* of_training = ranking.is_of_outcomes ? "Surprising outcomes:" : "Labels that look wrong:";
+  const std::string heading = split == "train" ? of_training : "The same in validation:";
   if (!ranking.missing_signal.empty()) {
     findings.push_back({heading, text("unknown without the signal \"", ranking.missing_signal, '"')});
   } else if (!ranking.no_verdict.empty()) {
@@ -66,6 +68,7 @@ void add_suspects(Findings& findings, const RunReader& run, const std::string& s
     for (const std::string& example :
          has_boxes ? kinds_of_box_faults(ranking) : examples_of(ranking, run.catalog().splits.at(split)))
       findings.push_back({"", example});
+    if (ranking.is_of_outcomes && split == "train") findings.push_back({"", Ranking::about_outcomes});
   }
 }
 

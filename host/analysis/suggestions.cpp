@@ -7,17 +7,6 @@
 namespace sluice {
 namespace {
 
-void warn_of_depleted_classes(const Ranking& ranking, const Labelling& labelling,
-                              const std::map<int32_t, int64_t>& taken) {
-  constexpr int64_t least = 5;
-  for (const auto& [label, count] : taken) {
-    const int64_t all = std::ranges::count(ranking.suspects, label, &Suspect::label);
-    if (label < 0 || count < least || 3 * count < all) continue;
-    warn("this relabels ", count, " of the ", all, " samples of the class \"", labelling.classes.at(label),
-         "\"; a rare or hard class looks wrong more often than it is, so review those in the report");
-  }
-}
-
 void require_verdict(const Ranking& ranking, const fs::path& place) {
   if (!ranking.missing_signal.empty())
     throw BadInput(place, ": suggests no labels without the signal \"", ranking.missing_signal,
@@ -60,18 +49,21 @@ std::vector<Edit> accept_suggestions(const RunReader& run, const std::string& sp
   require_verdict(ranking, place);
 
   std::vector<Edit> edits;
-  std::map<int32_t, int64_t> taken_from_class;
+  int64_t doubtful = 0;
   int64_t without_suggestion = 0;
   for (const Suspect& suspect : ranking.suspects) {
     if (!suspect.flagged || std::ssize(edits) == most) continue;
-    if (const std::optional<std::string> label = suggested_label(ranking, suspect, catalog.labels)) {
+    if (!suspect.is_acceptable) {
+      ++doubtful;
+    } else if (const std::optional<std::string> label = suggested_label(ranking, suspect, catalog.labels)) {
       edits.push_back(edit_at(catalog, split, suspect.index, std::nullopt, "relabel", *label));
-      ++taken_from_class[suspect.label];
     } else {
       ++without_suggestion;
     }
   }
-  warn_of_depleted_classes(ranking, catalog.labels, taken_from_class);
+  if (doubtful > 0)
+    info("passed over ", counted(doubtful, "flagged sample"),
+         " whose label may be as likely right as the suggestion; review those in the report");
   if (without_suggestion > 0) {
     const bool is_regression = catalog.labels.task().label_entry(catalog.labels) == LabelEntry::number;
     warn("no label is suggested for ", counted(without_suggestion, "flagged sample"), "; ",

@@ -24,7 +24,9 @@ Evidence evidence_for(const RunReader& run, const RankingRequest& request) {
       .discarded = curation.discarded,
       .embeddings = [&run,
                      request] { return request.with_embeddings ? read_embeddings(run, request.split) : std::nullopt; },
-      .edits = &curation};
+      .edits = &curation,
+      .input_columns =
+          catalog.input.dtype == SLUICE_FLOAT32 && catalog.input.shape.size() == 1 ? catalog.input.shape[0] : 0};
   std::erase_if(evidence.candidates,
                 [&](int64_t index) { return split.is_unlabelled(index) && !curation.labels.contains(index); });
   // Discarding one instance changes its sample's loss, but not that of the instances beside it.
@@ -52,12 +54,6 @@ Ranking find_suspects(const RunReader& run, const RankingRequest& request) {
     suspect.discarded = curation.discards(suspect.index, suspect.instance);
     suspect.kept |= is_kept(suspect.index, std::nullopt) || is_kept(suspect.index, suspect.instance);
     suspect.flagged &= !suspect.discarded && !suspect.kept && ranking.no_verdict.empty();
-  }
-  if (std::ranges::any_of(ranking.suspects, &Suspect::flagged) &&
-      std::ranges::any_of(run.attempts(), &Attempt::weighs_classes)) {
-    warn(
-        "the model was trained with loss.class_weights, which make it doubt right labels of the lighter classes; for "
-        "flags that you can rely on, train without them");
   }
   return ranking;
 }

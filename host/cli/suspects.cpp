@@ -29,7 +29,7 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
   CsvWriter csv(stdout);
   csv.cell("sample");
   if (request.of_instances) csv.cell("instance");
-  for (const char* name : {"label", "suggested", "score", "flagged", "discarded"}) csv.cell(name);
+  for (const char* name : {"label", "suggested", "score", "flagged", "discarded", "probability"}) csv.cell(name);
   for (const auto& [name, value] : ranking.details) csv.cell(name);
   for (const auto& [name, value] : ranking.columns) csv.cell(name);
   csv.row("kept", "split", "fingerprint");
@@ -40,6 +40,7 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
     write_ranking_cell(csv, ranking.suggestion(suspect));
     csv.score(suspect.score);
     csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
+    csv.score(suspect.probability);
     for (const auto& [name, value] : ranking.details) write_ranking_cell(csv, value(suspect));
     for (const auto& [name, value] : ranking.columns) csv.score(value(suspect));
     csv.row(suspect.kept ? 1 : 0, request.split, keys.at(request.split, suspect.index).spelt());
@@ -50,7 +51,7 @@ void list_suspects(const fs::path& run, const RankingRequest& request, bool lowe
     return;
   }
   info("flagged ", std::ranges::count(ranking.suspects, true, &Suspect::flagged), " of ", ranking.suspects.size(),
-       " for review");
+       " for review", ranking.is_of_outcomes ? text("; ", Ranking::about_outcomes) : "");
 }
 
 }  // namespace sluice

@@ -91,7 +91,7 @@ std::string Grid::detail(const Suspect& suspect, std::string_view name) const {
 
 std::optional<Repair> Grid::repair_of(const Suspect& suspect) const {
   const Ranking& ranking = listing_.ranking;
-  if (!is_flagged(suspect)) return std::nullopt;
+  if (!is_flagged(suspect) || !suspect.is_acceptable) return std::nullopt;
   if (ranking.repair) return ranking.repair(suspect);
   const std::optional<std::string> label = suggested_label(ranking, suspect, labelling_);
   return label ? std::optional(Repair{"relabel", *label}) : std::nullopt;

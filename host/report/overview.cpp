@@ -48,6 +48,8 @@ std::vector<std::string> RunView::notes() {
     all.push_back(text("To find wrong labels, record the signal \"", training.ranking.missing_signal, "\"."));
   if (!is_live_ && !training.ranking.no_verdict.empty())
     all.push_back(text("No verdict: ", training.ranking.no_verdict, '.'));
+  if (training.ranking.is_of_outcomes && training.ranking.no_verdict.empty())
+    all.push_back(text("These look like outcomes: ", Ranking::about_outcomes, '.'));
   if (!training.request.with_embeddings)
     all.emplace_back("To save memory, these flags do without the embeddings. Those of sluice suspects are better.");
   if (const Json summary = run_->summary(); !is_live_ && summary.contains("val") && catalog.splits.contains("val")) {

@@ -90,7 +90,7 @@ void write_report(const fs::path& run, Duplicates duplicates, const std::vector<
                 {"maps", view.maps()},
                 {"duplicates", view.duplicate_lists()},
                 {"cards", Json::object()}};
-  for (const Json& note : snapshot["overview"]["notes"]) warn(note.get<std::string>());
+  for (const Json& note : snapshot["overview"]["notes"]) info(note.get<std::string>());
   size_t bytes_left = most_card_bytes - std::min(dump(snapshot["duplicates"]).size(), most_card_bytes / 2);
   // From the last, which is the smallest, so that the first gets the room that the others leave.
   const Json lists = snapshot["overview"]["lists"];

@@ -8,7 +8,7 @@ std::vector<Attempt> read_attempts(const fs::path& file) {
   from_stored(file, [&] {
     for (const Json& a : stored.at("attempts"))
       attempts.push_back({a.at("attempt"), a.at("step"), a.at("ranks"), a.at("kept_rows"), a.at("changes"),
-                          a.at("config"), a.value("model_hash", uint64_t{0}), a.value("weighs_classes", false)});
+                          a.at("config"), a.value("model_hash", uint64_t{0})});
   });
   if (attempts.empty()) refuse_damaged(file);
   return attempts;
@@ -23,8 +23,7 @@ void write_attempts(const fs::path& file, const std::vector<Attempt>& attempts) 
                     {"kept_rows", attempt.kept_rows},
                     {"changes", attempt.changes},
                     {"config", attempt.config},
-                    {"model_hash", attempt.model_hash},
-                    {"weighs_classes", attempt.weighs_classes}});
+                    {"model_hash", attempt.model_hash}});
   }
   write_json(file, {{"format", 1}, {"attempts", list}});
 }

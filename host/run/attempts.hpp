@@ -15,7 +15,6 @@ struct Attempt {
   Json changes = Json::array();  ///< each with "key", "from" and "to"
   Json config = Json::object();  ///< whatever describes the run; the trainer's is its resolved config
   uint64_t model_hash = 0;       ///< of the files that define the model; 0 if there are none, or it is not known
-  bool weighs_classes = false;   ///< which tilts the recorded probabilities
 
   bool has_changed(const char* key) const {
     return std::any_of(changes.begin(), changes.end(), [&](const Json& change) { return change["key"] == key; });

@@ -29,6 +29,7 @@ struct Evidence {
   /// For a validation set, the training set's evidence.
   std::shared_ptr<const Evidence> training;
   const Curation* edits = nullptr;  ///< this split's
+  int64_t input_columns = 0;        ///< if a sample's input is one row of real numbers
 
   std::string table(const char* kind = "samples") const { return text(kind, '/', split); }
   bool is_trained_on() const { return split == "train"; }
@@ -50,10 +51,12 @@ struct RankingRequest {
 struct Suspect {
   int64_t index;
   std::optional<int64_t> instance;
-  int32_t label = -1;      ///< a class, or -1
-  int32_t suggested = -1;  ///< likewise
-  double score = NAN;      ///< NaN if nothing was recorded
+  int32_t label = -1;       ///< a class, or -1
+  int32_t suggested = -1;   ///< likewise
+  double score = NAN;       ///< NaN if nothing was recorded
+  float probability = NAN;  ///< that the label is wrong; NaN where the task or the run cannot say
   bool flagged = false;
+  bool is_acceptable = true;  ///< the suggestion is likelier right than the label, and so may be taken unseen
   bool discarded = false;
   bool kept = false;   ///< a person has looked at it
   size_t finding = 0;  ///< for the ranking's own use
@@ -89,6 +92,11 @@ struct Ranking {
   std::string missing_signal;
   /// Why the run cannot tell which labels are wrong, and what to do about it; else "". Then nothing is flagged.
   std::string no_verdict;
+  /// The inputs only hint at the labels, as a table's columns do at what happened later. So an unexpected one is
+  /// called surprising, and not wrong.
+  bool is_of_outcomes = false;
+  static constexpr const char* about_outcomes =
+      "the inputs only hint at the labels, so an unexpected one is surprising, and need not be wrong";
   CellOf label;
   CellOf suggestion;
   /// Further scores, by name.

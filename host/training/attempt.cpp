@@ -137,8 +137,7 @@ void begin_attempt(const Session& session, Ranks& ranks, const Destination& dest
                     .ranks = ranks.count(),
                     .kept_rows = at.rows,
                     .config = session.config.resolved,
-                    .model_hash = hash_of_model(session.settings.model),
-                    .weighs_classes = session.settings.loss.has_class_weights()};
+                    .model_hash = hash_of_model(session.settings.model)};
     if (session.has_begun) {
       describe_changes(session, earlier.back(), changed_data, attempt);
       watch.store(at.step);

@@ -106,11 +106,15 @@ def test_a_price_is_judged_by_the_spread_that_is_usual_for_it(trained, random):
     assert ranking(done, "--score", "loss").flagged.equals(ranked.flagged)
 
 
-def test_flags_come_with_a_warning_after_class_weights(job, tmp_path, random):
-    true = np.arange(600) % 2
-    data = {
-        "train": files.hdf5(tmp_path / "data.h5", clusters(random, true, 1), np.where(np.arange(600) < 30, 1, true))
-    }
-    for weights in (None, [1, 3]):
-        done = job(epochs=5, data=data, signals=["classification"], loss={"class_weights": weights}).train()
-        assert ("loss.class_weights" in run("suspects", done.out).stderr) == bool(weights)
+@pytest.mark.parametrize("signals", [HISTORY, EMBEDDED])
+def test_class_weights_get_no_right_labels_flagged(trained, random, signals):
+    true = np.arange(2000) % 2
+    done = trained(clusters(random, true, 4), true, 5, signals, loss={"class_weights": [1, 10]})
+    assert ranking(done).flagged.groupby(true).mean().max() < 0.02
+
+
+@pytest.mark.parametrize("signals", [HISTORY, EMBEDDED])
+def test_a_rare_class_that_a_short_run_has_not_learnt_is_spared(trained, random, signals):
+    true = (random.random(4000) < 0.015).astype(int)
+    inputs = (random.normal(size=(4000, 8)) + 2.5 * np.eye(8)[0] * true[:, None]).astype("float32")
+    assert ranking(trained(inputs, true, 4, signals)).flagged[true == 1].mean() < 0.25

@@ -53,10 +53,12 @@ const openDetails = (subject) =>
     close.onclick = () => dialog.close();
     const noNeighbours = isServed ? 'To see them, record the signal "embedding".' : "To see them, use sluice serve.";
     const noTwins = !duplicates ? "Not compared so far." : duplicates.impossible ? "Not compared." : "None found.";
+    // The runner-up of a neighbour that is not in doubt is often just the suspect's own label.
+    const neighbours = found.neighbours.map((one) => (one.flagged ? one : { ...one, suggested: one.label }));
     dialog.replaceChildren(
       close,
       make("div", { class: "own" }, detailCards[0].node, drawHistories(own)),
-      section("neighbours", "Nearest neighbours", found.neighbours, noNeighbours),
+      section("neighbours", "Nearest neighbours", neighbours, noNeighbours),
       section("twins", "Duplicates", found.duplicates, noTwins),
     );
     if (!dialog.open) dialog.showModal();

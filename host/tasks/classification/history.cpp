@@ -5,6 +5,9 @@
 namespace sluice {
 namespace {
 
+/// By epoch: how many predictions were wrong, and how many right.
+using Accuracies = std::map<int64_t, std::array<double, 2>>;
+
 Memorization read_memorization(const Evidence& evidence) {
   if (!evidence.is_trained_on()) return {};
   std::map<int64_t, Memorization::Tally> tallies;
@@ -23,13 +26,13 @@ Memorization read_memorization(const Evidence& evidence) {
 }
 
 void add_class_rows(const Table& rows, const Evidence& evidence, const Memorization& memorization,
-                    ClassHistories& histories) {
+                    ClassHistories& histories, Accuracies& accuracies) {
   const int64_t classes = evidence.labelling.class_count();
   const auto whole = [&](const char* name) { return rows.at(name).values<int32_t>(); };
   const auto real = [&](const char* name) { return rows.at(name).values<float>(); };
   const auto* index = rows.at("index").values<int64_t>();
   const std::array labels{whole("label"), whole("rival"), whole("second_rival")};
-  const std::array shares{real("confidence"), real("rival_confidence"), real("second_rival_confidence")};
+  const std::array probabilities{real("confidence"), real("rival_confidence"), real("second_rival_confidence")};
   const auto* epoch = rows.at("epoch").values<int64_t>();
   const auto* step = rows.at("step").values<int64_t>();
   const int32_t* prediction = whole("prediction");
@@ -37,21 +40,25 @@ void add_class_rows(const Table& rows, const Evidence& evidence, const Memorizat
   const float* el2n = real("el2n");
   for (int64_t i = 0; i < rows.rows; ++i) {
     // A model may have more outputs than the data has classes.
-    const auto share = [&](size_t k) { return labels[k][i] < classes ? Share{labels[k][i], shares[k][i]} : Share{}; };
-    if (std::isnan(shares[0][i]) || !evidence.is_current(index[i], step[i])) continue;
-    const float weight = memorization.weight_of(epoch[i]);
-    histories.telling_rows += weight;
-    histories.samples.at(index[i]).add(
-        {{share(0), share(1), share(2)}, prediction[i] == labels[0][i], margin[i], el2n[i]}, weight);
+    const auto top = [&](size_t k) {
+      return labels[k][i] < classes ? ClassProbability{labels[k][i], probabilities[k][i]} : ClassProbability{};
+    };
+    if (std::isnan(probabilities[0][i]) || labels[0][i] >= classes) continue;
+    const bool is_right = prediction[i] == labels[0][i];
+    histories.last_labels.at(index[i]) = labels[0][i];
+    ++accuracies[epoch[i]][is_right ? 1 : 0];
+    if (!evidence.is_current(index[i], step[i])) continue;
+    histories.samples[index[i]].add({{top(0), top(1), top(2)}, is_right, margin[i], el2n[i]},
+                                    memorization.weight_of(epoch[i]));
   }
 }
 
 }  // namespace
 
 void ClassHistory::add(const Row& row, float weight) {
-  const Share own = row.shares[0];
+  const ClassProbability own = row.probabilities[0];
   if (own.label != label()) *this = {};
-  shares_.add(row.shares, weight);
+  probabilities_.add(row.probabilities, weight);
   ++rows_;
   forgotten_ += is_learnt_ && !row.is_right ? 1 : 0;
   is_learnt_ = row.is_right;
@@ -76,9 +83,14 @@ ClassHistories read_class_histories(const Evidence& evidence) {
                                                 "second_rival_confidence"};
   if (!evidence.rows.has_columns(evidence.table(), columns)) return {};
   const Memorization memorization = read_memorization(evidence);
-  ClassHistories histories{std::vector<ClassHistory>(evidence.count), memorization.extent()};
+  ClassHistories histories{std::vector<ClassHistory>(evidence.count), std::vector<int32_t>(evidence.count, -1)};
+  histories.memorized = memorization.extent();
+  Accuracies accuracies;
   evidence.rows.scan(evidence.table(), columns,
-                     [&](const Table& rows) { add_class_rows(rows, evidence, memorization, histories); });
+                     [&](const Table& rows) { add_class_rows(rows, evidence, memorization, histories, accuracies); });
+  if (accuracies.empty()) return histories;
+  const auto [wrong, right] = evidence.is_trained_on() ? accuracies.begin()->second : accuracies.rbegin()->second;
+  histories.unseen_accuracy = right / (wrong + right);
   return histories;
 }
 

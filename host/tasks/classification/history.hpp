@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "tasks/classification/shares.hpp"
+#include "tasks/classification/top_probabilities.hpp"
 #include "tasks/ranking.hpp"
 
 namespace sluice {
@@ -12,18 +12,18 @@ namespace sluice {
 class ClassHistory {
  public:
   struct Row {
-    std::array<Share, 3> shares;  ///< the label's, then two rivals'
+    std::array<ClassProbability, 3> probabilities;  ///< the label's, then two rivals'
     bool is_right;
     float margin;
     float el2n;
   };
 
-  /// The weight counts only for the shares.
+  /// The weight counts only for the probabilities.
   void add(const Row& row, float weight);
   int32_t rows() const { return rows_; }
   bool empty() const { return rows_ == 0; }
-  int32_t label() const { return shares_.label(); }
-  Shares mean_shares() const { return shares_.get(); }
+  int32_t label() const { return probabilities_.label(); }
+  TopProbabilities mean_probabilities() const { return probabilities_.get(); }
 
   double margin() const { return margin_ / rows_; }
   double confidence() const { return empty() ? NAN : confidence_; }
@@ -36,7 +36,7 @@ class ClassHistory {
   }
 
  private:
-  MeanShares shares_;
+  MeanProbabilities probabilities_;
   int32_t rows_ = 0;
   int32_t forgotten_ = 0;
   bool was_learnt_ = false;
@@ -49,8 +49,12 @@ class ClassHistory {
 
 struct ClassHistories {
   std::vector<ClassHistory> samples;  ///< by position in the dataset
-  double memorized = 0;               ///< from 0 to 1
-  double telling_rows = 0;            ///< the sum of the rows' weights
+  /// Likewise, or -1. An edit that has not been trained on does not change these, so a review leaves other scores
+  /// alone.
+  std::vector<int32_t> last_labels;
+  /// On samples that the model had not trained on: in the training set's first epoch, or a validation set's last.
+  double unseen_accuracy = 0;
+  double memorized = 0;  ///< from 0 to 1
 };
 
 /// Without samples if the run did not record `classification`.

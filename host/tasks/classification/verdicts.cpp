@@ -1,113 +1,67 @@
 #include "tasks/classification/verdicts.hpp"
 
-#include <numeric>
+#include <algorithm>
+
+#include "tasks/noise/flags.hpp"
 
 namespace sluice {
 namespace {
 
-double chance_at(double log_odds) { return 1 / (1 + std::exp(-log_odds)); }
-
-/// A model's own mistakes thin out as its disagreement gets firmer. Labels beyond a gap are therefore wrong.
-double errors_beyond_a_gap(const std::vector<Shares>& opinions, const LabelNoise& noise) {
-  constexpr float gap = 0.5F;
-  std::vector<float> leads;
-  for (const Shares& opinion : opinions) {
-    if (is_judged(opinion)) leads.push_back(lead_of_rival(noise.calibrated(opinion)));
+/// What must be added to all log-odds, so that that share of the labels is expected to be wrong.
+double shift_for(const std::vector<double>& log_odds, double share) {
+  constexpr size_t enough = 100'000;
+  const size_t stride = 1 + (log_odds.size() / enough);
+  double shift = -32;
+  for (int power = 5; power >= -10; --power) {
+    const double tried = shift + std::exp2(power);
+    double excess = 0;
+    for (size_t i = 0; i < log_odds.size(); i += stride) excess += probability_at(log_odds[i] + tried) - share;
+    if (excess < 0) shift = tried;
   }
-  const auto above = [&](float least) {
-    return std::ranges::count_if(leads, [&](float lead) { return lead > least; });
-  };
-  int64_t most = 0;
-  for (const float edge : {0.1F, 0.3F, 0.5F}) most = std::max(most, above(edge) - (above(edge - gap) - above(edge)));
-  return static_cast<double>(most);
+  return shift;
 }
 
-double errors_by_rate(const Opinions& opinions, int64_t classes) {
-  constexpr double surest_part = 0.3;
-  constexpr double most_of_disagreements = 0.7;  // the model makes mistakes too
-  constexpr double most_understatement = 10;
-  const std::vector<const Shares*> surest = surest_of_each_class(opinions.shares, classes, surest_part);
-  const auto wrong = std::ranges::count_if(surest, [](const Shares* shares) { return disagrees(*shares); });
-  const double among_surest = static_cast<double>(wrong) / static_cast<double>(surest.size());
-  double rate = opinions.understatement * among_surest;
-  if (const std::optional<ErrorRate>& twins = opinions.among_twins) {
-    // Where classes overlap, twins differ without any mistake. People who err that often also err on some sure samples.
-    const double plausible = most_understatement * (among_surest + (0.5 / static_cast<double>(surest.size())));
-    if (twins->estimate - (twins->doubt / 2) > among_surest)
-      rate = std::max(rate, std::min(twins->estimate, plausible));
-    rate = std::min(rate, twins->estimate + twins->doubt);
+/// By given label: the most that may be added to the log-odds. It holds down those whose right samples look wrong.
+std::vector<double> limits_of_labels(const std::vector<Judgement>& judgements, const LabelQuality& quality,
+                                     int64_t classes) {
+  constexpr double most_wrong = 0.1;
+  std::vector<std::vector<double>> by_label(classes);
+  for (const Judgement& each : judgements) by_label[each.label].push_back(each.log_odds);
+  std::vector<double> limits(classes, HUGE_VAL);
+  for (int32_t label = 0; label < classes; ++label) {
+    if (quality.are_outcomes || std::ranges::binary_search(quality.unlearnt, label))
+      limits[label] = shift_for(by_label[label], most_wrong);
   }
-  return std::min(rate * static_cast<double>(std::ranges::count_if(opinions.shares, is_judged)),
-                  most_of_disagreements * static_cast<double>(std::ranges::count_if(opinions.shares, disagrees)));
-}
-
-/// Raises all odds by one factor until that many errors are expected. The order stays.
-void expect_at_least(double errors, std::vector<LabelNoise::Verdict>& verdicts) {
-  const auto falls_short = [&](double shift) {
-    double expected = 0;
-    for (const auto& [log_odds, suggested] : verdicts)
-      expected += std::isnan(log_odds) ? 0 : chance_at(log_odds + shift);
-    return expected < errors;
-  };
-  double shift = 0;
-  for (int power = 2; power >= -8; --power) {
-    if (const double step = std::exp2(power); falls_short(shift + step)) shift += step;
-  }
-  for (LabelNoise::Verdict& verdict : verdicts) verdict.log_odds += shift;
+  return limits;
 }
 
 }  // namespace
 
-double understatement_after(double memorized) { return 4 * memorized; }
+bool ClassOverlap::is_wide() const {
+  double total = 0;
+  for (size_t c = 0; c < sizes_.size(); ++c) total += impurities_[c] / (sizes_[c] + 1);
+  return total > 0.15 * static_cast<double>(sizes_.size());
+}
 
-Verdicts judge_labels(const Opinions& opinions, int64_t classes) {
-  constexpr double least_agreement = 0.25;
-  Verdicts verdicts{.samples = std::vector<LabelNoise::Verdict>(opinions.shares.size(), {NAN, -1})};
-  if (std::ranges::none_of(opinions.shares, is_judged)) return verdicts;
-  const LabelNoise noise(opinions.shares, classes);
-  verdicts.model_has_learnt = noise.agreement() >= least_agreement;
-  for (size_t i = 0; i < opinions.shares.size(); ++i) {
-    if (is_judged(opinions.shares[i])) verdicts.samples[i] = noise.judge(opinions.shares[i]);
+Verdicts calibrate(const std::vector<Judgement>& judgements, const LabelQuality& quality, int64_t classes,
+                   int64_t samples) {
+  /// No more than this share of labels is changed on account of a rough estimate.
+  constexpr double most_accepted_further = 0.005;
+  std::vector<double> log_odds(judgements.size());
+  std::ranges::transform(judgements, log_odds.begin(), &Judgement::log_odds);
+  const double shift = shift_for(log_odds, quality.slips + quality.further_errors);
+  const double cautious_shift =
+      shift_for(log_odds, quality.slips + std::min(quality.further_errors, most_accepted_further));
+  const std::vector<double> limits = limits_of_labels(judgements, quality, classes);
+
+  Verdicts verdicts{std::vector<Verdict>(samples), quality.is_informative, quality.are_outcomes};
+  for (const Judgement& each : judgements) {
+    const double limit = limits[each.label];
+    verdicts.samples[each.index] = {
+        each.log_odds + std::min(shift, limit), each.rival,
+        each.log_odds + std::min(cautious_shift, limit) + std::log(each.share_of_rival) > 0};
   }
-  expect_at_least(std::max(errors_beyond_a_gap(opinions.shares, noise), errors_by_rate(opinions, classes)),
-                  verdicts.samples);
   return verdicts;
-}
-
-size_t best_cut(const std::vector<double>& chances) {
-  constexpr double least_chance = 0.25;  // so that clean data gets no flags, rather than the least bad ones
-  const double errors = std::accumulate(chances.begin(), chances.end(), 0.0);
-  double found = 0;
-  size_t flagged = 0;
-  // One more flag raises the expected F1 exactly while its chance is above half of that F1.
-  while (flagged < chances.size() &&
-         chances[flagged] > std::max(least_chance, found / (static_cast<double>(flagged) + errors)))
-    found += chances[flagged++];
-  return flagged;
-}
-
-void flag_by_log_odds(Ranking& ranking, const Grounds& grounds) {
-  constexpr int least_epochs = 3;
-  ranking.sort_by_score();
-  std::vector<double> chances;
-  for (const Suspect& suspect : ranking.suspects) {
-    if (!std::isnan(suspect.score)) chances.push_back(chance_at(suspect.score));
-  }
-  const size_t flagged = best_cut(chances);
-  const bool is_short = grounds.most_rows < least_epochs && !grounds.has_embeddings;
-  const std::string shortness = text("no sample has been recorded ", least_epochs, " times yet");
-  if (chances.empty()) {
-    ranking.no_verdict = "no sample has been recorded with its present label; train for longer";
-  } else if (!grounds.model_has_learnt) {
-    ranking.no_verdict =
-        "the model tells the classes apart hardly better than chance; train for longer, or start from a pretrained "
-        "model";
-  } else if (is_short && flagged == 0) {
-    ranking.no_verdict = shortness + "; train for longer";
-  } else {
-    if (is_short) warn(shortness, ", so the ranking and its flags are unreliable; train for longer");
-    for (Suspect& suspect : std::span(ranking.suspects).first(flagged)) suspect.flagged = true;
-  }
 }
 
 }  // namespace sluice

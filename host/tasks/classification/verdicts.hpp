@@ -1,42 +1,62 @@
-// From opinions about labels to the odds that they are wrong, and from those to flags.
+// From the odds that a noise model gives to calibrated verdicts.
 #pragma once
 
-#include "tasks/classification/label_noise.hpp"
-#include "tasks/ranking.hpp"
+#include <cmath>
+#include <cstdint>
+#include <vector>
 
 namespace sluice {
 
-struct Opinions {
-  std::vector<Shares> shares;  ///< by position in the dataset
-  /// The share of wrong labels is at least this many times that among the surest samples. People get those wrong less
-  /// often than others, and a model that memorizes is surest of those that it agrees with.
-  double understatement = 0;
-  /// A direct measurement, which overrules that where the two differ by more than chance.
-  std::optional<ErrorRate> among_twins;
+/// What a noise model makes of one sample.
+struct Judgement {
+  int64_t index;
+  int32_t label;
+  int32_t rival;          ///< the likeliest other class, or -1
+  double log_odds;        ///< that the label is wrong
+  double share_of_rival;  ///< its probability, if so
 };
 
-/// For the opinions of a model that is that far into memorizing.
-double understatement_after(double memorized);
-/// For opinions that were formed without the sample's own label.
-constexpr double understatement_out_of_sample = 1.5;
+/// What is known of a whole split's labels.
+struct LabelQuality {
+  double slips;           ///< the share of labels that are seen to be wrong
+  double further_errors;  ///< and a rough estimate of those that cannot be seen
+  bool is_informative;    ///< the evidence predicts the labels better than chance
+  bool are_outcomes;
+  std::vector<int32_t> unlearnt;  ///< classes that the judge cannot recognize, so that it doubts their right labels too
+};
+
+struct Verdict {
+  double log_odds = NAN;  ///< NaN if the sample was not judged
+  int32_t suggested = -1;
+  bool is_acceptable = false;  ///< as in Suspect
+};
 
 struct Verdicts {
-  std::vector<LabelNoise::Verdict> samples;  ///< with the odds NaN for one that was not judged
-  bool model_has_learnt = false;
+  std::vector<Verdict> samples;  ///< by position in the dataset
+  bool is_informative = false;
+  bool are_outcomes = false;
 };
 
-Verdicts judge_labels(const Opinions& opinions, int64_t classes);
+/// Scales the odds, so that as many labels are expected to be wrong as `quality` says.
+Verdicts calibrate(const std::vector<Judgement>& judgements, const LabelQuality& quality, int64_t classes,
+                   int64_t samples);
 
-/// How many of the likeliest errors to flag, for the best expected F1. `chances` must be in descending order.
-size_t best_cut(const std::vector<double>& chances);
+/// How much the classes overlap: Gini's impurity within each, as a mean over the classes.
+class ClassOverlap {
+ public:
+  explicit ClassOverlap(int64_t classes) : sizes_(classes), impurities_(classes) {}
 
-struct Grounds {
-  bool model_has_learnt;
-  int32_t most_rows;  ///< the longest history
-  bool has_embeddings = false;
+  /// A sample's probability of truly being of that class.
+  void add(int32_t label, double probability) {
+    sizes_[label] += probability;
+    impurities_[label] += probability * (1 - probability);
+  }
+  /// Whether the inputs only hint at the classes.
+  bool is_wide() const;
+
+ private:
+  std::vector<double> sizes_;
+  std::vector<double> impurities_;
 };
-
-/// Sorts suspects whose scores are log-odds. Then it flags them up to the best cut, or says why there is no verdict.
-void flag_by_log_odds(Ranking& ranking, const Grounds& grounds);
 
 }  // namespace sluice

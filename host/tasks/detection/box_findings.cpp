@@ -53,8 +53,9 @@ double ramp(double value, double from, double to) { return std::clamp((value - f
 BoxFinding judge_box(const std::pair<int64_t, int64_t>& key, const BoxHistory& box, const UsualBoxes& usual) {
   BoxFinding found{.index = key.first, .instance = key.second, .label = box.label, .place = box.place};
   if (box.rows == 0) return found;
-  const Shares shares = box.classes.get();
-  const Share rival = std::ranges::max(std::span(shares).subspan(1), {}, &Share::probability);
+  const TopProbabilities probabilities = box.classes.get();
+  const ClassProbability rival =
+      std::ranges::max(std::span(probabilities).subspan(1), {}, &ClassProbability::probability);
   const double own = usual.relative(box.confidence, box.label);
   const double other = rival.label >= 0 ? usual.relative(rival.probability, rival.label) : 0;
   const double strength = std::max(own, other);

@@ -41,7 +41,8 @@ void add_box_rows(const Table& rows, const Evidence& evidence, BoxHistories& all
     blend(box.confidence, own[i]);
     blend(box.rival_confidence, other[i]);
     blend(box.shared, shared[i]);
-    box.classes.add(std::array{Share{label[i], own[i]}, Share{rival[i], other[i]}}, static_cast<float>(weight));
+    box.classes.add(std::array{ClassProbability{label[i], own[i]}, ClassProbability{rival[i], other[i]}},
+                    static_cast<float>(weight));
     box.predicted.add(Rect::at(predicted + (4 * i)),
                       weight * std::pow(visible, 8) * std::max({own[i], other[i], 1e-6F}));
     ++box.rows;

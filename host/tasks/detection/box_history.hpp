@@ -1,7 +1,7 @@
 // What the signal `boxes` has recorded, boiled down to a fixed size for each box in one pass.
 #pragma once
 
-#include "tasks/classification/shares.hpp"
+#include "tasks/classification/top_probabilities.hpp"
 #include "tasks/ranking.hpp"
 
 namespace sluice {
@@ -29,7 +29,7 @@ struct BoxHistory {
   double confidence = 0;  ///< in the label's class
   double rival_confidence = 0;
   double shared = 0;  ///< how often the match goes better with another label
-  MeanShares classes;
+  MeanProbabilities classes;
   MeanPlace predicted;
 
   double strength() const { return std::max(confidence, rival_confidence); }

@@ -2,113 +2,173 @@
 
 #include <memory>
 
-#include "tasks/classification/memorization.hpp"
-#include "tasks/classification/verdicts.hpp"
 #include "tasks/loss_ranking.hpp"
 #include "tasks/multi_label/label_sets.hpp"
+#include "tasks/multi_label/set_histories.hpp"
+#include "tasks/noise/flags.hpp"
+#include "tasks/noise/matrices.hpp"
+#include "tasks/noise/nearest_neighbours.hpp"
+#include "tasks/noise/noise_model.hpp"
 
 namespace sluice {
 namespace {
 
-/// Row-major: samples, then classes.
-struct LabelSets {
-  int64_t classes;
-  std::vector<uint8_t> given;
-  std::vector<float> probability_sums;  ///< weighted
-  std::vector<float> weights;           ///< of each sample
-  std::vector<int32_t> rows;            ///< likewise
-  std::vector<uint8_t> suggested;
+/// The tensors are float32 [rows, classes], in a random order.
+struct SetPredictions {
+  std::vector<int64_t> indices;
+  Tensor given;
+  Tensor scores;  ///< estimates of each class's probability
+  Tensor second_scores;
 };
 
-struct SetRow {
-  int64_t index;
-  int64_t epoch;
-  int64_t step;
-  const uint8_t* labels;
-  const float* probabilities;
+std::optional<SetPredictions> predict_sets_from_embeddings(const Evidence& evidence, const SetHistories& sets) {
+  constexpr int64_t voters = 10;
+  const SetHistories training = evidence.training ? read_set_histories(*evidence.training) : SetHistories();
+  const auto is_recorded_in = [](const SetHistories& all) {
+    return [&all](int64_t index) { return index < std::ssize(all.is_recorded) && all.is_recorded[index]; };
+  };
+  const std::optional<EmbeddedSamples> samples =
+      embedded_samples(evidence, is_recorded_in(sets), is_recorded_in(training));
+  if (!samples) return {};
+  const RidgeTargets targets{Tensor::empty({samples->rows(), sets.classes}), sets.classes};
+  auto* target = targets.values.data<float>();
+  for (int64_t row = 0; row < samples->rows(); ++row) {
+    const SetHistories& own = row < samples->judged ? sets : training;
+    target = std::copy_n(&own.given[samples->indices[row] * sets.classes], sets.classes, target);
+  }
+  const int64_t count = samples->judged;
+  return SetPredictions{{samples->indices.begin(), samples->indices.begin() + count},
+                        targets.rows(0, count),
+                        KernelRidge::best_for(*samples, targets).leave_one_out(0, count),
+                        NearestNeighbours(samples->points).vote(targets, voters, 0, count)};
+}
+
+SetPredictions predict_sets_from_histories(const SetHistories& sets) {
+  std::vector<int64_t> indices;
+  for (int64_t index = 0; index < std::ssize(sets.rows); ++index) {
+    if (sets.rows[index] > 0) indices.push_back(index);
+  }
+  shuffle_steadily(indices);
+  const Tensor given = Tensor::empty({std::ssize(indices), sets.classes});
+  const Tensor means = Tensor::empty(given.shape());
+  auto* label = given.data<float>();
+  auto* mean = means.data<float>();
+  for (const int64_t index : indices) {
+    label = std::copy_n(&sets.given[index * sets.classes], sets.classes, label);
+    for (int64_t c = 0; c < sets.classes; ++c)
+      *mean++ = sets.probability_sums[(index * sets.classes) + c] / sets.weights[index];
+  }
+  return {indices, given, means, call<"aten::logit">(means, 1e-6)};
+}
+
+/// Each class of each sample is a choice between absent, 0, and present, 1. All classes share one noise model, so their
+/// scores are also given on two scales that they have in common.
+class PresenceChoices {
+ public:
+  explicit PresenceChoices(const SetPredictions& all)
+      : classes_(all.given.size(1)),
+        given_(to_vector<float>(all.given)),
+        scores_(to_vector<float>(all.scores)),
+        second_scores_(to_vector<float>(all.second_scores)) {
+    const int64_t rows = all.given.size(0);
+    const Tensor present = sum(all.given, 0);
+    const Tensor if_present = sum(all.scores * all.given, 0) / (present + 1e-3);
+    const Tensor if_absent = (sum(all.scores, 0) - (if_present * present)) / ((present * -1) + rows + 1e-3);
+    const Tensor deviations = all.scores - if_absent - (all.given * (if_present - if_absent));
+    frequencies_ = to_vector<float>((present + 1) / (rows + 2));
+    if_present_ = to_vector<float>(if_present);
+    middles_ = to_vector<float>((if_present + if_absent) / 2);
+    spreads_ = to_vector<float>(call<"aten::sqrt">(mean(deviations * deviations, 0)) + 1e-3);
+  }
+
+  std::array<Candidate, 2> of(int64_t row, int64_t c) const {
+    const int64_t at = (row * classes_) + c;
+    const float score = scores_[at];
+    const Candidate present{
+        .label = 1,
+        .features = {score, second_scores_[at], score / std::max(if_present_[c], frequencies_[c]),
+                     (score - middles_[c]) / spreads_[c], std::log(frequencies_[c] / (1 - frequencies_[c])), 1}};
+    return given_[at] > 0 ? std::array{present, Candidate()} : std::array{Candidate(), present};
+  }
+
+  /// Of the labels of the first rows, by the classes' frequencies alone.
+  double log_likelihood_by_chance(int64_t rows) const {
+    double total = 0;
+    for (int64_t at = 0; at < rows * classes_; ++at)
+      total += std::log(given_[at] > 0 ? frequencies_[at % classes_] : 1 - frequencies_[at % classes_]);
+    return total;
+  }
+
+ private:
+  int64_t classes_;
+  std::vector<float> given_;
+  std::vector<float> scores_;
+  std::vector<float> second_scores_;
+  std::vector<float> frequencies_;
+  std::vector<float> if_present_;  ///< each class's mean score where it is given
+  std::vector<float> middles_;     ///< halfway between that and the mean elsewhere
+  std::vector<float> spreads_;     ///< the standard deviation about those two
 };
 
-void for_current_rows(const Evidence& evidence, const std::function<void(const SetRow&)>& visit) {
-  const int64_t classes = evidence.labelling.class_count();
-  evidence.rows.scan(evidence.table(), {"index", "labels", "probabilities"}, [&](const Table& rows) {
-    const auto* index = rows.at("index").values<int64_t>();
-    const auto* epoch = rows.at("epoch").values<int64_t>();
-    const auto* step = rows.at("step").values<int64_t>();
-    const auto* labels = rows.at("labels").values<uint8_t>(classes);
-    const auto* probabilities = rows.at("probabilities").values<float>(classes);
-    for (int64_t i = 0; i < rows.rows; ++i) {
-      if (!std::isnan(probabilities[i * classes]) && evidence.is_current(index[i], step[i]))
-        visit({index[i], epoch[i], step[i], labels + (i * classes), probabilities + (i * classes)});
+/// By position in the dataset.
+struct SetVerdicts {
+  std::vector<double> log_odds;  ///< that any class is wrong
+  std::vector<bool> is_acceptable;
+  std::vector<uint8_t> suggested;  ///< and then by class
+};
+
+/// Judges the samples that have no verdict yet, and returns whether the predictions are informative. A suggestion turns
+/// the most doubtful class around, and every other that is more likely wrong than right.
+bool judge_sets(const SetPredictions& predictions, SetVerdicts& verdicts) {
+  const int64_t classes = predictions.given.size(1);
+  const int64_t rows = std::ssize(predictions.indices);
+  const int64_t fitted = std::clamp<int64_t>(Choices::enough / 2 / classes, 1, rows);
+  const PresenceChoices presence(predictions);
+  Choices choices{2};
+  for (int64_t at = 0; at < fitted * classes; ++at)
+    std::ranges::copy(presence.of(at / classes, at % classes), std::back_inserter(choices.candidates));
+  const NoiseModel model(choices, choices.rows(), 2);
+
+  std::vector<double> log_odds(classes);
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t index = predictions.indices[row];
+    if (!std::isnan(verdicts.log_odds[index])) continue;
+    double surprise = 0;  // minus the logarithm of the probability that all are right
+    for (int64_t c = 0; c < classes; ++c) {
+      log_odds[c] = model.believe(presence.of(row, c)).log_odds;
+      surprise += std::log1p(std::exp(log_odds[c]));
     }
-  });
-}
-
-Memorization read_set_memorization(const Evidence& evidence) {
-  if (!evidence.is_trained_on()) return {};
-  const int64_t classes = evidence.labelling.class_count();
-  std::map<int64_t, Memorization::Tally> tallies;
-  for_current_rows(evidence, [&](const SetRow& row) {
-    float most_off = 0;
+    const int64_t most_doubtful = std::ranges::max_element(log_odds) - log_odds.begin();
     for (int64_t c = 0; c < classes; ++c)
-      most_off = std::max(most_off, std::abs(row.probabilities[c] - static_cast<float>(row.labels[c])));
-    if (!evidence.discarded.contains(row.index)) tallies[row.epoch].add(row.step, (2 * most_off) - 1);
-  });
-  return Memorization(tallies);
+      verdicts.suggested[(index * classes) + c] ^= c == most_doubtful || log_odds[c] > 0 ? 1U : 0U;
+    verdicts.log_odds[index] = surprise + std::log(-std::expm1(-surprise));
+    verdicts.is_acceptable[index] = log_odds[most_doubtful] > 0;
+  }
+  return model.beats(presence.log_likelihood_by_chance(fitted));
 }
 
-LabelSets read_label_sets(const Evidence& evidence, const Memorization& memorization) {
-  const int64_t classes = evidence.labelling.class_count();
-  LabelSets sets{classes, std::vector<uint8_t>(evidence.count * classes), std::vector<float>(evidence.count * classes),
-                 std::vector<float>(evidence.count), std::vector<int32_t>(evidence.count)};
-  for_current_rows(evidence, [&](const SetRow& row) {
-    const float weight = memorization.weight_of(row.epoch);
-    ++sets.rows.at(row.index);
-    sets.weights[row.index] += weight;
-    std::copy_n(row.labels, classes, &sets.given[row.index * classes]);
-    for (int64_t c = 0; c < classes; ++c)
-      sets.probability_sums[(row.index * classes) + c] += weight * row.probabilities[c];
-  });
-  sets.suggested = sets.given;
-  return sets;
-}
-
-/// As a choice between two: 1 if the class applies.
-std::vector<Shares> shares_of_class(const LabelSets& sets, int64_t c) {
-  std::vector<Shares> shares(sets.rows.size());
-  for (size_t index = 0; index < shares.size(); ++index) {
-    if (sets.rows[index] == 0) continue;
-    const int32_t label = sets.given[(index * sets.classes) + c];
-    const float applies = sets.probability_sums[(index * sets.classes) + c] / sets.weights[index];
-    const float confidence = label == 1 ? applies : 1 - applies;
-    shares[index] = {Share{label, confidence}, Share{1 - label, 1 - confidence}};
+Ranking rank_sets_by_noise(const Evidence& evidence, const SetHistories& sets, SetVerdicts& verdicts) {
+  Grounds grounds{.is_informative = false};
+  const std::optional<SetPredictions> by_embeddings = predict_sets_from_embeddings(evidence, sets);
+  if (by_embeddings) grounds.is_informative = judge_sets(*by_embeddings, verdicts);
+  const auto is_left = [&](int64_t index) { return sets.rows[index] > 0 && std::isnan(verdicts.log_odds[index]); };
+  if (std::ranges::any_of(evidence.candidates, is_left)) {
+    const bool is_informative = judge_sets(predict_sets_from_histories(sets), verdicts);
+    if (!by_embeddings) grounds = {is_informative, std::ranges::max(sets.rows) < least_rows_of_history};
   }
-  return shares;
-}
-
-/// Each sample gets the log-odds of its most doubtful class. The suggestion turns that class around, and every other
-/// that is more likely wrong than right.
-Ranking judge_each_class(LabelSets& sets, const Evidence& evidence, double understatement) {
-  std::vector<double> highest(sets.rows.size(), NAN);
-  std::vector<int64_t> most_doubtful(sets.rows.size());
-  bool has_learnt_any = false;
-  for (int64_t c = 0; c < sets.classes; ++c) {
-    const Verdicts verdicts = judge_labels({shares_of_class(sets, c), understatement}, 2);
-    has_learnt_any |= verdicts.model_has_learnt;
-    for (size_t index = 0; index < highest.size(); ++index) {
-      if (sets.rows[index] == 0) continue;
-      const double log_odds = verdicts.samples[index].log_odds;
-      if (log_odds > 0) sets.suggested[(index * sets.classes) + c] ^= 1U;
-      if (log_odds <= highest[index]) continue;
-      highest[index] = log_odds;
-      most_doubtful[index] = c;
-    }
+  Ranking ranking;
+  for (const int64_t index : evidence.candidates) {
+    const bool is_current = sets.rows[index] > 0;
+    if (!is_current) std::fill_n(&verdicts.suggested[index * sets.classes], sets.classes, 0);
+    ranking.suspects.push_back({.index = index,
+                                .score = is_current ? verdicts.log_odds[index] : NAN,
+                                .is_acceptable = verdicts.is_acceptable[index]});
   }
-  for (size_t index = 0; index < highest.size(); ++index) {
-    if (highest[index] <= 0) sets.suggested[(index * sets.classes) + most_doubtful[index]] ^= 1U;
-  }
-  Ranking ranking{.shown_score_meaning = "log-odds that a label is wrong"};
-  for (const int64_t index : evidence.candidates) ranking.suspects.push_back({.index = index, .score = highest[index]});
-  flag_by_log_odds(ranking, {.model_has_learnt = has_learnt_any, .most_rows = std::ranges::max(sets.rows)});
+  if (!by_embeddings && sets.recall < 0.5 && std::ranges::max(sets.rows) > 0)
+    ranking.no_verdict =
+        "the model does not find most of the classes that the samples have; train for longer, or record the signal "
+        "\"embedding\"";
+  flag_by_log_odds(ranking, grounds);
   return ranking;
 }
 
@@ -116,24 +176,27 @@ Ranking judge_each_class(LabelSets& sets, const Evidence& evidence, double under
 
 Ranking rank_label_sets(const Evidence& evidence, const RankingRequest& request) {
   require_loss_score(request);
-  if (!evidence.rows.has_columns(evidence.table(), {"labels", "probabilities"})) {
+  SetHistories sets = read_set_histories(evidence);
+  if (sets.rows.empty()) {
     Ranking by_loss = rank_by_loss(evidence, request);
     if (request.score != "loss") by_loss.missing_signal = "classification";
     return by_loss;
   }
-  const Memorization memorization = read_set_memorization(evidence);
-  const auto sets = std::make_shared<LabelSets>(read_label_sets(evidence, memorization));
-  Ranking ranking = judge_each_class(*sets, evidence, understatement_after(memorization.extent()));
+  SetVerdicts verdicts{std::vector<double>(evidence.count, NAN), std::vector<bool>(evidence.count), sets.given};
+  Ranking ranking = rank_sets_by_noise(evidence, sets, verdicts);
   if (request.score == "loss") score_by_loss(ranking, evidence);
   if (!evidence.rows.has_columns(evidence.table(), {"loss"})) ranking.trail.clear();
-  const auto speller = [sets, &labelling = evidence.labelling](std::vector<uint8_t> LabelSets::* which) {
-    return [sets, which, &labelling](const Suspect& suspect) {
+  for (int64_t index = 0; index < evidence.count; ++index) {
+    if (sets.rows[index] == 0) std::fill_n(&sets.given[index * sets.classes], sets.classes, 0);
+  }
+  const auto speller = [&labelling = evidence.labelling](std::vector<uint8_t> flags) {
+    return [&labelling, all = std::make_shared<const std::vector<uint8_t>>(std::move(flags))](const Suspect& suspect) {
       return spell_label_set(labelling,
-                             [&](int64_t c) { return ((*sets).*which)[(suspect.index * sets->classes) + c] != 0; });
+                             [&](int64_t c) { return (*all)[(suspect.index * labelling.class_count()) + c] != 0; });
     };
   };
-  ranking.label = speller(&LabelSets::given);
-  ranking.suggestion = speller(&LabelSets::suggested);
+  ranking.label = speller(std::move(sets.given));
+  ranking.suggestion = speller(std::move(verdicts.suggested));
   return ranking;
 }
 

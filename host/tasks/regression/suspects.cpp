@@ -4,7 +4,10 @@
 #include <unordered_map>
 
 #include "tasks/loss_ranking.hpp"
+#include "tasks/noise/flags.hpp"
+#include "tasks/noise/kernel_ridge.hpp"
 #include "tasks/quantile.hpp"
+#include "tasks/regression/residuals.hpp"
 
 namespace sluice {
 namespace {
@@ -14,18 +17,28 @@ struct Values {
   float prediction = NAN;
 };
 
-/// Calls `visit(index, epoch, values)` for each row of the signal `regression` that has its sample's present label.
-void scan_values(const Evidence& evidence, const auto& visit) {
-  static const std::vector<std::string> columns{"index", "label", "prediction"};
-  if (!evidence.rows.has_columns(evidence.table(), columns)) return;
-  evidence.rows.scan(evidence.table(), columns, [&](const Table& rows) {
+/// Samples in a random order, with their errors.
+struct Predicted {
+  std::vector<int64_t> indices;
+  std::vector<Residual> residuals;
+};
+
+const std::vector<std::string> value_columns{"index", "label", "prediction"};
+
+bool has_values(const Evidence& evidence) { return evidence.rows.has_columns(evidence.table(), value_columns); }
+
+/// Calls `visit(index, epoch, values)` for each row of the signal `regression` that has its sample's present label, or
+/// any label with `takes_outdated`.
+void scan_values(const Evidence& evidence, const auto& visit, bool takes_outdated = false) {
+  if (!has_values(evidence)) return;
+  evidence.rows.scan(evidence.table(), value_columns, [&](const Table& rows) {
     const auto* index = rows.at("index").values<int64_t>();
     const auto* epoch = rows.at("epoch").values<int64_t>();
     const auto* step = rows.at("step").values<int64_t>();
     const Column& label = rows.at("label");
     const Column& prediction = rows.at("prediction");
     for (int64_t i = 0; i < rows.rows; ++i) {
-      if (std::isnan(label.number(i)) || !evidence.is_current(index[i], step[i])) continue;
+      if (std::isnan(label.number(i)) || !(takes_outdated || evidence.is_current(index[i], step[i]))) continue;
       visit(index[i], epoch[i], Values{static_cast<float>(label.number(i)), static_cast<float>(prediction.number(i))});
     }
   });
@@ -35,6 +48,13 @@ void scan_values(const Evidence& evidence, const auto& visit) {
 std::vector<Values> latest_values(const Evidence& evidence) {
   std::vector<Values> found(evidence.count);
   scan_values(evidence, [&](int64_t index, int64_t /*epoch*/, Values values) { found.at(index) = values; });
+  return found;
+}
+
+/// Likewise. An edit that has not been trained on does not change these, so a review leaves other scores alone.
+std::vector<float> last_labels(const Evidence& evidence) {
+  std::vector<float> found(evidence.count, NAN);
+  scan_values(evidence, [&](int64_t index, int64_t /*epoch*/, Values values) { found.at(index) = values.label; }, true);
   return found;
 }
 
@@ -90,52 +110,107 @@ bool is_worse_than_a_constant(const std::vector<Values>& all) {
   return spread > 0 && quantile_of(errors, 0.5) > spread;
 }
 
-/// Turns losses into deviations above those of the samples with the nearest predictions. They must be in that order.
-void compare_with_like_predictions(std::vector<Suspect>& suspects) {
-  const int64_t count = std::ssize(suspects);
-  const int64_t window = std::min(count, std::max<int64_t>(200, std::llround(2 * std::sqrt(count))));
-  const int64_t stride = std::max<int64_t>(1, window / 8);
-  const std::vector<Suspect> losses = suspects;
-  for (int64_t first = 0; first < count; first += stride) {
-    const int64_t start = std::clamp<int64_t>(first - ((window - stride) / 2), 0, count - window);
-    const UsualLoss usual{std::span(losses).subspan(start, window)};
-    for (int64_t i = first; i < std::min(first + stride, count); ++i) suspects[i].score = usual.excess(losses[i].score);
+/// Predictions from the other samples, by kernel ridge regression with Huber's loss: in each round a label is drawn to
+/// within three deviations of its last prediction (Winsorized), so that a wild one cannot bend its neighbours'.
+std::optional<Predicted> predict_amounts_from_embeddings(const Evidence& evidence) {
+  constexpr int rounds = 4;
+  constexpr double most_deviations = 3;
+  const std::vector<float> own = last_labels(evidence);
+  const std::vector<float> training = evidence.training ? last_labels(*evidence.training) : std::vector<float>();
+  const auto is_known_in = [](const std::vector<float>& all) {
+    return [&all](int64_t index) { return std::isfinite(all[index]); };
+  };
+  const std::optional<EmbeddedSamples> samples = embedded_samples(evidence, is_known_in(own), is_known_in(training));
+  if (!samples) return {};
+  const std::vector<float> labels = samples->for_each_row(own, training);
+  const double low = quantile_of(labels, 0.01);
+  const double high = quantile_of(labels, 0.99);
+  const double unit = high > low ? high - low : 1;
+  // Targets are in that unit, so that float32 holds them and their squares.
+  std::vector<float> drawn_in(labels.size());
+  std::ranges::transform(labels, drawn_in.begin(),
+                         [&](double label) { return std::clamp((label - low) / unit, -0.5, 1.5); });
+  const auto targets = [&] { return RidgeTargets{unsqueeze(Tensor::copy_of(drawn_in), 1), 1}; };
+
+  KernelRidge ridge = KernelRidge::best_for(*samples, targets());
+  std::vector<Residual> residuals(labels.size());
+  for (int round = 0; round < rounds; ++round) {
+    if (round > 0) ridge.fit(targets());
+    const std::vector<float> predicted = to_vector<float>(ridge.leave_one_out(0, samples->rows()));
+    for (size_t i = 0; i < labels.size(); ++i) {
+      const double prediction = low + (unit * predicted[i]);
+      residuals[i] = {labels[i], prediction, std::abs(labels[i] - prediction)};
+    }
+    const std::vector<double> scales = local_scales(residuals);
+    for (size_t i = 0; i < labels.size(); ++i) {
+      const double most = most_deviations * scales[i];
+      drawn_in[i] =
+          predicted[i] + static_cast<float>(std::clamp(labels[i] - residuals[i].prediction, -most, most) / unit);
+    }
   }
+  residuals.resize(samples->judged);
+  return Predicted{{samples->indices.begin(), samples->indices.begin() + samples->judged}, residuals};
 }
 
-void allow_for_spread(Ranking& ranking, const std::vector<Values>& latest) {
-  std::vector<Suspect> predicted;
-  std::vector<Suspect> others;
-  for (const Suspect& suspect : ranking.suspects)
-    (std::isnan(latest[suspect.index].prediction) ? others : predicted).push_back(suspect);
-  if (predicted.empty()) return;
-  for (Suspect& suspect : others) suspect.score = ranking.shown_score(suspect);
-  std::ranges::sort(predicted, {}, [&](const Suspect& s) { return std::pair(latest[s.index].prediction, s.index); });
-  compare_with_like_predictions(predicted);
+/// The model's last predictions. An error is a mean over the epochs, which remembers the time before memorizing.
+Predicted predict_amounts_from_histories(const Evidence& evidence, const std::vector<Values>& latest) {
+  std::vector<LossHistory> errors(evidence.count);
+  scan_values(evidence, [&](int64_t index, int64_t epoch, Values values) {
+    errors[index].add(epoch, values.label - values.prediction);
+  });
+  Predicted found;
+  for (const int64_t index : evidence.candidates) {
+    if (std::isfinite(latest[index].label - latest[index].prediction)) found.indices.push_back(index);
+  }
+  shuffle_steadily(found.indices);
+  for (const int64_t index : found.indices) {
+    const auto [label, prediction] = latest[index];
+    found.residuals.push_back({label, prediction, std::abs(errors[index].mean())});
+  }
+  return found;
+}
 
-  ranking.suspects = std::move(predicted);
-  ranking.suspects.insert(ranking.suspects.end(), others.begin(), others.end());
-  for (Suspect& suspect : ranking.suspects) suspect.flagged = suspect.score > UsualLoss::flagged_from;
-  ranking.sort_by_score();
-  ranking.shown_score = &Suspect::score;
-  ranking.shown_score_meaning = "deviations above the usual error at this prediction";
+/// Gives `values` the predictions that the ranking goes by.
+Ranking rank_by_residuals(const Evidence& evidence, std::vector<Values>& values) {
+  std::vector<double> log_odds(evidence.count, NAN);
+  const auto is_left = [&](int64_t index) { return std::isnan(log_odds[index]) && !std::isnan(values[index].label); };
+  const auto judge = [&](const Predicted& predicted) {
+    const AmountVerdicts verdicts = judge_amounts(predicted.residuals);
+    for (size_t row = 0; const int64_t index : predicted.indices) {
+      if (is_left(index)) {
+        log_odds[index] = verdicts.log_odds[row];
+        values[index].prediction = static_cast<float>(predicted.residuals[row].prediction);
+      }
+      ++row;
+    }
+    return verdicts.are_outcomes;
+  };
+  Ranking ranking;
+  const std::optional<Predicted> by_embeddings = predict_amounts_from_embeddings(evidence);
+  if (by_embeddings) ranking.is_of_outcomes = judge(*by_embeddings);
+  if (std::ranges::any_of(evidence.candidates, is_left)) {
+    const bool are_outcomes = judge(predict_amounts_from_histories(evidence, values));
+    if (!by_embeddings) ranking.is_of_outcomes = are_outcomes;
+  }
+  for (const int64_t index : evidence.candidates)
+    ranking.suspects.push_back({.index = index, .score = log_odds[index], .is_acceptable = log_odds[index] > 0});
+  if (!by_embeddings && is_worse_than_a_constant(values)) {
+    ranking.no_verdict =
+        "the model's usual error exceeds the labels' whole spread; correct any extreme labels, which come first in "
+        "this ranking, or train for longer";
+  }
+  flag_by_log_odds(ranking, {});
+  if (!by_embeddings && evidence.is_trained_on()) go_back_before_memorizing(evidence, ranking, values);
+  if (!evidence.rows.has_columns(evidence.table(), {"loss"})) ranking.trail.clear();
+  return ranking;
 }
 
 }  // namespace
 
 Ranking rank_values(const Evidence& evidence, const RankingRequest& request) {
-  Ranking ranking = rank_by_loss(evidence, request);
+  require_loss_score(request);
   std::vector<Values> values = latest_values(evidence);
-  if (element_count(evidence.labelling.target.shape) == 1) {
-    allow_for_spread(ranking, values);
-    if (is_worse_than_a_constant(values)) {
-      ranking.no_verdict =
-          "the model's usual error exceeds the labels' whole spread; correct any extreme labels, which come first in "
-          "this ranking, or train for longer";
-      for (Suspect& suspect : ranking.suspects) suspect.flagged = false;
-    }
-  }
-  if (evidence.is_trained_on()) go_back_before_memorizing(evidence, ranking, values);
+  Ranking ranking = has_values(evidence) ? rank_by_residuals(evidence, values) : rank_by_loss(evidence, request);
   if (std::ranges::none_of(values, [](Values each) { return std::abs(each.label - std::round(each.label)) > 0; })) {
     for (Values& each : values) each.prediction = std::round(each.prediction) + 0.0F;  // never -0
   }

@@ -1,4 +1,4 @@
-#include "tasks/classification/label_noise.hpp"
+#include "tasks/classification/anchor_points.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -15,55 +15,53 @@ constexpr int unmixing_rounds = 3;
 /// A mean over epochs is less sure than it should be.
 constexpr double sharpening = 1.5;
 
-Shares raised(Shares shares, double power) {
-  if (power == 1) return shares;
+TopProbabilities raised(TopProbabilities top, double power) {
+  if (power == 1) return top;
   float total = 0;
-  for (Share& share : shares) {
-    share.probability = std::pow(share.probability, static_cast<float>(power));
-    total += share.probability;
+  for (ClassProbability& each : top) {
+    each.probability = std::pow(each.probability, static_cast<float>(power));
+    total += each.probability;
   }
-  for (Share& share : shares) share.probability /= total;
-  return shares;
+  for (ClassProbability& each : top) each.probability /= total;
+  return top;
 }
 
 /// After a short run a model is right more often than its probabilities say. Returns the power that makes it about as
 /// sure of the anchors as it is right about them.
-double calibrating_power(const std::vector<const Shares*>& anchors) {
+double calibrating_power(const std::vector<const TopProbabilities*>& anchors) {
   constexpr double surest = 0.97;
   constexpr int most_quarters = 16;
   const auto mean = [&](const auto& of) {
     return std::transform_reduce(anchors.begin(), anchors.end(), 0.0, std::plus(), of) /
            static_cast<double>(anchors.size());
   };
-  const double right = mean([](const Shares* anchor) { return disagrees(*anchor) ? 0.0 : 1.0; });
+  const double right = mean([](const TopProbabilities* anchor) { return disagrees(*anchor) ? 0.0 : 1.0; });
   int quarters = 4;
-  const auto sureness = [&](const Shares* anchor) -> double {
+  const auto sureness = [&](const TopProbabilities* anchor) -> double {
     return likeliest(raised(*anchor, quarters / 4.0)).probability;
   };
   while (quarters < most_quarters && mean(sureness) < surest * right) ++quarters;
   return quarters / 4.0;
 }
 
-std::vector<double> label_frequencies(const std::vector<Shares>& opinions, int64_t classes) {
-  const auto judged = static_cast<double>(std::ranges::count_if(opinions, is_judged));
+std::vector<double> label_frequencies(const std::vector<TopProbabilities>& predictions, int64_t classes) {
+  const auto judged = static_cast<double>(predictions.size());
   std::vector<double> frequencies(classes);
-  for (const Shares& opinion : opinions) {
-    if (is_judged(opinion)) frequencies.at(opinion[0].label) += 1 / judged;
-  }
+  for (const TopProbabilities& prediction : predictions) frequencies.at(prediction[0].label) += 1 / judged;
   return frequencies;
 }
 
 }  // namespace
 
-std::vector<const Shares*> surest_of_each_class(const std::vector<Shares>& opinions, int64_t classes, double part) {
+std::vector<const TopProbabilities*> surest_of_each_class(const std::vector<TopProbabilities>& predictions,
+                                                          int64_t classes, double part) {
   constexpr size_t least = 20;
-  std::vector<std::vector<std::pair<float, const Shares*>>> members(classes);
-  for (const Shares& opinion : opinions) {
-    if (!is_judged(opinion)) continue;
-    const Share top = likeliest(opinion);
-    members.at(top.label).emplace_back(-top.probability, &opinion);
+  std::vector<std::vector<std::pair<float, const TopProbabilities*>>> members(classes);
+  for (const TopProbabilities& prediction : predictions) {
+    const ClassProbability top = likeliest(prediction);
+    members.at(top.label).emplace_back(-top.probability, &prediction);
   }
-  std::vector<const Shares*> surest;
+  std::vector<const TopProbabilities*> surest;
   for (auto& own : members) {
     std::ranges::sort(own);
     const auto wanted = std::max(least, static_cast<size_t>(part * static_cast<double>(own.size())));
@@ -73,13 +71,17 @@ std::vector<const Shares*> surest_of_each_class(const std::vector<Shares>& opini
 }
 
 /// The surest samples, counted.
-struct LabelNoise::Anchors {
-  Anchors(const std::vector<const Shares*>& chosen, int64_t classes)
+struct AnchorNoise::Anchors {
+  Anchors(const std::vector<const TopProbabilities*>& chosen, int64_t classes)
       : total(static_cast<double>(chosen.size())), of_class(classes), right(classes) {
-    for (const Shares* anchor : chosen) {
+    for (const TopProbabilities* anchor : chosen) {
       const int32_t truth = likeliest(*anchor).label;
       ++of_class[truth];
-      ++(disagrees(*anchor) ? mistakes[{truth, anchor->front().label}] : right[truth]);
+      if (disagrees(*anchor)) {
+        ++mistakes[{truth, anchor->front().label}];
+      } else {
+        ++right[truth];
+      }
     }
   }
 
@@ -101,10 +103,10 @@ struct LabelNoise::Anchors {
   std::map<Pair, double> mistakes;  ///< by class, then label
 };
 
-LabelNoise::LabelNoise(const std::vector<Shares>& opinions, int64_t classes) {
-  const std::vector<const Shares*> chosen = surest_of_each_class(opinions, classes, anchor_part);
+AnchorNoise::AnchorNoise(const std::vector<TopProbabilities>& predictions, int64_t classes) {
+  const std::vector<const TopProbabilities*> chosen = surest_of_each_class(predictions, classes, anchor_part);
   const Anchors anchors(chosen, classes);
-  const std::vector<double> frequencies = label_frequencies(opinions, classes);
+  const std::vector<double> frequencies = label_frequencies(predictions, classes);
   power_ = calibrating_power(chosen);
   agreement_ = anchors.agreement(frequencies);
   separate_outstanding_pairs(anchors);
@@ -117,7 +119,7 @@ LabelNoise::LabelNoise(const std::vector<Shares>& opinions, int64_t classes) {
 }
 
 /// Each pair that gets a rate of its own lowers the background, against which further pairs may stand out.
-void LabelNoise::separate_outstanding_pairs(const Anchors& anchors) {
+void AnchorNoise::separate_outstanding_pairs(const Anchors& anchors) {
   // One is made up, so that clean anchors do not rule every error out.
   double mistakes = 1 + anchors.total - std::reduce(anchors.right.begin(), anchors.right.end());
   double chances = (anchors.total + 2) * static_cast<double>(std::max<size_t>(anchors.of_class.size() - 1, 1));
@@ -138,7 +140,7 @@ void LabelNoise::separate_outstanding_pairs(const Anchors& anchors) {
 
 /// At the common rate, mistakes from other classes would outnumber a rare class's own samples, and it would be flagged
 /// whole. So it gets less, unless the anchors show that it does attract mistakes.
-void LabelNoise::share_out_background(const Anchors& anchors, const std::vector<double>& frequencies) {
+void AnchorNoise::share_out_background(const Anchors& anchors, const std::vector<double>& frequencies) {
   std::vector<double> attracted(frequencies.size());
   for (const auto& [pair, count] : anchors.mistakes) attracted[pair.second] += rates_.contains(pair) ? 0 : count;
   for (size_t c = 0; c < frequencies.size(); ++c) {
@@ -148,18 +150,20 @@ void LabelNoise::share_out_background(const Anchors& anchors, const std::vector<
   }
 }
 
-double LabelNoise::rate(int32_t truth, int32_t given) const {
+double AnchorNoise::rate(int32_t truth, int32_t given) const {
   if (truth == given) return kept_.at(truth);
   const auto found = rates_.find({truth, given});
   return found != rates_.end() ? found->second : background_into_.at(given);
 }
 
-Shares LabelNoise::calibrated(const Shares& opinion) const { return raised(opinion, power_); }
+TopProbabilities AnchorNoise::calibrated(const TopProbabilities& prediction) const {
+  return raised(prediction, power_);
+}
 
-LabelNoise::Verdict LabelNoise::judge(const Shares& opinion) const {
-  constexpr size_t size = std::tuple_size_v<Shares>;
+AnchorNoise::Verdict AnchorNoise::judge(const TopProbabilities& prediction) const {
+  constexpr size_t size = std::tuple_size_v<TopProbabilities>;
   constexpr double tiny = 1e-30;
-  const Shares seen = calibrated(opinion);
+  const TopProbabilities seen = calibrated(prediction);
   std::array<std::array<double, size>, size> rates{};
   std::array<double, size> truth{};
   for (size_t a = 0; a < size; ++a) {
@@ -182,8 +186,8 @@ LabelNoise::Verdict LabelNoise::judge(const Shares& opinion) const {
   std::array<double, size> posterior{};
   for (size_t a = 0; a < size; ++a) posterior[a] = std::pow(truth[a], sharpening) * rates[a][0];
   const double wrong = std::accumulate(posterior.begin() + 1, posterior.end(), tiny);
-  return {std::log(wrong / (posterior[0] + tiny)),
-          seen[std::max_element(posterior.begin() + 1, posterior.end()) - posterior.begin()].label};
+  const auto best = std::max_element(posterior.begin() + 1, posterior.end()) - posterior.begin();
+  return {std::log(wrong / (posterior[0] + tiny)), seen[best].label, posterior[best] / wrong};
 }
 
 }  // namespace sluice

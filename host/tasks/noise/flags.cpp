@@ -1,0 +1,47 @@
+#include "tasks/noise/flags.hpp"
+
+#include <numeric>
+
+namespace sluice {
+
+size_t best_cut(const std::vector<double>& probabilities) {
+  constexpr double least_probability = 0.25;  // so that clean data gets no flags, rather than the least bad ones
+  const double errors = std::accumulate(probabilities.begin(), probabilities.end(), 0.0);
+  double found = 0;
+  size_t flagged = 0;
+  // One more flag raises the expected F1 exactly while its probability is above half of that F1.
+  while (flagged < probabilities.size() &&
+         probabilities[flagged] > std::max(least_probability, found / (static_cast<double>(flagged) + errors)))
+    found += probabilities[flagged++];
+  return flagged;
+}
+
+void flag_by_log_odds(Ranking& ranking, const Grounds& grounds) {
+  ranking.sort_by_score();
+  ranking.shown_score = &Suspect::score;
+  ranking.shown_score_meaning = "log-odds that the label is wrong";
+  std::vector<double> probabilities;
+  for (const Suspect& suspect : ranking.suspects) {
+    if (!std::isnan(suspect.score)) probabilities.push_back(probability_at(suspect.score));
+  }
+  const size_t flagged = best_cut(probabilities);
+  if (probabilities.empty()) {
+    ranking.no_verdict = "no sample has been recorded with its present label; train for longer";
+  } else if (!grounds.is_informative) {
+    ranking.no_verdict =
+        "the model tells the classes apart hardly better than chance; train for longer, or start from a pretrained "
+        "model";
+  } else if (grounds.is_brief && flagged == 0) {
+    ranking.no_verdict = text("no sample has been recorded ", least_rows_of_history, " times yet; train for longer");
+  } else if (3 * flagged > 2 * probabilities.size()) {
+    ranking.no_verdict =
+        "most labels would be flagged, so either the labels do not belong to these samples or the model cannot judge "
+        "them; look at a few samples, or try another model";
+  }
+  for (size_t i = 0; i < probabilities.size() && ranking.no_verdict.empty(); ++i) {
+    ranking.suspects[i].probability = static_cast<float>(probabilities[i]);
+    ranking.suspects[i].flagged = i < flagged;
+  }
+}
+
+}  // namespace sluice
