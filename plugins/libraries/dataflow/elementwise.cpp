@@ -93,6 +93,7 @@ Value elementwise(const Call& call) {
   Value result = tensor_of(axes);
   const auto folded = [&](const auto& known_of) {
     std::vector<Known> known;
+    known.reserve(call.arguments.size());
     for (const Value& operand : call.arguments) known.push_back(known_of(operand));
     const Known number = fold(call, known);
     return number && !std::isnan(*number) ? number : Known();
