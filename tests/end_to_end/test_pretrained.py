@@ -216,7 +216,7 @@ def test_a_folder_is_prepared_once_for_two_ranks_and_again_when_it_changes(tunin
     assert not first_weights(job)["classifier.weight"].sort().values.equal(old_head)
 
     (job.folder / "tiny" / "README.md").write_text("Notes are no part of a model.")
-    run("predict", job.out, env=NO_PYTHON)
+    run("predict", job.out)
     save_file({"other": torch.ones(1)}, job.folder / "tiny" / "model.safetensors")
     assert "tiny: its files have changed" in run("predict", job.out, status=2).stderr
     assert "model.revision: cannot change on resume" in job.train("--resume", "--set", "epochs=2", status=2).log
