@@ -178,8 +178,8 @@ typedef struct sluice_plugin {
   /* Since 1.1, optional, for a model: how its data should be prepared, as JSON that is borrowed until the next call:
    *   {"dataset": {"size": [224, 224]}, "transforms": [{"plugin": "normalize", "mean": [0.5], "std": [0.5]}]}
    * A dataset that declares such an option gets it, unless the config sets it. A transform is added after the config's
-   * own, unless one of those is of the same plugin. With "unless": {"size": ["resize"]}, that option is not suggested
-   * to a config that has that transform. The context has only options: its `run` is NULL. [main] */
+   * own, unless one is of that plugin. "unless": {"size": ["resize"]} withholds it where a transform is that plugin or
+   * sets it. "model" pins the model's own options. The context has only options: its `run` is NULL. [main] */
   sluice_status (*suggest)(const sluice_context* context, const char** json);
   /* Since 1.1, optional, for a dataset: a whole config for the data that `sluice audit` was given. Both texts are JSON,
    * as docs/audit.md describes. The answer is borrowed until the next call, and is "" for data of another kind. [main]

@@ -35,7 +35,7 @@ enum {
 
 /* Nodes are numbered from 0 as they are added. `name` is one of:
  *   an operator         such as "aten::add.Tensor". The host puts its arguments in the schema's order, with defaults
- *   "input", "targets"  the next of the tensors that `run` is given
+ *   "input", "targets"  the next of the tensors that `run` is given; plugins/libraries/dataflow has its arguments
  *   "constant"          `tensor`, such as a parameter
  *   "getitem"           of a node with several results: that node, and a place
  *   "output"            hands its one argument to the pass, under the name `label`. Outputs come last

@@ -59,7 +59,7 @@ struct sluice_run {
   const sluice_data_view* data;   /* NULL while datasets and transforms are created */
   const sluice_model_view* model; /* NULL until the model has been created */
   /* Since 1.1. The SLUICE_DATA_RULES of the release that began the run. A dataset whose classes, columns or list of
-   * samples have changed since then must give the earlier ones, or the run could not go on. */
+   * samples have changed since then may give the earlier ones. Otherwise a resume names the difference. */
   int32_t data_rules;
   int32_t has_bfloat16; /* since 1.1; whether the device computes in it at full speed */
   /* Since 1.1. The run's folder, or NULL. It need not exist until the first pass over the data. */
