@@ -186,9 +186,12 @@ ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& 
     columns.push_back(&sheet.column(name));
     flags.push_back(flags_of(*columns.back(), ignored));
   }
-  const bool has_zeros = std::ranges::any_of(flags, [](const auto& all) { return std::ranges::count(all, Flag::no); });
-  const bool is_blank_doubtful = has_zeros && !blank_is_zero;
-  const Flag of_blank = ignored.has("") || (is_blank_doubtful && is_predicting) ? Flag::no_label : Flag::no;
+  // In a column of "x" and nothing, a blank can only mean that the class does not apply.
+  std::vector<bool> is_blank_doubtful;
+  is_blank_doubtful.reserve(flags.size());
+  for (const std::vector<Flag>& all : flags)
+    is_blank_doubtful.push_back(!blank_is_zero && std::ranges::count(all, Flag::no) > 0);
+  const bool is_blank_ignored = ignored.has("");
   ClassSets sets;
   sets.names = names;
   Sighting others;
@@ -199,8 +202,9 @@ ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& 
     members.clear();
     for (size_t i = 0; i < columns.size(); ++i) {
       const double code = columns[i]->values[row];
+      const Flag of_blank = is_blank_ignored || (is_blank_doubtful[i] && is_predicting) ? Flag::no_label : Flag::no;
       const Flag flag = std::isnan(code) ? of_blank : flags[i][static_cast<size_t>(code)];
-      if (std::isnan(code) && flag == Flag::no) blanks.note(row, names[i]);
+      if (std::isnan(code) && flag == Flag::no && is_blank_doubtful[i]) blanks.note(row, names[i]);
       if (flag == Flag::other)
         others.note(row, sluice::text('"', columns[i]->words[static_cast<size_t>(code)], "\" in \"", names[i], '"'));
       if (flag == Flag::yes) members.push_back(static_cast<int32_t>(i));
@@ -217,7 +221,7 @@ ClassSets sets_from_columns(const Sheet& sheet, const std::vector<std::string>& 
     }
     sluice::warn(cause, "; such rows count as having no label");
   }
-  if (blanks.count > 0 && is_blank_doubtful) {
+  if (blanks.count > 0) {
     throw sluice::BadInput(
         sheet.place(blanks.row), ": \"", blanks.cell, "\" is empty (", blanks.count,
         R"( in all), though other cells have a 0; set "ignore_label" to "" if that means "no label", )",
