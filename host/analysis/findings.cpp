@@ -102,10 +102,11 @@ void add_omissions(Findings& findings, const RunReader& run) {
 
 }  // namespace
 
-std::string describe_findings(const RunReader& run, const Duplicates& duplicates) {
+std::string describe_findings(const RunReader& run, const Duplicates& duplicates, const Quality& quality) {
   Findings findings;
   for (const auto& [name, split] : run.catalog().splits) add_suspects(findings, run, name);
   add_duplicates(findings, run.catalog(), duplicates);
+  if (quality.impossible.empty()) findings.push_back({"Poor photos:", quality.describe_flagged()});
   add_omissions(findings, run);
   return aligned(findings);
 }

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "analysis/duplicates.hpp"
+#include "analysis/quality.hpp"
 
 namespace sluice {
 
-std::string describe_findings(const RunReader& run, const Duplicates& duplicates);
+std::string describe_findings(const RunReader& run, const Duplicates& duplicates, const Quality& quality);
 
 }  // namespace sluice

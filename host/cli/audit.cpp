@@ -55,8 +55,9 @@ int audit(const AuditRequest& request) {
   const RunReader run(folder.path);
   trust_stored_configs();  // this command has just written it
   Duplicates duplicates = find_duplicates(run, reopen_data(run, request.source.plugin_folders));
-  const std::string findings = describe_findings(run, duplicates);
-  write_report(folder.path, std::move(duplicates), request.source.plugin_folders);
+  Quality quality = judge_quality(run, reopen_photos(run, request.source.plugin_folders));
+  const std::string findings = describe_findings(run, duplicates, quality);
+  write_report(folder.path, std::move(duplicates), std::move(quality), request.source.plugin_folders);
   print(text('\n', findings, '\n',
              aligned({{"The report, to open in a browser:", fs::absolute(folder.report())},
                       {"The config, to start your own from:", fs::absolute(file)}})));

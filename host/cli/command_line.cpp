@@ -305,6 +305,12 @@ class CommandLine {
         ->check(CLI::IsMember({"samples", "outliers"}));
     add_reopening(comparing);
 
+    CLI::App& judging =
+        command("quality", "Name the photos that are dark, bright, blurred, blank or small, as CSV",
+                "sluice quality runs/first > quality.csv", [this] { list_quality(run_, source_.plugin_folders); });
+    add_run(judging);
+    add_reopening(judging);
+
     CLI::App& reporting = command("report", "Write RUN/report.html: curves, the data map, and the suspects to review",
                                   "sluice report runs/first", [this] { write_report(run_, source_.plugin_folders); });
     add_run(reporting);

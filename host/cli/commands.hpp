@@ -79,6 +79,7 @@ void predict(const PredictRequest& request);
 
 void list_suspects(const fs::path& run, const RankingRequest& request, bool lowest_first);
 void list_duplicates(const fs::path& run, bool outliers, const std::vector<fs::path>& plugin_folders);
+void list_quality(const fs::path& run, const std::vector<fs::path>& plugin_folders);
 
 struct CurateRequest {
   fs::path run;

@@ -81,17 +81,21 @@ Json cards_for(const Grid& grid, const Previews& previews, size_t most_bytes) {
 
 }  // namespace
 
-void write_report(const fs::path& run, Duplicates duplicates, const std::vector<fs::path>& plugin_folders) {
+void write_report(const fs::path& run, Duplicates duplicates, Quality quality,
+                  const std::vector<fs::path>& plugin_folders) {
   RunView view(run, plugin_folders);
   view.catch_up();
   view.adopt(ranked_listings(view.run(), true));
   view.adopt(std::make_shared<const Duplicates>(std::move(duplicates)));
+  view.adopt(std::make_shared<const Quality>(std::move(quality)));
   Json snapshot{{"overview", view.overview()},
                 {"maps", view.maps()},
                 {"duplicates", view.duplicate_lists()},
+                {"quality", view.quality_list()},
                 {"cards", Json::object()}};
   for (const Json& note : snapshot["overview"]["notes"]) info(note.get<std::string>());
   size_t bytes_left = most_card_bytes - std::min(dump(snapshot["duplicates"]).size(), most_card_bytes / 2);
+  bytes_left -= std::min(dump(snapshot["quality"]).size(), bytes_left / 2);
   // From the last, which is the smallest, so that the first gets the room that the others leave.
   const Json lists = snapshot["overview"]["lists"];
   for (size_t left = lists.size(); left > 0; --left) {
@@ -107,7 +111,9 @@ void write_report(const fs::path& run, Duplicates duplicates, const std::vector<
 
 void write_report(const fs::path& run, const std::vector<fs::path>& plugin_folders) {
   const RunReader reader(run);
-  write_report(run, find_duplicates(reader, reopen_data(reader, plugin_folders)), plugin_folders);
+  Duplicates duplicates = find_duplicates(reader, reopen_data(reader, plugin_folders));
+  write_report(run, std::move(duplicates), judge_quality(reader, reopen_photos(reader, plugin_folders)),
+               plugin_folders);
 }
 
 }  // namespace sluice

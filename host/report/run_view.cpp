@@ -51,6 +51,7 @@ void RunView::open_catalog() {
   edits_ = {};
   listings_ = unranked_listings(run_);
   duplicates_.reset();
+  quality_.reset();
 }
 
 bool RunView::catch_up() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/duplicates.hpp"
+#include "analysis/quality.hpp"
 #include "report/curves.hpp"
 #include "report/grid.hpp"
 
@@ -13,9 +14,10 @@ class RunView {
 
   /// Reads what the run has added since the last time. Returns whether anything has changed.
   bool catch_up();
-  /// These two take long to work out, so the caller chooses when and where.
+  /// These take long to work out, so the caller chooses when and where.
   void adopt(Listings listings);
   void adopt(std::shared_ptr<const Duplicates> duplicates) { duplicates_ = std::move(duplicates); }
+  void adopt(std::shared_ptr<const Quality> quality) { quality_ = std::move(quality); }
 
   /// For the folder and the catalog. Its rows and edits are out of date.
   const std::shared_ptr<const RunReader>& run() const { return run_; }
@@ -37,6 +39,7 @@ class RunView {
   Json overview();
   Json maps();
   Json duplicate_lists();
+  Json quality_list();
 
  private:
   /// What has been made of the rows so far.
@@ -70,6 +73,7 @@ class RunView {
   EditState edits_;
   Listings listings_;
   std::shared_ptr<const Duplicates> duplicates_;
+  std::shared_ptr<const Quality> quality_;
   std::optional<Previews> previews_;
   std::vector<std::string> preview_notes_;
 };

@@ -49,11 +49,13 @@ class Analyst {
 
     Listings listings;
     Duplicates duplicates;
+    Quality quality;
     const Clock::time_point started = Clock::now();
     const sluice_status status = guard([&] {
       const auto run = std::make_shared<const RunReader>(run_.folder);
       if (ranks) listings = ranked_listings(run, embedded_values(*run) <= most_embedded_values);
       if (compares) duplicates = compare(*run);
+      if (compares) quality = judge(*run);
     });
     rests_until_ = Clock::now() + (9 * (Clock::now() - started));
 
@@ -64,6 +66,7 @@ class Analyst {
     if (status != SLUICE_OK) return;
     if (ranks) run_.view.adopt(std::move(listings));
     if (compares) run_.view.adopt(std::make_shared<const Duplicates>(std::move(duplicates)));
+    if (compares) run_.view.adopt(std::make_shared<const Quality>(std::move(quality)));
     ++(ranks ? run_.ranking_version : run_.duplicates_version);
     lock.unlock();
     malloc_trim(0);
@@ -93,6 +96,15 @@ class Analyst {
     ReopenedData data = reopen_data(run, runs_.plugin_folders);
     lock.unlock();
     return find_duplicates(run, std::move(data));
+  }
+
+  Quality judge(const RunReader& run) const {
+    if (run.catalog().sample_count() > most_samples_to_compare)
+      return {.impossible = "the run is too large for that here; use sluice quality, or sluice report"};
+    std::unique_lock lock(runs_.mutex);
+    const ReopenedData data = reopen_photos(run, runs_.plugin_folders);
+    lock.unlock();
+    return judge_quality(run, data);
   }
 
   ServedRuns& runs_;

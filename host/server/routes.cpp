@@ -67,6 +67,7 @@ HttpResponse Routes::answer(const HttpRequest& request) {
       {"/api/overview", overview},
       {"/api/maps", [](ServedRun& run, const Json& /*asked*/) { return run.view.maps(); }},
       {"/api/duplicates", [](ServedRun& run, const Json& /*asked*/) { return run.view.duplicate_lists(); }},
+      {"/api/quality", [](ServedRun& run, const Json& /*asked*/) { return run.view.quality_list(); }},
       {"/api/cards", std::bind_front(&Routes::cards, this)},
       {"/api/sample", sample},
       {"/api/compare", std::bind_front(&Routes::compare, this)}};

@@ -150,6 +150,14 @@ def test_duplicates(page):
     assert [*pd.read_csv("outliers.csv")] == ["split", "sample", "label", "score", "flagged", "discarded"]
 
 
+def test_quality(page, random):
+    files.save(files.photo(random, 16, 16).point(lambda _: 0), Path("photos/dogs/black.jpg"))
+    done = train(ON_PHOTOS)
+    page.shell()
+    assert list(pd.read_csv("quality.csv").loc[0, ["sample", "issue"]]) == ["dogs/black.jpg", "blank"]
+    assert done.quality().flagged[0]
+
+
 def test_images(page):
     list_photos("train.csv", "train")
     assert train(ON_PHOTOS | {"data": {"train": page.json()}}).classes == ["cats", "dogs"]

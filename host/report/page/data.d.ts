@@ -123,6 +123,13 @@ interface DuplicateLists {
   notes: string[];
 }
 
+interface QualityList {
+  photos: { card: Subject; issue: string; score: number }[];
+  flagged: number;
+  impossible: string;
+  notes: string[];
+}
+
 type Figures = Record<string, number | null>;
 type EpochRecord = Figures & { step: number; val_labels?: { id: number } };
 
@@ -179,6 +186,7 @@ interface Snapshot {
   overview: Overview;
   maps: Maps;
   duplicates: DuplicateLists;
+  quality: QualityList | null;
   cards: Record<string, Suspect[]>;
 }
 

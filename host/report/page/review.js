@@ -74,7 +74,7 @@ function replaceCards(items) {
 /** What the server sends has the marks in it, but for those on boxes that have no label. */
 async function forgetLoggedMarks() {
   if (!isServed) return;
-  if (!view.list) await fetchDuplicates();
+  if (!view.list) await fetchFindings();
   for (const [key, { marks }] of marked) {
     if (!marks.some(({ action }) => action === "add" || action === "dismiss")) marked.delete(key);
   }

@@ -5,6 +5,7 @@
  * @property {(run: number, known?: number) => Promise<Overview | null>} overview Null if that version is still current.
  * @property {() => Promise<Maps>} maps
  * @property {() => Promise<DuplicateLists | null>} duplicates
+ * @property {() => Promise<QualityList | null>} quality Null unless the samples are photos.
  * @property {(query: Query, selection: number | null, first: number, count: number) => Promise<Cards>} cards
  * @property {(subject: Subject) => Promise<Surroundings>} sample
  */
@@ -32,6 +33,7 @@ const serverSource = {
   overview: (run, known = -1) => ask("overview", { run, known }),
   maps: () => ask("maps"),
   duplicates: () => ask("duplicates"),
+  quality: () => ask("quality"),
   cards: (query, selection, first, count) => ask("cards", { query, selection, first, count }),
   sample: ({ split, index }) => ask("sample", { split, index }),
 };
@@ -87,6 +89,7 @@ const snapshotSource = (snapshot) => ({
   overview: async () => snapshot.overview,
   maps: async () => snapshot.maps,
   duplicates: async () => snapshot.duplicates,
+  quality: async () => snapshot.quality,
   async cards(query, _selection, first, count) {
     const all = selectFrom(snapshot.cards[query.table], query);
     return { selection: 0, total: all.length, repairs: 0, cards: all.slice(first, first + count), all };

@@ -13,14 +13,17 @@ let other = null;
 let maps = { data: [], embeddings: [] };
 /** @type {DuplicateLists | null} */
 let duplicates = null;
+/** @type {QualityList | null} */
+let quality = null;
 /**
  * The overviews that were drawn to the end. A request that fails halfway leaves these behind, so it is made again.
  * @type {{ data?: Overview, other?: Overview | null }}
  */
 let lastDrawn = {};
 
-async function fetchDuplicates() {
-  duplicates = await source.duplicates();
+/** The server works these out together, so they have one version. */
+async function fetchFindings() {
+  [duplicates, quality] = await Promise.all([source.duplicates(), source.quality()]);
 }
 
 /** Asks only for what has changed, and returns whether the ranking has. */
@@ -41,7 +44,7 @@ async function catchUp() {
     maps = await source.maps();
     drawMaps();
   }
-  if (!known || known.duplicates !== data.versions?.duplicates) await fetchDuplicates();
+  if (!known || known.duplicates !== data.versions?.duplicates) await fetchFindings();
   if (other) drawComparison(await ask("compare", { other: otherNumber }));
   drawPanels();
   drawStatus();

@@ -1,4 +1,4 @@
-// What there is to review, each under a tab: lists of suspects, duplicates and outliers.
+// What there is to review, each under a tab: lists of suspects, duplicates, outliers and poor photos.
 
 /**
  * @typedef {object} Item One card, or a pair side by side.
@@ -179,8 +179,36 @@ function outlierView(found) {
   };
 }
 
+/** @type {(found: QualityList) => View} */
+function qualityView(found) {
+  const unlisted = found.flagged - found.photos.filter(({ card }) => !card.discarded).length;
+  const issues = [...new Set(found.photos.map(({ issue }) => issue))];
+  /** @type {() => Item[]} */
+  const items = () => {
+    const chosen = $select("choice").value;
+    return found.photos
+      .filter(({ issue }) => !issues.includes(chosen) || issue === chosen)
+      .map(({ card, issue, score }) => ({
+        cards: [[card, { number: { text: issue, meaning: `a score of ${short(score)}` } }]],
+      }));
+  };
+  return {
+    name: "quality",
+    title: "Quality",
+    found: found.impossible ? null : found.flagged,
+    notice: sentences(
+      found.impossible && `No photo was judged: ${found.impossible}.`,
+      ...found.notes,
+      unlisted > 0 && `The page has no room for ${counted(unlisted, "more photo")}; sluice quality lists all.`,
+    ),
+    choices: [["", "All issues"], ...issues.map((issue) => /** @type {[string, string]} */ ([issue, `Only ${issue}`]))],
+    load: localLoader(items, `of ${count(found.flagged)} · the worst first`),
+  };
+}
+
 const allViews = () => [
   ...data.lists.map(suspectView),
   ...(duplicates ? [duplicateView(duplicates)] : []),
   ...(duplicates && !duplicates.impossible ? [outlierView(duplicates)] : []),
+  ...(quality ? [qualityView(quality)] : []),
 ];

@@ -77,6 +77,10 @@ class Run:
         """Each sample's likeliest twin, as `sluice duplicates` prints them."""
         return self._table("duplicates", *self._trust)
 
+    def quality(self) -> pd.DataFrame:
+        """Each photo's issue, the worst first, as `sluice quality` prints them."""
+        return self._table("quality", *self._trust)
+
     def report(self) -> Report:
         """Write the report."""
         self._call("report", *self._trust)

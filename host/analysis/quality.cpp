@@ -1,0 +1,132 @@
+#include "analysis/quality.hpp"
+
+#include "analysis/photo_statistics.hpp"
+#include "analysis/sample_reader.hpp"
+#include "data/plan.hpp"
+#include "tasks/quantile.hpp"
+#include "terminal/messages.hpp"
+
+namespace sluice {
+namespace {
+
+/// The limits that a set's own photos give. X-rays are dark and micrographs soft, and none of them is at fault for it.
+class QualityLimits {
+ public:
+  /// None of `photos` is blank, and there is at least one.
+  explicit QualityLimits(const std::vector<PhotoStatistics>& photos) {
+    const auto quantile = [&](auto measure, double share) {
+      std::vector<double> values;
+      for (const PhotoStatistics& photo : photos) values.push_back(std::invoke(measure, photo));
+      return quantile_of(std::move(values), share);
+    };
+    if (!photos[0].has_bytes) {
+      black_ = quantile(&PhotoStatistics::darkest, 0.1);
+      white_ = quantile(&PhotoStatistics::brightest, 0.9);
+    }
+    // A small thing on a plain ground may fill less than the highlights or the shadows, so there its extreme counts.
+    const double plain = (white_ - black_) / 25;
+    if (quantile(&PhotoStatistics::lower_quartile, 0.5) < black_ + plain) highlights_ = &PhotoStatistics::brightest;
+    if (quantile(&PhotoStatistics::upper_quartile, 0.5) > white_ - plain) shadows_ = &PhotoStatistics::darkest;
+
+    // Good photos set the standard, so that it holds even if half are bad.
+    usual_light_ = quantile(highlights_, 0.75) - black_;
+    usual_shade_ = white_ - quantile(shadows_, 0.25);
+    usual_quarter_shade_ = white_ - quantile(&PhotoStatistics::lower_quartile, 0.25);
+    least_sharpness_ = std::min(0.65 * quantile(&PhotoStatistics::sharpness, 0.75), 0.85);
+
+    // Tukey's outer fence, on a logarithmic scale, between a third and a half of the median.
+    constexpr double never_small = 160;
+    const double lower = quantile(&PhotoStatistics::shorter_side, 0.25);
+    const double median = quantile(&PhotoStatistics::shorter_side, 0.5);
+    const double fence = lower * std::pow(lower / quantile(&PhotoStatistics::shorter_side, 0.75), 3);
+    least_side_ = std::min(std::clamp(fence, median / 3, median / 2), never_small);
+  }
+
+  /// By issue, the photo's measure over its limit. It has the issue at 1 and below.
+  std::array<double, Quality::issue_names.size()> margins_of(const PhotoStatistics& photo) const {
+    const double shade = (white_ - photo.*shadows_) / usual_shade_;
+    const double quarter_shade = (white_ - photo.lower_quartile) / usual_quarter_shade_;
+    // Either even its shadows are pale, or three quarters are burnt out and the rest is paler than usual.
+    const bool is_on_white = shadows_ == &PhotoStatistics::darkest;
+    const double bright = std::min(shade / 0.45, is_on_white ? HUGE_VAL : std::max(quarter_shade / 0.15, shade / 0.7));
+    return {HUGE_VAL, photo.shorter_side / least_side_, (photo.*highlights_ - black_) / (0.35 * usual_light_), bright,
+            photo.sharpness / least_sharpness_};
+  }
+
+ private:
+  double black_ = 0;
+  double white_ = 255;
+  float PhotoStatistics::* highlights_ = &PhotoStatistics::highlights;
+  float PhotoStatistics::* shadows_ = &PhotoStatistics::shadows;
+  double usual_light_;          ///< of the highlights, above black
+  double usual_shade_;          ///< of the shadows, below white
+  double usual_quarter_shade_;  ///< of the lower quartile, below white
+  double least_sharpness_;
+  double least_side_;
+};
+
+void name_issue(Quality::Photo& photo, const PhotoStatistics& measured, const QualityLimits& limits) {
+  const std::array margins = limits.margins_of(measured);
+  const auto* named = std::ranges::find_if(margins, [](double margin) { return margin <= 1; });
+  if (named == margins.end()) named = std::ranges::min_element(margins);
+  photo.issue = static_cast<Quality::Issue>(named - margins.begin());
+  photo.score = std::clamp(1 - (*named / 2), 0.0, 1.0);
+}
+
+}  // namespace
+
+std::string Quality::describe_flagged() const {
+  std::map<Issue, int64_t> counts;
+  for (const Photo& photo : photos) {
+    if (photo.flagged) ++counts[photo.issue];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [issue, count] : counts)
+    parts.push_back(text(count, ' ', issue_names.at(static_cast<size_t>(issue))));
+  return parts.empty() ? "none" : joined(parts);
+}
+
+Quality judge_quality(const RunReader& run, const ReopenedData& data) {
+  const Catalog& catalog = run.catalog();
+  if (!has_photos(catalog)) return {.impossible = "its samples are not photos, and only those have a quality to judge"};
+  if (data.datasets.empty())
+    return {.impossible = "the photos cannot be read again (" + data.failure + "); put them back"};
+  std::vector<Quality::Photo> all;
+  for (const auto& [split, listed] : catalog.splits) {
+    for (const int64_t index : members_of(listed)) all.push_back({.split = split, .index = index});
+  }
+  std::vector<std::optional<PhotoStatistics>> measured(all.size());
+  SampleReader reader(catalog, data);
+  reader.for_each(std::ssize(all), [&](int64_t place, Arena& arena) {
+    Quality::Photo& photo = all[place];
+    const std::optional<SampleReader::Sample> sample = reader.read(photo.split, photo.index, arena);
+    if (!sample || sample->input.rank < 2 || sample->input.rank > 3 || bytes_of(sample->input) == 0) return;
+    photo.label = sample->label;
+    measured[place] = measure_photo(*sample);
+  });
+
+  std::vector<PhotoStatistics> with_a_picture;
+  for (const std::optional<PhotoStatistics>& photo : measured) {
+    if (photo && !photo->is_blank) with_a_picture.push_back(*photo);
+  }
+  const auto limits = with_a_picture.empty() ? std::nullopt : std::optional(QualityLimits(with_a_picture));
+  Quality found{.notes = reader.notes("judged")};
+  for (size_t place = 0; place < all.size(); ++place) {
+    if (!measured[place]) continue;
+    Quality::Photo& photo = found.photos.emplace_back(std::move(all[place]));
+    if (measured[place]->is_blank) {
+      photo.score = 1;
+    } else {
+      name_issue(photo, *measured[place], *limits);
+    }
+    const Curation& edits = run.curation(photo.split);
+    if (const auto label = edits.labels.find(photo.index); label != edits.labels.end())
+      photo.label = label->second.name;
+    photo.flagged = photo.score >= 0.5 && !edits.discarded.contains(photo.index) && !edits.keeps(photo.index);
+  }
+  std::ranges::stable_sort(found.photos, std::greater(), &Quality::Photo::score);
+  return found;
+}
+
+}  // namespace sluice
