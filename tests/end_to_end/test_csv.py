@@ -45,8 +45,8 @@ def test_scaling_and_categories_come_from_the_training_rows_and_stay_with_the_ru
 
     frame.drop(columns="kind")[["place", "size"]].to_csv(tmp_path / "new.csv")
     everything, held_out = (
-        table("predict", done.out, tmp_path / "new.csv", index_col="sample"),
-        table("predict", done.out),
+        table("predict", "--trust", done.out, tmp_path / "new.csv", index_col="sample"),
+        table("predict", "--trust", done.out),
     )
     np.testing.assert_allclose(everything.probability[held_out["sample"]], held_out.probability, atol=1e-6)
 
@@ -90,10 +90,10 @@ def test_other_spellings_and_a_unit_change_nothing(sheet):
     done = sheet(as_text(rows, delimiter=";")).train()
     done.assert_same_as(clean)
     (done.folder / "new.csv").write_text("size,place\n3.5,north\n3.5 cm,NORTH\n")
-    bare, in_unit = table("predict", done.out, done.folder / "new.csv").probability
+    bare, in_unit = table("predict", "--trust", done.out, done.folder / "new.csv").probability
     assert bare == pytest.approx(in_unit)
     (done.folder / "new.csv").write_text("size,place\n3 m,north\n")
-    assert "is not a number in cm" in run("predict", done.out, done.folder / "new.csv", status=2).stderr
+    assert "is not a number in cm" in run("predict", "--trust", done.out, done.folder / "new.csv", status=2).stderr
 
 
 @pytest.mark.parametrize("label", ["kind", "size"])
@@ -102,13 +102,13 @@ def test_a_table_that_was_sorted_since_the_run_is_noticed(sheet, label):
     done = sheet(as_text(rows), label=label, id=None, ignore=["name"]).train()
     (done.folder / "t.csv").write_text(as_text([rows[0], *sorted(rows[1:])]))
     assert "has changed since the run" in done.train("--resume", status=2).log
-    assert "has changed since the run" in run("predict", done.out, status=2).stderr
+    assert "has changed since the run" in run("predict", "--trust", done.out, status=2).stderr
     assert "has changed since the run" in run("report", done.out).stderr
 
 
 def test_real_numbers_as_labels_are_a_regression(sheet):
     done = sheet(as_text(row for row in ROWS if row[2]), label="size").train()
-    predicted = table("predict", done.out)
+    predicted = table("predict", "--trust", done.out)
     truth = [1.25 * int(name.split()[1]) for name in predicted["sample"]]
     np.testing.assert_allclose(predicted.loss, (predicted.prediction - truth) ** 2, rtol=1e-5)
 
@@ -155,7 +155,7 @@ def test_codes_keep_their_spelling(sheet, labels, classes):
 def test_spellings_of_a_word_are_one_class(sheet, labels, classes):
     done = sheet(labelled(labels)).train()
     assert done.classes == classes
-    assert table("predict", done.out).loss.notna().all()
+    assert table("predict", "--trust", done.out).loss.notna().all()
 
 
 @pytest.mark.parametrize("labels", [["CO", "Co", "Fe"], ["07", "7", "8"]])
@@ -200,7 +200,7 @@ def test_a_column_that_is_called_numeric_takes_a_bound_as_its_number_and_a_word_
     contents = measurements(2).replace(",29.75", ",lost")
     done = sheet(contents, numeric=["dose"]).train()
     done.assert_same_as(sheet(contents.replace("<5", "5").replace("lost", "")).train())
-    assert len(table("predict", done.out)) == 100
+    assert len(table("predict", "--trust", done.out)) == 100
 
 
 def test_amounts_in_several_units_are_refused(sheet):
@@ -238,13 +238,13 @@ def test_a_column_that_may_be_an_id_is_asked_about(sheet):
 def test_a_later_file_is_read_with_the_types_of_training(sheet, tmp_path):
     done = sheet(as_text([["kind", "name", "room"], *(["ab"[i % 2], i, "1xyz"[i % 4]] for i in range(20))])).train()
     (tmp_path / "new.csv").write_text("room,unused\n1,1\n1,2\nx,n.a.\n")
-    assert len(table("predict", done.out, tmp_path / "new.csv")) == 3
+    assert len(table("predict", "--trust", done.out, tmp_path / "new.csv")) == 3
 
     done = sheet(labelled("ab")).train()
     (tmp_path / "new.csv").write_text("size,name\n1,a\n,b\n")
-    assert 'line 3: the column "size" has a blank' in run("predict", done.out, tmp_path / "new.csv").stderr
+    assert 'line 3: the column "size" has a blank' in run("predict", "--trust", done.out, tmp_path / "new.csv").stderr
     (tmp_path / "new.csv").write_text("size,name\n1,a\nbig,b\n")
-    assert "held numbers in training" in run("predict", done.out, tmp_path / "new.csv", status=2).stderr
+    assert "held numbers in training" in run("predict", "--trust", done.out, tmp_path / "new.csv", status=2).stderr
 
 
 def test_a_label_column_of_ids_or_of_nothing_is_named(sheet):

@@ -70,7 +70,7 @@ def test_two_digit_years_stay_together(dated):
     done = dated(births.dt.strftime("%m/%d/%y")).train()
     assert_inputs_are(done, births)
     (done.folder / "new.csv").write_text("when\n03/25/41\n1941-03-25\n")
-    short, long = table("predict", done.out, done.folder / "new.csv").probability
+    short, long = table("predict", "--trust", done.out, done.folder / "new.csv").probability
     assert short == pytest.approx(long)
 
 
@@ -88,10 +88,10 @@ def test_a_later_file_is_read_in_the_order_of_training(dated, tmp_path):
     done = dated(TIMES.dt.strftime("%m/%d/%Y")).train()
     new = tmp_path / "new.csv"
     new.write_text("when\n01/02/2024\n2024-01-02\n2024-02-01\n")
-    unclear, january, february = table("predict", done.out, new).probability
+    unclear, january, february = table("predict", "--trust", done.out, new).probability
     assert unclear == pytest.approx(january, abs=1e-6) and unclear != pytest.approx(february, abs=1e-4)
     new.write_text("when\n25/02/2024\n")
-    assert "held dates in training" in run("predict", done.out, new, status=2).stderr
+    assert "held dates in training" in run("predict", "--trust", done.out, new, status=2).stderr
 
 
 def test_a_run_of_the_first_release_keeps_its_dates_as_categories(tmp_path):

@@ -194,7 +194,7 @@ def test_ids_as_labels_are_asked_about_and_sparse_codes_get_a_warning(arrays):
 @pytest.mark.parametrize("name", ["inputs", "labels"])
 def test_one_changed_value_is_noticed(arrays, tmp_path, name, cache_mb):
     done = arrays(INPUTS[:, :2], cache_mb=cache_mb).train()
-    assert len(table("predict", done.out)) == 60
+    assert len(table("predict", "--trust", done.out)) == 60
     with h5py.File(tmp_path / "d.h5", "r+") as file:
         file[name][31, 1] += 1
     assert "changed" in done.train("--resume", "--set", "epochs=3", status=2).log

@@ -106,7 +106,7 @@ def test_other_files_follow_training(tagged, tmp_path):
     assert targets_of(made.train(), "val") == {0: [0, 0, 1], 1: [0, 0, 0], 2: [0, 1, 1]}
     for unlabelled in ("x\n1\n2\n", "x,tags\n1,\n2,\n"):
         (tmp_path / "new.csv").write_text(unlabelled)
-        predicted = table("predict", made.out, tmp_path / "new.csv")
+        predicted = table("predict", "--trust", made.out, tmp_path / "new.csv")
         assert len(predicted) == 2 and "loss" not in predicted
 
 

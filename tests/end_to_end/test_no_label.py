@@ -112,17 +112,17 @@ def test_refusals_name_the_option(dataset):
 )
 def test_prediction_takes_files_with_some_labels_or_none(dataset, tmp_path, plugin, labels, marker):
     done = dataset(plugin, labels).train()
-    expected = table("predict", done.out).prediction
+    expected = table("predict", "--trust", done.out).prediction
     for later in (marked(labels, marker), np.full_like(labels, marker)):
         write(plugin, tmp_path / "later", later)
-        assert table("predict", done.out, tmp_path / "later").prediction.equals(expected)
+        assert table("predict", "--trust", done.out, tmp_path / "later").prediction.equals(expected)
 
 
 @pytest.mark.parametrize("plugin", ["csv", "hdf5"])
 def test_a_marker_in_a_file_to_predict_on_has_no_loss(dataset, tmp_path, plugin):
     done = dataset(plugin, AMOUNTS).train("--set", 'signals=["loss"]')
     write(plugin, tmp_path / "later", marked(AMOUNTS, -999))
-    assert np.flatnonzero(table("predict", done.out, tmp_path / "later").loss.isna()).tolist() == MARKED
+    assert np.flatnonzero(table("predict", "--trust", done.out, tmp_path / "later").loss.isna()).tolist() == MARKED
 
 
 def test_a_changed_idx_file_is_noticed(dataset, tmp_path):
@@ -130,7 +130,7 @@ def test_a_changed_idx_file_is_noticed(dataset, tmp_path):
     changed = INPUTS.copy()
     changed[31, 1, 1] ^= 1
     (tmp_path / "data.images").write_bytes(idx_bytes(changed))
-    assert "changed" in run("predict", done.out, status=2).stderr
+    assert "changed" in run("predict", "--trust", done.out, status=2).stderr
 
 
 @pytest.mark.parametrize(
