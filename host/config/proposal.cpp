@@ -42,8 +42,10 @@ Json request_for(const UnknownData& data, const ConfigSource& source, const Regi
     if (value.is_string()) request[key] = value;
   }
   if (set.value(pointer_to("data.train.quotes"), Json()) == false) request["quotes"] = false;
-  const Json ignore = set.value(pointer_to("data.train.ignore"), Json());
-  if (ignore.is_array() && std::ranges::all_of(ignore, &Json::is_string)) request["ignore"] = ignore;
+  for (const char* key : {"ignore", "numeric", "categorical"}) {
+    const Json names = set.value(pointer_to(child_of("data.train", key)), Json());
+    if (names.is_array() && std::ranges::all_of(names, &Json::is_string)) request[key] = names;
+  }
   return request;
 }
 

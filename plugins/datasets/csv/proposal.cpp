@@ -1,6 +1,7 @@
 #include "proposal.hpp"
 
 #include "audit/recipes.hpp"
+#include "giveaways.hpp"
 #include "inputs.hpp"
 #include "tables/identifiers.hpp"
 #include "tables/survey.hpp"
@@ -32,6 +33,30 @@ std::string reason_to_ignore(tables::Sheet& sheet, const tables::Column& column)
   return may_be_id || holds_codes(sheet, column) ? "which looks like an id" : "";
 }
 
+/// Takes out of `inputs` those that give the label away, unless the user has said how to read them.
+void set_giveaways_aside(const audit::Request& request, const tables::Sheet& sheet,
+                         std::vector<const tables::Column*>& inputs, const std::vector<const tables::Column*>& ids,
+                         audit::Proposal& proposal) {
+  const Giveaways found = find_giveaways(sheet.column(proposal.dataset["label"]), proposal.is_regression, inputs, ids);
+  for (const tables::Column* column : found.copies) {
+    const auto names_it = [&](const std::string& name) { return sheet.find(name) == column->name; };
+    std::string done = "It was kept, as you asked, so wrong labels that it repeats go unseen";
+    if (std::ranges::none_of(request.numeric, names_it) && std::ranges::none_of(request.categorical, names_it)) {
+      std::erase(inputs, column);
+      proposal.dataset["ignore"].push_back(column->name);
+      done = sluice::text("The labels are judged without it; to keep it, list it in --set data.train.",
+                          column->is_text ? "categorical" : "numeric", "='[\"NAME\"]'");
+    }
+    proposal.giveaways.push_back(sluice::text("the column \"", column->name, "\". ", done));
+  }
+  for (const tables::Column* column : found.ids) {
+    proposal.giveaways.push_back(sluice::text("the column \"", column->name,
+                                              "\", which numbers the rows by label. The labels are judged without it"));
+  }
+  if (found.lone != nullptr)
+    proposal.note("the label follows from \"", found.lone->name, "\" alone, and no other column can check it");
+}
+
 }  // namespace
 
 std::string propose(std::string_view json) {
@@ -47,17 +72,24 @@ std::string propose(std::string_view json) {
     proposal.note("taking the column \"", id->name, "\" to name the rows");
   }
   if (!request.ignore.empty()) proposal.dataset["ignore"] = request.ignore;
-  std::vector<std::string> inputs;
+  std::vector<const tables::Column*> inputs;
+  std::vector<const tables::Column*> ids;
   for (const tables::Column* column : survey->columns()) {
-    if (column == id || proposal.dataset["label"] == column->name) continue;
+    if (proposal.dataset["label"] == column->name) continue;
+    const bool is_identifier = identifier_in(survey->sheet(), *column) != tables::Identifier::none;
+    if (is_identifier && !column->is_text) ids.push_back(column);
+    if (column == id) continue;
     if (const std::string reason = reason_to_ignore(survey->sheet(), *column); !reason.empty()) {
       proposal.dataset["ignore"].push_back(column->name);
       proposal.note("leaving out the column \"", column->name, "\", ", reason);
-    } else if (identifier_in(survey->sheet(), *column) == tables::Identifier::none) {
-      inputs.push_back(column->name);
+    } else if (!is_identifier) {
+      inputs.push_back(column);
     }
   }
-  const std::string named = inputs.size() <= 20 ? sluice::text(inputs) : sluice::text(inputs.size(), " columns");
+  set_giveaways_aside(request, survey->sheet(), inputs, ids, proposal);
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), &tables::Column::name);
+  const std::string named = names.size() <= 20 ? sluice::text(names) : sluice::text(names.size(), " columns");
   proposal.note("learning from ", named, "; --set data.train.ignore='[\"NAME\"]' leaves one out");
   return audit::for_rows(request, proposal);
 }

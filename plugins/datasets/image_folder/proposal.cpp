@@ -1,5 +1,6 @@
 #include "proposal.hpp"
 
+#include "audit/photo_giveaways.hpp"
 #include "audit/recipes.hpp"
 #include "listing.hpp"
 
@@ -43,6 +44,11 @@ std::string propose(std::string_view json) {
   proposal.count = std::ssize(listing.images);
   proposal.note("taking each folder in ", proposal.train, " as a class of photos",
                 proposal.val.empty() ? "" : sluice::text(", and ", proposal.val, " for validation"));
+  audit::PhotosByClass photos;
+  for (size_t photo = 0; const Listing::Folder& folder : listing.folders) {
+    for (; photo < folder.end; ++photo) photos[folder.name].push_back(photo);
+  }
+  audit::find_giveaways(photos, [&](size_t photo) { return proposal.train + '/' + listing.images[photo]; }, proposal);
   return audit::for_photos(request, proposal);
 }
 

@@ -1,6 +1,8 @@
 #include "proposal.hpp"
 
+#include "audit/photo_giveaways.hpp"
 #include "audit/recipes.hpp"
+#include "image_files.hpp"
 #include "photo_folder.hpp"
 #include "tables/survey.hpp"
 
@@ -48,6 +50,23 @@ Photos find_photos(tables::Survey& survey, const std::string& named_column, cons
                          "; name their folder with --images");
 }
 
+void find_giveaways(tables::Sheet& sheet, const Photos& photos, audit::Proposal& proposal) {
+  const tables::Column& label = sheet.column(proposal.dataset["label"]);
+  audit::PhotosByClass rows;
+  for (size_t row = 0; row < label.values.size(); ++row) {
+    const double value = label.values[row];
+    if (!std::isnan(value))
+      rows[label.is_text ? label.words[static_cast<size_t>(value)] : sluice::label_name(value)].push_back(row);
+  }
+  Finder finder(photos.folder);
+  const auto path_of = [&](size_t row) {
+    const std::vector<std::string> files =
+        finder.candidates(std::string(sheet.cells(static_cast<int64_t>(row))[sheet.position(photos.column->name)]));
+    return files.empty() ? std::string() : (photos.folder / files[0]).string();
+  };
+  audit::find_giveaways(rows, path_of, proposal);
+}
+
 }  // namespace
 
 std::string propose(std::string_view json) {
@@ -75,6 +94,7 @@ std::string propose(std::string_view json) {
       proposal.val_images = find_photos(validation, photos.column->name, "").folder;
     }
   }
+  if (!proposal.is_regression) find_giveaways(survey->sheet(), photos, proposal);
   return audit::for_photos(request, proposal);
 }
 

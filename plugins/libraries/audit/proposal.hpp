@@ -25,6 +25,8 @@ struct Request {
   std::string decimal;
   std::string task;
   std::vector<std::string> ignore;
+  std::vector<std::string> numeric;
+  std::vector<std::string> categorical;
   bool quotes = true;
   bool has_accelerator = false;
   int cores = 1;
@@ -33,7 +35,8 @@ struct Request {
 
   static Request parse(std::string_view json) { return nlohmann::json::parse(json).get<Request>(); }
   NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Request, path, val, model, model_is_plugin, label, text, file, images,
-                                              encoding, decimal, task, ignore, quotes, has_accelerator, cores)
+                                              encoding, decimal, task, ignore, numeric, categorical, quotes,
+                                              has_accelerator, cores)
 };
 
 /// A folder may hold both a table and photos. A table that lists the photos says most about them, unless its
@@ -51,6 +54,8 @@ struct Proposal {
   std::string val_images;  ///< for a list of photos
   /// Each choice that was made for the user.
   std::vector<std::string> notes;
+  /// Each thing that gives the label away, and what was done about it.
+  std::vector<std::string> giveaways;
 
   template <class... Parts>
   void note(const Parts&... parts) {

@@ -28,7 +28,8 @@ inline std::string answer(const Proposal& proposal, const Recipe& recipe, const 
   const char* of_task = proposal.is_regression ? "regression" : "classification";
   config["signals"] = {"loss", proposal.fit == Fit::boxes ? "boxes" : of_task, "embedding"};
   config["optimizations"] = "all";
-  const Json whole{{"fit", proposal.fit}, {"notes", proposal.notes}, {"config", config}};
+  const Json whole{
+      {"fit", proposal.fit}, {"notes", proposal.notes}, {"giveaways", proposal.giveaways}, {"config", config}};
   return whole.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
