@@ -178,6 +178,20 @@ def test_a_text_models_embedding_is_the_mean_over_its_tokens(tuning, texts):
         np.testing.assert_allclose(np.stack(recorded), np.stack(expected), atol=1e-3)
 
 
+def test_own_pooling_puts_a_linear_head_on_the_mean_and_is_cached(tuning, texts):
+    from transformers import AutoModel, AutoTokenizer
+
+    tokenizer, body = AutoTokenizer.from_pretrained(MINILM), AutoModel.from_pretrained(MINILM)
+    means = [body(**tokenizer(text, return_tensors="pt")).last_hidden_state[0].mean(0).detach() for text in TEXTS]
+    vectors = functional.layer_norm(torch.stack(means), [384])
+    job = tuning(MINILM, texts, freeze=True, epochs=2, optimizations="all").train("--set", "model.own_pooling=true")
+    weights = weights_of(job)
+    logits = functional.linear(vectors, weights["classifier.weight"], weights["classifier.bias"])
+    expected = functional.cross_entropy(logits, torch.tensor([0, 1, 2, 0, 1, 2, 0])).item()
+    assert job.summary["val"]["loss"] == pytest.approx(expected, abs=1e-3)
+    assert job.calls("frozen_cache")[0] > 0
+
+
 def test_a_cached_model_trains_resumes_and_predicts_without_python_or_network(tuning, texts):
     whole, parts = (tuning(MINILM, texts, epochs=2, optimizations="all") for _ in range(2))
     whole.train()

@@ -23,7 +23,6 @@ std::string propose(std::string_view json) {
       beyond_ascii += static_cast<double>(std::ranges::count_if(cell, [](uint8_t byte) { return byte >= 0x80; }));
     }
     if (bytes == 0) continue;
-    texts.bytes_per_row += bytes / static_cast<double>(column->words.size());
     texts.share_beyond_ascii = std::max(texts.share_beyond_ascii, beyond_ascii / bytes);
   }
   proposal.dataset["text"] = names.size() == 1 ? audit::Json(names[0]) : audit::Json(names);

@@ -59,15 +59,8 @@ inline Recipe from_scratch(const Json& model, int64_t count) {
   return {model, epochs_for(1500, count, batch_size, 10, 60), batch_size, 0.002};
 }
 
-/// Only a head is trained. It cannot learn wrong labels by heart, and one pass gives every sample's embedding.
-inline Recipe on_frozen(const Request& request, const std::string& name, int64_t count, double operations_per_sample,
-                        int64_t batch_size, double rate) {
-  const double affordable = budget(request) / (operations_per_sample * static_cast<double>(count));
-  return {{{"plugin", "pretrained"}, {"name", name}, {"freeze", true}},
-          epochs_for(200, count, batch_size, 1, std::min(affordable, 5.0)),
-          batch_size,
-          rate};
-}
+/// Only a head is trained, and one pass gives every sample's embedding.
+inline Json frozen(const std::string& name) { return {{"plugin", "pretrained"}, {"name", name}, {"freeze", true}}; }
 
 inline std::string for_photos(const Request& request, Proposal proposal) {
   if (request.model_is_plugin) {
@@ -82,7 +75,8 @@ inline std::string for_photos(const Request& request, Proposal proposal) {
   }
   if (request.model.empty()) proposal.dataset["size"] = {side, side};
   const std::string name = request.model.empty() ? "facebook/dinov2-small" : request.model;
-  return answer(proposal, on_frozen(request, name, proposal.count, operations_at(side), 32, 0.001));
+  const double affordable = budget(request) / (operations_at(side) * static_cast<double>(proposal.count));
+  return answer(proposal, {frozen(name), epochs_for(200, proposal.count, 32, 1, std::min(affordable, 5.0)), 32, 0.001});
 }
 
 /// `train` and `val` are whole datasets, and `val` may be null.
@@ -107,7 +101,6 @@ inline std::string for_boxes(const Request& request, const Proposal& proposal, c
 }
 
 struct TextSurvey {
-  double bytes_per_row = 0;
   double share_beyond_ascii = 0;
 };
 
@@ -118,10 +111,10 @@ inline std::string for_texts(const Request& request, Proposal proposal, const Te
   const bool is_english = texts.share_beyond_ascii < 0.02;
   const std::string usual = is_english ? "sentence-transformers/all-MiniLM-L6-v2"
                                        : "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
-  const double tokens = std::min<double>(most_tokens, 2 + (texts.bytes_per_row / 3));
-  // On a CPU, a small batch is as fast for each token and needs less padding.
-  return answer(proposal, on_frozen(request, request.model.empty() ? usual : request.model, proposal.count,
-                                    tokens * (is_english ? 22e6 : 44e6), request.has_accelerator ? 32 : 8, 0.01));
+  Json model = frozen(request.model.empty() ? usual : request.model);
+  model["own_pooling"] = true;
+  // frozen_cache makes the epochs after the first nearly free, so the head gets the steps that it needs to converge.
+  return answer(proposal, {model, epochs_for(1000, proposal.count, 32, 1, 20), 32, 0.002});
 }
 
 inline std::string for_rows(const Request& request, const Proposal& proposal) {

@@ -42,6 +42,7 @@ exported::Module::Source export_for(const Context& context) {
       request["image"] = hub::image_shape(*run.data, description["channels"]);
     } else {
       request["inputs"] = text_inputs(*run.data);
+      if (context.flag("own_pooling")) request["own_pooling"] = true;
     }
   });
   const std::filesystem::path entry = hub::exported(description, request);
@@ -68,4 +69,6 @@ SLUICE_PLUGIN(Pretrained, .name = "pretrained",
               .options = {{"name", SLUICE_VALUE_NAME_OR_PATH, nullptr,
                            "Its name on Hugging Face, such as timm/resnet18.a1_in1k, or a folder that holds it"},
                           hub::revision_option,
-                          {"freeze", SLUICE_VALUE_BOOL, "false", "Train only the new head"}})
+                          {"freeze", SLUICE_VALUE_BOOL, "false", "Train only the new head"},
+                          {"own_pooling", SLUICE_VALUE_BOOL, "false",
+                           "For a model of sentence-transformers, a linear head on its own vector of a text"}})

@@ -6,13 +6,14 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from sluice.child import Refusal, first_line, info, serve
 from sluice.errors import ExportError
-from sluice.pretrained.files import find_files, read_config
+from sluice.pretrained.files import find_files, find_nested_file, read_config
 from sluice.pretrained.libraries import import_library
 
 # Otherwise transformers may download kernels, which are code, and run them.
@@ -59,6 +60,7 @@ def export(
     freeze: bool,
     image: list[int] | None = None,
     inputs: list[str] | None = None,
+    own_pooling: bool = False,
 ) -> None:
     info(f"preparing {name} for this data; later runs take it from the cache")
     folder, _ = find_files(name, revision)
@@ -66,11 +68,14 @@ def export(
     import torch
 
     from sluice.archive import Archive
+    from sluice.pretrained.pooling import pooling_of, with_pooling
 
     torch.manual_seed(0)
     also = f" and that it takes images of {image}" if image else ""
     with explained(f"{name}: cannot be loaded", f"check its files{also}, or choose another model"):
         classifier = library.load(name, folder, outputs, image, inputs)
+        if own_pooling and (pooling := pooling_of(folder, partial(find_nested_file, name, revision))):
+            classifier = with_pooling(classifier, pooling, outputs)
     classifier.prepare(freeze=freeze)
     if image:
         with explained(f"{name}: cannot take images of {image}", "change the dataset's size"), torch.no_grad():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,16 @@ def explain_failure(error: BaseException) -> str | None:
     )
 
 
+@contextmanager
+def failures_explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if explanation := explain_failure(error):
+            raise Refusal(f"{name}: {explanation}") from error
+        raise
+
+
 def download(name: str, revision: str | None) -> Path:
     require("huggingface_hub")
     from huggingface_hub import errors, snapshot_download
@@ -53,12 +64,8 @@ def download(name: str, revision: str | None) -> Path:
         with suppress(errors.LocalEntryNotFoundError):
             return snapshot(local=True)
     info(f"fetching {name}")
-    try:
+    with failures_explained(name):
         return snapshot(local=False)
-    except Exception as error:
-        if explanation := explain_failure(error):
-            raise Refusal(f"{name}: {explanation}") from error
-        raise
 
 
 def find_files(name: str, revision: str | None) -> tuple[Path, str | None]:
@@ -73,6 +80,16 @@ def find_files(name: str, revision: str | None) -> tuple[Path, str | None]:
             "trust them, load the model in Python, save it as safetensors, and give that folder"
         )
     return folder, revision if is_folder else folder.name
+
+
+def find_nested_file(name: str, revision: str | None, file: str) -> Path:
+    """One from a subfolder. `download` leaves those out, since they often hold the weights again."""
+    if Path(name).is_absolute():
+        return Path(name) / file
+    from huggingface_hub import hf_hub_download
+
+    with failures_explained(name):
+        return Path(hf_hub_download(name, file, revision=revision))
 
 
 def read_config(name: str, folder: Path) -> dict[str, Any]:
