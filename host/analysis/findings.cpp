@@ -1,6 +1,7 @@
 #include "analysis/findings.hpp"
 
 #include "analysis/suspects.hpp"
+#include "run/giveaways.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
@@ -104,6 +105,8 @@ void add_omissions(Findings& findings, const RunReader& run) {
 
 std::string describe_findings(const RunReader& run, const Duplicates& duplicates, const Quality& quality) {
   Findings findings;
+  for (const std::string& giveaway : stored_giveaways(run.folder()))
+    findings.push_back({findings.empty() ? "Gives the label away:" : "", giveaway});
   for (const auto& [name, split] : run.catalog().splits) add_suspects(findings, run, name);
   add_duplicates(findings, run.catalog(), duplicates);
   if (quality.impossible.empty()) findings.push_back({"Poor photos:", quality.describe_flagged()});

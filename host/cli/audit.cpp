@@ -2,6 +2,7 @@
 #include "analysis/findings.hpp"
 #include "cli/commands.hpp"
 #include "report/report.hpp"
+#include "run/giveaways.hpp"
 #include "run/writer.hpp"
 #include "terminal/messages.hpp"
 #include "training/reopen.hpp"
@@ -41,7 +42,7 @@ int audit(const AuditRequest& request) {
   if (folder.holds_run())
     throw BadInput(folder.path, ": already holds a run; choose another --out, or look at it with `sluice report`");
   require_usable_folder(folder, false);
-  const Json proposed = propose_config(request.data, request.source);
+  const auto [proposed, giveaways] = propose_config(request.data, request.source);
   require_outside_of_data(folder.path, proposed);
   const std::string config = dump(proposed, 2) + '\n';
   const fs::path file = folder.audit_config();
@@ -50,7 +51,9 @@ int audit(const AuditRequest& request) {
   const bool folder_is_new = !fs::exists(folder.path);
   make_folder(folder.path);
   write_file(file, config);
-  if (const int status = train_or_leave_nothing(file, folder.path, folder_is_new); status != 0) return status;
+  const int status = train_or_leave_nothing(file, folder.path, folder_is_new);
+  if (folder.holds_run()) store_giveaways(folder, giveaways);
+  if (status != 0) return status;
 
   const RunReader run(folder.path);
   trust_stored_configs();  // this command has just written it

@@ -72,6 +72,13 @@ Json best_answer(const Json& request, const Registry& registry) {
   return best;
 }
 
+std::vector<std::string> sentences_in(const Json& answer, const char* key) {
+  std::vector<std::string> sentences;
+  for (const Json& each : answer.value(key, Json::array()))
+    sentences.push_back(each.is_string() ? each.get<std::string>() : dump(each));
+  return sentences;
+}
+
 /// What was set is taken from the checked config, where a path no longer depends on the working folder.
 void write_overrides_into(Json& given, const Config& checked, const std::vector<Override>& overrides) {
   Origin origin;
@@ -94,7 +101,7 @@ void write_overrides_into(Json& given, const Config& checked, const std::vector<
 
 }  // namespace
 
-Json propose_config(const UnknownData& data, const ConfigSource& source) {
+ProposedConfig propose_config(const UnknownData& data, const ConfigSource& source) {
   const Registry registry(source.plugin_folders);
   const Json request = request_for(data, source, registry);
   Json answer = best_answer(request, registry);
@@ -105,8 +112,7 @@ Json propose_config(const UnknownData& data, const ConfigSource& source) {
                    "JSON Lines or Parquet table of photos' names, texts or values. For other data, write a config for "
                    "`sluice train`");
   }
-  for (const Json& note : answer.value("notes", Json::array()))
-    info(note.is_string() ? note.get<std::string>() : dump(note));
+  for (const std::string& note : sentences_in(answer, "notes")) info(note);
   Json& given = answer["config"];
   const Origin origin{data.path, fs::current_path(), {}};
   std::vector<Override> overrides = source.overrides;
@@ -114,7 +120,7 @@ Json propose_config(const UnknownData& data, const ConfigSource& source) {
       given.contains(pointer_to("data.train.ignore")))  // the answer has added to that list
     std::erase_if(overrides, [](const Override& change) { return change.argument.starts_with("data.train.ignore="); });
   write_overrides_into(given, resolve_config(given, origin, overrides, source.plugin_folders), overrides);
-  return given;
+  return {given, sentences_in(answer, "giveaways")};
 }
 
 }  // namespace sluice

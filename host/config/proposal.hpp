@@ -16,8 +16,14 @@ struct UnknownData {
   fs::path images;
 };
 
-/// The config as a person would write it, with the overrides in it, to be stored as `source.file`. Logs the choices
-/// that were made.
-Json propose_config(const UnknownData& data, const ConfigSource& source);
+struct ProposedConfig {
+  /// As a person would write it, with the overrides in it, to be stored as `source.file`.
+  Json config;
+  /// Each thing that gives the label away, and what was done about it.
+  std::vector<std::string> giveaways;
+};
+
+/// Logs the choices that were made.
+ProposedConfig propose_config(const UnknownData& data, const ConfigSource& source);
 
 }  // namespace sluice

@@ -5,6 +5,7 @@
 #include "report/numbers.hpp"
 #include "report/run_view.hpp"
 #include "run/command_log.hpp"
+#include "run/giveaways.hpp"
 #include "run/label_version.hpp"
 
 namespace sluice {
@@ -41,7 +42,9 @@ Json RunView::state() const {
 std::vector<std::string> RunView::notes() {
   const Catalog& catalog = run_->catalog();
   previews();
-  std::vector<std::string> all = preview_notes_;
+  std::vector<std::string> all = stored_giveaways(folder_);
+  for (std::string& giveaway : all) giveaway = text("Gives the label away: ", giveaway, '.');
+  all.insert(all.end(), preview_notes_.begin(), preview_notes_.end());
   const bool has_rows = curves().last_step() >= 0;
   const Listing& training = *listing("samples/train");
   if (has_rows && !training.ranking.missing_signal.empty())

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
+from helpers import files
 from helpers.program import run, table
 
 
@@ -55,3 +56,28 @@ def test_honest_columns_stay(kind, loans, tmp_path, random):
         "amount": loans.assign(label=(10 * loans.income).mask(loans.index == 8, 55.5)),
     }[kind]
     assert not left_out(rows, tmp_path)
+
+
+def test_a_giveaway_comes_first_in_the_findings_and_stays_on_the_page(loans, tmp_path):
+    rows = loans.assign(lost=loans.label).sort_values("label").assign(No=range(800))
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    lines = run("audit", tmp_path / "t.csv", "--out", tmp_path / "run", "--set", "epochs=1").stdout.strip().splitlines()
+    assert lines[0].startswith("Gives the label away:") and '"lost"' in lines[0] and "data.train.numeric" in lines[0]
+    assert '"No", which numbers the rows' in lines[1]
+    run("report", tmp_path / "run")
+    assert "Gives the label away: the column" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_classes_that_their_files_tell_are_named(listed, tmp_path, random):
+    rows = []
+    for name, extension, side in (("ant", "png", 0), ("bee", "jpg", 24), ("fly", "jpg", 0), ("gnat", "jpg", 0)):
+        for number in range(15):
+            rows.append((f"{name}/{number}.{extension}", name))
+            photo = files.photo(random, *([side, side] if side else random.integers(32, 48, 2).tolist()))
+            files.save(photo, tmp_path / "set" / rows[-1][0])
+    data = tmp_path / ("t.csv" if listed else "set")
+    pd.DataFrame(rows, columns=["file", "label"]).to_csv(tmp_path / "t.csv", index=False)
+    said = run("audit", data, "--model", "cnn", "--set", "epochs=1", "--out", tmp_path / "run").stdout
+    assert "format, for [ant]" in said and "size in pixels, for [bee]" in said
+    assert said.count("the files'") == 2
