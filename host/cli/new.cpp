@@ -1,6 +1,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "cli/commands.hpp"
+#include "config/implied.hpp"
 #include "terminal/messages.hpp"
 
 namespace sluice {
@@ -27,6 +28,7 @@ void new_plugin(const std::string& kind, const std::string& name, const std::str
     return kind_name(k.kind) == (kind == "optimizer" ? "optimization" : kind);
   });
   Json& place = config[pointer_to(key->path)];
+  if (kind == "signal") place = default_signals();
   if (key->is_list) {
     place.push_back(name);
   } else {

@@ -10,12 +10,12 @@ Json without_missing_plugins(Json list, const Registry& registry) {
   return list;
 }
 
+}  // namespace
+
 Json default_signals() {
   const fs::path file = bundled_folder() / "default_signals.json";
   return parse_json(read_file(file), file);
 }
-
-}  // namespace
 
 void add_implied_settings(Json& given, const Json& begun, const std::vector<Override>& overrides,
                           const Registry& registry, std::set<std::string>& implied) {

@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// The list that ships with the plugins.
+Json default_signals();
+
 // `begun` is the config of the run's last attempt, or null for a new run. A run goes on as it began.
 
 /// Fills in the signals, the optimizations and loss.standardize, before the command line changes them.

@@ -97,6 +97,7 @@ bool are_equal_by_chance(const Source& source, const std::vector<int64_t>& disti
   const int64_t count = std::ssize(distinct);
   if (count == 1) return true;
   if (count > most_combinations || source.info().count < least_rows_for_each * count) return false;
+  if (count <= 4) return true;  // of any kind: holding one out would leave too little to learn from
   std::vector<boost::unordered_flat_set<float>> columns;
   Arena arena;
   for (const int64_t index : distinct) {
@@ -107,7 +108,7 @@ bool are_equal_by_chance(const Source& source, const std::vector<int64_t>& disti
     columns.resize(sample.input.shape[0]);
     for (size_t i = 0; i < columns.size(); ++i) columns[i].insert(static_cast<const float*>(sample.input.data)[i]);
   }
-  return columns.size() == 1 || count == 2 ||
+  return columns.size() == 1 ||
          std::ranges::none_of(columns, [&](const auto& values) { return std::ssize(values) == count; });
 }
 

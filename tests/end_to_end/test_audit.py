@@ -149,8 +149,10 @@ def test_a_table_for_a_config_and_a_fraction_for_data_point_to_the_right_way(par
     assert "use --set data.val=0.2" in refused.stderr
 
 
-def test_an_extreme_amount_that_ruins_the_model_is_named_as_the_cause(parcels, tmp_path):
+def test_an_extreme_amount_is_the_only_one_flagged(parcels, tmp_path):
     prices = (100 * parcels.kg + 1000).to_numpy(copy=True)
     prices[7] = 999_999_999
-    assert "correct any extreme labels" in audited(parcels.assign(label=prices), tmp_path)[0]
-    assert table("suspects", tmp_path / "run")["sample"][0] == 7
+    audited(parcels.assign(label=prices), tmp_path)
+    flagged = table("suspects", tmp_path / "run").query("flagged == 1")
+    assert list(flagged["sample"]) == [7]
+    assert flagged.suggested[0] == pytest.approx(100 * parcels.kg[7] + 1000, rel=0.05)

@@ -117,10 +117,11 @@ def test_outside_training_it_is_a_resize_of_the_shorter_side_and_a_centre_crop(t
 
 
 def test_masks_are_cropped_with_their_image(job, trained, tmp_path):
-    Image.new("RGB", (16, 12)).save(tmp_path / "0.png")
+    for i in range(20):
+        Image.new("RGB", (16, 12)).save(tmp_path / f"{i}.png")
     boxes = {1: [1, 2, 5, 8], 2: [8, 1, 7, 6]}
     coco = {
-        "images": [{"id": i, "file_name": "0.png"} for i in range(20)],
+        "images": [{"id": i, "file_name": f"{i}.png"} for i in range(20)],
         "categories": [{"id": category} for category in boxes],
         "annotations": [
             {"id": 2 * i + category, "image_id": i, "category_id": category, "bbox": box}

@@ -147,7 +147,15 @@ def test_duplicates(page):
     train(ON_PHOTOS)
     page.shell()
     assert set(pd.read_csv("duplicates.csv").query("score == 1")["sample"]) == {"dogs/1.jpg", "dogs/copy.jpg"}
-    assert [*pd.read_csv("outliers.csv")] == ["split", "sample", "label", "score", "flagged", "discarded"]
+    assert [*pd.read_csv("outliers.csv")] == [
+        "split",
+        "sample",
+        "label",
+        "score",
+        "flagged",
+        "discarded",
+        "fingerprint",
+    ]
 
 
 def test_quality(page, random):

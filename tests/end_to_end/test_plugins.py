@@ -19,7 +19,7 @@ from helpers.program import BUILD, ROOT, plugin_folders, run
 KINDS = ["model", "dataset", "transform", "signal", "logger", "optimization", "optimizer"]
 # The other kinds for "torch" are those for "cpp" with one more include, so one of them stands for all.
 TEMPLATES = [*product(["c", "cpp"], KINDS), *product(["torch"], ["model", "signal", "dataset"])]
-BUNDLED = sorted(path.name for path in (ROOT / "plugins").glob("*s/*") if path.parent.name != "libraries")
+BUNDLED = sorted(path.name for path in (ROOT / "plugins").glob("*s/*/") if path.parent.name != "libraries")
 # ./dev cuda points this at the first build, so that the very same binaries run under another LibTorch.
 PORTABLE = Path(os.environ.get("SLUICE_PORTABLE_BUILD", BUILD))
 

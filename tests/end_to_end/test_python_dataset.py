@@ -190,7 +190,7 @@ def test_reading_a_run_runs_none_of_its_python_unless_asked(served, tmp_path):
 
 @pytest.mark.parametrize("noise", ["0", "random.random()"])
 def test_the_copy_follows_changed_data_and_only_that(served, tmp_path, noise):
-    done = served(f"return [SIGN * i + {noise}, 1.0], i % 2", tail="SIGN = 1").train()
+    done = served(f"return [SIGN * i + {noise}, 1.0], i % 2", tail="SIGN = 1", signals=["classification"]).train()
     done.train("--resume", "--set", "epochs=3")
     assert len(list(done.out.glob("samples/*.rows"))) == 1
     (tmp_path / "items.py").write_text((tmp_path / "items.py").read_text().replace("SIGN = 1", "SIGN = -1"))

@@ -53,7 +53,8 @@ def test_its_rows_are_those_that_the_host_records_for_the_same_outputs(job, tmp_
     assert [epoch["train.loss"] for epoch in recorded.summary["history"]] == pytest.approx(
         [epoch["train.loss"] for epoch in trained.summary["history"]]
     )
-    pd.testing.assert_frame_equal(table("suspects", recorded.path), table("suspects", trained.out))
+    ours, theirs = (table("suspects", out).drop(columns="fingerprint") for out in (recorded.path, trained.out))
+    pd.testing.assert_frame_equal(ours, theirs)
     assert (recorded.summary["status"], recorded.summary["steps"]) == ("finished", 14)
     assert "a dataset that Recorder or sluice.train is given" in run("report", recorded.path).stderr
     assert "has no model" in run("predict", recorded.path, status=2).stderr

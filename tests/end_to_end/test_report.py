@@ -81,7 +81,9 @@ def test_a_report_still_opens_when_the_data_has_gone(open_report, photo_run, tmp
 
 
 def test_a_table_shows_its_rows_and_takes_a_new_value(open_report, job, tmp_path):
-    (tmp_path / "t.csv").write_text("note,price\n" + "".join(f"</script>,{i}.5\n" for i in range(10)))
+    (tmp_path / "t.csv").write_text(
+        "note,price\n" + "".join(f"</script>,{9 if i == 9 else i % 3}.5\n" for i in range(10))
+    )
     done = job(data={"train": {"plugin": "csv", "path": str(tmp_path / "t.csv"), "label": "price"}}).train()
     page = open_report(done)
     card = page.locator(".card").first
