@@ -94,15 +94,18 @@ void KernelRidge::fit(const RidgeTargets& targets) {
 }
 
 /// A fitted value holds the sample's own target times its leverage h, so (fitted - h target) / (1 - h) is without it.
-/// The mean target keeps every sample: without its own, it would be lower in just that class, and so betray the label.
+/// Its share of the mean target is then put back. Where nothing else can be learnt, a mean that is lower in just the
+/// sample's own class would betray the label.
 Tensor KernelRidge::leave_one_out_of_fit(int64_t first, int64_t count, double penalty) const {
   const Tensor features = rows_of(features_, first, count);
   const Tensor weighted = features / (energies_ + penalty);
-
-  const Tensor leverages = unsqueeze(call<"aten::clamp_max">(sum(weighted * features, 1), 0.999), 1);
+  const auto rows = static_cast<double>(features_.size(0));
+  const Tensor leverages = unsqueeze(call<"aten::clamp_max">(sum(weighted * features, 1) + (1 / rows), 0.999), 1);
+  const Tensor rest = (leverages * -1) + 1;
   const Tensor fitted = product(weighted, moments_);
-  call<"aten::addcmul_">(fitted, leverages, targets_.rows(first, features.size(0)) - mean_target_, named("value", -1));
-  return call<"aten::add_.Tensor">(call<"aten::div_.Tensor">(fitted, (leverages * -1) + 1), mean_target_);
+  call<"aten::addcmul_">(fitted, (rest / (rows - 1)) - leverages,
+                         targets_.rows(first, features.size(0)) - mean_target_);
+  return call<"aten::add_.Tensor">(call<"aten::div_.Tensor">(fitted, rest), mean_target_);
 }
 
 Tensor KernelRidge::leave_one_out(int64_t first, int64_t count) const {
