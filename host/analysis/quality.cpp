@@ -15,8 +15,8 @@ class QualityLimits {
   /// None of `photos` is blank, and there is at least one.
   explicit QualityLimits(const std::vector<PhotoStatistics>& photos) {
     const auto quantile = [&](auto measure, double share) {
-      std::vector<double> values;
-      for (const PhotoStatistics& photo : photos) values.push_back(std::invoke(measure, photo));
+      std::vector<double> values(photos.size());
+      std::ranges::transform(photos, values.begin(), measure);
       return quantile_of(std::move(values), share);
     };
     if (!photos[0].has_bytes) {

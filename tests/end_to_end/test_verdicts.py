@@ -50,6 +50,12 @@ def test_outcomes_are_ranked_and_called_surprising_but_not_changed(trained, rand
     assert "surprising" in run("suspects", done.out).stderr
 
 
+def test_two_groups_with_different_outcomes_are_not_taken_for_two_classes_with_slips(trained, random):
+    group = random.integers(0, 2, 1000)
+    labels = (random.random(1000) < np.where(group, 0.55, 0.2)).astype(int)
+    assert ranking(trained(np.c_[group, random.normal(size=(1000, 2))], labels)).flagged.mean() < 0.02
+
+
 def test_the_probability_is_calibrated_and_accepting_leaves_fewer_mistakes(trained, random):
     true = random.integers(0, 4, 3000)
     inputs = random.normal(size=(4, 20))[true] + random.normal(0, 1.5, (3000, 20))

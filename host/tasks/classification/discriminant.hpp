@@ -25,7 +25,7 @@ class Discriminant {
 
   /// Each class's log-density, but for a constant. Given the rows' own `memberships`, it leaves each out of the means.
   Tensor log_densities(const Tensor& scores, const Tensor& memberships = {}) const {
-    const Tensor found = squared_distances(product(scores, whitening_), centres_) * -0.5;
+    Tensor found = squared_distances(product(scores, whitening_), centres_) * -0.5;
     if (!memberships) return found;
     return found / call<"aten::square">(call<"aten::clamp_min">((memberships * -1) + sizes_, 0.5) /
                                         call<"aten::clamp_min">(sizes_, 0.5));

@@ -80,7 +80,7 @@ double errors_on_hard_cases(const ClassPredictions& predictions, const Choices& 
   std::vector<std::array<double, 2>> fits;
   double best = -HUGE_VAL;
   for (int step = 0; step < steps; ++step) {
-    fits.push_back({log_likelihood_of(pairs, nugget_at(step), 0.75), log_likelihood_of(pairs, nugget_at(step), 0.85)});
+    fits.push_back({log_likelihood_of(pairs, nugget_at(step), 0.65), log_likelihood_of(pairs, nugget_at(step), 0.8)});
     best = std::max(best, std::ranges::max(fits.back()));
   }
   // The median of the posterior, under a prior that is uniform in the logarithm of the whole rate of errors.

@@ -57,17 +57,6 @@ double share_by_surest(const std::vector<TopProbabilities>& predictions, int64_t
                   most_of_disagreements * disagreements / static_cast<double>(predictions.size()));
 }
 
-/// Those that the model predicts for under a quarter of the samples that are labelled so, in ascending order.
-std::vector<int32_t> unlearnt_classes(const std::vector<TopProbabilities>& predictions, int64_t classes) {
-  std::vector<int64_t> balance(classes);
-  for (const TopProbabilities& top : predictions) balance[top[0].label] += disagrees(top) ? -1 : 3;
-  std::vector<int32_t> unlearnt;
-  for (int32_t label = 0; label < classes; ++label) {
-    if (balance[label] < 0) unlearnt.push_back(label);
-  }
-  return unlearnt;
-}
-
 }  // namespace
 
 Verdicts judge_in_sample(const Evidence& evidence, const ClassHistories& histories) {
@@ -87,10 +76,12 @@ Verdicts judge_in_sample(const Evidence& evidence, const ClassHistories& histori
   std::vector<Judgement> judgements;
   judgements.reserve(indices.size());
   ClassOverlap overlap(classes);
+  Recognition recognition(classes);
   double by_anchors = 0;
   for (size_t row = 0; row < indices.size(); ++row) {
     const auto [log_odds, rival, share_of_rival] = noise.judge(predictions[row]);
     judgements.push_back({indices[row], predictions[row][0].label, rival, log_odds, share_of_rival});
+    recognition.add(predictions[row][0].label, !disagrees(predictions[row]));
     by_anchors += probability_at(log_odds) / static_cast<double>(indices.size());
     for (const auto [label, probability] : noise.calibrated(predictions[row])) {
       if (label >= 0) overlap.add(label, probability);
@@ -99,7 +90,7 @@ Verdicts judge_in_sample(const Evidence& evidence, const ClassHistories& histori
   const double beyond_a_gap = share_beyond_a_gap(predictions, noise);
   LabelQuality quality{.slips = std::max(by_anchors, beyond_a_gap),
                        .is_informative = noise.agreement() >= least_agreement,
-                       .unlearnt = unlearnt_classes(predictions, classes)};
+                       .unlearnt = recognition.classes_under(0.25)};
   // Even the surest outcomes go the other way now and then, so there the anchors say nothing of mistakes.
   quality.are_outcomes = has_table_inputs(evidence) && overlap.is_wide() && 2 * beyond_a_gap < by_anchors &&
                          by_anchors <= most_slips_of_outcomes;

@@ -67,9 +67,9 @@ void set_log_densities(Choices& choices, const Tensor& densities) {
 }
 
 /// Fits it to the classes that a first noise model believes in, so that it does not learn the mistakes.
-Discriminant add_discriminant(Choices& choices, const Tensor& scores) {
+Discriminant add_discriminant(Choices& choices, const Tensor& scores, const NoiseModel::Assumptions& assumptions) {
   const int64_t classes = scores.size(1);
-  const NoiseModel first(choices, choices.rows(), classes);
+  const NoiseModel first(choices, choices.rows(), classes, assumptions);
   const Tensor memberships = zeros(scores.shape());
   auto* membership = memberships.data<float>();
   for (int64_t row = 0; row < choices.rows(); ++row, membership += classes) {
@@ -88,16 +88,27 @@ LabelQuality quality_of(const ClassPredictions& predictions, const Choices& choi
   constexpr double least_slips_of_people = 0.15;
   ExpectedErrors expected;
   ClassOverlap overlap(classes);
+  Recognition recognition(classes);
   for (int64_t row = 0; row < rows; ++row) {
     const NoiseModel::Belief belief = model.believe(choices[row]);
+    recognition.add(choices[row][0].label, belief.prior[0] == std::ranges::max(belief.prior));
     expected.slips += probability_at(belief.log_odds) / static_cast<double>(rows);
     expected.ambiguity += (1 - std::ranges::max(belief.prior)) / static_cast<double>(rows);
     for (int64_t c = 0; c < choices.width; ++c) overlap.add(choices[row][c].label, belief.prior[c]);
   }
-  const bool are_outcomes = predictions.is_table && overlap.is_wide() && expected.slips <= most_slips_of_outcomes;
-  const bool has_hard_cases = !predictions.is_table || (overlap.is_wide() && expected.slips > least_slips_of_people);
-  return {expected.slips, has_hard_cases ? errors_on_hard_cases(predictions, choices, model, expected, classes) : 0,
-          model.is_informative(), are_outcomes};
+  LabelQuality quality{.slips = expected.slips, .is_informative = model.is_informative()};
+  if (!model.has_slips()) quality.unlearnt = recognition.classes_under(0.6);
+  std::erase_if(quality.unlearnt, [&](int32_t label) { return !recognition.is_scarce(label); });
+  if (predictions.is_table && expected.slips > most_slips_of_outcomes && recognition.relative_error() > 0.7) {
+    // Columns that do hardly better than a guess cannot show that many labels to be wrong.
+    quality.slips = 1e-3;
+    quality.are_outcomes = true;
+  } else if (!predictions.is_table || (overlap.is_wide() && expected.slips > least_slips_of_people)) {
+    quality.further_errors = errors_on_hard_cases(predictions, choices, model, expected, classes);
+  } else {
+    quality.are_outcomes = overlap.is_wide() && expected.slips <= most_slips_of_outcomes;
+  }
+  return quality;
 }
 
 }  // namespace
@@ -107,15 +118,19 @@ Verdicts judge_out_of_sample(const ClassPredictions& predictions, int64_t classe
   const int64_t at_once = block_rows(classes);
   const int64_t fitted =
       std::min(std::ssize(predictions.indices), Choices::enough / std::max<int64_t>(maker.width(), 8));
+  // Outcomes never follow the model's curve exactly, and in a large table even a small misfit is beyond chance.
+  NoiseModel::Assumptions assumptions;
+  if (predictions.is_table) assumptions.margin += 0.005 * static_cast<double>(std::min(fitted, predictions.judged));
   Choices choices{maker.width()};
   std::vector<Tensor> scores;
   for (int64_t first = 0; first < fitted; first += at_once) {
     const Tensor block = maker.add(choices, first, std::min(at_once, fitted - first));
     if (classes <= Discriminant::most_classes) scores.push_back(block);
   }
-  const auto discriminant = scores.empty() ? std::nullopt : std::optional(add_discriminant(choices, cat(scores)));
+  const auto discriminant =
+      scores.empty() ? std::nullopt : std::optional(add_discriminant(choices, cat(scores), assumptions));
   const int64_t own = std::min(fitted, predictions.judged);
-  const NoiseModel model(choices, own, classes);
+  const NoiseModel model(choices, own, classes, assumptions);
   const LabelQuality quality = quality_of(predictions, choices, own, model, classes);
 
   std::vector<Judgement> judgements;

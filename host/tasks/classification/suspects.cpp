@@ -42,6 +42,7 @@ Ranking rank_by_noise(const Evidence& evidence, const ClassHistories& histories)
                                 .label = history.label(),
                                 .suggested = verdict.suggested,
                                 .score = verdict.log_odds,
+                                .probability = verdict.probability,
                                 .is_acceptable = verdict.is_acceptable});
   }
   const std::optional<Verdicts>& chief = by_embeddings ? by_embeddings : by_histories;

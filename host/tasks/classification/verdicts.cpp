@@ -1,6 +1,7 @@
 #include "tasks/classification/verdicts.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "tasks/noise/flags.hpp"
 
@@ -37,6 +38,24 @@ std::vector<double> limits_of_labels(const std::vector<Judgement>& judgements, c
 
 }  // namespace
 
+std::vector<int32_t> Recognition::classes_under(double share) const {
+  std::vector<int32_t> found;
+  for (int32_t label = 0; label < std::ssize(given_); ++label) {
+    if (predicted_[label] < share * given_[label]) found.push_back(label);
+  }
+  return found;
+}
+
+bool Recognition::is_scarce(int32_t label) const {
+  const double mean = std::reduce(given_.begin(), given_.end()) / static_cast<double>(given_.size());
+  return given_[label] < std::max(50.0, mean / 3);
+}
+
+double Recognition::relative_error() const {
+  const double all = std::reduce(given_.begin(), given_.end());
+  return (all - std::reduce(predicted_.begin(), predicted_.end())) / (all - std::ranges::max(given_));
+}
+
 bool ClassOverlap::is_wide() const {
   double total = 0;
   for (size_t c = 0; c < sizes_.size(); ++c) total += impurities_[c] / (sizes_[c] + 1);
@@ -58,7 +77,7 @@ Verdicts calibrate(const std::vector<Judgement>& judgements, const LabelQuality&
   for (const Judgement& each : judgements) {
     const double limit = limits[each.label];
     verdicts.samples[each.index] = {
-        each.log_odds + std::min(shift, limit), each.rival,
+        each.log_odds + shift, static_cast<float>(probability_at(each.log_odds + std::min(shift, limit))), each.rival,
         each.log_odds + std::min(cautious_shift, limit) + std::log(each.share_of_rival) > 0};
   }
   return verdicts;

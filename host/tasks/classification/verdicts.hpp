@@ -26,7 +26,8 @@ struct LabelQuality {
 };
 
 struct Verdict {
-  double log_odds = NAN;  ///< NaN if the sample was not judged
+  double log_odds = NAN;    ///< NaN if the sample was not judged
+  float probability = NAN;  ///< from those odds, unless its label has a limit
   int32_t suggested = -1;
   bool is_acceptable = false;  ///< as in Suspect
 };
@@ -40,6 +41,27 @@ struct Verdicts {
 /// Scales the odds, so that as many labels are expected to be wrong as `quality` says.
 Verdicts calibrate(const std::vector<Judgement>& judgements, const LabelQuality& quality, int64_t classes,
                    int64_t samples);
+
+/// How often a judge predicts each label for the samples that have it.
+class Recognition {
+ public:
+  explicit Recognition(int64_t classes) : given_(classes), predicted_(classes) {}
+
+  void add(int32_t label, bool is_predicted) {
+    ++given_[label];
+    predicted_[label] += is_predicted ? 1 : 0;
+  }
+  /// Those that it predicts for less than that share, in ascending order.
+  std::vector<int32_t> classes_under(double share) const;
+  /// Whether the class has too few samples to be learnt from, or far fewer than the others.
+  bool is_scarce(int32_t label) const;
+  /// Its mistakes, divided by those of always guessing the commonest label.
+  double relative_error() const;
+
+ private:
+  std::vector<double> given_;
+  std::vector<double> predicted_;
+};
 
 /// How much the classes overlap: Gini's impurity within each, as a mean over the classes.
 class ClassOverlap {

@@ -19,6 +19,8 @@ struct SetPredictions {
   Tensor given;
   Tensor scores;  ///< estimates of each class's probability
   Tensor second_scores;
+  /// A rate for each direction ranked worse, since a class is absent so much more often than present.
+  NoiseModel::Assumptions assumptions{.has_pairs = false};
 };
 
 std::optional<SetPredictions> predict_sets_from_embeddings(const Evidence& evidence, const SetHistories& sets) {
@@ -58,7 +60,8 @@ SetPredictions predict_sets_from_histories(const SetHistories& sets) {
     for (int64_t c = 0; c < sets.classes; ++c)
       *mean++ = sets.probability_sums[(index * sets.classes) + c] / sets.weights[index];
   }
-  return {indices, given, means, call<"aten::logit">(means, 1e-6)};
+  // A model's own probabilities already explain the slips that it has learnt, so those can gain no more.
+  return {indices, given, means, call<"aten::logit">(means, 1e-6), {.has_pairs = false, .margin = 0}};
 }
 
 /// Each class of each sample is a choice between absent, 0, and present, 1. All classes share one noise model, so their
@@ -127,7 +130,7 @@ bool judge_sets(const SetPredictions& predictions, SetVerdicts& verdicts) {
   Choices choices{2};
   for (int64_t at = 0; at < fitted * classes; ++at)
     std::ranges::copy(presence.of(at / classes, at % classes), std::back_inserter(choices.candidates));
-  const NoiseModel model(choices, choices.rows(), 2);
+  const NoiseModel model(choices, choices.rows(), 2, predictions.assumptions);
 
   std::vector<double> log_odds(classes);
   for (int64_t row = 0; row < rows; ++row) {

@@ -21,9 +21,11 @@ void flag_by_log_odds(Ranking& ranking, const Grounds& grounds) {
   ranking.shown_score = &Suspect::score;
   ranking.shown_score_meaning = "log-odds that the label is wrong";
   std::vector<double> probabilities;
-  for (const Suspect& suspect : ranking.suspects) {
-    if (!std::isnan(suspect.score)) probabilities.push_back(probability_at(suspect.score));
+  for (Suspect& suspect : ranking.suspects) {
+    if (std::isnan(suspect.probability)) suspect.probability = static_cast<float>(probability_at(suspect.score));
+    if (!std::isnan(suspect.probability)) probabilities.push_back(suspect.probability);
   }
+  std::ranges::sort(probabilities, std::greater());
   const size_t flagged = best_cut(probabilities);
   if (probabilities.empty()) {
     ranking.no_verdict = "no sample has been recorded with its present label; train for longer";
@@ -38,9 +40,9 @@ void flag_by_log_odds(Ranking& ranking, const Grounds& grounds) {
         "most labels would be flagged, so either the labels do not belong to these samples or the model cannot judge "
         "them; look at a few samples, or try another model";
   }
-  for (size_t i = 0; i < probabilities.size() && ranking.no_verdict.empty(); ++i) {
-    ranking.suspects[i].probability = static_cast<float>(probabilities[i]);
-    ranking.suspects[i].flagged = i < flagged;
+  for (Suspect& suspect : ranking.suspects) {
+    if (!ranking.no_verdict.empty()) suspect.probability = NAN;
+    suspect.flagged = flagged > 0 && suspect.probability >= probabilities[flagged - 1];
   }
 }
 

@@ -21,8 +21,8 @@ struct Grounds {
 /// A history with fewer rows is brief.
 constexpr int32_t least_rows_of_history = 3;
 
-/// Sorts suspects whose scores are log-odds, and gives them their probabilities. Then it flags them up to the best cut,
-/// or says why there is no verdict.
+/// Sorts suspects whose scores are log-odds, and gives a probability to those that have none. Then it flags them up to
+/// the best cut, or says why there is no verdict.
 void flag_by_log_odds(Ranking& ranking, const Grounds& grounds);
 
 }  // namespace sluice

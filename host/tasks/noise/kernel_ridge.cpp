@@ -18,7 +18,7 @@ int64_t affordable_landmarks(int64_t rows) {
 }  // namespace
 
 Tensor RidgeTargets::rows(int64_t first, int64_t count) const {
-  const Tensor some = rows_of(values, first, count);
+  Tensor some = rows_of(values, first, count);
   if (some.rank() == 2) return some;
   return call<"aten::scatter_.value">(zeros({some.size(0), width}), 1, unsqueeze(some, 1), 1);
 }

@@ -12,6 +12,8 @@ constexpr double slip_shape = 0.5;
 constexpr double slip_rate = 30;
 /// Each pair's excess has a gamma prior with a mean of 1, which weighs as much as this many slips.
 constexpr double prior_slips_of_pair = 2;
+/// The odds of a slip where the data shows no rate of its own.
+constexpr double rare_slips = 0.003;
 constexpr double weight_decay = 0.01;
 
 }  // namespace
@@ -43,49 +45,59 @@ struct NoiseModel::Expectation {
   }
 };
 
-NoiseModel::NoiseModel(const Choices& choices, int64_t rows, int64_t classes) : frequencies_(classes) {
+NoiseModel::NoiseModel(const Choices& choices, int64_t rows, int64_t classes, const Assumptions& assumptions)
+    : classes_(classes) {
+  std::vector<double> counts(classes);
   const auto count = static_cast<double>(rows);
   std::vector<int32_t> confusions;
   confusions.reserve(rows * choices.width);
   for (int64_t row = 0; row < rows; ++row) {
     const int32_t label = choices[row][0].label;
-    ++frequencies_[label];
+    ++counts[label];
     for (const Candidate& truth : choices[row]) {
       const auto [found, is_new] = confusion_of_.try_emplace((truth.label * classes) + label, confusions_.size());
       if (is_new) confusions_.push_back({truth.label, label});
       confusions.push_back(found->second);
     }
   }
-  for (double& frequency : frequencies_) {
-    by_frequencies_ += frequency > 0 ? frequency * std::log(frequency / count) : 0;
-    frequency = (frequency + 1) / (count + static_cast<double>(classes));
-  }
+  for (const double own : counts) by_frequencies_ += own > 0 ? own * std::log(own / count) : 0;
 
-  parameters_.back() = std::log(0.03);
-  const Expectation soft = maximize(choices, confusions, false);
-  log_likelihood_ = soft.log_likelihood;
-  // Where no sample lies between the classes, a model that doubts every sample explains the labels as well as a sure
-  // one with slips. The cluster assumption decides: the prior's density goes as the ambiguity to the power of -3.
+  // Three fits compete. Where no sample lies between the classes, a model that doubts every sample explains the labels
+  // as well as a sure one with slips. The cluster assumption decides: the prior goes as the ambiguity to the power of
+  // -3.
   const auto merit = [](const Expectation& fit) { return fit.objective - (3 * std::log(fit.ambiguity + 1e-3)); };
-  NoiseModel steep = *this;
+  parameters_.back() = std::log(rare_slips);
+  const Expectation rare = maximize(choices, confusions, {.weights = true});
+  log_likelihood_ = rare.log_likelihood;
+
+  NoiseModel soft = *this;
+  soft.parameters_.back() = std::log(0.03);
+  const Expectation of_soft = soft.maximize(choices, confusions, {true, true, assumptions.has_pairs});
+  NoiseModel steep = soft;
   for (double& weight : std::span(steep.parameters_).first(feature_count)) weight *= 4;
-  steep.parameters_.back() = std::log(slip_odds_ + soft.ambiguity);
+  steep.parameters_.back() = std::log(soft.slip_odds_ + of_soft.ambiguity);
   for (Confusion& pair : steep.confusions_) pair.excess = 1;
-  if (merit(steep.maximize(choices, confusions, true)) > merit(soft)) *this = std::move(steep);
+  const Expectation of_steep = steep.maximize(choices, confusions, {false, true, assumptions.has_pairs});
+
+  // Under weak evidence any rate of slips fits about as well, so a rate of their own must earn its place.
+
+  if (std::max(merit(of_soft), merit(of_steep)) < merit(rare) + assumptions.margin) return;
+  *this = std::move(merit(of_steep) > merit(of_soft) ? steep : soft);
+  has_slips_ = true;
+  log_likelihood_ = std::max(rare.log_likelihood, of_soft.log_likelihood);
 }
 
 NoiseModel::Expectation NoiseModel::maximize(const Choices& choices, std::span<const int32_t> confusions,
-                                             bool holds_weights) {
-  const int most_rounds = holds_weights ? 5 : 40;
-  const int rounds_for_weights_alone = holds_weights ? 0 : 3;
+                                             const Free& free) {
+  const int most_rounds = free.weights ? 40 : 5;
   const double tolerance = 0.02 + (1e-6 * static_cast<double>(confusions.size()) / static_cast<double>(choices.width));
-  weight_decay_ = holds_weights ? 0 : weight_decay;
+  weight_decay_ = free.weights ? weight_decay : 0;
   set(parameters_);
   Expectation now = expect(choices, confusions);
   for (int round = 0; round < most_rounds; ++round) {
     const double before = now.objective;
     const Parameters from = parameters_;
-    const Parameters change = now.step(holds_weights, round < rounds_for_weights_alone);
+    const Parameters change = now.step(!free.weights, !free.slips);
     for (int halvings = 0; halvings <= 12; ++halvings) {
       Parameters next{};
       for (size_t i = 0; i < next.size(); ++i) next[i] = from[i] + std::ldexp(change[i], -halvings);
@@ -93,15 +105,17 @@ NoiseModel::Expectation NoiseModel::maximize(const Choices& choices, std::span<c
       now = expect(choices, confusions);
       if (now.objective >= before) break;
     }
-    if (round < rounds_for_weights_alone) continue;
+
     const double between = now.objective;
-    for (size_t i = 0; i < confusions_.size(); ++i) {
+    for (size_t i = 0; i < confusions_.size() && free.pairs; ++i) {
       Confusion& pair = confusions_[i];
       const double usual = slip_odds_ * usual_share(pair.truth, pair.label) * now.right[pair.truth];
       pair.excess = (now.slips[i] + prior_slips_of_pair) / (usual + prior_slips_of_pair);
     }
-    set(parameters_);
-    now = expect(choices, confusions);
+    if (free.pairs) {
+      set(parameters_);
+      now = expect(choices, confusions);
+    }
     if (std::abs(between - before) + std::abs(now.objective - between) < tolerance) break;
   }
   return now;
@@ -113,7 +127,7 @@ bool NoiseModel::beats(double log_likelihood) const {
 }
 
 double NoiseModel::usual_share(int32_t truth, int32_t label) const {
-  return truth == label ? 0 : frequencies_[label] / (1 - frequencies_[truth]);
+  return truth == label ? 0 : 1 / static_cast<double>(classes_ - 1);
 }
 
 /// Against keeping the true class. No class is likelier to get one wrong label than its own.
@@ -124,8 +138,8 @@ double NoiseModel::odds_of(const Confusion& confusion) const {
 void NoiseModel::set(const Parameters& parameters) {
   parameters_ = parameters;
   slip_odds_ = std::exp(parameters.back());
-  kept_.assign(frequencies_.size(), 1 + slip_odds_);
-  agreement_.assign(frequencies_.size(), 1);
+  kept_.assign(classes_, 1 + slip_odds_);
+  agreement_.assign(classes_, 1);
   for (const Confusion& pair : confusions_) {
     const double odds = odds_of(pair);
     kept_[pair.truth] += odds - (slip_odds_ * usual_share(pair.truth, pair.label));

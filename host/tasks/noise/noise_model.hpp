@@ -46,13 +46,20 @@ class NoiseModel {
     double log_likelihood;
   };
 
+  struct Assumptions {
+    bool has_pairs = true;  ///< a pair of classes may have a rate of its own
+    double margin = 6;      ///< how much log-likelihood a rate of slips must gain to be believed
+  };
+
   /// Fits it to the first `rows` choices, of which there must be one.
-  NoiseModel(const Choices& choices, int64_t rows, int64_t classes);
+  NoiseModel(const Choices& choices, int64_t rows, int64_t classes, const Assumptions& assumptions);
   Belief believe(std::span<const Candidate> choice) const;
   /// The chance that two samples of that true class get the same label.
   double agreement(int32_t truth) const { return agreement_[truth]; }
   /// Whether it predicts the labels of its fit clearly better than something with that log-likelihood does.
   bool beats(double log_likelihood) const;
+  /// Whether the labels show a rate of slips of their own.
+  bool has_slips() const { return has_slips_; }
   /// Whether it beats the classes' frequencies.
   bool is_informative() const { return beats(by_frequencies_); }
 
@@ -65,6 +72,12 @@ class NoiseModel {
     int32_t label;
     double excess = 1;  ///< over the odds that all pairs of classes share
   };
+  /// Which parameters a fit may change.
+  struct Free {
+    bool weights = false;
+    bool slips = false;
+    bool pairs = false;
+  };
   struct Expectation;
 
   Belief believe(std::span<const Candidate> choice, const int32_t* confusions) const;
@@ -73,12 +86,13 @@ class NoiseModel {
   double odds_of(const Confusion& confusion) const;
   void set(const Parameters& parameters);
   /// `confusions` has the number of each candidate's, for all rows of the fit.
-  Expectation maximize(const Choices& choices, std::span<const int32_t> confusions, bool holds_weights);
+  Expectation maximize(const Choices& choices, std::span<const int32_t> confusions, const Free& free);
   Expectation expect(const Choices& choices, std::span<const int32_t> confusions) const;
 
-  std::vector<double> frequencies_;
+  int64_t classes_;
   Parameters parameters_{};
   double slip_odds_ = 0;
+  bool has_slips_ = false;
   double weight_decay_ = 0;
   std::vector<Confusion> confusions_;                  ///< the pairs that occur in the fit
   std::unordered_map<int64_t, int32_t> confusion_of_;  ///< by truth × classes + label

@@ -27,7 +27,7 @@ NoiseModel fitted_to(double reach, double slip_rate) {
     const bool is_one = random.uniform() < probability_at(log_odds) || random.uniform() < slip_rate;
     std::ranges::copy(choice_of(is_one ? 1 : 0, log_odds), std::back_inserter(choices.candidates));
   }
-  return {choices, choices.rows(), 2};
+  return {choices, choices.rows(), 2, {}};
 }
 
 /// Epochs of 1,000 rows and `steps` steps.
