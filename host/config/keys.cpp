@@ -52,6 +52,7 @@ const std::vector<Section>& sections() {
          R"("balanced", a weight for each class in order, or weights by class name)"},
         {"standardize", flag, "null",
          "Train a regression on labels of mean 0 and deviation 1; by default, if the model ends in a linear layer"},
+        {"fold", flag, "false", "Fold the labels' scale into a last linear layer even where standardize is true"},
         {"huber", real, "null", "For standardized labels: an error beyond so many deviations pulls no harder", 1e-6,
          1e6}}},
       {"schedule",

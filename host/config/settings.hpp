@@ -54,6 +54,7 @@ struct LossSettings {
   std::variant<std::monostate, Balanced, std::vector<double>, std::map<std::string, double>> class_weights;
   bool standardize = false;
   bool may_standardize = false;  ///< the config leaves that to the data and the model
+  bool fold = false;             ///< the weights files predict in the label's own units, where the model allows
   std::optional<double> huber;   ///< only for labels that are standardized
   std::string place;
 

@@ -86,6 +86,7 @@ LossSettings loss_settings(const Json& loss, const Origin& origin) {
   LossSettings settings{.label_smoothing = loss["label_smoothing"],
                         .standardize = loss["standardize"] == true,
                         .may_standardize = loss["standardize"].is_null(),
+                        .fold = loss["standardize"].is_null() || loss["fold"] == true,
                         .huber = unless_null<double>(loss["huber"]),
                         .place = origin.place("loss")};
   const Json& weights = loss["class_weights"];

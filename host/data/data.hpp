@@ -63,6 +63,7 @@ class Data {
   Sample first_labelled_sample(const Split& split, Arena& arena) const;
   /// In ascending order. If there are more than `most`, the seed picks that many.
   std::vector<int64_t> labelled_training_samples(int64_t most) const;
+  void read_targets(const std::vector<int64_t>& training_samples, const std::function<void(const Tensor&)>& take) const;
   /// Fills in the sums of the labelling, unless the run has stored them. It may have to read the whole training set.
   void sum_labels();
   /// The same by another rule, from the targets of up to `most` samples.
@@ -83,7 +84,6 @@ class Data {
   void require_usable(const Split& split) const;
   void require_expected_shapes(sluice_sample& sample) const;
   void make_view();
-  void read_targets(const std::vector<int64_t>& training_samples, const std::function<void(const Tensor&)>& take) const;
 
   DataSettings settings_;
   uint64_t seed_;

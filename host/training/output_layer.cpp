@@ -1,5 +1,6 @@
 #include "training/output_layer.hpp"
 
+#include <cmath>
 #include <ranges>
 #include <sluice/autograd.hpp>
 #include <sluice/functions.hpp>
@@ -22,6 +23,22 @@ Batch trial_batch(const Data& data, const sluice_run& run) {
   return batch;
 }
 
+/// [samples, values] on the CPU; empty if the model gives none.
+Tensor predict(const HostedModel& model, const Batch& batch) {
+  if (batch.size() == 0) return {};
+  Outputs outputs;
+  const sluice_pass pass{.size = sizeof pass,
+                         .self = &outputs,
+                         .flags = SLUICE_PASS_REHEARSAL,
+                         .batch = &batch,
+                         .output = callback<&Outputs::set>};
+  const GradMode no_gradients(false);
+  model.instance().check(model.view().table->forward(model.view().self, &pass));
+  const Tensor prediction = outputs["prediction"];
+  if (!prediction || prediction.numel() != batch[SLUICE_TARGETS].numel()) return {};
+  return clone(reshape(to(to(prediction, cpu), SLUICE_FLOAT32), {batch.size(), -1}));
+}
+
 /// Makes a layer that gave y give y * factor + shift, each of which has a value for each output.
 void rescale_layer(const Tensor& weight, const Tensor& bias, const Tensor& factor, const Tensor& shift) {
   Shape by_row(weight.rank(), 1);
@@ -37,7 +54,7 @@ double mean_square(const Tensor& x) { return to_vector<double>(call<"aten::mean"
 
 std::optional<OutputLayer> OutputLayer::find(const Data& data, const HostedModel& model, const sluice_run& run) {
   OutputLayer layer(model, std::make_shared<const Batch>(trial_batch(data, run)));
-  const Tensor before = layer.batch_->size() > 0 ? layer.predict() : Tensor();
+  const Tensor before = predict(model, *layer.batch_);
   if (!before) return std::nullopt;
   const auto has_row_for_each_output = [&](const Parameter& parameter) {
     const Tensor& tensor = parameter.tensor;
@@ -56,20 +73,6 @@ std::optional<OutputLayer> OutputLayer::find(const Data& data, const HostedModel
   return std::nullopt;
 }
 
-Tensor OutputLayer::predict() const {
-  Outputs outputs;
-  const sluice_pass pass{.size = sizeof pass,
-                         .self = &outputs,
-                         .flags = SLUICE_PASS_REHEARSAL,
-                         .batch = batch_.get(),
-                         .output = callback<&Outputs::set>};
-  const GradMode no_gradients(false);
-  model_->instance().check(model_->view().table->forward(model_->view().self, &pass));
-  const Tensor prediction = outputs["prediction"];
-  if (!prediction || prediction.numel() != (*batch_)[SLUICE_TARGETS].numel()) return {};
-  return clone(reshape(to(to(prediction, cpu), SLUICE_FLOAT32), {batch_->size(), -1}));
-}
-
 /// The factor is negative, which a ReLU would not follow, and a power of two, which adds no rounding.
 bool OutputLayer::scales_predictions(const Tensor& before) const {
   const Tensor factor = ones({before.size(1)}) * -2;
@@ -78,7 +81,7 @@ bool OutputLayer::scales_predictions(const Tensor& before) const {
   const Tensor weight = clone(weight_->tensor);
   const Tensor bias = clone(bias_->tensor);
   rescale_layer(weight_->tensor, bias_->tensor, factor, shift);
-  const Tensor after = predict();
+  const Tensor after = predict(*model_, *batch_);
   copy(weight_->tensor, weight);
   copy(bias_->tensor, bias);
   return mean_square(after - ((before * factor) + shift)) <= 1e-9 * (1 + mean_square(before));
@@ -87,7 +90,7 @@ bool OutputLayer::scales_predictions(const Tensor& before) const {
 /// Fresh weights do no better than the labels' mean would, and do about as well when read as standardized values.
 bool OutputLayer::has_learnt_labels(const LabelScale& scale) const {
   const auto standardized = [&](const Tensor& values) { return (values - scale.mean) / scale.deviation; };
-  const Tensor predictions = predict();
+  const Tensor predictions = predict(*model_, *batch_);
   const Tensor labels = standardized(reshape(to((*batch_)[SLUICE_TARGETS], cpu), predictions.shape()));
   const double error = mean_square(standardized(predictions) - labels);
   return error < 0.99 * mean_square(labels) || error < mean_square(predictions - labels) / 2;
@@ -106,6 +109,40 @@ NamedTensors OutputLayer::in_own_units(NamedTensors weights, const LabelScale& s
   for (const Parameter* parameter : {weight_, bias_}) weights[parameter->name] = clone(weights.at(parameter->name));
   rescale_layer(weights[weight_->name], weights[bias_->name], scale.deviation, scale.mean);
   return weights;
+}
+
+void require_labels_within_reach(const Data& data, const HostedModel& model, const sluice_run& run) {
+  constexpr double largest = 10;
+  constexpr double least_deviation = 0.01;
+  const Batch batch = trial_batch(data, run);
+  const Tensor predictions = predict(model, batch);
+  if (!predictions) return;
+  std::vector<Tensor> targets;
+  data.read_targets(data.labelled_training_samples(samples_for_scale),
+                    [&](const Tensor& some) { targets.push_back(some); });
+  if (targets.empty()) return;
+  const LabelScale scale = LabelScale::of(sum_winsorized_moments(cat(targets)));
+  const std::vector<float> means = to_vector<float>(scale.mean);
+  const std::vector<float> deviations = to_vector<float>(scale.deviation);
+  const Tensor misses = call<"aten::abs">(predictions - reshape(to(batch[SLUICE_TARGETS], cpu), predictions.shape()));
+  const std::vector<float> median_errors = to_vector<float>(call<"aten::nanquantile.scalar">(misses, 0.5, 0));
+  const std::vector<float> squares = to_vector<float>(sum(predictions * predictions, 0));
+  for (size_t i = 0; i < means.size(); ++i) {
+    const double size = std::hypot(means[i], deviations[i]);
+    const double predicted_size = std::sqrt(squares[i] / static_cast<double>(batch.size()));
+    const bool is_far_off = median_errors[i] > 3 * deviations[i];
+    // A model that multiplies its output by the labels' scale starts at about their size, though not among them.
+    const bool is_too_large =
+        size > largest && (predicted_size < size / largest || (is_far_off && median_errors[i] > size / 2));
+    const bool is_too_fine = deviations[i] < least_deviation && is_far_off;
+    if (!is_too_large && !is_too_fine) continue;
+    throw BadInput("the labels have a mean of ", means[i], " and a deviation of ", deviations[i],
+                   ", far from what the model predicts, and it does not end in a plain linear layer that could take "
+                   "their scale. Set this to true to learn standardized labels: sluice predict then gives the label's "
+                   "own units, but the model's own output must be multiplied by label_deviation and added to "
+                   "label_mean, which are in the weights file's metadata. Or set it to false to learn the labels as "
+                   "they are");
+  }
 }
 
 }  // namespace sluice

@@ -30,8 +30,6 @@ class OutputLayer {
   OutputLayer(const HostedModel& model, std::shared_ptr<const Batch> batch)
       : model_(&model), batch_(std::move(batch)) {}
 
-  /// [samples, values] on the CPU; empty if the model gives none.
-  Tensor predict() const;
   bool scales_predictions(const Tensor& before) const;
 
   const HostedModel* model_;
@@ -39,5 +37,8 @@ class OutputLayer {
   const Parameter* weight_ = nullptr;
   const Parameter* bias_ = nullptr;
 };
+
+/// For a model that has no such layer: refuses labels far from unit scale, unless its predictions are in their range.
+void require_labels_within_reach(const Data& data, const HostedModel& model, const sluice_run& run);
 
 }  // namespace sluice

@@ -96,10 +96,13 @@ const std::optional<OutputLayer>& Session::output_layer() const {
   return output_layer_;
 }
 
+bool Session::can_standardize() const {
+  return data.catalog().labels.classes.empty() && std::string_view(model.view().table->loss) == "squared_error";
+}
+
 bool Session::standardizes_by_default() {
-  constexpr int64_t samples_for_scale = 1024;  // which give the mean to within 3% of a deviation
   const Labelling& labelling = data.catalog().labels;
-  if (!labelling.classes.empty() || std::string_view(model.view().table->loss) != "squared_error") return false;
+  if (!can_standardize()) return false;
   if (has_begun) return !labelling.sums.empty();
   const auto starts_standardized = [&] {
     return settings.weights && read_safetensors(settings.weights->path).metadata.contains("label_mean");

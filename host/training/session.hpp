@@ -30,6 +30,8 @@ struct Session {
                                const Curation& curation) const;
   /// Every plugin instance, by its key in a checkpoint.
   std::map<std::string, const Instance*> instances() const;
+  /// Whether it is a regression with the built-in loss.
+  bool can_standardize() const;
   /// Of a regression. It is looked for when it is first needed.
   const std::optional<OutputLayer>& output_layer() const;
 

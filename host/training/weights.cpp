@@ -88,7 +88,7 @@ void assign(const Tensor& tensor, const Tensor& stored, const std::string& name)
 
 TensorFile weights_file(const Session& session, const std::map<std::string, Tensor>& weights) {
   const std::optional<LabelScale> scale = scale_in_training(session);
-  if (scale && session.settings.loss.may_standardize && session.output_layer())
+  if (scale && session.settings.loss.fold && session.output_layer())
     return {session.output_layer()->in_own_units(weights, *scale), {}};
   return {weights, session.objective->notes_on_weights()};
 }
@@ -99,6 +99,10 @@ void load_initial_weights(const Session& session) {
   Metadata metadata;
   if (initial) metadata = within(place, [&] { return load_weights(session.model, initial->path, initial->skip); });
   const std::optional<LabelScale> scale = scale_in_training(session);
+  if (!scale && !session.has_begun && session.settings.loss.may_standardize && session.can_standardize()) {
+    within(session.config.origin.place("loss.standardize"),
+           [&] { require_labels_within_reach(session.data, session.model, session.run); });
+  }
   if ((!scale && !metadata.contains("label_mean")) || !session.output_layer()) return;
 
   const OutputLayer& layer = *session.output_layer();
@@ -107,7 +111,7 @@ void load_initial_weights(const Session& session) {
       is_loaded ? within(place, [&] { return LabelScale::in(metadata, session.data.catalog().labels); }) : std::nullopt;
   if (stored) layer.to_own_units(*stored);
   // An exported module does not say whether it has been trained, nor does a file under "standardize": true.
-  if (scale && (stored || (is_loaded && session.settings.loss.may_standardize) || layer.has_learnt_labels(*scale)))
+  if (scale && (stored || (is_loaded && session.settings.loss.fold) || layer.has_learnt_labels(*scale)))
     layer.to_standard_units(*scale);
 }
 

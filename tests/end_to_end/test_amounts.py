@@ -1,10 +1,14 @@
 """Amounts are standardized by default, while every weights file and prediction stays in the label's own units."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
+from torch.utils.data import TensorDataset
 
 import sluice
 from helpers import files
@@ -13,6 +17,17 @@ from helpers.program import run, table
 
 INPUTS = np.random.default_rng(0).normal(size=(120, 3)).astype("float32")
 PRICES = (300_000 + INPUTS @ [40_000, -9000, 0]).astype("float32")
+
+
+class Skip(nn.Linear):
+    """No rescaling of its layer rescales its output."""
+
+    def __init__(self, factor=1):
+        super().__init__(3, 1)
+        self.factor = factor
+
+    def forward(self, x):
+        return (super().forward(x) + x[:, :1]) * self.factor
 
 
 @pytest.fixture
@@ -71,6 +86,38 @@ def test_a_module_that_bounds_its_output_gets_the_labels_as_they_are(priced):
     shares = torch.tensor(INPUTS[:, 0]).sigmoid().numpy()
     done = priced(shares, nn.Sequential(nn.Linear(3, 1), nn.Sigmoid()), epochs=15).train()
     assert done.summary["val"]["r2"] > 0.95
+
+
+@pytest.mark.parametrize("labels", [PRICES, PRICES - 300_000, PRICES * 1e-9], ids=["large", "centred", "small"])
+def test_a_scale_that_the_model_cannot_take_is_asked_about(priced, labels):
+    message = priced(labels, Skip()).refusal()
+    assert all(word in message for word in ("loss.standardize", "true", "label_deviation", "false"))
+
+
+def test_a_model_that_cannot_take_the_scale_goes_on_once_it_is_chosen_or_within_reach(priced, tmp_path):
+    trained = Skip()
+    trained.load_state_dict({"weight": torch.tensor([[40_000.0, -9000, 0]]), "bias": torch.tensor([300_000.0])})
+    torch.manual_seed(0)
+    assert priced(module=trained).train().summary["val"]["r2"] > 0.98
+    weights = str(priced(module=trained, max_steps=0).train().out / "weights.safetensors")
+    assert priced(module=Skip(), weights=weights).train().summary["val"]["r2"] > 0.98
+    assert priced(PRICES - 300_000, Skip(40_000), epochs=15).train().summary["val"]["r2"] > 0.98
+    assert priced(module=Skip(), loss={"standardize": False}).train().summary["val"]["r2"] < 0
+
+
+def test_train_honours_standardize_for_any_module(tmp_path):
+    inputs, dataset = torch.tensor(INPUTS), TensorDataset(torch.tensor(INPUTS), torch.tensor(PRICES))
+    settings = {"epochs": 20, "batch_size": 16, "optimizer": {"lr": 0.05}, "quiet": True}
+    plain, skip = nn.Linear(3, 1), Skip()
+    with pytest.raises(sluice.InputError, match=r"loss\.standardize"):
+        sluice.train(skip, dataset, out=tmp_path / "skip", **settings)
+    with pytest.warns(UserWarning, match="predicts standardized values"):
+        sluice.train(skip, dataset, out=tmp_path / "skip", loss={"standardize": True}, **settings)
+    with safe_open(tmp_path / "skip/weights.safetensors", "pt") as file:
+        (mean,), (deviation,) = (json.loads(file.metadata()[key]) for key in ("label_mean", "label_deviation"))
+    np.testing.assert_allclose(skip(inputs).detach()[:, 0] * deviation + mean, PRICES, 0.01)
+    sluice.train(plain, dataset, out=tmp_path / "plain", loss={"standardize": True}, **settings)
+    np.testing.assert_allclose(plain(inputs).detach()[:, 0], PRICES, 0.01)
 
 
 def test_a_wild_label_that_edits_discard_does_not_set_the_scale(priced, tmp_path):

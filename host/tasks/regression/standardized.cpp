@@ -9,21 +9,6 @@
 namespace sluice {
 namespace {
 
-LabelScale scale_of(const Labelling& labelling) {
-  const std::vector<double>& sums = labelling.sums;
-  const int64_t width = element_count(labelling.target.shape);
-  std::vector<float> means;
-  std::vector<float> deviations;
-  for (int64_t i = 0; i < width; ++i) {
-    const double mean = sums.at(1 + i) / sums[0];
-    const double mean_square = sums.at(1 + width + i) / sums[0];
-    const double variance = mean_square - (mean * mean);
-    means.push_back(static_cast<float>(mean));
-    deviations.push_back(variance > 1e-15 * mean_square ? static_cast<float>(std::sqrt(variance)) : 1);
-  }
-  return {Tensor::copy_of(means), Tensor::copy_of(deviations)};
-}
-
 class Standardized : public Objective {
  public:
   Standardized(const LabelScale& scale, const Labelling& labelling, std::optional<double> huber, Device device)
@@ -63,6 +48,20 @@ class Standardized : public Objective {
 };
 
 }  // namespace
+
+LabelScale LabelScale::of(const std::vector<double>& sums) {
+  const int64_t width = std::ssize(sums) / 2;
+  std::vector<float> means;
+  std::vector<float> deviations;
+  for (int64_t i = 0; i < width; ++i) {
+    const double mean = sums.at(1 + i) / sums[0];
+    const double mean_square = sums.at(1 + width + i) / sums[0];
+    const double variance = mean_square - (mean * mean);
+    means.push_back(static_cast<float>(mean));
+    deviations.push_back(variance > 1e-15 * mean_square ? static_cast<float>(std::sqrt(variance)) : 1);
+  }
+  return {Tensor::copy_of(means), Tensor::copy_of(deviations)};
+}
 
 std::optional<LabelScale> LabelScale::in(const std::map<std::string, std::string>& notes, const Labelling& labelling) {
   if (!notes.contains("label_mean")) return std::nullopt;
@@ -107,7 +106,7 @@ std::unique_ptr<Objective> make_standardized_objective(const LossChoice& choice)
   if (!std::ranges::all_of(choice.labelling.sums, [](double total) { return std::isfinite(total); }))
     throw BadInput(choice.settings.place,
                    ".standardize: some labels are not finite; name them in the dataset's ignore_label");
-  return std::make_unique<Standardized>(scale_of(choice.labelling), choice.labelling, choice.settings.huber,
+  return std::make_unique<Standardized>(LabelScale::of(choice.labelling.sums), choice.labelling, choice.settings.huber,
                                         choice.device);
 }
 

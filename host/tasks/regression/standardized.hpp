@@ -10,10 +10,15 @@ struct LabelScale {
   Tensor mean;
   Tensor deviation;
 
+  /// From the result of sum_moments.
+  static LabelScale of(const std::vector<double>& sums);
   /// From Objective::notes_on_weights, which is also a weights file's metadata. Empty for weights that predict in the
   /// label's own units.
   static std::optional<LabelScale> in(const std::map<std::string, std::string>& notes, const Labelling& labelling);
 };
+
+/// So many labels give the mean to within 3% of a deviation.
+constexpr int64_t samples_for_scale = 1024;
 
 /// The number of samples, then the sum of each of a label's values, and then of its square.
 std::vector<double> sum_moments(const Tensor& targets);

@@ -143,9 +143,8 @@ def train(
         data = {name: options | {"name": name, "workers": workers, "keep_mb": keep_mb} for name in datasets}
         given = {"val": None if has_own_val else val, "batch_size": batch_size, "shuffle": shuffle}
         config = with_absolute_paths(config)
-        if isinstance(config.get("loss"), Mapping) and config["loss"].get("standardize"):
-            # Left to itself, the host standardizes too, but ends with weights that predict in the label's own units.
-            config["loss"] = {key: value for key, value in config["loss"].items() if key != "standardize"}
+        if options["task"] in ("auto", "regression") and isinstance(loss := config.get("loss") or {}, Mapping):
+            config["loss"] = {"fold": True, **loss}
         config["model"] = {"plugin": "pytorch", "path": folder / "model.zip"}
         config["data"] = {**config.get("data", {}), **{k: v for k, v in given.items() if v is not None}, **data}
         flags = [f"--out={folder}", *["--resume"] * resume, *["--accept-changed-data"] * accept_changed_data]

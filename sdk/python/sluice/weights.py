@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from pathlib import Path
 
 import torch
@@ -29,11 +30,6 @@ def load_weights(module: torch.nn.Module, file: Path) -> None:
     with file.open("rb") as stream, torch.no_grad():
         size = int.from_bytes(stream.read(8), "little")
         entries = json.loads(stream.read(size))
-        if "label_mean" in entries.get("__metadata__", {}):
-            raise InputError(
-                f"{file}: predicts standardized values, since the run began with loss.standardize, so the module has "
-                "not been given these weights; use sluice predict, or train into another out"
-            )
         saved = module.state_dict(keep_vars=True).items()
         # The file's names lack what torch.compile adds.
         own = {name.replace("_orig_mod.", ""): value for name, value in saved if torch.is_tensor(value)}
@@ -46,3 +42,9 @@ def load_weights(module: torch.nn.Module, file: Path) -> None:
                 stream.seek(8 + size + first)
                 values = torch.frombuffer(bytearray(stream.read(end - first)), dtype=DTYPES[entries[name]["dtype"]])
                 tensor.copy_(values.view(tensor.shape))
+    if "label_mean" in (notes := entries.get("__metadata__", {})):
+        warnings.warn(
+            f"the module predicts standardized values: multiply its output by {notes['label_deviation']} and add "
+            f"{notes['label_mean']}, the label_deviation and label_mean in the metadata of {file}",
+            stacklevel=3,
+        )
