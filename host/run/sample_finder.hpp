@@ -14,6 +14,7 @@ class SampleFinder {
     std::string dataset;
     int64_t index;
     bool has_other_label;
+    bool has_other_input;  ///< so that only its id speaks for it
   };
   /// For one of those edits that has a key. Nothing if its sample has gone.
   std::optional<Found> find(const WrittenEdit& written);
@@ -31,7 +32,10 @@ class SampleFinder {
   /// By its id or its position alone.
   std::optional<int64_t> named_by(const WrittenEdit& written);
   std::optional<int64_t> find_index(const WrittenEdit& written);
-  std::optional<int64_t> find_among_kin(const SampleKey& key);
+  std::optional<int64_t> find_among_kin(const WrittenEdit& written, std::optional<int64_t> named);
+  std::optional<int64_t> find_among_copies(const WrittenEdit& written, std::optional<int64_t> named);
+  /// Whether its id is one of a series, as 17 or cat/0017.jpg is beside 18, which another sample may have taken over.
+  bool has_serial_id(const WrittenEdit& written);
 
   const Catalog& catalog_;
   SampleKeys keys_;

@@ -40,12 +40,28 @@ uint32_t dataset_digest(const Fingerprint& fingerprint, uint64_t files) {
   return static_cast<uint32_t>(hash) | 1U;
 }
 
+/// 0 where labels are few or come in long stretches, within which samples could change places unseen.
+uint32_t roster_digest(const Fingerprint& fingerprint, const std::vector<std::string>& ids) {
+  constexpr size_t least_turns = 8;
+  if (ids.size() != fingerprint.samples.size()) return 0;
+  uint64_t hash = 0;
+  size_t turns = 0;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    const uint32_t target = fingerprint.samples[index].target;
+    hash = hash_of(ids[index], hash + target);
+    turns += index > 0 && target != fingerprint.samples[index - 1].target ? 1 : 0;
+  }
+  return turns >= least_turns && 4 * turns > ids.size() ? static_cast<uint32_t>(hash) | 1U : 0;
+}
+
 }  // namespace
 
 std::string SampleKey::spelt() const {
   if (input == 0 && target == 0) return "";
-  return fmt::format("{}{}{:016x}{:08x}{:08x}{}", is_of_validation_set ? 'v' : 't', has_id ? 'n' : 'p', input, target,
-                     dataset, twins > 1 ? text('-', twins, '-', copies, '-', copy) : "");
+  const bool has_more = roster != 0 || row != Provenance::Row();
+  return fmt::format("{}{}{:016x}{:08x}{:08x}{}{}", is_of_validation_set ? 'v' : 't', has_id ? 'n' : 'p', input, target,
+                     dataset, has_more ? fmt::format("r{:08x}{:08x}{:08x}", roster, row.cells, row.unnumbered) : "",
+                     twins > 1 ? text('-', twins, '-', copies, '-', copy) : "");
 }
 
 SampleKey SampleKey::parse(const std::string& typed) {
@@ -59,6 +75,10 @@ SampleKey SampleKey::parse(const std::string& typed) {
   take(key.input, 16, 16);
   take(key.target, 8, 16);
   take(key.dataset, 8, 16);
+  if (at < word.size() && word[at] == 'r') {
+    ++at;
+    for (uint32_t* digest : {&key.roster, &key.row.cells, &key.row.unnumbered}) take(*digest, 8, 16);
+  }
   for (int64_t* count : {&key.twins, &key.copies, &key.copy}) {
     ++at;
     take(*count, 18, 10);
@@ -82,10 +102,13 @@ SampleKeys::SampleKeys(const Catalog& catalog, const Fingerprints& fingerprints,
     const bool shares_a_file = is_in_one_file(fingerprint);
     const uint64_t named_files = provenance.datasets.contains(name) ? provenance.datasets.at(name).files : 0;
     own.common.dataset = dataset_digest(fingerprint, shares_a_file ? 0 : named_files);
+    own.common.roster = roster_digest(fingerprint, catalog.splits.at(name).ids);
+    if (provenance.datasets.contains(name)) own.rows = provenance.datasets.at(name).rows;
+    own.rows.resize(fingerprint.samples.size());
     own.by_index.reserve(fingerprint.samples.size());
     for (int64_t index = 0; index < std::ssize(fingerprint.samples); ++index)
-      own.by_index.push_back(
-          {shares_a_file ? 0 : input_digest(fingerprint, index), fingerprint.samples[index].target, index});
+      own.by_index.push_back({shares_a_file ? 0 : input_digest(fingerprint, index), fingerprint.samples[index].target,
+                              own.rows[index].unnumbered, index});
     own.sorted = own.by_index;
     std::ranges::sort(own.sorted);
     own.knows_every_input = !own.sorted.empty() && own.sorted.front().input != 0;
@@ -100,8 +123,10 @@ SampleKey SampleKeys::at(const std::string& split, int64_t index) const {
   key.input = entry.input;
   key.target = entry.target;
   if (entry.input == 0) return key;
+  key.row = own.rows[index];
   const auto twins = std::ranges::equal_range(own.sorted, entry.input, {}, &Entry::input);
-  const auto copies = std::ranges::equal_range(twins, entry.target, {}, &Entry::target);
+  const auto rest_of = [](const Entry& twin) { return std::pair(twin.target, twin.unnumbered); };
+  const auto copies = std::ranges::equal_range(twins, rest_of(entry), {}, rest_of);
   key.twins = std::ssize(twins);
   key.copies = std::ssize(copies);
   key.copy = std::ranges::lower_bound(copies, entry) - copies.begin();
@@ -142,7 +167,12 @@ std::vector<int64_t> SampleKeys::twins_of(const std::string& dataset, const Samp
 
 std::vector<int64_t> SampleKeys::copies_of(const std::string& dataset, const SampleKey& key) const {
   std::vector<int64_t> copies = twins_of(dataset, key);
-  std::erase_if(copies, [&](int64_t index) { return datasets_.at(dataset).by_index[index].target != key.target; });
+  const Dataset& own = datasets_.at(dataset);
+  const uint32_t wanted = key.row.unnumbered;
+  std::erase_if(copies, [&](int64_t index) {
+    const Provenance::Row& row = own.rows[index];  // of which a column may count the rows only now
+    return own.by_index[index].target != key.target || (wanted != 0 && row.unnumbered != wanted && row.cells != wanted);
+  });
   return copies;
 }
 

@@ -14,8 +14,10 @@ struct SampleKey {
   uint32_t target = 0;
   uint32_t dataset = 0;  ///< positions mean the same wherever this is the same
   int64_t twins = 1;     ///< how many samples have this input
-  int64_t copies = 1;    ///< how many of those have this target too
+  int64_t copies = 1;    ///< how many of those have this target and this unnumbered row too
   int64_t copy = 0;      ///< its place among the copies
+  uint32_t roster = 0;   ///< of all ids with their labels, where that shows that the ids have stayed with their samples
+  Provenance::Row row;
 
   /// It begins with letters, so that no spreadsheet takes it for a number. "" if nothing is known.
   std::string spelt() const;
@@ -31,7 +33,7 @@ class SampleKeys {
   SampleKeys(const Catalog& catalog, const Fingerprints& fingerprints, const Provenance& provenance);
 
   SampleKey at(const std::string& split, int64_t index) const;
-  /// The samples of `dataset` with the input of `key`, and those of them that have its target too. Both ascend.
+  /// The samples of `dataset` with the input of `key`, and those of them that are its copies. Both ascend.
   std::vector<int64_t> twins_of(const std::string& dataset, const SampleKey& key) const;
   std::vector<int64_t> copies_of(const std::string& dataset, const SampleKey& key) const;
   /// For each sample of the other's dataset behind `split`, the index of that with its input, or -1. Empty if inputs
@@ -43,6 +45,7 @@ class SampleKeys {
   struct Entry {
     uint64_t input = 0;
     uint32_t target = 0;
+    uint32_t unnumbered = 0;
     int64_t index = 0;
     auto operator<=>(const Entry& other) const = default;
   };
@@ -50,6 +53,7 @@ class SampleKeys {
     SampleKey common;
     std::vector<Entry> by_index;
     std::vector<Entry> sorted;
+    std::vector<Provenance::Row> rows;
     bool knows_every_input = false;
   };
 

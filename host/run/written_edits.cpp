@@ -33,6 +33,7 @@ class Carrier {
       return;
     }
     has_found_any_ = true;
+    if (found->has_other_input) altered_.insert(written.edit.sample);
     Edit edit = written.edit;
     edit.sample = as_cells({.sample = data_.catalog.splits.at(found->dataset).id(found->index)}).sample;
     edit.split = found->dataset;
@@ -43,6 +44,10 @@ class Carrier {
   std::vector<Edit> finish(const std::string& first_place) {
     for (const auto& [sample, place] : relabelled_in_both_)
       within(place, [&] { require_same_label(sample.first, sample.second); });
+    if (!altered_.empty()) {
+      info("went by the id for the edits of ", counted(std::ssize(altered_), "sample"),
+           " whose input has changed: ", listed({altered_.begin(), altered_.end()}));
+    }
     if (gone_.empty()) return std::move(edits_);
     if (!has_found_any_ && !finder_->has_seen_an_input()) {
       throw BadInput(first_place,
@@ -88,6 +93,7 @@ class Carrier {
   std::optional<SampleFinder> finder_;
   std::vector<Edit> edits_;
   std::set<std::string> gone_;
+  std::set<std::string> altered_;
   bool has_found_any_ = false;
   std::map<std::pair<std::string, int64_t>, std::string> relabelled_in_both_;  ///< to the edit's place
 };

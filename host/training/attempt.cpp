@@ -28,13 +28,13 @@ void describe_changes(const Session& session, const Attempt& last, const std::st
   if (!changed_data.empty()) attempt.changes.push_back({{"key", "data"}, {"from", nullptr}, {"to", changed_data}});
 }
 
-Provenance trace_datasets(const Session& session) {
+Provenance trace_datasets(const Session& session, bool at_any_cost = false) {
   Provenance traced;
   for (const std::string& name : session.data.catalog().datasets()) {
     const DataSettings& data = session.settings.data;
     const Split& split = session.data.split(name);
     traced.datasets[name] =
-        trace_dataset(name == "val" ? data.val.value() : data.train, *split.source, split.catalog->count);
+        trace_dataset(name == "val" ? data.val.value() : data.train, *split.source, split.catalog->count, at_any_cost);
   }
   return traced;
 }
@@ -82,7 +82,7 @@ std::vector<Edit> initial_edits(const Session& session) {
   };
   return carry_over(fs::is_directory(*source) ? edits_of_run(RunReader(*source)) : read_edits_file(*source, catalog),
                     {.catalog = catalog,
-                     .keys = [&] { return keys_of(session.data, trace_datasets(session)); },
+                     .keys = [&] { return keys_of(session.data, trace_datasets(session, true)); },
                      .label = label,
                      .is_of_a_new_run = true});
 }

@@ -99,6 +99,42 @@ def test_ids_hold_while_inputs_change_and_give_way_once_they_are_renumbered(on):
     assert outcome(on(GROWN.assign(id=range(16)), edits, id="id").train(), GROWN) == pairs(CLEAN)
 
 
+def test_a_renumbered_id_does_not_pass_an_edit_to_another_row(on):
+    def numbered(frame, edits=None):
+        return on(frame.assign(id=range(len(frame))), edits, id="id")
+
+    edits = written(numbered(ROWS).train(), dict.fromkeys([1, 5], ("discard", "")))
+    for frame in (ROWS.drop([1, 5]), GROWN.assign(z=GROWN.x % 2)):
+        assert "may have been renumbered" in numbered(frame, edits).refusal()
+    assert outcome(numbered(ROWS.drop(1), edits).train(), ROWS.drop(1)) == pairs(ROWS.drop([1, 5]))
+
+
+def test_an_id_that_is_no_serial_number_holds_in_grown_data_with_other_inputs(on):
+    edits = written(on(ROWS.assign(id=ROWS.x * 7), id="id").train(), {7: ("relabel", "c"), 35: ("discard", "")})
+    done = on(GROWN.assign(id=GROWN.x * 7, y=2), edits, id="id").train()
+    assert set(GROWN.x * 7) - set(done.rows()["sample"].astype(int)) == {35}
+    assert "went by the id for the edits of 2 samples" in done.log
+
+
+@pytest.mark.parametrize("ids", [{}, {"id": "n"}])
+def test_rows_with_the_same_inputs_are_told_apart_by_their_other_columns(on, ids):
+    people = ROWS.assign(x=ROWS.x % 3, name=list("ABCDEFGHIJKL"), n=range(12))
+
+    def make(frame, edits=None):
+        return on(frame, edits, ignore=["name"] if ids else ["name", "n"], **ids)
+
+    def lost(frame):
+        kept = make(frame, edits).train().rows()["sample"].astype(int)
+        return set(frame.name) - set(frame.name[frame.n.isin(kept)] if ids else frame.name.iloc[kept])
+
+    edits = written(make(people).train(), dict.fromkeys([0, 4], ("discard", "")))
+    assert lost(people[::-1]) == {"A", "E"}
+    assert lost(people.iloc[[*range(3, 12), 0, 1, 2]].assign(n=range(12))) == {"A", "E"}
+    assert lost(people.drop([0, 1]).assign(n=range(10))) == {"E"}
+    if not ids:
+        assert "does not tell which is meant" in make(people[::-1].assign(name="?"), edits).refusal()
+
+
 def test_positions_alone_are_taken_only_by_their_own_run(on):
     first = on(ROWS).train()
     edits = written(first, VERDICTS)
@@ -119,6 +155,9 @@ def test_a_photo_is_followed_to_its_new_name(job, tmp_path, random):
     (tmp_path / "photos/a/1.png").rename(tmp_path / "photos/a/9.png")
     (tmp_path / "photos/a/2.png").rename(tmp_path / "photos/a/1.png")
     assert set(job(data=data, edits=str(first.out)).train().rows()["sample"]) == {"a/1.png", "b/3.png"}
+    (tmp_path / "photos/a/9.png").unlink()
+    files.save(files.photo(random, 8, 8), tmp_path / "photos/a/2.png")
+    assert "may have been renumbered" in job(data=data, edits=str(first.out)).refusal()
 
 
 def test_amounts_are_listed_with_all_their_digits_and_come_back_as_printed(on):
