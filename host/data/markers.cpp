@@ -37,6 +37,13 @@ std::map<std::string, int64_t> classes_in_use(const Source& source, const Labell
   return used;
 }
 
+/// Whether the classes are -1, 0 and 1, as in a sentiment, with -1 about as common as the others.
+bool is_a_scale_of_three(const std::map<std::string, int64_t>& used) {
+  if (used.size() != 3 || !used.contains("-1") || !used.contains("0") || !used.contains("1")) return false;
+  const int64_t others = used.at("0") + used.at("1");
+  return others > 0 && 4 * used.at("-1") >= others && used.at("-1") <= others;
+}
+
 /// Whether a class with a marker's name is the odd one among `used`.
 bool stands_apart(const std::string& name, const std::map<std::string, int64_t>& used) {
   const std::optional<double> number = parse_number(name);
@@ -72,17 +79,18 @@ void refuse_marker_classes(const PluginChoice& choice, const Source& source, con
   const bool has_instances = source.info().instance_offsets != nullptr;
   std::vector<std::string> suspects = labelling.classes;
   std::erase_if(suspects, [&](const std::string& name) {
-    return !(is_marker_number(name) || (is_marker_word(name) && !has_instances)) || is_named_as_real(choice, name);
+    return (!is_marker_number(name) && (!is_marker_word(name) || has_instances)) || is_named_as_real(choice, name);
   });
   if (suspects.empty()) return;
   const std::map<std::string, int64_t> used = classes_in_use(source, labelling);
   if (used.size() < 3) return;  // without it, there would be nothing to tell apart
+  if (is_a_scale_of_three(used)) return;
   // Masks are numbered up to their highest value, and hardly any have 255 real classes. A dataset that applies
   // "ignore_label" itself has seen which values occur.
   const bool has_void = labelling.class_count() == 256 && !labelling.target.shape.empty() &&
                         choice.plugin->find_option("ignore_label") == nullptr;
   for (const std::string& name : suspects) {
-    if (!used.contains(name) || !(stands_apart(name, used) || (has_void && name == "255"))) continue;
+    if (!used.contains(name) || (!stands_apart(name, used) && (!has_void || name != "255"))) continue;
     throw BadInput(source.place(), ": the label \"", name, '"',
                    used.at(name) > 0 ? text(", of ", counted(used.at(name), "sample"), ',') : "",
                    R"( may stand for no label; if so, name it in the dataset's option "ignore_label", )",

@@ -205,7 +205,8 @@ def test_a_column_that_is_called_numeric_takes_a_bound_as_its_number_and_a_word_
 
 def test_amounts_in_several_units_are_refused(sheet):
     rows = [["kind", "name", "size"], *(["ab"[i % 2], i, f"{i + 1} {'mg' if i % 4 else 'g'}"] for i in range(40))]
-    assert 'line 2: "1 g" in the column "size" is not a number in mg' in sheet(as_text(rows)).refusal()
+    log = sheet(as_text(rows)).refusal()
+    assert 'line 2: "1 g" in the column "size" is not a number in mg' in log and '"numeric"' not in log
 
 
 def beside_noise(name, values):
@@ -220,6 +221,9 @@ def beside_noise(name, values):
         ("visitId", np.arange(60) ** 2, 1),
         ("patient", 500 + np.arange(60) * 7 % 60, 1),
         ("person", [f"p{i}" for i in range(60)], 1),
+        ("ref", [f"{i * 37 % 601:04}A" for i in range(60)], 1),
+        ("ref", [f"{i}{'AB'[i % 2]}" for i in range(60)], 1),
+        ("salary", 20000 + np.arange(60) ** 2, 2),
         ("year", np.arange(1960, 2020), 2),
         ("COVID", np.arange(60) % 2, 2),
     ],
@@ -233,6 +237,56 @@ def test_a_column_that_may_be_an_id_is_asked_about(sheet):
         assert f'"{name}" looks like an id' in sheet(beside_noise(name, values), id=None).refusal()
     for option, width in (("ignore", 1), ("numeric", 2), ("categorical", 31)):
         assert len(sheet(beside_noise(name, values), id=None, **{option: [name]}).train().rows().input[0]) == width
+
+
+def test_row_numbers_with_gaps_are_no_input_in_any_column(sheet):
+    def second(values, kinds="ab" * 30):
+        return sheet(pd.DataFrame({"x": np.arange(60) / 7, "record": values, "kind": [*kinds]}).to_csv(), id=None)
+
+    assert len(second(np.arange(60) * 4 // 3).train().rows().input[0]) == 1
+    assert '"record" looks like an id' in second(np.cumsum(np.resize([1, 7, 3], 60))).refusal()
+    assert '"record" looks like an id' in second(np.arange(60) ** 3, "a" * 30 + "b" * 30).refusal()
+
+
+def test_words_among_numbers_are_blanks(sheet, tmp_path):
+    ages = [{3: "Unknown", 9: "withheld"}.get(i % 20, str(18 + i * 7 % 50)) for i in range(60)]
+    contents = beside_noise("age", ages)
+    clean = sheet(contents.replace("Unknown", "").replace("withheld", ""), id=None).train()
+    done = sheet(contents, id=None).train()
+    done.assert_same_as(clean)
+    (tmp_path / "new.csv").write_text("age,x\n,1\nwithheld,1\nmissing,1\n")
+    for trained in (done, clean):
+        blank, *words = table("predict", "--trust", trained.out, tmp_path / "new.csv").probability
+        assert words == pytest.approx([blank, blank])
+        (tmp_path / "new.csv").write_text("age,x\n,1\nUnknown,1\nmissing,1\n")
+
+
+@pytest.mark.parametrize(
+    ("values", "width"),
+    [
+        (["0", "1", "2", "3+"], 5),
+        (["101st", "102nd", "103rd", "104th"], 5),
+        ([f"{tens}{end}" for tens in range(2, 8) for end in ("1st", "2nd", "3rd", "4th")], 2),
+        ([f"{year}{end}" for year in range(2000, 2012) for end in ("PASS", "FAIL")], 25),
+    ],
+)
+def test_numbered_categories_and_ordinals_need_no_option(sheet, values, width):
+    assert len(sheet(beside_noise("level", np.resize(values, 60)), id=None).train().rows().input[0]) == width
+
+
+def test_a_later_file_with_mostly_new_categories_is_refused(sheet, tmp_path):
+    def smokers(*values):
+        return beside_noise("smoker", np.resize(values, 30))
+
+    done = sheet(smokers("yes", "no"), id=None).train()
+    later = tmp_path / "new.csv"
+    later.write_text(smokers("Yes", "no", "once"))
+    assert len(table("predict", "--trust", done.out, later)) == 30
+    later.write_text(smokers("yes", "0", "0"))
+    says = 'line 3: "0" in the column "smoker" is a category that training did not have (20 of its 30'
+    assert says in run("predict", "--trust", done.out, later, status=2).stderr
+    val = {"plugin": "csv", "path": str(later), "label": "kind"}
+    assert says in sheet(smokers("yes", "no"), val=val, id=None).refusal()
 
 
 def test_a_later_file_is_read_with_the_types_of_training(sheet, tmp_path):

@@ -147,6 +147,6 @@ def test_a_stray_class_number_can_be_kept(dataset):
     assert len(dataset("idx", marked(CLASSES + 1, 255), keep_label=255).train().classes) == 256
 
 
-@pytest.mark.parametrize("classes", [[-1, 1], [-2, -1, 0, 1], ["known", "unknown"], ["+", "-", "0"]])
+@pytest.mark.parametrize("classes", [[-1, 1], [-1, 0, 1], [-2, -1, 0, 1], ["known", "unknown"], ["+", "-", "0"]])
 def test_ordinary_classes_are_no_markers(dataset, classes):
     assert len(dataset("csv", np.resize(classes, COUNT)).train().classes) == len(classes)

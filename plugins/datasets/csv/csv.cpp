@@ -67,14 +67,18 @@ class Csv : public tables::TableDataset {
     bool differs = false;
     for (const csv::Feature& feature : features_) {
       const tables::Column& column = sheet_.column(sheet_.require(feature.name));
+      if (!feature.is_text && !conversions_.converts(feature.name) && (column.is_text || column.misfits.count > 0))
+        conversions_.expect_numbers(feature.name);
       const bool is_text = feature.is_text || conversions_.converts(feature.name);
       readings_[column.name] = is_text ? Reading::text : Reading::number;
       differs |= column.is_text != is_text || column.values.empty();
     }
     follow_training(learnt, differs);
     conversions_.apply(sheet_);
-    for (const csv::Feature& feature : features_)
+    for (const csv::Feature& feature : features_) {
       tables::refuse_misfits(sheet_, sheet_.column(feature.name), ", since the column held numbers in training");
+      csv::refuse_other_categories(feature, sheet_, targets_.spellings());
+    }
     bind();
   }
 

@@ -1,5 +1,7 @@
 #include "features.hpp"
 
+#include "tables/misfits.hpp"
+
 namespace csv {
 namespace {
 
@@ -21,6 +23,16 @@ std::vector<std::string> categories_of(const Column& column, const std::vector<i
   words = sluice::unify_spellings(words, counts, spellings);
   const std::set<std::string> distinct(words.begin(), words.end());
   return {distinct.begin(), distinct.end()};
+}
+
+std::vector<int64_t> places_of(const Column& column, const Feature& learnt, sluice::Spellings spellings) {
+  std::vector<int64_t> places;
+  if (learnt.categories.empty()) spellings = sluice::Spellings::keep;
+  for (const std::string& word : sluice::unify_spellings(column.words, {}, spellings, learnt.categories)) {
+    const auto found = std::ranges::lower_bound(learnt.categories, word);
+    places.push_back(found != learnt.categories.end() && *found == word ? found - learnt.categories.begin() : -1);
+  }
+  return places;
 }
 
 }  // namespace
@@ -55,13 +67,30 @@ Feature learn(const Column& column, std::span<const int64_t> rows, sluice::Spell
   return feature;
 }
 
+void refuse_other_categories(const Feature& learnt, const Sheet& sheet, sluice::Spellings spellings) {
+  constexpr size_t few_categories = 20;
+  constexpr int64_t beyond_chance = 3;
+  if (learnt.categories.empty()) return;
+  const Column& column = sheet.column(learnt.name);
+  const std::vector<int64_t> places = places_of(column, learnt, spellings);
+  const int64_t new_words = std::ranges::count(places, -1);
+  if (new_words == 0) return;
+  const std::vector<int64_t> rows = rows_of_words(column);
+  int64_t known = 0;
+  int64_t unseen = 0;
+  for (size_t word = 0; word < places.size(); ++word) (places[word] < 0 ? unseen : known) += rows[word];
+  if (unseen <= known || unseen < std::min(beyond_chance, sheet.rows())) return;
+  // Among many values that seldom repeat, such as cabins or streets, new ones are to be expected.
+  if (learnt.categories.size() > few_categories && 4 * new_words > 3 * unseen) return;
+  const size_t first = std::ranges::find(places, -1) - places.begin();
+  throw sluice::BadInput(tables::cite(sheet, column, first_row_of_word(column, first), column.words[first]),
+                         " is a category that training did not have (", unseen, " of its ", known + unseen,
+                         " filled cells); write the column as in training, which had \"", learnt.categories[0],
+                         R"(" for one, or empty the cells that are truly new, or train with it in "ignore")");
+}
+
 Input::Input(const Feature& learnt, const Sheet& sheet, sluice::Spellings spellings)
-    : feature(&learnt), column(&sheet.column(learnt.name)) {
-  if (learnt.categories.empty()) spellings = sluice::Spellings::keep;
-  for (const std::string& word : sluice::unify_spellings(column->words, {}, spellings, learnt.categories)) {
-    const auto found = std::ranges::lower_bound(learnt.categories, word);
-    places.push_back(found != learnt.categories.end() && *found == word ? found - learnt.categories.begin() : -1);
-  }
+    : feature(&learnt), column(&sheet.column(learnt.name)), places(places_of(*column, learnt, spellings)) {
   if (const auto unseen = std::ranges::find(places, -1); unseen != places.end()) {
     sluice::warn("the column \"", learnt.name, "\" has categories that training did not, such as \"",
                  column->words[unseen - places.begin()], "\"; they count as blank");

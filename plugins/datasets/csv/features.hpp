@@ -24,6 +24,9 @@ struct Feature {
 
 Feature learn(const Column& column, std::span<const int64_t> rows, sluice::Spellings spellings);
 
+/// For a file other than training's. Refuses a column in which most cells are categories that training did not have.
+void refuse_other_categories(const Feature& learnt, const Sheet& sheet, sluice::Spellings spellings);
+
 /// A feature applied to one file's column.
 struct Input {
   /// Warns of cells that training has not prepared the model for.

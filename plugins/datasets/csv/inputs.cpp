@@ -4,7 +4,6 @@
 
 #include "tables/amounts.hpp"
 #include "tables/identifiers.hpp"
-#include "tables/misfits.hpp"
 
 namespace csv {
 namespace {
@@ -14,6 +13,8 @@ using tables::Identifier;
 
 constexpr const char* misfit_fix =
     R"(, or list the column in "numeric" (where "<5" counts as 5, and other such cells as blank), "categorical" or "ignore")";
+/// Where "numeric" would blank much of the column.
+constexpr const char* mixture_fix = R"(, or list the column in "categorical" or "ignore")";
 
 DateOrder asked_date_order(const sluice::Context& context) {
   if (!context.has("dates")) return DateOrder::unknown;
@@ -65,6 +66,22 @@ bool is_identifier(const tables::Sheet& sheet, const tables::Column& column, boo
   return true;
 }
 
+/// Reads again, as text, those of `columns` that have other cells among their numbers, and returns their names.
+std::set<std::string> read_mixed_as_text(tables::Sheet& sheet, std::vector<const tables::Column*>& columns,
+                                         tables::Readings readings) {
+  std::vector<std::string> names;
+  std::set<std::string> mixed;
+  for (const tables::Column* column : columns) {
+    names.push_back(column->name);
+    if (column->misfits.count > 0 && readings.emplace(column->name, tables::Reading::text).second)
+      mixed.insert(column->name);
+  }
+  if (mixed.empty()) return mixed;
+  sheet.parse(readings);
+  std::ranges::transform(names, columns.begin(), [&](const std::string& name) { return &sheet.column(name); });
+  return mixed;
+}
+
 }  // namespace
 
 Conversions::Conversions(const sluice::Context& context, const tables::Sheet& sheet)
@@ -72,16 +89,19 @@ Conversions::Conversions(const sluice::Context& context, const tables::Sheet& sh
   for (const std::string& name : context.strings("numeric")) numeric_.insert(sheet.require(name));
 }
 
-void Conversions::learn(tables::Sheet& sheet, const std::string& name) {
+void Conversions::learn(tables::Sheet& sheet, const std::string& name, bool is_mostly_numbers) {
   const bool is_numeric = numeric_.contains(name);
   if (const std::optional<DateStyle> style = take_dates(sheet, name, asked_order_, is_numeric)) {
     orders_[name] = style->order;
     if (style->first_year != usual_first_year) first_years_[name] = style->first_year;
     return;
   }
-  const tables::Amounts amounts(sheet, sheet.column(name));
+  tables::Amounts amounts(sheet, sheet.column(name));
+  const std::set<std::string> strays = is_numeric ? std::set<std::string>() : amounts.stray_words();
+  amounts.pass_over_blanks(strays);
   if (!is_numeric && !amounts.have_one_unit()) {
-    if (amounts.are_many()) amounts.refuse(misfit_fix);
+    if (amounts.are_many() || (is_mostly_numbers && !amounts.are_categories()))
+      amounts.refuse(amounts.are_nearly_all() ? misfit_fix : mixture_fix);
     return;
   }
   const std::string& unit = units_[name] = amounts.unit();
@@ -91,6 +111,12 @@ void Conversions::learn(tables::Sheet& sheet, const std::string& name) {
                    R"(" has no numbers in one unit; correct it, or remove it from "numeric")");
   }
   if (!unit.empty()) sluice::info("taking the amounts in \"", name, "\" as numbers, in ", unit);
+  const auto blank = std::ranges::find_if(values, [](double value) { return std::isnan(value); });
+  if (!is_numeric && blank != values.end()) {
+    sluice::info("taking cells such as \"", sheet.column(name).words[blank - values.begin()], "\" in \"", name,
+                 "\" as blank");
+  }
+  if (!strays.empty()) stray_words_[name] = strays;
   sheet.make_numbers(name, values);
 }
 
@@ -98,6 +124,7 @@ void Conversions::save(nlohmann::json& learnt) const {
   if (!orders_.empty()) learnt["dates"] = orders_;
   if (!first_years_.empty()) learnt["first_years"] = first_years_;
   if (!units_.empty()) learnt["units"] = units_;
+  if (!stray_words_.empty()) learnt["stray_words"] = stray_words_;
   if (!numeric_.empty()) learnt["numeric"] = numeric_;
 }
 
@@ -105,6 +132,7 @@ void Conversions::load(const nlohmann::json& learnt) {
   orders_ = learnt.value("dates", orders_);
   first_years_ = learnt.value("first_years", first_years_);
   units_ = learnt.value("units", units_);
+  stray_words_ = learnt.value("stray_words", stray_words_);
   // A later file may have words in a column that held only numbers in training.
   for (const nlohmann::json& feature : learnt.at("features")) {
     const std::string name = feature.at("name");
@@ -120,8 +148,9 @@ void Conversions::apply(tables::Sheet& sheet) const {
     require_dates(sheet, name, style, numeric_.contains(name));
   }
   for (const auto& [name, unit] : units_) {
-    const tables::Amounts amounts(sheet, sheet.column(name));
-    if (!numeric_.contains(name)) amounts.refuse_others(unit, ", since the column held such numbers in training");
+    tables::Amounts amounts(sheet, sheet.column(name));
+    amounts.pass_over_blanks(stray_words_.contains(name) ? stray_words_.at(name) : std::set<std::string>());
+    if (!numeric_.contains(name)) amounts.refuse_others(unit, ", since the column held numbers in training");
     sheet.make_numbers(name, amounts.values(unit));
   }
 }
@@ -137,11 +166,13 @@ std::vector<const tables::Column*> choose_inputs(tables::Sheet& sheet, std::vect
                           return is_listed(column) || identifier_in(sheet, *column) != Identifier::id;
                         }) == 1;
   std::erase_if(columns, [&](const tables::Column* column) {
-    if (conversions.numeric().contains(column->name)) conversions.learn(sheet, column->name);
+    return !is_listed(column) && is_identifier(sheet, *column, is_alone);
+  });
+  const std::set<std::string> mixed = read_mixed_as_text(sheet, columns, readings);
+  std::erase_if(columns, [&](const tables::Column* column) {
+    if (conversions.numeric().contains(column->name)) conversions.learn(sheet, column->name, false);
     if (is_listed(column)) return false;
-    if (is_identifier(sheet, *column, is_alone)) return true;
-    tables::refuse_misfits(sheet, *column, misfit_fix);
-    if (column->is_text) conversions.learn(sheet, column->name);
+    if (column->is_text) conversions.learn(sheet, column->name, mixed.contains(column->name));
     if (!column->is_text) return false;
     if (holds_sentences(*column, is_alone)) {
       throw BadInput(sheet.source().path, ": the column \"", column->name,

@@ -16,11 +16,14 @@ class Conversions {
   /// The columns that the user has called numbers. They must be read as text.
   const std::set<std::string>& numeric() const { return numeric_; }
   /// For training. Makes numbers of the text column `name` if it holds dates or amounts, and refuses what is doubtful.
-  void learn(tables::Sheet& sheet, const std::string& name);
+  /// `is_mostly_numbers` says that only a few other cells make it text.
+  void learn(tables::Sheet& sheet, const std::string& name, bool is_mostly_numbers);
   void save(nlohmann::json& learnt) const;
 
   /// For any other set: load what training saved, read as text each column that it converts(), and then apply().
   void load(const nlohmann::json& learnt);
+  /// For a column that held only numbers in training, and has words here.
+  void expect_numbers(const std::string& name) { units_.try_emplace(name); }
   bool converts(const std::string& name) const { return orders_.contains(name) || units_.contains(name); }
   void apply(tables::Sheet& sheet) const;
 
@@ -30,6 +33,7 @@ class Conversions {
   std::map<std::string, DateOrder> orders_;
   std::map<std::string, int> first_years_;
   std::map<std::string, std::string> units_;
+  std::map<std::string, std::set<std::string>> stray_words_;
 };
 
 /// Whether the text column holds dates or amounts, be they clear or doubtful.

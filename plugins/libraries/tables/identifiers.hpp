@@ -7,9 +7,9 @@ namespace tables {
 
 enum class Identifier : uint8_t {
   none,
-  id,             ///< named like an id, with a value for each row
-  row_number,     ///< as many consecutive whole numbers as there are rows
-  rising_number,  ///< a first column of whole numbers that rise with gaps: ids, or what the table is sorted by
+  id,             ///< named or written like an id, with a value for each row
+  row_number,     ///< a whole number for each row, with few gaps or none
+  rising_number,  ///< whole numbers that rise or fall with gaps: ids, or what the table is sorted by
   doubtful_id     ///< named like an id, but it could be a category, as "store_id" is, or an amount
 };
 

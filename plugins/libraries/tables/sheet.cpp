@@ -152,7 +152,7 @@ void Sheet::parse(const Readings& readings) {
   try {
     parse_rows(readings);
     const bool has_more_lines = std::cmp_greater_equal(file_.expected_rows(), lines_.front() + rows());
-    if (!(has_more_lines || file_.separator() == '\t') || !file_.take_stray_quotes_as_text()) return;
+    if ((!has_more_lines && file_.separator() != '\t') || !file_.take_stray_quotes_as_text()) return;
   } catch (const BadInput&) {
     if (!file_.take_stray_quotes_as_text()) throw;
   }
