@@ -3,6 +3,7 @@
 #include <set>
 #include <sluice/text_file.hpp>
 
+#include "data/arena.hpp"
 #include "files/typed_text.hpp"
 #include "terminal/messages.hpp"
 
@@ -61,6 +62,22 @@ bool stands_apart(const std::string& name, const std::map<std::string, int64_t>&
   return name.size() > 1 || std::ranges::none_of(used, is_sign);  // beside "+", a "-" is a class
 }
 
+/// Whether one of the first samples has the class beside another, which "no label" could not be.
+bool comes_with_others(const std::string& name, const Source& source, const Labelling& labelling) {
+  constexpr int64_t most_read = 1000;
+  if (labelling.task_code != SLUICE_MULTI_LABEL || source.is_stream()) return false;
+  const int64_t place = std::ranges::find(labelling.classes, name) - labelling.classes.begin();
+  Arena arena;
+  for (int64_t index = 0; index < std::min(most_read, source.info().count); ++index) {
+    sluice_sample sample = arena.fresh_sample(index);
+    bool has_label = false;
+    if (guard([&] { has_label = source.read(sample); }) != SLUICE_OK || !has_label) continue;
+    const std::span applies(static_cast<const float*>(sample.target.data), labelling.classes.size());
+    if (applies[place] == 1 && std::ranges::count(applies, 1.0F) > 1) return true;
+  }
+  return false;
+}
+
 bool is_named_as_real(const PluginChoice& choice, const std::string& name) {
   return std::ranges::any_of(std::array{"keep_label", "classes", "labels"}, [&](const char* key) {
     const auto option = choice.options.find(key);
@@ -91,6 +108,7 @@ void refuse_marker_classes(const PluginChoice& choice, const Source& source, con
                         choice.plugin->find_option("ignore_label") == nullptr;
   for (const std::string& name : suspects) {
     if (!used.contains(name) || (!stands_apart(name, used) && (!has_void || name != "255"))) continue;
+    if (comes_with_others(name, source, labelling)) continue;
     throw BadInput(source.place(), ": the label \"", name, '"',
                    used.at(name) > 0 ? text(", of ", counted(used.at(name), "sample"), ',') : "",
                    R"( may stand for no label; if so, name it in the dataset's option "ignore_label", )",

@@ -141,3 +141,8 @@ def test_hdf5_takes_rows_of_zeros_and_ones_when_asked(job, tmp_path, cache_mb):
     done = make(labels, ignore_label=-1).train()
     assert done.classes == NAMES
     assert targets_of(done) == {i: row for i, row in enumerate(FLAGS.tolist()) if i != 4}
+
+
+def test_a_marker_beside_other_labels_is_a_class(tagged):
+    assert "-1" in tagged({"tags": [["-1", "ant"], ["ant"], ["bee"], ["cat"]] * 8}, "t.jsonl").train().classes
+    assert '"keep_label"' in tagged({"tags": [["-1"], ["ant", "bee"], ["bee"], ["cat"]] * 8}, "t.jsonl").refusal()
