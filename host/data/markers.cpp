@@ -65,7 +65,7 @@ bool stands_apart(const std::string& name, const std::map<std::string, int64_t>&
 /// Whether one of the first samples has the class beside another, which "no label" could not be.
 bool comes_with_others(const std::string& name, const Source& source, const Labelling& labelling) {
   constexpr int64_t most_read = 1000;
-  if (labelling.task_code != SLUICE_MULTI_LABEL || source.is_stream()) return false;
+  if (labelling.task().label_entry(labelling) != LabelEntry::text || source.is_stream()) return false;
   const int64_t place = std::ranges::find(labelling.classes, name) - labelling.classes.begin();
   Arena arena;
   for (int64_t index = 0; index < std::min(most_read, source.info().count); ++index) {
