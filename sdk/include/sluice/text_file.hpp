@@ -201,7 +201,8 @@ inline std::string read_text_file(const std::string& path, size_t max_bytes = SI
   }
   if (const size_t sound = utf8_prefix(contents); sound < contents.size() || !is_whole) {
     throw BadInput(path, ", line ", line_at(sound), ": has a byte that is not ", saved_in, "; correct that line, or ",
-                   encoding ? R"(set "encoding" to the one that the file was saved in, such as "windows-1252")"
+                   encoding ? text(R"(set "encoding" to the one that the file was saved in, such as )",
+                                   saved_in == "windows-1252" ? R"("latin1" or "macintosh")" : R"("windows-1252")")
                             : "save the file in the encoding UTF-8",
                    !encoding && path.ends_with(".csv") ? R"(, which Excel calls "CSV UTF-8")" : "");
   }
