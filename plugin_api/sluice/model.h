@@ -29,6 +29,15 @@ enum {
   SLUICE_PASS_REHEARSAL = 2 /* the host undoes what this pass does to buffers and to the random state */
 };
 
+/* Since 1.2. For SLUICE_CHAT, "loss" is the mean over each sample's trained tokens, or 0 if it has none, and the host
+ * weighs it by their number. No logits are handed over. These outputs stand for them, each [samples, length] and
+ * without a gradient. An entry is about the target at the same place, as predicted from the tokens before that place,
+ * and means nothing where the target is SLUICE_NO_LABEL. */
+#define SLUICE_TOKEN_LOSS "token_loss"                     /* FLOAT32: the cross-entropy */
+#define SLUICE_EXPECTED_TOKEN "expected"                   /* INT64: the likeliest token */
+#define SLUICE_EXPECTED_PROBABILITY "expected_probability" /* FLOAT32: its probability */
+#define SLUICE_TOKEN_ENTROPY "entropy"                     /* FLOAT32: the loss that the model itself expects there */
+
 /* One forward pass. */
 typedef struct sluice_pass {
   size_t size;

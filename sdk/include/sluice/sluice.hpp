@@ -13,6 +13,7 @@
 #include "loss.hpp"
 #include "losses.hpp"
 #include "model.hpp"
+#include "next_token.hpp"
 #include "optimization.hpp"
 #include "plugin.hpp"
 #include "ranker.hpp"
