@@ -226,13 +226,14 @@ class CommandLine {
     CLI::App& exporting = command("export", "Print recorded rows or edited labels as CSV, or write the cleaned dataset",
                                   "sluice export runs/first --table samples > samples.csv\n"
                                   "  sluice export runs/first --table labels --split val\n"
-                                  "  sluice export runs/first --dataset cleaned/",
+                                  "  sluice export runs/first --dataset cleaned/ --split all",
                                   [this] { export_run(export_); });
     add_run(exporting, export_.run);
     add_choice(exporting, "--table", export_.table, {"samples", "instances", "embeddings", "metrics", "labels"},
                "Which rows");
-    exporting.add_option("--split", export_.split,
-                         "Of which split; train by default, for labels with what is held out");
+    exporting.add_option(
+        "--split", export_.split,
+        "Of which split; train by default, for labels with what is held out. --dataset also takes all");
     exporting.add_option("--dataset", export_.dataset, "Copy the dataset into this folder, with the edits applied")
         ->type_name("DIR")
         ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })

@@ -1,4 +1,6 @@
 // sluice export --table labels, and --dataset: the data as the edits have left it.
+#include <list>
+
 #include "analysis/recorded_labels.hpp"
 #include "cli/commands.hpp"
 #include "data/plan.hpp"
@@ -58,25 +60,118 @@ void tell_of_changes(const OpenedDataset& data) {
   if (!data.change_note.empty()) warn(data.change_note, "; it is taken as it is now");
 }
 
-void tell_of_what_is_not_exported(const RunReader& run, const std::string& split, const Curation& edits) {
+void tell_of_weights(const Curation& edits) {
   if (!edits.weights.empty())
     warn("the weights of ", counted(std::ssize(edits.weights), "sample"),
          " are not exported; to train with them, use the original data with \"edits\"");
+}
+
+void tell_of_what_is_not_exported(const RunReader& run, const std::string& split, const Curation& edits) {
+  tell_of_weights(edits);
   if (split.empty() && run.catalog().has_own_validation_set())
     info("the validation set is a dataset of its own; add --split val for that one");
 }
 
-/// The copy would become a part of the dataset that it is made from.
-void require_outside(const fs::path& folder, const PluginChoice& dataset) {
-  const auto& options = dataset.plugin->declared_options;
-  const auto path = std::ranges::find(options, SLUICE_VALUE_PATH, &Option::type);
-  const std::string* named =
-      path != options.end() ? std::get_if<std::string>(&dataset.options.at(path->name)) : nullptr;
-  if (named == nullptr || !fs::is_directory(*named)) return;
-  const fs::path original = fs::canonical(*named);
-  if (std::ranges::mismatch(original, folder).in1 == original.end())
-    throw BadInput(folder, ": lies within the dataset ", original,
-                   ", which is never touched; name a folder outside it");
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+/// The folders that a copy must stay out of, since it would become a part of what it is made from.
+class Originals {
+ public:
+  void add(const OpenedDataset& data, int64_t count) {
+    for (const Option& option : data.choice.plugin->declared_options) {
+      const auto* path = std::get_if<std::string>(&data.choice.options.at(option.name));
+      if (option.type != SLUICE_VALUE_PATH || path == nullptr || !fs::exists(*path)) continue;
+      named_.push_back(fs::canonical(*path));
+      if (fs::is_directory(*path)) folders_.insert(named_.back());
+    }
+    // A folder of photos may be named only in a file, or be reached by a link.
+    std::set<fs::path> seen;
+    for (int64_t index = 0; data.source->can_identify() && index < count; ++index) {
+      const char* file = data.source->position_of(index) >= 0 ? data.source->identify(index).file : nullptr;
+      if (file == nullptr || !seen.insert(fs::path(file).parent_path()).second) continue;
+      if (std::ranges::count(named_, fs::weakly_canonical(file)) == 0)
+        of_samples_.insert(fs::weakly_canonical(fs::path(file).parent_path()));
+    }
+  }
+
+  /// A folder that holds the run too is where the user works, whatever else lies there.
+  void require_outside(const fs::path& copy, const fs::path& run, bool is_of_all_splits) const {
+    std::set<fs::path> folders = of_samples_;
+    folders.insert(folders_.begin(), folders_.end());
+    if (is_of_all_splits && !of_samples_.empty() && !named_.empty()) folders.insert(root());
+    for (const fs::path& folder : folders) {
+      if (lies_within(copy, folder) && (!lies_within(run, folder) || named_.front() == folder))
+        throw BadInput(copy, ": lies within the dataset ", folder,
+                       ", which is never touched; name a folder outside it");
+    }
+  }
+
+ private:
+  /// What holds both the labels and the samples, if it is as near as "coco" is to "coco/annotations/train.json".
+  fs::path root() const {
+    const auto holds_all = [&](const fs::path& folder) {
+      const auto is_held = [&](const fs::path& path) { return lies_within(path, folder); };
+      return std::ranges::all_of(named_, is_held) && std::ranges::all_of(of_samples_, is_held);
+    };
+    const fs::path& first = named_.front();
+    for (const fs::path& folder : {first, first.parent_path(), first.parent_path().parent_path()}) {
+      if (holds_all(folder)) return folder;
+    }
+    return first;
+  }
+
+  std::vector<fs::path> named_;
+  std::set<fs::path> folders_;  ///< among those
+  std::set<fs::path> of_samples_;
+};
+
+/// One of the run's datasets, checked and ready to be copied.
+struct EditedDataset {
+  EditedDataset(const RunReader& run, const std::string& split, const ExportRequest& request)
+      : data(run, split, request.plugin_folders),
+        listed(run.catalog().splits.at(data.name)),
+        edits(edits_to(run, data.name)) {
+    if (!data.source->can_write_copy()) {
+      throw BadInput("the dataset \"", data.choice.plugin->name,
+                     "\" cannot write a copy of itself; use --table labels for the samples that stay and their labels");
+    }
+    require_edits_to_fit(data, edits, listed);
+    data.clearance.require_to_copy();
+    tell_of_changes(data);
+    if (std::ssize(edits.discarded) == listed.count)
+      throw BadInput(request.run, ": every sample is discarded; restore some with sluice curate");
+  }
+
+  const OpenedDataset data;
+  const SplitCatalog& listed;
+  Curation edits;
+};
+
+/// Returns the settings that read the copy once `folder` has become `target`.
+std::string write_copies(const std::list<EditedDataset>& datasets, const std::vector<std::string>& classes,
+                         bool is_of_all_splits, const fs::path& folder, const fs::path& target) {
+  std::vector<Source::Copy> copies;
+  for (const EditedDataset& each : datasets) copies.push_back({each.data.source.get(), &each.edits});
+  const bool is_at_once = is_of_all_splits && copies.front().source->can_write_splits() &&
+                          datasets.front().data.choice.plugin->name == datasets.back().data.choice.plugin->name;
+  if (is_at_once) Source::write_splits(copies, classes, folder);
+  std::string settings;
+  for (auto copy = copies.begin(); const EditedDataset& each : datasets) {
+    const fs::path own = is_at_once || copies.size() == 1 ? folder : folder / each.data.name;
+    if (!is_at_once) {
+      make_folder(own);
+      Source::write_copy(*copy, classes, own);
+    }
+    for (const auto& [option, named] : (copy++)->paths) {
+      fs::path path = own / named;
+      if (lies_within(path, folder))
+        path = ((target / path.lexically_relative(folder)).lexically_normal() / "").parent_path();
+      settings += " --set " + shell_quoted(text("data.", each.data.name, '.', option, '=', path));
+    }
+  }
+  return settings;
 }
 
 void export_recorded_labels(const RunReader& run, const std::string& split) {
@@ -141,40 +236,38 @@ void export_labels(const ExportRequest& request) {
 
 void export_dataset(const ExportRequest& request) {
   const RunReader run(request.run);
-  require_split(run, request.split);
+  const bool is_of_all_splits = request.split == "all";
+  if (!is_of_all_splits) require_split(run, request.split);
   if (request.split == "val" && !run.catalog().has_own_validation_set())
     throw BadInput(request.run,
                    ": its validation set is held out from the training set, whose copy includes it; leave --split out");
   const fs::path target = (fs::weakly_canonical(fs::absolute(request.dataset)) / "").parent_path();  // no final slash
   if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target)))
     throw BadInput(request.dataset, ": is already there, and nothing is overwritten; name a new or an empty folder");
-  const OpenedDataset data(run, request.split, request.plugin_folders);
-  if (!data.source->can_write_copy()) {
-    throw BadInput("the dataset \"", data.choice.plugin->name,
-                   "\" cannot write a copy of itself; use --table labels for the samples that stay and their labels");
+  std::list<EditedDataset> datasets;
+  Originals originals;
+  for (const std::string& split : is_of_all_splits ? run.catalog().datasets() : std::vector{request.split}) {
+    const EditedDataset& added = datasets.emplace_back(run, split, request);
+    originals.add(added.data, added.listed.count);
   }
-  require_outside(target, data.choice);
-  const SplitCatalog& listed = run.catalog().splits.at(data.name);
-  Curation edits = edits_to(run, data.name);
-  require_edits_to_fit(data, edits, listed);
-  data.clearance.require_to_copy();
-  tell_of_changes(data);
-  if (std::ssize(edits.discarded) == listed.count)
-    throw BadInput(request.run, ": every sample is discarded; restore some with sluice curate");
+  originals.require_outside(target, fs::canonical(run.folder().path), is_of_all_splits);
 
   const PendingFolder pending(target);
-  const std::map<std::string, fs::path> paths =
-      data.source->write_copy(edits, run.catalog().labels.classes, pending.temporary());
+  std::string settings =
+      write_copies(datasets, run.catalog().labels.classes, is_of_all_splits, pending.temporary(), target);
   pending.seal();
-  tell_of_what_is_not_exported(run, request.split, edits);
-  edits.weights.clear();
-  std::string settings;
-  for (const auto& [option, path] : paths)
-    settings +=
-        " --set " + shell_quoted(text("data.", data.name, '.', option, '=', path.empty() ? target : target / path));
-  if (!settings.empty() && data.config.settings.edits) settings += " --set edits=null";  // the copy has them in it
-  info("wrote ", target, " with ", describe(label_version(edits, listed)),
-       settings.empty() ? "" : ". To train on it:", settings);
+  if (request.split.empty() && run.catalog().has_own_validation_set())
+    info("the validation set is a dataset of its own; add --split val for that one, or --split all for every split");
+  std::string contents;
+  for (EditedDataset& each : datasets) {
+    tell_of_weights(each.edits);
+    each.edits.weights.clear();
+    contents += text(contents.empty() ? "" : "; ", describe(label_version(each.edits, each.listed)),
+                     datasets.size() > 1 ? " in " + each.data.name : "");
+  }
+  // The copy has the edits in it.
+  if (!settings.empty() && datasets.front().data.config.settings.edits) settings += " --set edits=null";
+  info("wrote ", target, " with ", contents, settings.empty() ? "" : ". To train on it:", settings);
 }
 
 }  // namespace sluice

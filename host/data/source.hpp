@@ -66,10 +66,16 @@ class Source {
   /// The sample as text, if the dataset offers that.
   Fields show(int64_t index) const;
   bool can_write_copy() const { return table_.write_copy != nullptr; }
-  /// See sluice_cleaning; no discarded sample may have another edit. Returns the paths that it names, by option.
-  std::map<std::string, std::filesystem::path> write_copy(const Curation& edits,
-                                                          const std::vector<std::string>& classes,
-                                                          const std::string& folder) const;
+  bool can_write_splits() const { return table_.write_splits != nullptr; }
+  struct Copy {
+    const Source* source;
+    const Curation* edits;                                 ///< no discarded sample may have another
+    std::map<std::string, std::filesystem::path> paths{};  ///< those that the plugin names, by option
+  };
+  /// See sluice_dataset.write_copy.
+  static void write_copy(Copy& copy, const std::vector<std::string>& classes, const std::string& folder);
+  /// See sluice_dataset.write_splits.
+  static void write_splits(std::span<Copy> copies, const std::vector<std::string>& classes, const std::string& folder);
 
  private:
   void refresh_info();

@@ -207,6 +207,11 @@ typedef struct sluice_dataset {
   /* Since 1.1, optional: a pass begins, which will read these samples in about this order. It may end early, and
    * others may be read too. No read is under way. [main] */
   sluice_status (*expect)(void* self, const int64_t* indices, int64_t count, int64_t epoch);
+  /* Since 1.2, optional, for `--split all`: writes one copy that has every split, and refers to nothing outside its
+   * folder. `selves` are the run's datasets of this plugin, the training set first, and each has its own cleaning. All
+   * of those name the same folder. Splits that the run did not use, such as a test set, are copied as they are. Without
+   * it the host calls write_copy for each dataset, and gives each a subfolder if there are two. [main] */
+  sluice_status (*write_splits)(void* const* selves, const sluice_cleaning* const* cleanings, int64_t count);
 } sluice_dataset;
 
 /* Since 1.1. It keeps sluice_sample.frame true, or moves no pixel. Boxes are refused for any other transform. */

@@ -599,6 +599,11 @@ AT(sluice_ranker, score, 48, 8);
 IS(SLUICE_RANKER_LOW_IS_SUSPECT, 1);
 #endif
 
+#if SLUICE_ABI_MINOR >= 2 /* one copy of every split */
+GROWS(sluice_dataset, 72);
+AT(sluice_dataset, write_splits, 64, 8);
+#endif
+
 #if SLUICE_ABI_MINOR >= 2 /* losses and samplers */
 GROWS(sluice_loss_setup, 40);
 AT(sluice_loss_setup, self, 8, 8);

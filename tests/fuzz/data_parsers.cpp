@@ -46,7 +46,7 @@ void change_coco(std::string_view bytes) {
 }
 
 void change_voc(std::string_view bytes) {
-  const Cleaning::Box box{"a", std::array<double, 4>{1, 2, 3, 4}};
+  const Cleaning::Instance box{"a", std::array<double, 4>{1, 2, 3, 4}};
   voc::Changes changes{.added = {box}};
   if (!voc::parse_annotation(std::string(bytes)).objects.empty()) changes.changed[0] = box;
   voc::with_changes(std::string(bytes), changes);

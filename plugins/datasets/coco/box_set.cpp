@@ -72,14 +72,14 @@ std::vector<boxes::Photo> BoxSet::list_photos(const std::string& contents) {
 
 void BoxSet::write_copy(const Cleaning& cleaning) const {
   Changes changes{.shapes = Shapes::boxes};
-  const auto in_file = [&](int64_t index, const Cleaning::Box& box) {
+  const auto in_file = [&](int64_t index, const Cleaning::Instance& box) {
     return Changes::Box{sample_keys[index], box.label ? std::optional(class_keys[number_of(*box.label)]) : std::nullopt,
                         box.place ? std::optional(Rect::at(box.place->data())) : std::nullopt};
   };
-  for (const auto& [key, box] : cleaning.changed_boxes)
+  for (const auto& [key, box] : cleaning.changed_instances)
     changes.changed[files_.ids_of(*this, key)] = in_file(key.first, box);
-  for (const auto& [index, added] : cleaning.added_boxes) {
-    for (const Cleaning::Box& box : added) changes.added.push_back(in_file(index, box));
+  for (const auto& [index, added] : cleaning.added_instances) {
+    for (const Cleaning::Instance& box : added) changes.added.push_back(in_file(index, box));
   }
   files_.write_copy(*this, cleaning, std::move(changes));
 }

@@ -58,7 +58,7 @@ Object read_object(const pugi::xml_node& object, int64_t line) {
           object.child("difficult").text().as_bool()};
 }
 
-void set_box(pugi::xml_node object, const Cleaning::Box& box) {
+void set_box(pugi::xml_node object, const Cleaning::Instance& box) {
   if (box.label) object.child("name").text() = box.label->c_str();
   if (box.place && !rotation_of(object).empty()) rotation_of(object) = "0.0";
   for (size_t i = 0; box.place && i < corner_names.size(); ++i)
@@ -112,7 +112,7 @@ std::string with_changes(const std::string& contents, const Changes& changes) {
       "\t<object>\n\t\t<name/>\n\t\t<pose>Unspecified</pose>\n\t\t<truncated>0</truncated>\n\t\t<difficult>0</"
       "difficult>\n"
       "\t\t<bndbox>\n\t\t\t<xmin/>\n\t\t\t<ymin/>\n\t\t\t<xmax/>\n\t\t\t<ymax/>\n\t\t</bndbox>\n\t</object>\n";
-  for (const Cleaning::Box& box : changes.added) {
+  for (const Cleaning::Instance& box : changes.added) {
     root.append_buffer(&blank.front(), blank.size(), as_it_is, pugi::encoding_utf8);
     set_box(root.last_child().previous_sibling(), box);
   }

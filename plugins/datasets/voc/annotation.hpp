@@ -25,8 +25,8 @@ Annotation parse_annotation(const std::string& contents);
 
 struct Changes {
   std::set<size_t> discarded;  ///< like the next, by place among the objects
-  std::map<size_t, sluice::Cleaning::Box> changed;
-  std::vector<sluice::Cleaning::Box> added;
+  std::map<size_t, sluice::Cleaning::Instance> changed;
+  std::vector<sluice::Cleaning::Instance> added;
 };
 
 /// What parse_annotation has accepted, with the changes.

@@ -187,9 +187,9 @@ class Voc : public boxes::PhotoSet {
     for (size_t place = 0; place < photo.boxes.size(); ++place) {
       const std::pair key(index, instance_of(index, place));
       if (cleaning.discarded_instances.contains(key)) changes.discarded.insert(place);
-      if (cleaning.changed_boxes.contains(key)) changes.changed[place] = cleaning.changed_boxes.at(key);
+      if (cleaning.changed_instances.contains(key)) changes.changed[place] = cleaning.changed_instances.at(key);
     }
-    if (cleaning.added_boxes.contains(index)) changes.added = cleaning.added_boxes.at(index);
+    if (cleaning.added_instances.contains(index)) changes.added = cleaning.added_instances.at(index);
     fs::create_directories(copy.parent_path());
     if (!fs::exists(photo.labels_file)) {
       copying::write_bytes(

@@ -161,8 +161,8 @@ class Yolo : public boxes::PhotoSet {
       const std::vector<std::string_view> words = yolo::words_of(line);
       has_polygons |= words.size() > 5 && !words[0].starts_with('#') && !description.has_keypoints;
       if (cleaning.discarded_instances.contains(key)) continue;
-      const auto change = cleaning.changed_boxes.find(key);
-      if (change == cleaning.changed_boxes.end()) {
+      const auto change = cleaning.changed_instances.find(key);
+      if (change == cleaning.changed_instances.end()) {
         out += text(line, line_end);
         continue;
       }
@@ -172,7 +172,7 @@ class Yolo : public boxes::PhotoSet {
                         : std::string(words.at(0).end(), line.end()),
                   line_end);
     }
-    if (const auto added = cleaning.added_boxes.find(index); added != cleaning.added_boxes.end()) {
+    if (const auto added = cleaning.added_instances.find(index); added != cleaning.added_instances.end()) {
       for (const auto& [label, place] : added->second) {
         if (!label || !place) continue;
         out += text(written_number_of(*label),

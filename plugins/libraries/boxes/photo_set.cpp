@@ -262,9 +262,9 @@ Identity PhotoSet::identify(int64_t index) {
 bool PhotoSet::has_changes(const Cleaning& cleaning, int64_t index) const {
   for (size_t box = 0; box < photos_[index].boxes.size(); ++box) {
     const std::pair key(index, instance_of(index, box));
-    if (cleaning.changed_boxes.contains(key) || cleaning.discarded_instances.contains(key)) return true;
+    if (cleaning.changed_instances.contains(key) || cleaning.discarded_instances.contains(key)) return true;
   }
-  return cleaning.added_boxes.contains(index);
+  return cleaning.added_instances.contains(index);
 }
 
 int64_t PhotoSet::number_of(const std::string& name) const {

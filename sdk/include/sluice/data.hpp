@@ -106,11 +106,13 @@ class Cleaning {
   struct Label {
     std::vector<std::string> classes;
     std::vector<double> values;
+    bool operator==(const Label&) const = default;
   };
 
-  struct Box {
+  struct Instance {
     std::optional<std::string> label;
-    std::optional<std::array<double, 4>> place;  ///< left, top, right and bottom, in the photo's pixels
+    std::optional<std::array<double, 4>> place;  ///< a box's left, top, right and bottom, in the photo's pixels
+    bool operator==(const Instance&) const = default;
   };
 
   explicit Cleaning(const sluice_cleaning& asked) : folder(asked.folder), asked_(&asked) {
@@ -122,10 +124,10 @@ class Cleaning {
                                  {change->values, change->values + change->value_count}};
       } else if (change->action == SLUICE_DISCARD_INSTANCE) {
         discarded_instances.emplace(change->index, change->instance);
-      } else if (change->action == SLUICE_CHANGE_BOX) {
-        changed_boxes[{change->index, change->instance}] = box_in(*change);
-      } else if (change->action == SLUICE_ADD_BOX) {
-        added_boxes[change->index].push_back(box_in(*change));
+      } else if (change->action == SLUICE_CHANGE_INSTANCE) {
+        changed_instances[{change->index, change->instance}] = instance_in(*change);
+      } else if (change->action == SLUICE_ADD_INSTANCE) {
+        added_instances[change->index].push_back(instance_in(*change));
       } else {
         throw BadInput("the run has a kind of edit that this plugin does not know; build it with a newer SDK");
       }
@@ -133,31 +135,46 @@ class Cleaning {
   }
 
   void name_path(const char* option, const std::string& path) const {
-    asked_->name_path(asked_->self, option, path.c_str());
+    asked_->name_path(asked_->self, option, (path.starts_with('/') ? path : folder + '/' + path).c_str());
   }
 
-  std::string folder;
+  std::string folder;  ///< may be set to one below it, and name_path then starts there
   std::set<int64_t> discarded;
   std::map<int64_t, Label> labels;
-  std::set<std::pair<int64_t, int64_t>> discarded_instances;  ///< sample, then instance id
-  std::map<std::pair<int64_t, int64_t>, Box> changed_boxes;   ///< likewise
-  std::map<int64_t, std::vector<Box>> added_boxes;
+  std::set<std::pair<int64_t, int64_t>> discarded_instances;          ///< sample, then instance id
+  std::map<std::pair<int64_t, int64_t>, Instance> changed_instances;  ///< likewise
+  std::map<int64_t, std::vector<Instance>> added_instances;
 
  private:
-  static Box box_in(const sluice_change& change) {
-    Box box;
-    if (change.class_count == 1) box.label = change.classes[0];
-    if (change.value_count == 4) std::copy_n(change.values, 4, box.place.emplace().begin());
-    return box;
+  static Instance instance_in(const sluice_change& change) {
+    Instance instance;
+    if (change.class_count == 1) instance.label = change.classes[0];
+    if (change.value_count == 4) std::copy_n(change.values, 4, instance.place.emplace().begin());
+    return instance;
   }
 
   const sluice_cleaning* asked_;
 };
 
+struct Dataset;
+
+/// One of the datasets that write_splits is given, with its edits. See sluice_dataset.write_splits.
+struct SplitCopy {
+  Dataset* dataset;
+  Cleaning cleaning;
+
+  /// `Plugin` is the plugin's own class, or one that it derives from.
+  template <class Plugin>
+  Plugin& as() const {
+    return static_cast<Plugin&>(*dataset);
+  }
+};
+
 /// Set the members in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
 /// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, `Fields show(int64_t index) const`,
-/// `Identity identify(int64_t index)`, `void write_copy(const Cleaning&)` and
-/// `void expect(std::span<const int64_t> indices, int64_t epoch)`.
+/// `Identity identify(int64_t index)`, `void write_copy(const Cleaning&)`,
+/// `static void write_splits(std::span<const SplitCopy>)` and `void expect(std::span<const int64_t> indices, int64_t
+/// epoch)`.
 struct Dataset {
   static constexpr int32_t kind = SLUICE_KIND_DATASET;
   using Table = sluice_dataset;
@@ -220,6 +237,17 @@ struct Dataset {
     if constexpr (requires { &Plugin::write_copy; }) {
       table.write_copy = [](void* self, const sluice_cleaning* cleaning) {
         return guard([&] { static_cast<Plugin*>(self)->write_copy(Cleaning(*cleaning)); });
+      };
+    }
+    if constexpr (requires { &Plugin::write_splits; }) {
+      table.write_splits = [](void* const* selves, const sluice_cleaning* const* cleanings, int64_t size) {
+        return guard([&] {
+          std::vector<SplitCopy> splits;
+          splits.reserve(size);
+          for (int64_t i = 0; i < size; ++i)
+            splits.push_back({static_cast<Plugin*>(selves[i]), Cleaning(*cleanings[i])});
+          Plugin::write_splits(splits);
+        });
       };
     }
     if constexpr (requires { &Plugin::expect; }) {
