@@ -93,6 +93,11 @@ bool are_mostly_animations(size_t count, const std::function<std::string(size_t)
   return 2 * animations > tries;
 }
 
+[[noreturn]] void refuse_animations() {
+  throw BadInput("most of its files are animations, and a sample is one picture; save each frame that matters as a ",
+                 R"(file, or give the dataset "extra": "drop" to use the first)");
+}
+
 }  // namespace
 
 std::vector<Option> Reader::options(std::vector<Option> own) {
@@ -126,12 +131,23 @@ Reader::Reader(const Context& context)
       cache_room_(context.integer("cache_mb") << 20) {}
 
 void Reader::fit(std::span<const std::string> names, const std::function<std::string(size_t)>& path_of) {
-  if (!drops_extra_ && are_mostly_animations(names.size(), path_of)) {
-    throw BadInput("most of its files are animations, and a sample is one picture; save each frame that matters as a ",
-                   R"(file, or give the dataset "extra": "drop" to use the first)");
-  }
+  if (!drops_extra_ && are_mostly_animations(names.size(), path_of)) refuse_animations();
   if (depth_ != "auto") return;
   choose_type(std::ranges::any_of(spread_by_extension(names), [&](size_t i) { return is_deep(path_of(i)); }));
+}
+
+void Reader::fit(std::span<const std::string> contents) {
+  size_t animations = 0;
+  bool has_deep = false;
+  for (const std::string& file : contents) {
+    guard([&] {  // a damaged photo is reported in its turn
+      const Decoded image = decode(file, {1, 1});
+      animations += image.left_out.frames ? 1 : 0;
+      has_deep = has_deep || image.pixels.dtype() == SLUICE_FLOAT32;
+    });
+  }
+  if (!drops_extra_ && 2 * animations > contents.size()) refuse_animations();
+  if (depth_ == "auto") choose_type(has_deep);
 }
 
 std::string Reader::save() const { return text(gives_floats_ ? floats : "", is_of_earlier_release_ ? "" : flattened); }
@@ -175,8 +191,7 @@ Tensor Reader::in_chosen_type(const Tensor& pixels) const {
   return upper_bytes(pixels);
 }
 
-Reader::Prepared Reader::prepare(const std::string& path, const Review& review) const {
-  const std::string file = read_file(path, max_file_bytes);
+Reader::Prepared Reader::prepare(const std::string& path, std::string_view file, const Review& review) const {
   return within(path, [&]() -> Prepared {
     // Most raw files are TIFFs whose first page is a mere thumbnail.
     if (format_of(file) == Format::tiff && has_unreadable_extension(path))
@@ -196,11 +211,17 @@ Reader::Prepared Reader::prepare(const std::string& path, const Review& review) 
 }
 
 Size Reader::read(const std::string& path, sluice_sample& sample, const Review& review) const {
+  std::string file;
+  return read_packed(path, [&] { return std::string_view(file = read_file(path, max_file_bytes)); }, sample, review);
+}
+
+Size Reader::read_packed(const std::string& place, const Contents& contents, sluice_sample& sample,
+                         const Review& review) const {
   std::unique_lock lock(mutex_);
   Prepared image = cache_.contains(sample.index) ? cache_[sample.index] : Prepared{};
   if (!image.planes) {
     lock.unlock();
-    image = prepare(path, review);
+    image = prepare(place, contents(), review);
     lock.lock();
     // Every image is wanted once an epoch, so keeping the first that fit is as good as any other choice.
     const auto bytes = static_cast<int64_t>(image.planes.bytes());
