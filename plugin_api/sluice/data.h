@@ -129,6 +129,12 @@ typedef struct sluice_dataset_info {
   const char* const* class_keys;
   const sluice_field_type* fields; /* since 1.2, optional */
   int64_t field_count;
+  /* Since 1.2, optional, for samples that can only be read together with their neighbours, as in a compressed page: the
+   * position of each block's first sample, ascending from 0. The host then orders a shuffled epoch so that only some
+   * blocks are in use at a time, and each by one rank. `expect` tells the order, and so what to keep of a block. */
+  const int64_t* block_starts;
+  int64_t block_count;
+  int64_t blocks_in_memory; /* how many it can hold at once. More may be in use where classes would not mix otherwise */
 } sluice_dataset_info;
 
 /* Since 1.1. What tells one sample from a changed one. The host zeroes it and sets `size`; each part is optional. */
@@ -212,6 +218,10 @@ typedef struct sluice_dataset {
    * of those name the same folder. Splits that the run did not use, such as a test set, are copied as they are. Without
    * it the host calls write_copy for each dataset, and gives each a subfolder if there are two. [main] */
   sluice_status (*write_splits)(void* const* selves, const sluice_cleaning* const* cleanings, int64_t count);
+  /* Since 1.2, optional, for samples that lie in shards: one's input as it is stored, such as a JPEG's bytes, borrowed
+   * until the next call. The host finds exact copies by it, and hashes only small parts of the files that `identify`
+   * names. SLUICE_BAD_INPUT marks that one sample as unreadable. [main] */
+  sluice_status (*stored_input)(void* self, int64_t index, const void** bytes, size_t* byte_count);
 } sluice_dataset;
 
 /* Since 1.1. It keeps sluice_sample.frame true, or moves no pixel. Boxes are refused for any other transform. */

@@ -30,11 +30,16 @@ typedef struct sluice_epoch {
   sluice_status (*add)(void* self, const int64_t* samples, int64_t count);
 } sluice_epoch;
 
+/* It only chooses which samples come and how often, and shuffles them. The host may then shuffle them in another way,
+ * as it does for a dataset that is read in blocks. */
+enum { SLUICE_SAMPLER_SHUFFLES = 1 };
+
 typedef struct sluice_sampler {
   size_t size;
   /* Must add at least one sample. It is called once for each epoch, on rank 0 only. Checkpoints keep the choice, and
    * the host takes out samples that are discarded while the epoch runs. [main] */
   sluice_status (*choose)(void* self, const sluice_epoch* epoch);
+  uint32_t flags;
 } sluice_sampler;
 
 #ifdef __cplusplus

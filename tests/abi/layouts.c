@@ -564,6 +564,10 @@ AT(sluice_fields, set, 16, 8);
 AT(sluice_sample, fields, 744, 8);
 AT(sluice_dataset_info, fields, 128, 8);
 AT(sluice_dataset_info, field_count, 136, 8);
+AT(sluice_dataset_info, block_starts, 144, 8);
+AT(sluice_dataset_info, block_count, 152, 8);
+AT(sluice_dataset_info, blocks_in_memory, 160, 8);
+AT(sluice_dataset, stored_input, 72, 8);
 AT(sluice_data_view, fields, 184, 8);
 AT(sluice_data_view, field_count, 192, 8);
 IS(SLUICE_VARIES, -1);
@@ -637,5 +641,7 @@ AT(sluice_epoch, recorded, 72, 8);
 AT(sluice_epoch, add, 80, 8);
 GROWS(sluice_sampler, 16);
 AT(sluice_sampler, choose, 8, 8);
+AT(sluice_sampler, flags, 16, 4);
+IS(SLUICE_SAMPLER_SHUFFLES, 1);
 IS(SLUICE_KIND_SAMPLER, 8);
 #endif

@@ -13,6 +13,7 @@ class Balanced : public Sampler {
         strength_(context.real("strength")),
         per_class_(context.has("per_class") ? context.integer("per_class") : 0) {
     if (data_.task == SLUICE_REGRESSION) throw BadInput("it needs classes, but the labels are amounts; remove it");
+    shuffles = true;
   }
 
   std::vector<int64_t> choose(const Epoch& epoch, Random& random) const {

@@ -173,8 +173,8 @@ struct SplitCopy {
 /// Set the members in the constructor, and write `void read(sluice_sample&) const`, which runs on several threads at
 /// once. Optionally write `void fit(std::span<const int64_t> training_indices)`, `Fields show(int64_t index) const`,
 /// `Identity identify(int64_t index)`, `void write_copy(const Cleaning&)`,
-/// `static void write_splits(std::span<const SplitCopy>)` and `void expect(std::span<const int64_t> indices, int64_t
-/// epoch)`.
+/// `static void write_splits(std::span<const SplitCopy>)`, `std::span<const std::byte> stored_input(int64_t index)` and
+/// `void expect(std::span<const int64_t> indices, int64_t epoch)`.
 struct Dataset {
   static constexpr int32_t kind = SLUICE_KIND_DATASET;
   using Table = sluice_dataset;
@@ -199,6 +199,8 @@ struct Dataset {
   std::vector<std::string> sample_keys;  ///< optional: see sluice_dataset_info
   std::vector<std::string> class_keys;
   std::vector<NamedField> named_fields;  ///< optional: what `read` puts into `sample.fields`, in this order
+  std::vector<int64_t> block_starts;     ///< optional: see sluice_dataset_info
+  int64_t blocks_in_memory = 0;
 
   template <class Plugin>
   static Table make_table(const Dataset& /*dataset*/) {
@@ -237,6 +239,15 @@ struct Dataset {
     if constexpr (requires { &Plugin::write_copy; }) {
       table.write_copy = [](void* self, const sluice_cleaning* cleaning) {
         return guard([&] { static_cast<Plugin*>(self)->write_copy(Cleaning(*cleaning)); });
+      };
+    }
+    if constexpr (requires { &Plugin::stored_input; }) {
+      table.stored_input = [](void* self, int64_t index, const void** bytes, size_t* byte_count) {
+        return guard([&] {
+          const std::span<const std::byte> stored = static_cast<Plugin*>(self)->stored_input(index);
+          *bytes = stored.data();
+          *byte_count = stored.size();
+        });
       };
     }
     if constexpr (requires { &Plugin::write_splits; }) {
@@ -298,6 +309,9 @@ struct Dataset {
     }
     info.fields = field_types_.data();
     info.field_count = std::ssize(field_types_);
+    info.block_starts = block_starts.data();
+    info.block_count = std::ssize(block_starts);
+    info.blocks_in_memory = blocks_in_memory;
   }
 
   std::vector<const char*> names_;

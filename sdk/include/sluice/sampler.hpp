@@ -46,8 +46,11 @@ struct Sampler {
   static constexpr int32_t kind = SLUICE_KIND_SAMPLER;
   using Table = sluice_sampler;
 
+  /// See SLUICE_SAMPLER_SHUFFLES.
+  bool shuffles = false;
+
   template <class Plugin>
-  static Table make_table(const Sampler& /*sampler*/) {
+  static Table make_table(const Sampler& sampler) {
     const auto choose = [](void* self, const sluice_epoch* epoch) {
       return guard([&] {
         Random random(epoch->seed);
@@ -55,7 +58,8 @@ struct Sampler {
         check(epoch->add(epoch->self, chosen.data(), std::ssize(chosen)));
       });
     };
-    return {.size = sizeof(Table), .choose = choose};
+    return {
+        .size = sizeof(Table), .choose = choose, .flags = sampler.shuffles ? uint32_t{SLUICE_SAMPLER_SHUFFLES} : 0U};
   }
 };
 

@@ -15,7 +15,7 @@ static sluice_status choose(void* self, const sluice_epoch* epoch) {
 }
 
 static sluice_status create(const sluice_context* context, sluice_instance* instance) {
-  static const sluice_sampler table = {sizeof table, choose};
+  static const sluice_sampler table = {.size = sizeof table, .choose = choose};
   (void)context;
   instance->table = &table;
   return SLUICE_OK;
