@@ -7,6 +7,11 @@
 #include <sluice/functions.hpp>
 
 namespace sluice {
+namespace {
+
+bool is_per_instance(int32_t per) { return per == SLUICE_PER_INSTANCE || per == SLUICE_PER_INSTANCE_EMBEDDING; }
+
+}  // namespace
 
 void require_column_name(std::string_view name) {
   constexpr std::array<std::string_view, 7> reserved{"", ".", "index", "epoch", "step", "sample", "instance"};
@@ -37,9 +42,10 @@ void RowBuffer::add_rows(Table& table, int64_t count, int64_t epoch, int64_t ste
 }
 
 const RowBuffer::Span& RowBuffer::open(int32_t per) {
-  constexpr std::array<const char*, 5> tables{"samples/", "instances/", nullptr, "embeddings/", "feature_maps/"};
+  constexpr std::array<const char*, 6> tables{"samples/",    "instances/",    nullptr,
+                                              "embeddings/", "feature_maps/", "instance_embeddings/"};
   static_assert(SLUICE_PER_SAMPLE == 0 && SLUICE_PER_INSTANCE == 1 && SLUICE_PER_EMBEDDING == 3 &&
-                SLUICE_PER_FEATURE_MAP == 4);
+                SLUICE_PER_FEATURE_MAP == 4 && SLUICE_PER_INSTANCE_EMBEDDING == 5);
   if (per < 0 || per >= std::ssize(tables) || tables[per] == nullptr) throw Error(per, " is not a SLUICE_PER_ value");
   if (worked_on_ != nullptr) {
     if (per != SLUICE_PER_SAMPLE) throw Error("only samples can be recorded from what was held");
@@ -47,7 +53,7 @@ const RowBuffer::Span& RowBuffer::open(int32_t per) {
   }
   Span& span = spans_[per];
   if (span.count > 0) return span;
-  const bool instances = per == SLUICE_PER_INSTANCE;
+  const bool instances = is_per_instance(per);
   const Tensor indices = (*batch_)[instances ? SLUICE_INSTANCE_INDICES : SLUICE_INDICES];
   if (!indices) throw Error("this batch has no instances to record for");
   if (span.table == nullptr) span.table = &tables_[text(tables[per], split_)];
@@ -88,7 +94,7 @@ Column& RowBuffer::signal_column(const Span& span, int32_t per, std::string_view
   require_column_name(name);
   if (shape.empty() || shape[0] != span.count) {
     throw Error("the column \"", name, "\" has the shape ", shape, ", but needs one row for each of ", span.count,
-                per == SLUICE_PER_INSTANCE ? " instances" : " samples");
+                is_per_instance(per) ? " instances" : " samples");
   }
   Column& column = column_for(*span.table, span.stretches[0].first, name, dtype == SLUICE_BOOL ? SLUICE_UINT8 : dtype,
                               shape.subspan(1));

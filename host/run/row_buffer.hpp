@@ -83,7 +83,7 @@ class RowBuffer {
   int64_t epoch_ = 0;
   int64_t step_ = 0;
   const Batch* batch_ = nullptr;
-  std::array<Span, 5> spans_;        ///< the batch's, by SLUICE_PER_ value; without rows until something is recorded
+  std::array<Span, 6> spans_;        ///< the batch's, by SLUICE_PER_ value; without rows until something is recorded
   const Span* worked_on_ = nullptr;  ///< takes their place during work that was put off
 };
 

@@ -26,7 +26,7 @@ enum {
   SLUICE_SEGMENTATION = 3,   /* samples have instances, from which the host paints the target; class 0 is background */
   SLUICE_MULTI_LABEL = 4,    /* since 1.1; the target is FLOAT32 [classes], 1 for each class that applies and else 0 */
   SLUICE_DETECTION = 5,      /* since 1.1; samples have boxes, from which the host makes the target. See boxes.h */
-  SLUICE_TAGS = 6, /* since 1.2; a class for each word of a sentence, which the target has at its first token */
+  SLUICE_TAGS = 6,           /* since 1.2; the target is INT64 [words], a class for each word. See tags.h */
   /* Since 1.2. The model predicts each token from those before it. The first input is the tokens, INT64 [length], and
    * the classes are the vocabulary, each named by its text. The target is as long as the input, and is not shifted: it
    * has the token itself where that is trained on, and else SLUICE_NO_LABEL, as always at the first place. A batch's

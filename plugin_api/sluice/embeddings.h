@@ -16,7 +16,9 @@ enum {
    *
    * In START, the event's `value` is the first whole epoch since the run has lacked these rows, or since its data has
    * changed. It stays the same on a resume. */
-  SLUICE_PER_EMBEDDING = 3
+  SLUICE_PER_EMBEDDING = 3,
+  /* Since 1.2. Likewise [instances, ...] for the table "instance_embeddings", whose "embedding" is INT8. */
+  SLUICE_PER_INSTANCE_EMBEDDING = 5
 };
 
 #endif

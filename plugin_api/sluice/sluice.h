@@ -19,6 +19,7 @@
 #include "ranker.h"
 #include "run.h"
 #include "sampler.h"
+#include "tags.h"
 #include "tensors.h"
 
 #endif

@@ -22,6 +22,7 @@ KEYS = {
     "samples": ["sample"],
     "instances": ["sample", "instance"],
     "embeddings": ["sample"],
+    "instance_embeddings": ["sample", "instance"],
     "feature_maps": ["sample"],
     "metrics": [],
 }
@@ -102,21 +103,20 @@ def named_instances(ids: NDArray[Any], names: list[str]) -> NDArray[Any]:
 def read(run: str | os.PathLike[str], table: str = "samples", split: str = "train") -> pd.DataFrame:
     """Return the committed rows of `table`, with the columns of `sluice export`.
 
-    The tables are "samples", "instances", "embeddings", "feature_maps" and "metrics".
+    The tables are "samples", "instances", "embeddings", "instance_embeddings", "feature_maps" and "metrics".
     The run may be live; reading never disturbs it. Where a signal did not run, its value is missing.
     """
     folder = require_run(run)
     if table not in KEYS:
-        raise ValueError(
-            f'unknown table "{table}"; use "samples", "instances", "embeddings", "feature_maps" or "metrics"'
-        )
+        *others, last = (f'"{name}"' for name in KEYS)
+        raise ValueError(f'unknown table "{table}"; use {", ".join(others)} or {last}')
     splits = read_json(folder / "data.json")["splits"]
     if split not in splits:
         raise ValueError(f'{folder} has no split "{split}"; use one of {sorted(splits)}')
     rows = committed_rows(folder, table, split)
     if rows.empty:
         return pd.DataFrame(columns=[*KEYS[table], "epoch", "step"])
-    if table == "embeddings" and "embedding" in rows and "scale" in rows:
+    if table.endswith("embeddings") and "embedding" in rows and "scale" in rows:
         rows["embedding"] = list(np.stack(rows["embedding"].tolist()) * rows.pop("scale").to_numpy()[:, None])
     for name in rows:
         if rows[name].dtype.kind == "i" and name != "instance":
