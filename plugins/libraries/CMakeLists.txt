@@ -47,6 +47,7 @@ target_link_libraries(sluice_python INTERFACE Sluice::sdk nlohmann_json::nlohman
 
 add_subdirectory(dataflow)
 add_subdirectory(tables)
+add_subdirectory(tokens)
 
 add_library(sluice_exported STATIC exported/archive.cpp exported/embedding.cpp exported/graph.cpp exported/inputs.cpp
                                    exported/module.cpp exported/padding.cpp)

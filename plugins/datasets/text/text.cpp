@@ -4,7 +4,7 @@
 #include "proposal.hpp"
 #include "states/format.hpp"
 #include "tables/table_dataset.hpp"
-#include "tokens.hpp"
+#include "tokens/choice.hpp"
 
 namespace {
 
@@ -24,9 +24,7 @@ class Text : public tables::TableDataset {
   static std::string propose(std::string_view request) { return texts::propose(request); }
 
   explicit Text(const Context& context)
-      : TableDataset(context, tables::source_of(context, text_columns(context)[0])),
-        tokenizer_(context.has("tokenizer") ? context.string("tokenizer") : ""),
-        max_length_(context.has("max_length") ? context.integer("max_length") : 0) {
+      : TableDataset(context, tables::source_of(context, text_columns(context)[0])), tokenizer_(context) {
     if (context.has("prompt")) prompt_ = context.string("prompt");
     for (const std::string& name : text_columns(context)) columns_.push_back(input_column("text", name));
     skip_other_columns();
@@ -39,8 +37,8 @@ class Text : public tables::TableDataset {
   }
 
   std::string save() const {
-    nlohmann::json learnt{{"format", states::format}, {"tokenizer", tokenizer_},   {"vocabulary", vocabulary_},
-                          {"rules", rules_},          {"max_length", max_length_}, {"texts", columns_.size()}};
+    nlohmann::json learnt{{"format", states::format}, {"texts", columns_.size()}};
+    tokenizer_.save(learnt);
     learnt["prompt"] = prompt_.value_or("");
     targets_.save(learnt);
     return learnt.dump();
@@ -54,12 +52,9 @@ class Text : public tables::TableDataset {
       throw BadInput(R"("text" names )", columns_, ", but the training set has ",
                      columns_.size() == 1 ? "a pair of texts" : "one text", " in a row; name as many columns");
     }
-    if (tokenizer_.empty()) tokenizer_ = learnt.at("tokenizer");
-    if (max_length_ == 0) max_length_ = learnt.at("max_length");
+    tokenizer_.load(learnt);
     // A run that has stored none was trained without one, whatever its model suggests now.
     if (!prompt_ || !learnt.contains("prompt")) prompt_ = learnt.value("prompt", "");
-    vocabulary_ = learnt.at("vocabulary");
-    rules_ = learnt.value("rules", "");
     follow_training(learnt);
     tokenize();
   }
@@ -87,24 +82,9 @@ class Text : public tables::TableDataset {
 
  private:
   void tokenize() {
-    constexpr int64_t usual_limit = 512;
-    if (tokenizer_.empty()) {
-      throw BadInput(
-          R"(the model brings no tokenizer; use a "pretrained" model for text, or set "tokenizer" to the folder )",
-          R"(or Hugging Face name of the one that the model was made for, such as "google-bert/bert-base-uncased")");
-    }
     const texts::Texts gathered = gather_texts();
-    const texts::Tokenizer tokenizer(tokenizer_);
-    const bool has_other_tokens = !vocabulary_.empty() && vocabulary_ != tokenizer.vocabulary;
-    if (has_other_tokens || (!rules_.empty() && rules_ != tokenizer.rules)) {
-      throw BadInput("the tokenizer ", tokenizer_, has_other_tokens ? " has other tokens" : " splits texts otherwise",
-                     " than the one that the run was trained with; ",
-                     R"(set "tokenizer" to that one, or train into a new folder)");
-    }
-    vocabulary_ = tokenizer.vocabulary;
-    rules_ = tokenizer.rules;
-    if (max_length_ == 0) max_length_ = tokenizer.limit > 0 ? tokenizer.limit : usual_limit;
-    tokens_ = texts::Tokens(tokenizer, gathered, max_length_);
+    const texts::Tokenizer tokenizer = tokenizer_.open();
+    tokens_ = texts::Tokens(tokenizer, gathered, tokenizer_.max_length());
     inputs = tokenizer.inputs;
     report_long_texts(tokenizer.limit);
   }
@@ -136,38 +116,35 @@ class Text : public tables::TableDataset {
 
   void report_long_texts(int64_t limit) const {
     const std::span<const int32_t> lengths = tokens_.full_lengths();
+    const int64_t max_length = tokenizer_.max_length();
     const int64_t longest = std::ranges::max(lengths);
-    if (limit > 0 && std::min(longest, max_length_) > limit) {
+    if (limit > 0 && std::min(longest, max_length) > limit) {
       warn(sheet_.source().path, ": has texts of up to ", longest, " tokens, but the tokenizer's model was made for ",
            limit, R"(; lower "max_length" to that, unless this model takes more)");
     }
-    if (longest <= max_length_) return;
-    const auto is_cut = [&](int64_t length) { return length > max_length_; };
+    if (longest <= max_length) return;
+    const auto is_cut = [&](int64_t length) { return length > max_length; };
     const int64_t cut = std::ranges::count_if(lengths, is_cut);
     warn(sheet_.place(std::ranges::find_if(lengths, is_cut) - lengths.begin()),
-         ": the text is too long, and is truncated to ", max_length_, " tokens (", cut, " of ", count, " texts ",
+         ": the text is too long, and is truncated to ", max_length, " tokens (", cut, " of ", count, " texts ",
          cut == 1 ? "is" : "are", "; the longest has ", longest, "); to keep more, ",
-         limit == 0 || max_length_ < limit ? R"(train with a higher "max_length")" : "split such texts");
+         limit == 0 || max_length < limit ? R"(train with a higher "max_length")" : "split such texts");
   }
 
   std::vector<std::string> columns_;
-  std::string tokenizer_;
+  texts::TokenizerChoice tokenizer_;
   std::optional<std::string> prompt_;
-  int64_t max_length_;      ///< 0 until it is known
-  std::string vocabulary_;  ///< see Tokenizer
-  std::string rules_;
   texts::Tokens tokens_;
 };
 
 }  // namespace
 
-SLUICE_PLUGIN(Text, .name = "text", .help = "Texts in a table, as the tokens of the model's own tokenizer",
-              .options = tables::with_table_options(
-                  {{"text", SLUICE_VALUE_LABELS, R"(["text"])", "The column of texts, or a list of two for pairs"},
-                   tables::id_option,
-                   {"max_length", SLUICE_VALUE_INT, "null",
-                    "Texts are cut to this many tokens; by default to what the tokenizer's model takes", 1, 1 << 20},
-                   {"prompt", SLUICE_VALUE_STRING, "null",
-                    "Put before each text, or the first of a pair; with own_pooling, by default the model's own"},
-                   {"tokenizer", SLUICE_VALUE_NAME_OR_PATH, "null",
-                    "A Hugging Face name, or a folder; by default that of a pretrained model"}}))
+SLUICE_PLUGIN(
+    Text, .name = "text", .help = "Texts in a table, as the tokens of the model's own tokenizer",
+    .options = tables::with_table_options(
+        {{"text", SLUICE_VALUE_LABELS, R"(["text"])", "The column of texts, or a list of two for pairs"},
+         tables::id_option,
+         texts::max_length_option("Texts are cut to this many tokens; by default to what the tokenizer's model takes"),
+         {"prompt", SLUICE_VALUE_STRING, "null",
+          "Put before each text, or the first of a pair; with own_pooling, by default the model's own"},
+         texts::tokenizer_option}))
