@@ -196,7 +196,7 @@ const Rules& elementwise_rules() {
        {elementwise<zero_at_zero>, "relu relu6 leaky_relu elu selu celu gelu silu mish hardswish"},
        {elementwise<unknown>, "pow rsqrt reciprocal cos softplus hardsigmoid hardtanh log_sigmoid nan_to_num"},
        {elementwise<unknown>, "clamp clamp_min clamp_max clip maximum minimum aten::max.other aten::min.other"},
-       {elementwise<unknown>, "remainder fmod floor_divide addcmul addcdiv lerp"},
+       {elementwise<unknown>, "remainder fmod floor_divide addcmul addcdiv lerp special_entr"},
        {unreduced_loss, "mse_loss l1_loss smooth_l1_loss huber_loss binary_cross_entropy_with_logits"},
        {broadcast_tensors, "broadcast_tensors"},
        {triangle, "tril triu"}});

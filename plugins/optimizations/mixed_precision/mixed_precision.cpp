@@ -122,7 +122,7 @@ class MixedPrecision : public Kernels {
     constexpr int64_t usual_length = 32;
     const Tensor x = call.tensor(0);
     const int64_t for_each_row = batch_size_ * call.tensor(1).numel();
-    if (call.op.name == linear) return for_each_row * (x.rank() > 2 || x.size(0) > batch_size_ ? usual_length : 1);
+    if (call.op.name != conv2d) return for_each_row * (x.rank() > 2 || x.size(0) > batch_size_ ? usual_length : 1);
     const auto [down, across] = kernels::conv2d::pair_of(call.arguments[kernels::conv2d::stride]);
     return for_each_row * x.size(-2) * x.size(-1) / std::max<int64_t>(down * across, 1);
   }
@@ -195,7 +195,11 @@ class MixedPrecision : public Kernels {
         "aten::index_put_", "aten::index_add_", "aten::index_copy_", "aten::scatter_.src", "aten::scatter_add_",
         "aten::scatter_reduce_.two", "aten::masked_scatter_", "aten::addmm_", "aten::baddbmm_", "aten::lerp_.Scalar"};
     // clang-format on
-    if (on_cpu_ && (name == linear || name == conv2d)) return [this](const KernelCall& call) { run_layer(call); };
+    // Such a fusion's first two arguments are the input and the weight of a linear layer.
+    const bool is_fused = name.starts_with("fused::linear");
+    if (on_cpu_ && (name == linear || name == conv2d || is_fused))
+      return [this](const KernelCall& call) { run_layer(call); };
+    if (is_fused) return [this](const KernelCall& call) { multiply(call, 1); };
     if (on_cpu_ && name == attention) return [this](const KernelCall& call) { attend(call); };
     if (products.contains(name)) return [this](const KernelCall& call) { multiply(call, INT32_MAX); };
     if (on_cpu_ && name == "aten::mul.Tensor") return scale;
