@@ -65,7 +65,9 @@ enum {
   /* Since 1.1. It runs graphs of its own (graphs.h), so the host records none. */
   SLUICE_MODEL_RUNS_GRAPHS = 8,
   /* Since 1.2. It takes targets of any length. Data whose targets vary is refused for a model without this flag. */
-  SLUICE_MODEL_VARYING_TARGETS = 16
+  SLUICE_MODEL_VARYING_TARGETS = 16,
+  /* Since 1.2. Its weights only adapt a model that it loads by itself. A run then ends by calling write_folder too. */
+  SLUICE_MODEL_ADAPTER = 32
 };
 
 typedef struct sluice_model {
@@ -74,6 +76,9 @@ typedef struct sluice_model {
   const char* loss; /* its name, such as "cross_entropy" */
   /* [main] */
   sluice_status (*forward)(void* self, const sluice_pass* pass);
+  /* Since 1.2, optional: fills an empty folder with what the model's own library loads. `weights` is a safetensors file
+   * of the declared tensors. The host moves the folder into place afterwards, or removes it. [main] */
+  sluice_status (*write_folder)(void* self, const char* weights, const char* folder);
 } sluice_model;
 
 #ifdef __cplusplus

@@ -546,6 +546,12 @@ AT(sluice_event, loss_weights, 176, 8);
 IS(SLUICE_EVENT_CALL, 512);
 #endif
 
+#if SLUICE_ABI_MINOR >= 2 /* a model's own folder */
+GROWS(sluice_model, 40);
+AT(sluice_model, write_folder, 32, 8);
+IS(SLUICE_MODEL_ADAPTER, 32);
+#endif
+
 #if SLUICE_ABI_MINOR >= 2 /* named fields, and targets that vary */
 FIXED(sluice_field_type, 88);
 AT(sluice_field_type, name, 0, 8);

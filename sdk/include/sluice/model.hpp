@@ -1,5 +1,6 @@
 // Writing a model: declare parameters in the constructor, compute in `void forward(const Pass&)`. Optionally
-// write `static std::string suggest(const Context&)`; see sluice_plugin.suggest.
+// write `static std::string suggest(const Context&)`; see sluice_plugin.suggest. Likewise
+// `void write_folder(const char* weights, const char* folder)`; see sluice_model.write_folder.
 #pragma once
 
 #include "batch.hpp"
@@ -67,6 +68,8 @@ struct Model {
   bool runs_graphs = false;
   /// See SLUICE_MODEL_VARYING_TARGETS.
   bool takes_varying_targets = false;
+  /// See SLUICE_MODEL_ADAPTER.
+  bool is_adapter = false;
 
   template <class Plugin>
   static Table make_table(const Model& model) {
@@ -78,7 +81,14 @@ struct Model {
       flags |= model.takes_named_inputs ? SLUICE_MODEL_STATIC_WITH_NAMED_INPUTS : SLUICE_MODEL_STATIC;
     if (model.runs_graphs) flags |= SLUICE_MODEL_RUNS_GRAPHS;
     if (model.takes_varying_targets) flags |= SLUICE_MODEL_VARYING_TARGETS;
-    return {.size = sizeof(Table), .flags = flags, .loss = model.loss_name, .forward = forward};
+    if (model.is_adapter) flags |= SLUICE_MODEL_ADAPTER;
+    Table table{.size = sizeof(Table), .flags = flags, .loss = model.loss_name, .forward = forward};
+    if constexpr (requires { &Plugin::write_folder; }) {
+      table.write_folder = [](void* self, const char* weights, const char* folder) {
+        return guard([&] { static_cast<Plugin*>(self)->write_folder(weights, folder); });
+      };
+    }
+    return table;
   }
 };
 
