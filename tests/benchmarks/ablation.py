@@ -7,8 +7,8 @@ from torch import nn
 
 from benchmarks import real_models, speed
 from benchmarks.measure import fresh_run, interleave, ratio, show, step_ms
+from benchmarks.turns import paired_ratio, take_turns
 from helpers import fashion
-from helpers.program import Job, run
 
 
 def dropout_config(folder):
@@ -19,25 +19,35 @@ def dropout_config(folder):
     return real_models.exported_config(folder, "dropout", workload, 1024)
 
 
-# What makes the config, and the steps of a trial.
+def real_model(name):
+    return lambda folder: real_models.model_config(folder, name)
+
+
+# What makes the config, the steps of a turn, the turns, and the optimizations that are left out one at a time.
 WORKLOADS = {
-    "mlp": (lambda _folder: speed.config_of("mlp"), 900),
-    "dropout": (dropout_config, 60),
-    "resnet": (speed.resnet_config, 8),
-    "convnext": (lambda folder: real_models.model_config(folder, "convnext_atto"), 9),
-    "news": (real_models.news_config, 7),
-    "frozen": (real_models.frozen_config, 160),
+    "mlp": (lambda _folder: speed.config_of("mlp"), 40, 150, "fast_linear fused_loss one_pass_adam keep_memory"),
+    "dropout": (dropout_config, 4, 120, "fast_dropout fast_activation"),
+    "resnet": (speed.resnet_config, 1, 36, "channels_last fast_convolution winograd fused_batch_norm"),
+    "convnext": (real_model("convnext_atto"), 1, 36, "fast_activation fused_layer_norm keep_memory"),
+    "mobilenet": (real_model("mobilenetv3_large_100"), 1, 90, "fast_pooling fused_batch_norm"),
+    "news": (real_models.news_config, 1, 24, "fast_attention fused_layer_norm sparse_embedding length_groups"),
 }
 
 
 def ablation(folder):
-    for name in os.environ.get("SLUICE_BENCH_MODELS", " ".join(WORKLOADS)).split():
-        config_of, steps = WORKLOADS[name]
-        config = Job(folder, config_of(folder)).config
-        print(
-            f"{name}\n```\n{run('ablate', config, '--leave-one-out', '--steps', steps, '--rounds', 3).stdout}```",
-            flush=True,
-        )
+    """The row "nothing" is a second run with all of them, and so shows what the method cannot resolve."""
+
+    def rows(name):
+        config_of, steps, turns, left_out = WORKLOADS[name]
+        variants = {"all": [], "nothing": []} | {one: ["--disable", one] for one in left_out.split()}
+        times, peaks = take_turns(folder / name, config_of(folder), variants, steps, turns)
+        return [
+            [name, one, paired_ratio(times[one], times["all"]), peaks[one], peaks["all"]] for one in list(times)[1:]
+        ]
+
+    names = os.environ.get("SLUICE_BENCH_MODELS", " ".join(WORKLOADS)).split()
+    header = ["Workload", "Without", "Times as long", "Peak MiB", "With all"]
+    show(header, (row for name in names for row in rows(name)))
 
 
 def precision(folder):

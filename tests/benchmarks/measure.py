@@ -1,9 +1,11 @@
 """Interleaved trials, and tables of them."""
 
+import atexit
 import itertools
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -89,15 +91,18 @@ def step_ms(job):
 class Peer:
     """A process that trains as many steps as it is told to, and answers with the milliseconds per step."""
 
-    def __init__(self, command, steps, env=None, warm_up=10):
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+    def __init__(self, command, steps, env=None, warm_up=10, stderr=None):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": stderr}
+        self.process = subprocess.Popen(command, **pipes, text=True, env=env)
+        atexit.register(self.process.kill)
         self.steps = steps
         self.train(warm_up)
 
     def train(self, steps):
+        self.process.send_signal(signal.SIGCONT)
         print(steps, file=self.process.stdin, flush=True)
         milliseconds = float(self.process.stdout.readline())
-        time.sleep(0.3)  # until its threads have stopped spinning
+        self.process.send_signal(signal.SIGSTOP)  # or its threads would spin through the next one's turn
         return milliseconds
 
     def __call__(self):
@@ -107,4 +112,5 @@ class Peer:
         return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) >> 10
 
     def close(self):
+        self.process.send_signal(signal.SIGCONT)
         self.process.communicate()

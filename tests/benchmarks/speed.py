@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -14,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import sluice
 from benchmarks import peers
 from benchmarks.measure import Peer, busy_process, compare, fresh_run, interleave, seconds_of, spread, step_ms
+from benchmarks.turns import paired_ratio, take_turns
 from helpers import fashion, files
 from helpers.program import BUILD, merged
 
@@ -97,20 +99,17 @@ def resnet(folder):
 
 
 def recording(folder):
-    """Whole runs differ by more than recording costs, so it also adds up the phases that recording lengthens."""
-
-    def trial(config):
-        job = fresh_run(folder, config)
-        cost = job.summary["cost"]
-        own = 1000 * sum(cost["seconds"][phase] for phase in ("signals", "flush", "merge")) / cost["steps"]
-        return step_ms(job), 100 * own / step_ms(job)
-
+    """A turn has one flush, whose thread competes with the step. The final merge is timed in whole runs."""
     for model in ("mlp", "cnn"):
-        configs = {f"{model}, recording": config_of(model), "no signals": config_of(model, signals=[])}
-        results = interleave({name: lambda c=config: trial(c) for name, config in configs.items()}, 21)
-        compare({name: [ms for ms, _ in pairs] for name, pairs in results.items()}, "ms per step", "no signals")
-        shares = [ours[1] - theirs[1] for ours, theirs in zip(*results.values())]
-        print(f"\nSignals, flushes and the merge add {spread(shares, 2)}% of the step.\n")
+        config = config_of(model)
+        variants = {"recording": ["--set=store.flush_rows=65536"], "no signals": ["--set=signals=[]"]}
+        times, _ = take_turns(folder / model, config, variants, 1024, 30 if model == "mlp" else 6)
+        costs = [fresh_run(folder, config).summary["cost"] for _ in range(5)]
+        merges = [100 * cost["seconds"]["merge"] / cost["training_seconds"] for cost in costs]
+        print(
+            f"{model}: a step of {median(times['recording']):.3g} ms takes {paired_ratio(*times.values())} times as "
+            f"long as with no signals, and the merge adds {spread(merges, 2)}%.\n"
+        )
 
 
 def footprint(folder):
