@@ -112,16 +112,22 @@ h5::Selection select_rows(const h5::DataSet& column, int64_t first, int64_t coun
 
 /// Chunks with checksums. Fletcher's sum of zeros is zero, so a chunk that is wiped together with its sum would pass;
 /// deflate's frame catches that, even at level 0. Only wide rows, such as masks, are worth compressing, but not the
-/// steps of an embedding or a feature map, which look like noise.
-h5::DataSetCreateProps storage_for(int64_t rows, const ColumnType& type) {
+/// steps of an embedding or a feature map, which look like noise. Instances come by the million, and their whole
+/// numbers shrink to a few bits once the bytes of equal place are together.
+h5::DataSetCreateProps storage_for(int64_t rows, const ColumnType& type, bool of_instances) {
   constexpr size_t compressed_from_row_bytes = 256;
-  const bool compresses =
-      type.row_bytes() >= compressed_from_row_bytes && type.dtype != SLUICE_INT16 && type.dtype != SLUICE_INT8;
+  const bool shuffles = of_instances && (type.dtype == SLUICE_INT64 || type.dtype == SLUICE_INT32);
+  const bool compresses = shuffles || (type.row_bytes() >= compressed_from_row_bytes && type.dtype != SLUICE_INT16 &&
+                                       type.dtype != SLUICE_INT8);
   const auto most_rows = static_cast<int64_t>(std::clamp<size_t>(chunk_bytes / type.row_bytes(), 1, 16384));
   const int64_t chunks = (rows + most_rows - 1) / most_rows;
   const std::vector<size_t> chunk = extents((rows + chunks - 1) / chunks, type);
-  return list_of<h5::DataSetCreateProps>(no_time_stamps, h5::Chunking(std::vector<hsize_t>(chunk.begin(), chunk.end())),
-                                         h5::Deflate(compresses ? 1 : 0), checksums);
+  auto storage =
+      list_of<h5::DataSetCreateProps>(no_time_stamps, h5::Chunking(std::vector<hsize_t>(chunk.begin(), chunk.end())));
+  if (shuffles) storage.add(h5::Shuffle());
+  storage.add(h5::Deflate(compresses ? 1 : 0));
+  storage.add(checksums);
+  return storage;
 }
 
 std::string file_of(const h5::Object& object) {
@@ -201,7 +207,8 @@ void TableFileWriter::begin_table(const std::string& name, const TableLayout& la
     h5::Group group = open_->file.createGroup(name, in_order);
     for (const ColumnType& type : layout.columns) {
       open_->columns.push_back(group.createDataSet(type.name, h5::DataSpace(extents(layout.rows, type)),
-                                                   type_of(type.dtype), storage_for(layout.rows, type)));
+                                                   type_of(type.dtype),
+                                                   storage_for(layout.rows, type, kind == "instances")));
     }
   });
 }
@@ -248,7 +255,7 @@ TableFile::TableFile(fs::path path, bool keep_open) : path_(std::move(path)) {
     attempt_ = file.getAttribute("attempt").read<int64_t>();
     for (const std::string& kind : file.listObjectNames()) {
       if (kind != "samples" && kind != "instances" && kind != "embeddings" && kind != "feature_maps" &&
-          kind != "metrics")
+          kind != "instance_embeddings" && kind != "metrics")
         continue;
       for (const std::string& split : file.getGroup(kind).listObjectNames())
         tables_[text(kind, '/', split)] = read_layout(file.getGroup(text(kind, '/', split)), file_of(file));
