@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
+#include "data/arena.hpp"
 #include "data/overlap.hpp"
 #include "ranks/interrupt.hpp"
 #include "ranks/process.hpp"
@@ -18,12 +19,13 @@ void describe_run(const Session& session) {
   int64_t parameters = 0;
   for (const Tensor& tensor : session.model.tensors_with({SLUICE_TRAINABLE})) parameters += tensor.numel();
   const Catalog& data = session.data.catalog();
+  const char* of_classes = data.labels.task().has_vocabulary() ? " different tokens" : " classes";
   info(session.model.instance().plugin().name, " with ", parameters, " parameters on ",
        backend::device_name(session.run.device), ", ",
        session.run.rank_count > 1 ? text(session.run.rank_count, " ranks of ") : "", session.run.compute_threads,
        session.run.compute_threads > 1 ? " threads; " : " thread; ", data.train().size(), " training samples of ",
        data.input.shape, session.data.has("val") ? text(" and ", data.splits.at("val").size(), " for validation") : "",
-       data.labels.classes.empty() ? "" : text(", in ", data.labels.classes.size(), " classes"));
+       data.labels.classes.empty() ? "" : text(", in ", data.labels.classes.size(), of_classes));
   for (const auto& [name, split] : data.splits) {
     if (!split.unlabelled.empty())
       info("left out of ", name, " for having no label: ", counted(std::ssize(split.unlabelled), "sample"));
@@ -40,6 +42,14 @@ void describe_run(const Session& session) {
     }
   }
   if (!active.empty()) info("active: ", joined(active));
+}
+
+void describe_first_sample(const Data& data) {
+  const Labelling& labelling = data.catalog().labels;
+  Arena arena;
+  const Data::Sample sample = data.first_labelled_sample(data.split("train"), arena);
+  if (const std::string shown = labelling.task().describe(sample, labelling); !shown.empty())
+    info("sample ", data.catalog().train().id(sample.index), ' ', shown);
 }
 
 /// `sluice serve` on the run, for as long as this process lives. Nothing that happens to it reaches the run.
@@ -104,6 +114,7 @@ void check_config(const ConfigSource& source) {
   initial_edits(session);
   if (session.settings.data.val) require_separate_splits(session.data, fingerprints_of(session.data));
   describe_run(session);
+  describe_first_sample(session.data);
   Json checked{{"config", session.config.resolved}, {"seams", Json::object()}, {"optimizations", Json::object()}};
   for (const auto& [seam, holders] : session.seams.holders()) checked["seams"][seam] = holders;
   for (const OptimizationReport& report : session.seams.reports())

@@ -92,6 +92,7 @@ bool is_named_as_real(const PluginChoice& choice, const std::string& name) {
 }  // namespace
 
 void refuse_marker_classes(const PluginChoice& choice, const Source& source, const Labelling& labelling) {
+  if (labelling.task().has_vocabulary()) return;
   // Whoever marks a part of a sample and calls it "unknown" has labelled an object.
   const bool has_instances = source.info().instance_offsets != nullptr;
   std::vector<std::string> suspects = labelling.classes;

@@ -26,8 +26,9 @@ Listings ranked_listings(const std::shared_ptr<const RunReader>& run, const std:
   for (const auto& [name, split] : run->catalog().splits) {
     for (const bool of_instances : {false, true}) {
       const RankingRequest request{.of_instances = of_instances, .split = name};
+      const Task& task = run->catalog().labels.task();
       if (of_instances &&
-          (!run->catalog().labels.task().has_instances() || run->rows().layout(table_of(request)).rows == 0))
+          (!task.has_instances() || !task.parts().have_cards || run->rows().layout(table_of(request)).rows == 0))
         continue;
       Ranking ranking = find_suspects(*run, request);
       add_rankers(ranking, *run, request, rankers);

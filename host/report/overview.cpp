@@ -126,7 +126,7 @@ Json RunView::overview() {
   measured.resize(std::min(measured.size(), Curves::most));
   Json all{{"name", fs::canonical(folder_.path).filename()},
            {"config", run_->attempts().back().config},
-           {"classes", catalog.labels.classes},
+           {"classes", catalog.labels.task().has_vocabulary() ? Json::array() : Json(catalog.labels.classes)},
            {"label_entry", std::array{"impossible", "one_class", "number", "text"}.at(static_cast<size_t>(entry))},
            {"task", catalog.labels.task().name()},
            {"parts", description_of(catalog.labels.task().parts())},

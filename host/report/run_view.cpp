@@ -111,7 +111,8 @@ void RunView::read_new_rows() {
     Curves& curves = name == "train" ? digests_.training : digests_.validation;
     read_new("metrics/" + name, {}, [&](const Table& rows) { curves.add(rows); }, [&] { curves = {}; });
     read_new_histories("samples/" + name, entry.second.count);
-    read_new_histories("instances/" + name, std::max(std::ssize(entry.second.instance_ids), entry.second.count));
+    if (run_->catalog().labels.task().parts().have_cards)
+      read_new_histories("instances/" + name, std::max(std::ssize(entry.second.instance_ids), entry.second.count));
     if (!rows_->has_columns("embeddings/" + name, {"embedding", "scale"})) continue;
     read_new(
         "embeddings/" + name, {"index", "embedding", "scale"},

@@ -8,6 +8,8 @@ namespace {
 
 int64_t find_instance(const Catalog& catalog, const SplitCatalog& split, const Curation& curation, int64_t sample,
                       const std::string& id) {
+  if (const Parts& parts = catalog.labels.task().parts(); !parts.have_cards)
+    throw BadInput("a single ", parts.name, " takes no edit; leave the instance empty, to edit its whole sample");
   for (const auto& [key, part] : curation.parts_of(sample)) {
     if (is_added_part(key.second) && part.place && split.instance_name(key.second) == id) return key.second;
   }

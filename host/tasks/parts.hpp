@@ -34,6 +34,10 @@ struct Parts {
   /// Each has a verdict and a history of its own, and can be relabelled. A sample's verdict follows from theirs.
   /// Otherwise they can only be kept and discarded.
   bool are_judged = false;
+  /// Otherwise they are too many: the page shows them only on their sample's card, and they take no edits.
+  bool have_cards = true;
+  /// The first field that the dataset shows has them, with a space between each two. Cards and copies go by that text.
+  bool are_words = false;
   /// Without any, the suggested class is what mends a part.
   std::vector<Issue> issues{};
 

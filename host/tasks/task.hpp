@@ -64,9 +64,15 @@ class Task {
   virtual bool has_partial_labels(const Labelling& /*labelling*/) const { return false; }
   /// Classes below this number are the task's own, such as a background, and cannot be ignored.
   virtual int64_t reserved_classes() const { return 0; }
+  /// The classes are a tokenizer's tokens, which are too many to list, and none of which stands for no label.
+  virtual bool has_vocabulary() const { return false; }
+  /// For `sluice check`: a sample as the model gets it, where the data does not show that plainly; else "".
+  virtual std::string describe(const sluice_sample& /*sample*/, const Labelling& /*labelling*/) const { return ""; }
 
   // The loss.
 
+  /// Whether a loss is the mean over all labelled positions, such as tokens, so that each sample counts by its own.
+  virtual bool counts_positions() const { return false; }
   /// Sums over a batch's targets on the CPU, such as each class's count, for settings that depend on the whole set.
   virtual std::vector<double> sum_labels(const Tensor& targets, const Labelling& labelling) const = 0;
 
