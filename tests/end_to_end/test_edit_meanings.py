@@ -1,5 +1,6 @@
 """One table of what edits come to, for the host, for an offline report's own account of them, and for Python's."""
 
+import json
 import shutil
 
 import numpy as np
@@ -43,6 +44,8 @@ CASES = {
         (f"{MOVE}, restore", ""),
     ],
 }
+# A mark for a whole list, and what it comes to for a box that is only proposed. It never stands for the photo.
+OF_PROPOSALS = {"keep": [("dismiss", "50 50 20 30")], "discard": []}
 MARK_ALL = """async ([table, cases]) => {
   const { cards } = await source.cards({ ...chosenQuery(table), table }, null, 0, 200);
   const subjects = cases.map((_, i) => cards.find((card) => card.index === i));
@@ -111,3 +114,41 @@ def test_marks_come_to_the_same_in_the_host_the_page_and_python(task, browser_pa
         else:
             now = (index in edits.discarded, edits.labels.get(index, 0), edits.weights.get(index, 1))
             assert now == ("discard" in marks, label, float(marks.get("weight", 1)))
+
+
+def mark_whole_list(page, address, action):
+    page.goto(address)
+    page.wait_for_selector(".card")
+    page.evaluate("async () => { chooseView('instances/train'); showList(); await inTurn(async () => {}); }")
+    page.evaluate("isConfirmed = () => true")
+    page.click(f"#{action}-all")
+    page.wait_for_selector("#undo:not([hidden]):enabled")
+
+
+def logged_edits(out):
+    edits = [edit for path in sorted((out / "edits").glob("*.json")) for edit in json.loads(path.read_text())["edits"]]
+    return sorted((edit["action"], edit.get("value", ""), bool(edit.get("instance"))) for edit in edits)
+
+
+@pytest.mark.parametrize("action", OF_PROPOSALS)
+def test_a_mark_for_all_comes_to_the_same_for_a_proposal_in_the_host_and_the_page(action, browser_page, tmp_path):
+    offline, page, count = tmp_path / "offline", browser_page, 12
+    target = {"boxes": np.array([BOX]), "labels": np.array([0])}
+    one_more = {"boxes": np.array([BOX, [50, 50, 70, 80]]), "labels": np.array([0, 0]), "scores": np.array([0.9, 0.9])}
+    with sluice.Recorder(offline, CLASSES, task="detection") as recorder:
+        found = [one_more] + [target | {"scores": np.array([0.9])}] * (count - 1)
+        for epoch in range(3):
+            recorder.log(list(range(count)), found, [target] * count, epoch=epoch)
+    served = shutil.copytree(offline, tmp_path / "served")
+    with Server(served) as server:
+        server.ranked()
+        page.origins.append(f"http://127.0.0.1:{server.port}")
+        mark_whole_list(page, server.address, action)
+        run("report", offline)
+        mark_whole_list(page, (offline / "report.html").as_uri(), action)
+    with page.expect_download() as pending:
+        page.click("#download")
+    pending.value.save_as(tmp_path / "edits.csv")
+    run("curate", offline, "--edits", tmp_path / "edits.csv")
+    expected = sorted([(action, "", True)] * count + [(*edit, False) for edit in OF_PROPOSALS[action]])
+    assert logged_edits(served) == logged_edits(offline) == expected
