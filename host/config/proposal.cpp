@@ -1,6 +1,7 @@
 #include "config/proposal.hpp"
 
 #include "config/overrides.hpp"
+#include "files/typed_text.hpp"
 #include "libtorch/backend.hpp"
 #include "ranks/machine.hpp"
 #include "terminal/messages.hpp"
@@ -10,7 +11,7 @@ namespace {
 
 std::string existing(const fs::path& path) {
   if (path.empty()) return "";
-  if (!fs::exists(path)) throw BadInput(path, ": does not exist; check the path");
+  if (!fs::exists(path) && !may_be_pattern(path.native())) throw BadInput(path, ": does not exist; check the path");
   const fs::path full = Origin{"", fs::current_path(), {}}.locate("", path);
   if (!is_utf8(full.string())) throw BadInput(full, ": its path is not UTF-8, so no config can hold it; rename it");
   return full;
@@ -37,12 +38,13 @@ Json request_for(const UnknownData& data, const ConfigSource& source, const Regi
                {"images", existing(data.images)},
                {"has_accelerator", backend::find_device(device.is_string() ? device : "auto", 0) != cpu},
                {"cores", usable_cores()}};
-  for (const char* key : {"label", "text", "file", "encoding", "decimal", "task"}) {
+  for (const char* key :
+       {"label", "text", "file", "encoding", "decimal", "task", "label_separator", "split", "subset", "sheet"}) {
     const Json value = set.value(pointer_to(child_of("data.train", key)), Json());
     if (value.is_string()) request[key] = value;
   }
   if (set.value(pointer_to("data.train.quotes"), Json()) == false) request["quotes"] = false;
-  for (const char* key : {"ignore", "numeric", "categorical"}) {
+  for (const char* key : {"ignore", "numeric", "categorical", "labels"}) {
     const Json names = set.value(pointer_to(child_of("data.train", key)), Json());
     if (names.is_array() && std::ranges::all_of(names, &Json::is_string)) request[key] = names;
   }

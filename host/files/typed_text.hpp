@@ -14,6 +14,9 @@ double require_number(std::string word, const char* what);
 /// Takes "007" and "7.0" too.
 std::optional<int64_t> parse_integer(const std::string& word);
 
+/// Such as "train-*.parquet" or "{000..127}.tar". Only the dataset knows which files it stands for.
+inline bool may_be_pattern(std::string_view path) { return path.find_first_of("*?[{") != std::string_view::npos; }
+
 /// Finds a name exactly, or else as a spreadsheet may have changed it, if only one name fits.
 class NameFinder {
  public:

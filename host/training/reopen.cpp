@@ -2,6 +2,7 @@
 
 #include <list>
 #include "data/photo.hpp"
+#include "files/typed_text.hpp"
 #include "terminal/messages.hpp"
 #include "training/session.hpp"
 
@@ -18,19 +19,19 @@ Config config_of_data(const RunReader& reader, const std::vector<fs::path>& plug
   return load_stored_config(reader.folder().config(), changes, plugin_folders);
 }
 
-bool names_a_path_that_exists(const PluginChoice& choice) {
+bool may_name_files(const PluginChoice& choice) {
   const auto& options = choice.plugin->declared_options;
   const auto first = std::ranges::find(options, SLUICE_VALUE_PATH, &Option::type);
   const auto* path = first != options.end() ? std::get_if<std::string>(&choice.options.at(first->name)) : nullptr;
   std::error_code absent;
-  return path != nullptr && fs::exists(*path, absent);
+  return path != nullptr && (fs::exists(*path, absent) || may_be_pattern(*path));
 }
 
 /// A plugin's messages may quote the file, which may be any of the reader's.
 std::unique_ptr<Source> reopen_discreetly(const RunReader& reader, const Config& config, const PluginChoice& choice,
                                           const sluice_run& run, const std::string& name) {
   const auto open = [&] { return reopen(choice, config.settings.data.train, run, reader.catalog(), name); };
-  if (!config.is_distrusted || !names_a_path_that_exists(choice) || is_own_run(reader)) return open();
+  if (!config.is_distrusted || !may_name_files(choice) || is_own_run(reader)) return open();
   const Quiet quiet;
   std::unique_ptr<Source> source;
   if (guard([&] { source = open(); }) == SLUICE_OK) return source;
