@@ -17,19 +17,22 @@ namespace {
 
 // data.json holds every sample's id, so it is parsed straight into structs, several times as fast as through a
 // document. What was added after the first release is optional.
+template <class Ids>
 struct StoredSplit {
   int64_t count = 0;
-  std::vector<std::string> ids;
+  Ids ids;
   std::vector<int64_t> members;
   std::vector<int64_t> instance_offsets;
   std::vector<int64_t> instance_ids;
   std::vector<std::string> instance_names;
   std::optional<std::vector<int64_t>> unlabelled;
   uint64_t labels_hash = 0;
+  BOOST_DESCRIBE_CLASS(StoredSplit, (),
+                       (count, ids, members, instance_offsets, instance_ids, instance_names, unlabelled, labels_hash),
+                       (), ())
 };
-BOOST_DESCRIBE_STRUCT(StoredSplit, (),
-                      (count, ids, members, instance_offsets, instance_ids, instance_names, unlabelled, labels_hash))
 
+template <class Ids>
 struct StoredCatalog {
   int64_t format = 1;
   int32_t task = 0;
@@ -37,18 +40,23 @@ struct StoredCatalog {
   ArrayType input;
   ArrayType target;
   std::string fitted;  ///< in hexadecimal
-  std::map<std::string, StoredSplit> splits;
+  std::map<std::string, StoredSplit<Ids>> splits;
   std::optional<int32_t> data_rules;
   std::optional<std::vector<NamedInput>> named_inputs;
   std::optional<std::vector<double>> label_sums;
   std::optional<bool> is_recorded;
+  BOOST_DESCRIBE_CLASS(StoredCatalog, (),
+                       (format, task, classes, input, target, fitted, splits, data_rules, named_inputs, label_sums,
+                        is_recorded),
+                       (), ())
 };
-BOOST_DESCRIBE_STRUCT(StoredCatalog, (),
-                      (format, task, classes, input, target, fitted, splits, data_rules, named_inputs, label_sums,
-                       is_recorded))
+
+using OwnedIds = std::vector<std::string>;
+/// For writing, since a copy of millions would set the run's peak of memory.
+using BorrowedIds = std::span<const std::string>;
 
 /// Whether it can be indexed without going out of bounds.
-bool is_consistent(const StoredSplit& split) {
+bool is_consistent(const StoredSplit<OwnedIds>& split) {
   const auto are_indices = [](const std::vector<int64_t>& values, int64_t end) {
     return std::ranges::is_sorted(values) && (values.empty() || (values.front() >= 0 && values.back() < end));
   };
@@ -79,15 +87,15 @@ std::vector<Struct> from_words(const Tensor& words) {
 }  // namespace
 
 void write_catalog(const fs::path& file, const Catalog& catalog) {
-  StoredCatalog stored{.task = catalog.labels.task_code,
-                       .classes = catalog.labels.classes,
-                       .input = catalog.input,
-                       .target = catalog.labels.target,
-                       .fitted = boost::algorithm::hex_lower(catalog.fitted),
-                       .data_rules = catalog.data_rules,
-                       .named_inputs = catalog.named_inputs,
-                       .label_sums = catalog.labels.sums,
-                       .is_recorded = catalog.is_recorded};
+  StoredCatalog<BorrowedIds> stored{.task = catalog.labels.task_code,
+                                    .classes = catalog.labels.classes,
+                                    .input = catalog.input,
+                                    .target = catalog.labels.target,
+                                    .fitted = boost::algorithm::hex_lower(catalog.fitted),
+                                    .data_rules = catalog.data_rules,
+                                    .named_inputs = catalog.named_inputs,
+                                    .label_sums = catalog.labels.sums,
+                                    .is_recorded = catalog.is_recorded};
   for (const auto& [name, s] : catalog.splits) {
     stored.splits[name] = {s.count,          s.ids,        s.members,    s.instance_offsets, s.instance_ids,
                            s.instance_names, s.unlabelled, s.labels_hash};
@@ -96,7 +104,7 @@ void write_catalog(const fs::path& file, const Catalog& catalog) {
 }
 
 Catalog read_catalog(const fs::path& file) {
-  StoredCatalog stored;
+  StoredCatalog<OwnedIds> stored;
   boost::system::error_code error;
   boost::json::parse_into(stored, read_file(file), error);
   require_format(file, stored.format);
