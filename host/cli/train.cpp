@@ -66,9 +66,13 @@ int train_this_rank(const TrainRequest& request, const Placement& placement) {
   const Clock::time_point started = Clock::now();
   const Destination destination{
       {request.out}, request.resume, request.accept_changed_data, request.accept_changed_model};
-  const std::unique_ptr<Session> session =
-      open_session(load_config(request.source, destination.begun_config()), placement, destination);
-  Ranks ranks(placement, session->run.device);
+  std::unique_ptr<Session> session;
+  std::optional<Ranks> joined_ranks;
+  const auto join = [&](Device device) -> Ranks& {
+    return joined_ranks ? *joined_ranks : joined_ranks.emplace(placement, device);
+  };
+  session = open_session(load_config(request.source, destination.begun_config()), placement, destination, join);
+  Ranks& ranks = join(session->run.device);
   catch_interrupts();
   if (request.serves && ranks.leads()) start_server(request, session->config);
   describe_run(*session);

@@ -64,14 +64,14 @@ void require_labels(const Source& source) {
 
 }  // namespace
 
-Data::Data(const DataSettings& settings, const sluice_run& run, std::optional<Catalog> begun)
+Data::Data(const DataSettings& settings, const sluice_run& run, std::optional<Catalog> begun, const JoinRanks& join)
     : settings_(settings), seed_(run.seed) {
   create_transforms(run);
   if (begun) {
     catalog_ = std::move(*begun);
     open_begun_run(run);
   } else {
-    open_new_run(run);
+    open_new_run(run, join);
   }
   make_view();
 }
@@ -104,9 +104,9 @@ void Data::require_suitable_transforms() const {
   }
 }
 
-void Data::open_new_run(const sluice_run& run) {
-  const std::shared_ptr<Source> training =
-      settings_.hold_out ? open_and_hold_out(catalog_, settings_, run) : open_whole(catalog_, settings_.train, run);
+void Data::open_new_run(const sluice_run& run, const JoinRanks& join) {
+  const std::shared_ptr<Source> training = settings_.hold_out ? open_and_hold_out(catalog_, settings_, run, join)
+                                                              : open_whole(catalog_, settings_.train, run);
   require_labels(*training);
   catalog_.labels = training->own_labelling();
   require_suitable_transforms();
@@ -185,7 +185,8 @@ void Data::require_usable(const Split& split) const {
     const bool is_in_range = info.labels[index] >= 0 && info.labels[index] < info.class_count;
     if (!is_in_range && !split.catalog->is_unlabelled(index)) read(split, index, 0, arena);
   }
-  if (settings_.skip_unreadable || !reads_files(*split.source, split.catalog->count)) return;
+  if (settings_.skip_unreadable || split.source->is_sharded() || !reads_files(*split.source, split.catalog->count))
+    return;
   for (const int64_t index : members_of(*split.catalog)) {
     const char* file = split.source->identify(index).file;
     if (file != nullptr && access(file, F_OK) != 0 && !split.catalog->is_unlabelled(index))

@@ -6,6 +6,7 @@
 
 #include "config/settings.hpp"
 #include "data/arena.hpp"
+#include "data/exact_copies.hpp"
 #include "data/photo.hpp"
 #include "data/source.hpp"
 
@@ -38,7 +39,7 @@ class Data {
   };
 
   /// The training and validation sets. A run that has `begun` keeps its classes, its split and what it has learnt.
-  Data(const DataSettings& settings, const sluice_run& run, std::optional<Catalog> begun);
+  Data(const DataSettings& settings, const sluice_run& run, std::optional<Catalog> begun, const JoinRanks& join = {});
   /// One split, "predict".
   Data(const DataSettings& settings, const sluice_run& run, PredictionData prediction);
 
@@ -78,7 +79,7 @@ class Data {
 
   void create_transforms(const sluice_run& run);
   void require_suitable_transforms() const;
-  void open_new_run(const sluice_run& run);
+  void open_new_run(const sluice_run& run, const JoinRanks& join);
   void open_begun_run(const sluice_run& run);
   void add_split(const std::string& name, const std::shared_ptr<Source>& source);
   void require_usable(const Split& split) const;

@@ -4,10 +4,12 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <fstream>
 #include <functional>
+#include <numeric>
 
 #include "data/arena.hpp"
 #include "data/fingerprint.hpp"
 #include "files/digest.hpp"
+#include "terminal/messages.hpp"
 
 namespace sluice {
 namespace {
@@ -74,6 +76,17 @@ InputHashes hash_files(const Source& source, const std::vector<std::string>& fil
   return hashes;
 }
 
+InputHashes hash_stored_inputs(const Source& source, const sluice_run& run, const JoinRanks& join) {
+  Ranks* ranks = join ? &join(run.device) : nullptr;
+  const auto start_of = [&](int rank) { return source.info().count * rank / run.rank_count; };
+  std::vector<int64_t> own(start_of(run.rank + 1) - start_of(run.rank));
+  std::iota(own.begin(), own.end(), start_of(run.rank));
+  source.expect(own, 0);
+  InputHashes hashes(own.size());
+  for (size_t i = 0; i < own.size(); ++i) guard([&] { hashes[i] = hash_of(source.stored_input(own[i])); });
+  return ranks != nullptr ? from_bytes<uint64_t>(joined(ranks->gather(to_bytes(hashes)), "")) : hashes;
+}
+
 InputHashes hash_inputs(const Source& source) {
   if (!source.can_identify()) return hash_samples(source);
   InputHashes hashes(source.info().count);
@@ -114,8 +127,8 @@ bool are_equal_by_chance(const Source& source, const std::vector<int64_t>& disti
 
 }  // namespace
 
-std::vector<int64_t> find_exact_copies(const Source& source) {
-  const InputHashes hashes = hash_inputs(source);
+std::vector<int64_t> find_exact_copies(const Source& source, const sluice_run& run, const JoinRanks& join) {
+  const InputHashes hashes = source.is_sharded() ? hash_stored_inputs(source, run, join) : hash_inputs(source);
   boost::unordered_flat_map<uint64_t, int64_t> first_with;
   first_with.reserve(hashes.size());
   std::vector<int64_t> firsts(hashes.size());

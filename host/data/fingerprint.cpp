@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t most_hashed_bytes = int64_t{1} << 30U;
 constexpr int64_t most_bytes_of_one_file = int64_t{256} << 20U;
 constexpr int64_t cost_of_opening = int64_t{16} << 10U;
+constexpr int64_t most_bytes_of_one_shard = cost_of_opening;
 /// For a dataset without `identify`, whose samples must be read.
 constexpr double most_reading_seconds = 1;
 
@@ -36,6 +37,9 @@ bool differs(uint32_t before, uint32_t now) { return before != 0 && now != 0 && 
 /// Looks at the files behind samples, once for neighbours that share one.
 class Files {
  public:
+  explicit Files(const Source& source)
+      : most_bytes_(source.is_sharded() ? most_bytes_of_one_shard : most_bytes_of_one_file) {}
+
   /// `earlier` is what was known of the file. The result is all zeros if there is none.
   const Fingerprint::File& look_at(const char* path, const Fingerprint::File& earlier) {
     if (path_ == path) return file_;
@@ -49,15 +53,16 @@ class Files {
       file_.contents = earlier.contents;
       file_.is_hashed_whole = earlier.is_hashed_whole;
     } else if (is_new ? budget_ > 0 : earlier.contents != 0) {
-      const uint64_t hash = hash_of_file(path, status.st_size, most_bytes_of_one_file);
+      const uint64_t hash = hash_of_file(path, status.st_size, most_bytes_);
       file_.contents = hash != 0 ? shortened(hash) : 0;
-      file_.is_hashed_whole = hash != 0 && status.st_size <= most_bytes_of_one_file ? 1 : 0;
-      budget_ -= std::clamp<int64_t>(status.st_size, cost_of_opening, most_bytes_of_one_file);
+      file_.is_hashed_whole = hash != 0 && status.st_size <= most_bytes_ ? 1 : 0;
+      budget_ -= std::clamp<int64_t>(status.st_size, cost_of_opening, most_bytes_);
     }
     return file_;
   }
 
  private:
+  int64_t most_bytes_;
   std::string path_;
   Fingerprint::File file_;
   int64_t budget_ = most_hashed_bytes;
@@ -66,7 +71,7 @@ class Files {
 /// What has gone stays as it was, in case it comes back.
 std::vector<int64_t> identify_all(const Source& source, Fingerprint& fingerprint) {
   std::vector<int64_t> gone;
-  Files files;
+  Files files(source);
   for (int64_t index = 0; index < std::ssize(fingerprint.samples); ++index) {
     if (source.position_of(index) < 0) {
       gone.push_back(index);

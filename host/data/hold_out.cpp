@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "data/arena.hpp"
-#include "data/exact_copies.hpp"
 #include "data/plan.hpp"
 #include "terminal/messages.hpp"
 
@@ -187,14 +186,15 @@ bool parts_copies(const SplitCatalog& held_out, const Links& copies) {
 
 }  // namespace
 
-std::unique_ptr<Source> open_and_hold_out(Catalog& catalog, const DataSettings& settings, const sluice_run& run) {
+std::unique_ptr<Source> open_and_hold_out(Catalog& catalog, const DataSettings& settings, const sluice_run& run,
+                                          const JoinRanks& join) {
   auto source = std::make_unique<Source>(settings.train, run);
   catalog.splits["val"] = catalog.splits["train"] = source->describe();
   const Splitter splitter = within(settings.hold_out->place, [&] { return Splitter(settings, *source, run); });
   // Only a fitted dataset can tell its copies, and fitting needs a split. So the first one is a trial.
   splitter.split(catalog, {});
   source->fit(catalog.train());
-  const Links copies = find_exact_copies(*source);
+  const Links copies = find_exact_copies(*source, run, join);
   if (!parts_copies(catalog.splits["val"], copies)) return source;
   splitter.split(catalog, copies);
   if (!source->needs_fitting()) return source;

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <sluice/sampler.hpp>
 
+#include "data/block_order.hpp"
+
 namespace sluice {
 
 std::vector<int64_t> members_of(const SplitCatalog& split) {
@@ -23,17 +25,28 @@ std::unordered_set<int64_t> left_out_of(const SplitCatalog& split, const Curatio
 }
 
 Plan::Plan(const std::vector<int64_t>& order, int64_t cursor, const std::unordered_set<int64_t>& left_out,
-           const sluice_run& run)
+           const sluice_run& run, bool by_lanes)
     : width_(run.batch_size * run.rank_count), rank_(run.rank), rank_count_(run.rank_count), cursors_{cursor} {
   samples_.reserve(order.size());
   std::vector<int32_t> times(order.empty() ? 0 : std::ranges::max(order) + 1);
+  std::vector<std::tuple<uint32_t, int64_t, int32_t>> batch;
+  const auto end_batch = [&] {
+    if (by_lanes) std::ranges::sort(batch);
+    for (const auto& [lane, sample, repeat] : batch) {
+      samples_.push_back(sample);
+      repeats_.push_back(repeat);
+    }
+    batch.clear();
+  };
   for (int64_t place = 0; place < std::ssize(order); ++place) {
     const int32_t repeat = times[order[place]]++;
     if (place < cursor || left_out.contains(order[place])) continue;
-    samples_.push_back(order[place]);
-    repeats_.push_back(repeat);
-    if (std::ssize(samples_) % width_ == 0) cursors_.push_back(place + 1);
+    batch.emplace_back(by_lanes ? lane_key(place) : 0, order[place], repeat);
+    if (std::ssize(batch) < width_) continue;
+    end_batch();
+    cursors_.push_back(place + 1);
   }
+  end_batch();
   cursors_.resize(batches() + 1);
   cursors_.back() = std::ssize(order);
 }

@@ -9,7 +9,14 @@
 namespace sluice {
 
 /// Keys that give each use of the run's seed its own numbers.
-enum SeedUse : uint8_t { shuffling = 1, holding_out = 2, augmenting = 3, dropping_out = 4, sampling = 6 };
+enum SeedUse : uint8_t {
+  shuffling = 1,
+  holding_out = 2,
+  augmenting = 3,
+  dropping_out = 4,
+  sampling = 6,
+  laying_blocks = 7
+};
 
 std::vector<int64_t> members_of(const SplitCatalog& split);
 void shuffle(std::vector<int64_t>& order, Random random);
@@ -19,9 +26,9 @@ std::unordered_set<int64_t> left_out_of(const SplitCatalog& split, const Curatio
 /// All ranks walk one order together, so a place in it means the same for any batch size and number of ranks.
 class Plan {
  public:
-  /// Starts at `cursor` in `order`.
+  /// Starts at `cursor` in `order`. With `by_lanes`, a batch is shared out as block_order.hpp says.
   Plan(const std::vector<int64_t>& order, int64_t cursor, const std::unordered_set<int64_t>& left_out,
-       const sluice_run& run);
+       const sluice_run& run, bool by_lanes = false);
 
   int64_t batches() const { return (std::ssize(samples_) + width_ - 1) / width_; }
   /// This rank's part of a batch. It is empty if the last batch has fewer samples than there are ranks.

@@ -1,7 +1,7 @@
 #include "data/source.hpp"
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <set>
-#include <unordered_map>
 
 #include "data/arena.hpp"
 #include "data/plan.hpp"
@@ -14,6 +14,7 @@ namespace {
 /// File names need not be UTF-8, but ids and class names go into JSON and HTML.
 std::vector<std::string> as_utf8(const char* const* names, int64_t count) {
   std::vector<std::string> all;
+  all.reserve(names != nullptr ? count : 0);
   for (int64_t i = 0; names != nullptr && i < count; ++i)
     all.push_back(is_utf8(names[i]) ? names[i] : to_utf8(names[i]));
   return all;
@@ -68,6 +69,9 @@ void Source::refresh_info() {
   if (info_.input_count < 0 || info_.input_count > SLUICE_MAX_INPUTS ||
       (info_.input_count > 0 && info_.inputs == nullptr))
     throw Error(instance_.label(), ": it may name up to ", SLUICE_MAX_INPUTS, " inputs");
+  const std::span starts = block_starts();
+  if (!starts.empty() && (starts.front() != 0 || !std::ranges::is_sorted(starts) || starts.back() > info_.count))
+    throw Error(instance_.label(), ": its blocks must start at ascending positions, from 0");
   std::set<std::string_view> names{"targets"};
   for (const sluice_field_type& field : fields()) {
     if (!names.insert(field.name).second || std::string_view(field.name).ends_with(SLUICE_LENGTHS_SUFFIX))
@@ -126,6 +130,7 @@ std::vector<NamedInput> Source::named_inputs_of(sluice_sample& sample) const {
 }
 
 void Source::align_with(const SplitCatalog& begun) {
+  if (info_.ids != nullptr && std::ranges::equal(begun.ids, std::span(info_.ids, info_.count))) return;
   const std::vector<std::string> ids = as_utf8(info_.ids, info_.count);
   if (info_.count == begun.count && ids == begun.ids) return;
   if (ids.empty() != begun.ids.empty() || (ids.empty() && info_.count < begun.count)) {
@@ -140,7 +145,7 @@ void Source::align_with(const SplitCatalog& begun) {
       added_.first_ids.push_back(text(begun.count + i));
     return;
   }
-  std::unordered_map<std::string_view, int64_t> indices;
+  boost::unordered_flat_map<std::string_view, int64_t> indices;
   for (int64_t index = 0; index < begun.count; ++index) indices.emplace(begun.ids[index], index);
   positions_.assign(begun.count, -1);
   for (int64_t position = 0; position < info_.count; ++position) {
@@ -263,6 +268,13 @@ sluice_identity Source::identify(int64_t index) const {
   auto identity = sized<sluice_identity>();
   instance_.check(table_.identify(instance_.self(), require_position(index), &identity));
   return identity;
+}
+
+std::string_view Source::stored_input(int64_t index) const {
+  const void* bytes = nullptr;
+  size_t count = 0;
+  instance_.check(table_.stored_input(instance_.self(), require_position(index), &bytes, &count));
+  return {static_cast<const char*>(bytes), count};
 }
 
 Fields Source::show(int64_t index) const {

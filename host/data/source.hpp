@@ -26,6 +26,10 @@ class Source {
   std::span<const sluice_field_type> fields() const { return {info_.fields, static_cast<size_t>(info_.field_count)}; }
   bool is_stream() const { return (info_.flags & SLUICE_DATASET_STREAM) != 0; }
   bool stands_in() const { return (info_.flags & SLUICE_DATASET_STAND_IN) != 0; }
+  /// Empty if each sample can be read alone.
+  std::span<const int64_t> block_starts() const { return {info_.block_starts, static_cast<size_t>(info_.block_count)}; }
+  /// Whether its samples lie in files that are too large to read without need.
+  bool is_sharded() const { return table_.stored_input != nullptr; }
   bool is_labelled() const { return task_ != nullptr; }
   /// Its samples and instances as they are now, by its own positions.
   SplitCatalog describe() const;
@@ -63,6 +67,8 @@ class Source {
   void read_raw(sluice_sample& sample) const;
   bool can_identify() const { return table_.identify != nullptr; }
   sluice_identity identify(int64_t index) const;
+  /// Of a sharded dataset. It is borrowed until the next call.
+  std::string_view stored_input(int64_t index) const;
   /// The sample as text, if the dataset offers that.
   Fields show(int64_t index) const;
   bool can_write_copy() const { return table_.write_copy != nullptr; }

@@ -11,8 +11,10 @@ uint64_t hash_of(std::string_view bytes, uint64_t seed) {
 }
 
 uint64_t hash_of_file(const char* path, int64_t size, int64_t most_bytes) {
-  constexpr int64_t block_bytes = int64_t{1} << 18U;
-  thread_local std::vector<char> block(block_bytes);
+  constexpr int64_t largest_block = int64_t{1} << 18U;
+  constexpr int64_t least_blocks = 16;
+  thread_local std::vector<char> block(largest_block);
+  const int64_t block_bytes = size <= most_bytes ? largest_block : std::min(largest_block, most_bytes / least_blocks);
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return 0;
   const int64_t stride = size <= most_bytes ? block_bytes : size / (most_bytes / block_bytes);

@@ -75,6 +75,7 @@ Provenance::Dataset trace_dataset(const PluginChoice& choice, const Source& sour
   // To show a row, a table reads its whole file again.
   constexpr int64_t most_bytes = int64_t{2} << 20U;
   constexpr int64_t most_samples = 1024;
+  if (source.is_sharded()) return {};  // the fingerprint has its files
   Provenance::Dataset traced{.files = hash_of_named_files(choice)};
   int64_t bytes = 0;
   for (const auto& [path, size] : sizes_of_named_files(choice)) bytes += size;

@@ -71,10 +71,11 @@ Json Destination::begun_config() const {
   return resume && folder.holds_run() ? read_attempts(folder.attempts()).back().config : Json();
 }
 
-std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination) {
+std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination,
+                                      const JoinRanks& join) {
   config.run_folder = fs::absolute(destination.folder.path);
   if (!destination.resume || !destination.folder.holds_run())
-    return std::make_unique<Session>(std::move(config), placement);
+    return std::make_unique<Session>(std::move(config), placement, std::nullopt, join);
   const Attempt last = read_attempts(destination.folder.attempts()).back();
   changed_settings(last.config, config);
   if (!destination.accept_changed_model) require_same_model(config.settings.model, last);

@@ -17,7 +17,8 @@ struct Destination {
 };
 
 /// A session for a new run or, if the folder holds one to resume, for that. Refuses a setting that cannot change.
-std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination);
+std::unique_ptr<Session> open_session(Config config, const Placement& placement, const Destination& destination,
+                                      const JoinRanks& join = {});
 
 /// Refuses a model whose file has been replaced. Another file may compute something else with the same weights, or be
 /// the same module exported again. Only the user can tell.

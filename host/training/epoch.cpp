@@ -1,6 +1,7 @@
 // One pass over the training set, and what follows it.
 #include <thread>
 
+#include "data/block_order.hpp"
 #include "run/label_version.hpp"
 #include "terminal/messages.hpp"
 #include "training/evaluation.hpp"
@@ -17,6 +18,25 @@ std::vector<int64_t> order_of_epoch(const Session& session, int64_t epoch) {
   if (session.settings.data.shuffle && !split.source->is_stream())
     shuffle(order, Random(session.run.seed).fork(shuffling).fork(epoch));
   return order;
+}
+
+/// Whether an epoch's order depends on more than the seed, so that checkpoints must keep it.
+bool is_order_chosen(const Session& session) {
+  return session.sampler ||
+         (session.settings.data.shuffle && !session.data.split("train").source->block_starts().empty());
+}
+
+std::vector<int64_t> choose_order(Loop& loop, std::vector<int64_t> order) {
+  Session& session = loop.session;
+  const Split& split = session.data.split("train");
+  const std::unordered_set<int64_t> left_out = left_out_of(*split.catalog, loop.state.curations["train"]);
+  const auto is_left_out = [&](int64_t sample) { return left_out.contains(sample); };
+  if (std::ranges::all_of(order, is_left_out)) return order;
+  std::erase_if(order, is_left_out);
+  if (session.sampler) order = session.sampler->choose(loop, order);
+  if (split.source->block_starts().empty() || (session.sampler && !session.sampler->shuffles())) return order;
+  return shuffle_by_blocks(*split.source, order,
+                           Random(session.run.seed).fork(laying_blocks).fork(loop.state.position.epoch));
 }
 
 /// Loads the rest of the epoch, and works out from it how many steps the run has, if later epochs are as long.
@@ -187,7 +207,7 @@ bool train_epoch(Loop& loop) {
   const Clock::time_point started = Clock::now();
   std::unique_ptr<Loader> loader;
   while (at.cursor < std::ssize(order) && at.step < step_limit && attend_between_steps(loop, loader)) {
-    if (loop.session.sampler && at.cursor == 0) order = chosen = loop.session.sampler->choose(loop, order);
+    if (at.cursor == 0 && is_order_chosen(loop.session)) order = chosen = choose_order(loop, std::move(order));
     if (!loader) loader = plan_rest_of_epoch(loop, order);
     if (loader->remaining() == 0) {  // all that is left has been discarded
       at.cursor = std::ssize(order);

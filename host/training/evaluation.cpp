@@ -3,6 +3,7 @@
 #include <csignal>
 #include <sluice/functions.hpp>
 
+#include "data/block_order.hpp"
 #include "ranks/interrupt.hpp"
 #include "terminal/messages.hpp"
 
@@ -151,7 +152,13 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
 
   Curation loaded = curation;
   if (split.is_predicted()) loaded.discarded.clear();
-  const std::unique_ptr<Loader> loader = session.load(split, members_of(*split.catalog), 0, epoch, loaded);
+  std::vector<int64_t> order = members_of(*split.catalog);
+  if (!split.source->block_starts().empty()) {
+    const std::unordered_set<int64_t> left_out = left_out_of(*split.catalog, loaded);
+    if (!split.is_predicted()) std::erase_if(order, [&](int64_t index) { return left_out.contains(index); });
+    order = lanes_for_ranks(order, ranks.count());
+  }
+  const std::unique_ptr<Loader> loader = session.load(split, order, 0, epoch, loaded);
   session.listeners.enter(split.name.c_str(), epoch, step);
   while (loader->remaining() > 0 && (!stops_on_signal || interrupting_signal() == 0)) {
     const Batch batch = loader->next();

@@ -92,12 +92,8 @@ HostedSampler::HostedSampler(const PluginChoice& choice, const sluice_run& run, 
   if (training.is_stream()) throw BadInput("the training set is a stream, which has only its own order; remove it");
 }
 
-std::vector<int64_t> HostedSampler::choose(Loop& loop, std::vector<int64_t> order) {
+std::vector<int64_t> HostedSampler::choose(Loop& loop, const std::vector<int64_t>& order) {
   const Session& session = loop.session;
-  const std::unordered_set<int64_t> left_out =
-      left_out_of(session.data.catalog().train(), loop.state.curations["train"]);
-  if (std::ranges::all_of(order, [&](int64_t sample) { return left_out.contains(sample); })) return order;
-  std::erase_if(order, [&](int64_t sample) { return left_out.contains(sample); });
   loop.phases.time(Phase::flush, [&] { loop.recording.commit(); });
   loop.ranks.wait_for_all();
   const PluginStates before{{&instance_, std::string(instance_.save())}};

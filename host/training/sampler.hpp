@@ -11,8 +11,9 @@ class HostedSampler {
  public:
   HostedSampler(const PluginChoice& choice, const sluice_run& run, const Source& training);
   const Instance& instance() const { return instance_; }
+  bool shuffles() const { return (table_.flags & SLUICE_SAMPLER_SHUFFLES) != 0; }
   /// Every rank calls it as an epoch begins, with the order that it would have had, and gets the leader's choice.
-  std::vector<int64_t> choose(Loop& loop, std::vector<int64_t> order);
+  std::vector<int64_t> choose(Loop& loop, const std::vector<int64_t>& order);
 
  private:
   struct Call;

@@ -1,5 +1,6 @@
 #include "training/session.hpp"
 
+#include "data/block_order.hpp"
 #include "libtorch/backend.hpp"
 #include "ranks/machine.hpp"
 
@@ -48,11 +49,11 @@ sluice_run start_run(const Config& config, const Placement& placement, int32_t d
   return run;
 }
 
-Session::Session(Config resolved, const Placement& placement, std::optional<Catalog> begun)
+Session::Session(Config resolved, const Placement& placement, std::optional<Catalog> begun, const JoinRanks& join)
     : config(std::move(resolved)),
       has_begun(begun.has_value()),
       run(start_run(config, placement, begun ? begun->data_rules : SLUICE_DATA_RULES)),
-      data(settings.data, run, std::move(begun)) {
+      data(settings.data, run, std::move(begun), join) {
   if (settings.loss.standardize || (settings.loss.may_standardize && standardizes_by_default()))
     within(config.origin.place("loss.standardize"), [&] { standardize(); });
   for (const PluginChoice& choice : settings.loss.plugins) losses.add(choice, run, data, standardized.has_value());
@@ -75,7 +76,8 @@ Session::Session(Config resolved, PredictionData prediction)
 
 std::unique_ptr<Loader> Session::load(const Split& split, const std::vector<int64_t>& order, int64_t cursor,
                                       int64_t epoch, const Curation& curation) const {
-  Plan plan(order, cursor, split.is_predicted() ? curation.discarded : left_out_of(*split.catalog, curation), run);
+  Plan plan(order, cursor, split.is_predicted() ? curation.discarded : left_out_of(*split.catalog, curation), run,
+            may_rank_keep_to_its_lanes(*split.source, order, run.rank_count));
   return std::make_unique<Loader>(data, split, std::move(plan), epoch, curation, seams, run.device);
 }
 

@@ -18,7 +18,7 @@ sluice_run start_run(const Config& config, const Placement& placement, int32_t d
 /// Each member is made from those before it.
 struct Session {
   /// For training; with `begun`, to go on with a run.
-  Session(Config resolved, const Placement& placement, std::optional<Catalog> begun = {});
+  Session(Config resolved, const Placement& placement, std::optional<Catalog> begun = {}, const JoinRanks& join = {});
   Session(Config resolved, PredictionData prediction);
 
   struct Pass {
