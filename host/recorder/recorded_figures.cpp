@@ -21,17 +21,28 @@ class PassSums {
     predictions_.push_back(static_cast<float>(prediction));
   }
 
+  /// The answers from here on are the words of another sentence.
+  void begin_sentence() { starts_.push_back(labels_.size()); }
+
   Measured measured() const {
-    Measured all = labels_.empty() ? Measured() : labelling_.classes.empty() ? measure_values() : measure_classes();
+    const bool has_classes = !labelling_.classes.empty() && starts_.empty();
+    Measured all = labels_.empty() ? Measured() : has_classes ? measure_classes() : measure_with_meter();
     if (losses_ > 0) all.figures.emplace(all.figures.begin(), "loss", loss_sum_ / losses_);
     return all;
   }
 
  private:
-  Measured measure_values() const {
+  Measured measure_with_meter() const {
     Ranks alone(Placement(), cpu);
     const std::unique_ptr<Meter> meter = labelling_.task().make_meter(labelling_, cpu);
-    meter->add(Tensor::copy_of(predictions_), Tensor::copy_of(labels_));
+    if (starts_.empty()) meter->add(Tensor::copy_of(predictions_), Tensor::copy_of(labels_));
+    for (size_t i = 0; i < starts_.size(); ++i) {
+      const auto words = static_cast<int64_t>((i + 1 < starts_.size() ? starts_[i + 1] : labels_.size()) - starts_[i]);
+      const auto row_of = [&](const std::vector<float>& all) {
+        return Tensor::copy_of(all.data() + starts_[i], {1, words}, SLUICE_FLOAT32);
+      };
+      meter->add(row_of(predictions_), row_of(labels_));
+    }
     return meter->finish(alone);
   }
 
@@ -51,23 +62,30 @@ class PassSums {
   double losses_ = 0;
   std::vector<float> labels_;
   std::vector<float> predictions_;
+  std::vector<size_t> starts_;
 };
 
 using Passes = std::map<std::pair<int64_t, int64_t>, Measured>;
 
 /// A pass of training goes by the step that follows it.
 Passes measure_passes(const Rows& rows, const Labelling& labelling, bool training) {
-  const std::string table = training ? "samples/train" : "samples/val";
+  const char* split = training ? "train" : "val";
+  const bool by_parts = labelling.task().counts_positions() && rows.has_columns(text("instances/", split), {"loss"});
+  const std::string table = text(by_parts ? "instances/" : "samples/", split);
   const bool has_loss = rows.has_columns(table, {"loss"});
   const bool has_answers = !training && rows.has_columns(table, {"label", "prediction"});
   Passes passes;
   std::optional<PassSums> sums;
   std::pair<int64_t, int64_t> place{-1, -1};
+  int64_t sentence = -1;
   const auto end_pass = [&] {
     if (sums) passes[{place.first, place.second + (training ? 1 : 0)}] = sums->measured();
     sums.emplace(labelling);
+    sentence = -1;
   };
-  rows.scan(table, {"loss", has_answers ? "label" : "", has_answers ? "prediction" : ""}, [&](const Table& chunk) {
+  std::vector<std::string> columns{"loss"};
+  if (has_answers) columns.insert(columns.end(), {"label", "prediction", "index"});
+  rows.scan(table, columns, [&](const Table& chunk) {
     const auto* epoch = chunk.at("epoch").values<int64_t>();
     const auto* step = chunk.at("step").values<int64_t>();
     const Column* loss = chunk.find("loss");
@@ -77,7 +95,10 @@ Passes measure_passes(const Rows& rows, const Labelling& labelling, bool trainin
       if (epoch[i] != place.first || (!training && step[i] != place.second)) end_pass();
       place = {epoch[i], step[i]};
       if (has_loss) sums->add_loss(loss->number(i));
-      if (has_answers) sums->add_answer(label->number(i), prediction->number(i));
+      if (!has_answers) continue;
+      if (const int64_t own = chunk.at("index").values<int64_t>()[i]; by_parts && std::exchange(sentence, own) != own)
+        sums->begin_sentence();
+      sums->add_answer(label->number(i), prediction->number(i));
     }
   });
   end_pass();

@@ -62,8 +62,13 @@ Json Previews::show(const OpenedDataset& data, int64_t index, std::optional<int6
   if (const std::string label = has_label ? catalog_.labels.task().shown_label(sample) : ""; !label.empty())
     shown["value"] = label;
   Fields fields = source.show(index);
+  const std::string first = fields.empty() ? "" : fields[0].first;
   if (data.clearance.withhold(index, fields))
     fields.emplace_back("not shown", "what cannot be confirmed as the run's own text; add --trust");
+  if (catalog_.labels.task().parts().are_words && !fields.empty() && fields[0].first == first) {
+    shown["words"] = std::move(fields[0].second);
+    fields.erase(fields.begin());
+  }
   if (fields.empty() && !is_drawn) {
     const Tensor input =
         Tensor::copy_of(sample.input.data, {element_count(shape_of(sample.input))}, sample.input.dtype);

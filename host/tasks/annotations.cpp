@@ -2,6 +2,7 @@
 
 #include "files/digest.hpp"
 #include "tasks/detection/box_collator.hpp"
+#include "tasks/tags/tags.hpp"
 
 namespace sluice {
 namespace {
@@ -42,7 +43,12 @@ Annotations::Annotations(const sluice_sample& sample, const Curation& curation) 
   for (const sluice_box& box : edited_boxes(sample, curation))
     regions_.push_back({box.label, to_shares(Rect::of(box))});
   if (sample.masks.dtype != 0) add_masks(sample, curation);
-  if (sample.target.dtype == SLUICE_INT64 && sample.target.rank > 0) add_class_map(sample.target);
+  if (sample.target.dtype != SLUICE_INT64 || sample.target.rank == 0) return;
+  if (sample.target.rank > 1) {
+    add_class_map(sample.target);
+  } else if (const std::vector<int64_t> tags = edited_tags(sample, curation); !tags.empty()) {
+    add_class_map(make_array(tags.data(), {std::ssize(tags)}));
+  }
 }
 
 void Annotations::add_masks(const sluice_sample& sample, const Curation& curation) {

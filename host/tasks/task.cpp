@@ -10,6 +10,7 @@
 #include "tasks/multi_label/multi_label.hpp"
 #include "tasks/regression/regression.hpp"
 #include "tasks/segmentation/segmentation.hpp"
+#include "tasks/tags/tags.hpp"
 
 namespace sluice {
 namespace {
@@ -18,7 +19,7 @@ const std::map<int32_t, const Task*>& tasks() {
   static const std::map<int32_t, const Task*> all{
       {SLUICE_CLASSIFICATION, &classification_task()}, {SLUICE_REGRESSION, &regression_task()},
       {SLUICE_SEGMENTATION, &segmentation_task()},     {SLUICE_MULTI_LABEL, &multi_label_task()},
-      {SLUICE_DETECTION, &detection_task()},
+      {SLUICE_DETECTION, &detection_task()},           {SLUICE_TAGS, &tags_task()},
   };
   return all;
 }

@@ -50,7 +50,7 @@ add_subdirectory(tables)
 add_subdirectory(tokens)
 
 add_library(sluice_exported STATIC exported/archive.cpp exported/embedding.cpp exported/graph.cpp exported/inputs.cpp
-                                   exported/module.cpp exported/padding.cpp)
+                                   exported/module.cpp exported/padding.cpp exported/tagger.cpp)
 target_include_directories(sluice_exported PUBLIC .)
 set_target_properties(sluice_exported PROPERTIES UNITY_BUILD ON)
 target_link_libraries(sluice_exported PUBLIC Sluice::sdk nlohmann_json::nlohmann_json PRIVATE PkgConfig::libzip)

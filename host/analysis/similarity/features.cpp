@@ -31,6 +31,10 @@ class ShownTexts {
  public:
   /// `fields` are those of a few samples from all over the training set, and there is at least one.
   ShownTexts(const RunReader& run, const Source& training, const std::vector<Fields>& fields) {
+    if (!training.stands_in() && run.catalog().labels.task().parts().are_words && !fields[0].empty()) {
+      places_ = {0};
+      return;
+    }
     if (!training.stands_in()) {
       // A table shows the columns that its option "text" names before the others.
       const Json named = run.attempts().back().config.value(Json::json_pointer("/data/train/text"), Json());

@@ -46,7 +46,7 @@ inline sluice::Batch part_of(const sluice_batch& batch, std::span<const int64_t>
   }
   const auto trimmed = [&](const Tensor& padded, std::string_view name) {
     const Tensor lengths = find_field(batch, text(name, SLUICE_LENGTHS_SUFFIX));
-    if (!lengths) return padded;
+    if (!lengths || !padded) return padded;
     int64_t longest = 1;
     for (const int64_t row : rows) longest = std::max(longest, lengths.data<int64_t>()[row]);
     return contiguous(call<"aten::narrow">(padded, 1, 0, longest));

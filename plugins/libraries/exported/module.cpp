@@ -38,11 +38,21 @@ void Module::load(const Context& context, const Source& source) {
                     .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1,
                     .types = inputs_->types()};
   is_static = graphs_.emplace(context, archive, given, source.initial, source.remedy).is_static();
+  if (data_.task == SLUICE_TAGS) return load_tagger(context.run(), model.at("output_shape"));
   if (data_.task == SLUICE_DETECTION) {
     require_detector();
     loss_ = "module";
   }
   choose_loss(graphs_->for_training().has_output("loss"), model.at("output_shape"));
+}
+
+void Module::load_tagger(const sluice_run& run, const Json& output) {
+  if (loss_ != "auto" && loss_ != "cross_entropy") throw BadInput("tags take the cross-entropy; remove \"loss\"");
+  tagger_.emplace(run, output);
+  check_logits(output.back());
+  loss_ = "cross_entropy";
+  is_static = false;
+  takes_varying_targets = true;
 }
 
 void Module::require_detector() const {
@@ -57,6 +67,7 @@ void Module::require_detector() const {
 }
 
 void Module::forward(const Pass& pass) const {
+  if (tagger_) return tagger_->forward(pass, *graphs_, *inputs_);
   const Graph& graph = graphs_->for_pass(pass);
   for (const auto& [name, tensor] : graph.run(inputs_->of(pass), pass)) {
     if (name == "loss") {

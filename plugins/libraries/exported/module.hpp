@@ -3,6 +3,7 @@
 
 #include "graphs.hpp"
 #include "inputs.hpp"
+#include "tagger.hpp"
 
 namespace exported {
 
@@ -23,6 +24,7 @@ class Module : public sluice::Model {
   std::string suitable_loss(bool like_target) const;
   /// `output` is the shape of one sample's output, or null if the module returns only a loss.
   void choose_loss(bool has_own, const Json& output);
+  void load_tagger(const sluice_run& run, const Json& output);
   void require_detector() const;
   void check_logits(int64_t classes) const;
   const char* name_of_loss() const;
@@ -33,6 +35,7 @@ class Module : public sluice::Model {
   bool classes_last_ = false;
   std::optional<Inputs> inputs_;
   std::optional<Graphs> graphs_;
+  std::optional<Tagger> tagger_;
 };
 
 }  // namespace exported

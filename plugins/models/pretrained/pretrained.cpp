@@ -37,13 +37,15 @@ exported::Module::Source export_for(const Context& context) {
   const Json description = hub::describe(context, "name");
   Json request{{"action", "export"}, {"freeze", context.flag("freeze")}};
   within(name, [&] {
-    request["outputs"] = Head(run).width();
+    const bool has_tags = run.data->task == SLUICE_TAGS;
+    request["outputs"] = has_tags ? run.data->class_count : Head(run).width();
+    if (has_tags) request["tags"] = true;
     if (description.contains("channels")) {
       request["image"] = hub::image_shape(*run.data, description["channels"]);
       if (context.flag("normalize_features")) request["normalize_features"] = true;
     } else {
       request["inputs"] = text_inputs(*run.data);
-      if (context.flag("own_pooling")) request["own_pooling"] = true;
+      if (context.flag("own_pooling") && !has_tags) request["own_pooling"] = true;
     }
   });
   const std::filesystem::path entry = hub::exported(description, request);

@@ -9,6 +9,19 @@ namespace {
 using namespace sluice;
 using dataflow::Obstacle;
 
+/// With zeros, to the largest extent in each dimension after the first.
+void pad_alike(std::vector<Tensor>& pieces) {
+  Shape largest = pieces[0].shape();
+  for (const Tensor& piece : pieces) {
+    for (int d = 1; d < piece.rank(); ++d) largest[d] = std::max(largest[d], piece.size(d));
+  }
+  for (Tensor& piece : pieces) {
+    Shape margins;
+    for (int d = piece.rank() - 1; d > 0; --d) margins.insert(margins.end(), {0, largest[d] - piece.size(d)});
+    if (!margins.empty()) piece = call<"aten::constant_pad_nd">(piece, margins);
+  }
+}
+
 class LengthGroups : public Optimization {
  public:
   explicit LengthGroups(const Context& context)
@@ -45,6 +58,9 @@ class LengthGroups : public Optimization {
     return std::ranges::count_if(std::span(run_.data->inputs, run_.data->input_count), &sluice_input::varies);
   }
 
+  /// Then the model turns what its graph gives for each token into values for each word.
+  bool has_words() const { return run_.data->task == SLUICE_TAGS; }
+
   void judge(const GraphView& graph, uint32_t flags) {
     const dataflow::Dataflow flow(graph);
     if (flow.is_for_one_sample()) return;  // no group is so small
@@ -64,7 +80,7 @@ class LengthGroups : public Optimization {
                reason_for(flow[node].obstacle));
       } else if (std::string_view(graph[node].label) == SLUICE_EMBEDDING && flow.is_embedding_of_tokens(node)) {
         verdict->embeds_tokens = true;
-      } else {
+      } else if (!has_words() || !flow.is_embedding_of_tokens(node)) {
         verdict->obstacle = &odd_outputs_;
       }
     }
@@ -91,8 +107,8 @@ class LengthGroups : public Optimization {
     for (const int64_t end : ends) {
       const Batch part = batches::part_of(*pass.batch, rows.subspan(first, end - first), run_, uploads_);
       for (const auto& [name, piece] : batches::outputs_of(*next_, part, pass.flags)) {
-        const bool has_tokens =
-            embeds_tokens && name == SLUICE_EMBEDDING && piece.rank() == 3;  // frozen_cache may have averaged it
+        const bool has_tokens = embeds_tokens && !has_words() && name == SLUICE_EMBEDDING &&
+                                piece.rank() == 3;  // frozen_cache may have averaged it
         pieces[name].push_back(has_tokens ? batches::TokenMean(*run_.data)(part, piece) : piece);
       }
       first = end;
@@ -100,7 +116,8 @@ class LengthGroups : public Optimization {
     std::vector<int64_t> places(rows.size());
     for (int64_t place = 0; place < std::ssize(rows); ++place) places[rows[place]] = place;
     const Tensor index = uploads_.send(Tensor::copy_of(places));
-    for (const auto& [name, all] : pieces) {
+    for (auto& [name, all] : pieces) {
+      if (has_words()) pad_alike(all);
       const Tensor in_order = call<"aten::index_select">(cat(all), 0, to(index, all[0].device()));
       check(pass.output(pass.self, name.c_str(), in_order.get()));
     }

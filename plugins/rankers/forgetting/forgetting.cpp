@@ -5,7 +5,8 @@ using namespace sluice;
 
 struct Forgetting : Ranker {
   explicit Forgetting(const Context& context) {
-    if (context.run().data->task != SLUICE_CLASSIFICATION) throw BadInput("it needs one class for each sample");
+    const int32_t task = context.run().data->task;
+    if (task != SLUICE_CLASSIFICATION && task != SLUICE_TAGS) throw BadInput("it needs one class for each sample");
     columns = {"label", "prediction"};
   }
 

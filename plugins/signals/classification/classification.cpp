@@ -1,6 +1,9 @@
 #include <cmath>
 #include <sluice/functions.hpp>
 #include <sluice/listener.hpp>
+#include <sluice/losses.hpp>
+
+#include "batches/words.hpp"
 
 namespace {
 
@@ -17,16 +20,18 @@ class Classification : public Signal {
   explicit Classification(const Context& context) {
     const sluice_data_view& data = *context.run().data;
     has_several_labels_ = data.task == SLUICE_MULTI_LABEL;
-    if (has_several_labels_) return;
+    if (data.task == SLUICE_TAGS) words_.emplace(context.run().device);
+    if (has_several_labels_ || words_) return;
     if (data.task != SLUICE_CLASSIFICATION || data.target.rank != 0 || data.class_count < 2) {
       throw BadInput("it needs one of two or more classes for each sample; remove it from this run");
     }
   }
 
-  void on_batch(const Event& event) const {
+  void on_batch(const Event& event) {
     const Tensor labels = event.slot(SLUICE_TARGETS);
     if (!labels) return;
     const Tensor logits = event.model_output("logits");
+    if (words_) return record_words(event, logits);
     if (has_several_labels_) {
       event.per_sample("labels", to(labels, SLUICE_UINT8));
       event.per_sample("probabilities", call<"aten::sigmoid">(reshape(to(logits, SLUICE_FLOAT32), labels.shape())));
@@ -38,9 +43,24 @@ class Classification : public Signal {
     event.put_off("labels", labels);
   }
 
-  void on_held(const Event& event) {
-    const Tensor logits = event.model_output("logits");
-    const Tensor labels = event.model_output("labels");
+  void on_held(const Event& event) { record_rows(event, event.model_output("logits"), event.model_output("labels")); }
+
+ private:
+  void record(const Event& event, const char* column, const auto& values) const {
+    words_ ? event.per_instance(column, values) : event.per_sample(column, values);
+  }
+
+  void record_words(const Event& event, const Tensor& logits) {
+    const Tensor labels = event.slot(SLUICE_INSTANCE_CLASSES);
+    if (!labels) return;
+    if (logits.rank() != 3 || logits.size(1) < 2)
+      throw Error("the model's logits must be [samples, classes, words], not ", logits.shape());
+    const Tensor rows = to(words_->rows(*event.batch, call<"aten::transpose.int">(logits, 1, 2)), SLUICE_FLOAT32);
+    record(event, "loss", cross_entropy(rows, labels));
+    record_rows(event, rows, labels);
+  }
+
+  void record_rows(const Event& event, const Tensor& logits, const Tensor& labels) {
     if (logits.on_cpu()) {
       record_in_one_pass(event, logits, labels);
     } else {
@@ -48,7 +68,6 @@ class Classification : public Signal {
     }
   }
 
- private:
   void record_in_one_pass(const Event& event, const Tensor& logits, const Tensor& labels) {
     const int64_t count = logits.size(0);
     const auto width = static_cast<int32_t>(logits.size(1));
@@ -62,9 +81,9 @@ class Classification : public Signal {
       if (given[i] == SLUICE_NO_LABEL) keep_only_prediction(i, count);
     }
     for (size_t c = 0; c < class_columns.size(); ++c)
-      event.per_sample(class_columns[c], make_array(&classes_[c * count], {count}));
+      record(event, class_columns[c], make_array(&classes_[c * count], {count}));
     for (size_t c = 0; c < real_columns.size(); ++c)
-      event.per_sample(real_columns[c], make_array(&reals_[c * count], {count}));
+      record(event, real_columns[c], make_array(&reals_[c * count], {count}));
   }
 
   /// Every other column is measured against the label.
@@ -120,7 +139,7 @@ class Classification : public Signal {
   }
 
   /// The same on a device, without reading anything back. Each sample's values are in a row of one.
-  static void record_with_operators(const Event& event, const Tensor& logits, const Tensor& labels) {
+  void record_with_operators(const Event& event, const Tensor& logits, const Tensor& labels) const {
     const auto without = [](const Tensor& x, const Tensor& place) {
       return call<"aten::scatter.value">(x, 1, place, -HUGE_VAL);
     };
@@ -150,11 +169,12 @@ class Classification : public Signal {
     const std::vector<Tensor> reals =
         columns({weight[0] / total, own - first[0], distance / total, weight[1] / total, weight[2] / total},
                 SLUICE_FLOAT32, double{NAN});
-    for (size_t c = 0; c < classes.size(); ++c) event.per_sample(class_columns[c], classes[c]);
-    for (size_t c = 0; c < reals.size(); ++c) event.per_sample(real_columns[c], reals[c]);
+    for (size_t c = 0; c < classes.size(); ++c) record(event, class_columns[c], classes[c]);
+    for (size_t c = 0; c < reals.size(); ++c) record(event, real_columns[c], reals[c]);
   }
 
   bool has_several_labels_;
+  std::optional<batches::Words> words_;  ///< for tags, whose rows are words
   std::vector<int32_t> classes_;
   std::vector<float> reals_;
 };
@@ -163,4 +183,5 @@ class Classification : public Signal {
 
 SLUICE_PLUGIN(
     Classification, .name = "classification",
-    .help = "Each sample's label, prediction, confidence, margin and EL2N, and its two likeliest other classes")
+    .help =
+        "Each sample's or word's label, prediction, confidence, margin and EL2N, and its two likeliest other classes")

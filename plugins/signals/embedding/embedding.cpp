@@ -6,6 +6,7 @@
 #include <sluice/listener.hpp>
 
 #include "batches/tokens.hpp"
+#include "batches/words.hpp"
 
 namespace {
 
@@ -48,6 +49,7 @@ class Embedding : public Signal {
     const std::span inputs(data.inputs, data.input_count);
     const bool varies = !inputs.empty() && inputs[0].varies != 0;
     is_sequence_ = varies || (data.input.dtype == SLUICE_INT64 && data.input.rank == 1);
+    if (data.task == SLUICE_TAGS) words_.emplace(context.run().device);
   }
 
   void on_start(const Event& event) { first_epoch_ = static_cast<int64_t>(event.value); }
@@ -56,18 +58,26 @@ class Embedding : public Signal {
     // A Recorder has no inputs, and gives embeddings only where it wants them kept.
     const Tensor given = event.slot(SLUICE_INPUTS) ? embedding_if_due(event) : event.find_output(SLUICE_EMBEDDING);
     if (!given) return;
-    Tensor rows = as_rows(event, to(detach(given), SLUICE_FLOAT32));
+    const Tensor x = to(detach(given), SLUICE_FLOAT32);
+    const bool has_words = words_ && x.rank() == 3;
+    record(event, SLUICE_PER_EMBEDDING, has_words ? words_->means(*event.batch, x) : as_rows(event, x), SLUICE_INT16);
+    if (has_words && event.slot(SLUICE_INSTANCE_IDS))
+      record(event, SLUICE_PER_INSTANCE_EMBEDDING, words_->rows(*event.batch, x), SLUICE_INT8);
+  }
+
+ private:
+  void record(const Event& event, int32_t per, Tensor rows, sluice_dtype dtype) {
     if (rows.size(1) > max_width) {
       if (!sketch_) sketch_.emplace(rows.size(1), rows.device());
       rows = (*sketch_)(rows);
     }
-    const Tensor scale = call<"aten::clamp_min">(call<"aten::amax">(call<"aten::abs">(rows), 1), 1e-30) / INT16_MAX;
+    const Tensor largest = call<"aten::clamp_min">(call<"aten::amax">(call<"aten::abs">(rows), 1), 1e-30);
+    const Tensor scale = largest / (dtype == SLUICE_INT8 ? INT8_MAX : INT16_MAX);
     const Tensor steps = call<"aten::nan_to_num">(call<"aten::round">(rows / unsqueeze(scale, 1)));
-    check(event.record(event.self, SLUICE_PER_EMBEDDING, "embedding", to(steps, SLUICE_INT16).get()));
-    check(event.record(event.self, SLUICE_PER_EMBEDDING, "scale", scale.get()));
+    check(event.record(event.self, per, "embedding", to(steps, dtype).get()));
+    check(event.record(event.self, per, "scale", scale.get()));
   }
 
- private:
   Tensor embedding_if_due(const Event& event) const {
     if (!first_epoch_ || event.epoch > *first_epoch_ + 1) return {};
     const Tensor given = embedding_of(event);
@@ -94,7 +104,8 @@ class Embedding : public Signal {
 
   bool is_sequence_;
   batches::TokenMean token_mean_;
-  std::optional<int64_t> first_epoch_;  ///< empty outside a training run
+  std::optional<batches::Words> words_;  ///< for tags
+  std::optional<int64_t> first_epoch_;   ///< empty outside a training run
   std::optional<Sketch> sketch_;
 };
 

@@ -69,6 +69,7 @@ def export(
     inputs: list[str] | None = None,
     own_pooling: bool = False,
     normalize_features: bool = False,
+    tags: bool = False,
 ) -> None:
     info(f"preparing {name} for this data; later runs take it from the cache")
     folder, _ = find_files(name, revision)
@@ -81,7 +82,7 @@ def export(
     torch.manual_seed(0)
     also = f" and that it takes images of {image}" if image else ""
     with explained(f"{name}: cannot be loaded", f"check its files{also}, or choose another model"):
-        classifier = library.load(name, folder, outputs, image, inputs)
+        classifier = library.load(name, folder, outputs, image, inputs, **({"tags": True} if tags else {}))
         if own_pooling and (pooling := pooling_of(folder, partial(find_nested_file, name, revision))):
             classifier = with_pooling(classifier, pooling, outputs)
     if normalize_features:

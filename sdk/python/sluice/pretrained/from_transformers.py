@@ -46,6 +46,12 @@ def classifier_class(name: str, config: Any) -> tuple[Any, bool]:
     )
 
 
+def tagger_class(name: str, config: Any) -> Any:
+    if type(config) not in transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING:
+        raise Refusal(f'{name}: transformers has no tagger for a "{config.model_type}"; choose another model')
+    return transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(config)]
+
+
 def position_limit(module: Any) -> int | None:
     """RoBERTa and its kin count positions from behind the padding token's number."""
     limit = getattr(module.config, "max_position_embeddings", None)
@@ -107,14 +113,14 @@ def channels_of(config: Any) -> int:
     return int(getattr(getattr(config, "vision_config", config), "num_channels", 3))
 
 
-def with_new_head(name: str, folder: Path, outputs: int) -> tuple[Any, set[str], set[str]]:
+def with_new_head(name: str, folder: Path, outputs: int, *, tags: bool) -> tuple[Any, set[str], set[str]]:
     """The model, the names of its head's parameters, and the names of those that are new."""
     config = config_of(name, folder)
     config.num_labels = outputs
     config.use_cache = False
     config.return_dict = True
     config.output_hidden_states = False
-    model_class, _ = classifier_class(name, config)
+    model_class = tagger_class(name, config) if tags else classifier_class(name, config)[0]
     module, report = model_class.from_pretrained(
         folder,
         config=config,
@@ -163,8 +169,8 @@ def text_examples(folder: Path, module: Any, inputs: list[str]) -> dict[str, tor
     return {key: examples[key] for key in inputs if key in examples and key in taken}
 
 
-def load(name: str, folder: Path, outputs: int, image: list[int] | None, inputs: list[str]) -> Classifier:
-    module, head, new = with_new_head(name, folder, outputs)
+def load(name: str, folder: Path, outputs: int, image: list[int] | None, inputs: list[str], *, tags: bool = False) -> Classifier:
+    module, head, new = with_new_head(name, folder, outputs, tags=tags)
     body = [module.base_model] if module.base_model is not module else list(module.children())
     if image is None:
         return Classifier(module, text_examples(folder, module, inputs), head, new, body, position_limit(module))
