@@ -15,7 +15,7 @@ target_include_directories(sluice_boxes PRIVATE .)
 target_link_libraries(sluice_boxes PUBLIC sluice_images nlohmann_json::nlohmann_json PkgConfig::utf8proc)
 
 # The vector code is compiled once for each instruction set, and one is picked at run time.
-add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/product.cpp)
+add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/kept.cpp kernels/product.cpp)
 target_link_libraries(sluice_kernels PUBLIC Sluice::sdk)
 set(level -O3)
 if(SLUICE_SANITIZE)

@@ -27,6 +27,21 @@ struct Range {
   int64_t end;
 };
 
+struct Activation {
+  enum Kind : uint8_t { none, relu, hardtanh, leaky_relu, hardswish, silu, gelu, tanh_gelu, kind_count };
+  Kind kind = none;
+  float first = 0;  ///< hardtanh's lower bound, or leaky_relu's slope
+  float second = 0;
+};
+
+/// A layer's sums become activation(sum * scale + shift + residual) as they are stored. Each part may be absent.
+struct Epilogue {
+  const float* scale = nullptr;  ///< for each column, and given together with `shift`
+  const float* shift = nullptr;
+  Values residual;  ///< of the target's type and layout
+  Activation activation;
+};
+
 /// The right-hand side of a product: `depth` rows of `width` values. Row k starts at
 /// block_offsets[k / block] + k % block * row_stride, where a block is one tap of a convolution's window.
 struct Weights {
@@ -37,6 +52,10 @@ struct Weights {
   int64_t width;
   int64_t row_stride;
   int64_t column_stride;
+  const float* packed = nullptr;  ///< every panel as `pack` has left it, one after another. `data` is then not read
+
+  /// Of a packed panel. For a source in bfloat16, each holds two rows of the weights.
+  [[gnu::always_inline]] int64_t packed_rows(bool in_pairs) const { return in_pairs ? (depth + 1) / 2 : depth; }
 };
 
 /// Consecutive rows of the weights, and where their factors start, counted from a pixel's source.
@@ -70,9 +89,10 @@ struct Product {
   const PixelClass* classes;
   int64_t class_count;
   Weights weights;
-  const float* bias;       ///< may be null
-  bool is_sparse = false;  ///< a matrix product with so many zeros in `source` that passing over them pays
-  bool adds = false;       ///< to what `target` holds, in place of the bias; not with `is_sparse`
+  const float* bias;                   ///< may be null
+  bool is_sparse = false;              ///< a matrix product with so many zeros in `source` that passing over them pays
+  bool adds = false;                   ///< to what `target` holds, in place of the bias; not with `is_sparse`
+  const Epilogue* epilogue = nullptr;  ///< not with `is_sparse` either
 };
 
 /// Rows of a convolution's weight gradient that share their pixels, such as all input channels of one tap.
@@ -145,7 +165,7 @@ struct Depthwise {
 
 /// A batch of images, cut into Winograd's tiles. Those are 4 pixels apart, and are numbered from `first` on.
 struct Tiles {
-  float* images;
+  Values images;
   int64_t height;
   int64_t width;
   int64_t channels;
@@ -162,14 +182,10 @@ struct Spectra {
   int64_t plane;
 };
 
-enum class FilterTransform : uint8_t { to_spectra, turned_to_spectra, from_spectra };
+/// Winograd's outputs are finished this many channels at a time, a multiple of any panel.
+constexpr int64_t spectrum_channels = 64;
 
-struct Activation {
-  enum Kind : uint8_t { none, relu, hardtanh, leaky_relu, hardswish, silu, gelu, tanh_gelu, kind_count };
-  Kind kind = none;
-  float first = 0;  ///< hardtanh's lower bound, or leaky_relu's slope
-  float second = 0;
-};
+enum class FilterTransform : uint8_t { to_spectra, from_spectra };
 
 struct Dropout {
   uint64_t key = 0;
@@ -269,11 +285,14 @@ struct AdamStep {
 
 struct Routines {
   const char* name;
+  int64_t lanes;
   /// Products work on this many columns at a time.
   int64_t panel;
   /// Floats of scratch that the products need. `correlate` needs another (rows + 1) * panel, and `multiply` from
   /// bfloat16 at least (depth + 1) / 2 * panel.
   int64_t scratch;
+  /// One panel, in rows as wide as its columns take whole vectors.
+  void (*pack)(const Weights& weights, bool in_pairs, int64_t first_column, float* packed);
   void (*multiply)(const Product& product, int64_t first_column, int64_t first_item, int64_t end_item, float* scratch);
   /// For a matrix product whose `step` or `source_item_stride` is 1.
   void (*multiply_sparse)(const Product& product, int64_t first_column, int64_t end_column, int64_t first_item,
@@ -305,7 +324,10 @@ struct Routines {
   /// From `first` to `end` counts the spectra's rows.
   void (*inputs_to_spectra)(const Tiles& tiles, const Spectra& spectra, int64_t first, int64_t end);
   void (*gradients_to_spectra)(const Tiles& tiles, const Spectra& spectra, int64_t first, int64_t end);
-  void (*spectra_to_outputs)(const Tiles& tiles, const Spectra& spectra, const float* bias, int64_t first, int64_t end);
+  /// The spectra have `count` rows of `spectrum_channels` values, for the images' channels from `first_channel` on.
+  void (*spectra_to_outputs)(const Tiles& tiles, const Spectra& spectra, int64_t count, int64_t first_channel,
+                             const float* bias, const Epilogue& epilogue);
+  /// Each filter has 9 taps of `channels` values.
   void (*transform_filters)(float* filters, int64_t channels, const Spectra& spectra, FilterTransform direction,
                             int64_t first, int64_t end);
 

@@ -7,6 +7,15 @@
 
 namespace kernels {
 
+/// How often operators have written to it.
+inline int64_t writes_to(const sluice::Tensor& x) {
+  static const sluice::Operator version("aten::_version");
+  const sluice_value argument = sluice::to_value(x);
+  sluice_value result{};
+  version.call({&argument, 1}, {&result, 1});
+  return result.as.integer;
+}
+
 /// Notices, as ATen's own backward functions do, when the model writes to a tensor that a gradient still needs.
 class Unchanged {
  public:
@@ -21,14 +30,6 @@ class Unchanged {
   }
 
  private:
-  static int64_t writes_to(const sluice::Tensor& x) {
-    static const sluice::Operator version("aten::_version");
-    const sluice_value argument = sluice::to_value(x);
-    sluice_value result{};
-    version.call({&argument, 1}, {&result, 1});
-    return result.as.integer;
-  }
-
   int64_t writes_;
 };
 

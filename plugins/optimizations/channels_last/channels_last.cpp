@@ -1,7 +1,7 @@
 #include <set>
 #include <sluice/listener.hpp>
 
-#include "kernels/layout.hpp"
+#include "kernels/conv2d.hpp"
 #include "reordering.hpp"
 
 namespace {
@@ -53,9 +53,9 @@ class ChannelsLast : public Kernels {
 
  private:
   Kernel kernel_for(std::string_view name) {
-    static const std::set<std::string_view> convolutions{"aten::conv2d", "aten::conv2d.padding", "aten::convolution",
+    static const std::set<std::string_view> convolutions{"aten::conv2d.padding", "aten::convolution",
                                                          "aten::conv_transpose2d.input"};
-    const bool convolves = convolutions.contains(name);
+    const bool convolves = kernels::conv2d::is_convolution(name) || convolutions.contains(name);
     const bool carries = layout::works_in_any_layout(name);
     const bool views = name == "aten::view" || name == "aten::_unsafe_view";
     return [=, this](const KernelCall& call) {

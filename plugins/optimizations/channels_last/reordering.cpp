@@ -2,8 +2,9 @@
 
 #include <set>
 #include <sluice/autograd.hpp>
+#include <sluice/device.hpp>
 
-#include "kernels/layout.hpp"
+#include "kernels/conv2d.hpp"
 
 namespace layout {
 
@@ -26,8 +27,26 @@ bool has_other_strides(const Tensor& x) {
   return x.rank() == 4 && x.strides() != kernels::row_major_strides(x.shape());
 }
 
+/// ATen's copy begins a new loop for each pixel, which for three channels takes several times as long.
+Tensor interleave_colours(const Tensor& x) {
+  const Tensor result = kernels::empty_channels_last(x.shape());
+  parallel(x.size(0),
+           [from = x.data<float>(), to = result.data<float>(), count = x.size(2) * x.size(3)](int64_t image) {
+             const float* planes = from + (3 * image * count);
+             float* pixel = to + (3 * image * count);
+             for (int64_t i = 0; i < count; ++i) {
+               *pixel++ = planes[i];
+               *pixel++ = planes[count + i];
+               *pixel++ = planes[(2 * count) + i];
+             }
+           });
+  return result;
+}
+
 /// With one channel both layouts hold the same bytes, and only the strides tell a kernel which one to answer in.
 Tensor as_channels_last(const Tensor& x) {
+  if (x.size(1) == 3 && x.on_cpu() && x.dtype() == SLUICE_FLOAT32 && x.is_contiguous() && !x.requires_grad())
+    return interleave_colours(x);
   const Shape strides = kernels::channels_last_strides(x.shape());
   const Tensor dense = kernels::channels_last(x);
   return dense.strides() == strides ? dense : call<"aten::as_strided">(dense, x.shape(), strides);
@@ -86,6 +105,11 @@ void Reordering::note_results(const KernelCall& call, bool usually_row_major) {
 void Reordering::convolve(const KernelCall& call) {
   const auto is_models_choice = [&](const Tensor& x) { return !is_reordered(x) && kernels::asks_for_channels_last(x); };
   const bool usually_row_major = !is_models_choice(call.tensor(0)) && !is_models_choice(call.tensor(1));
+  if (call.op.name == kernels::conv2d::with_epilogue) {
+    // Only ATen knows the layout of a sum whose terms differ in theirs.
+    const Tensor residual = call.tensor(kernels::conv2d::residual);
+    if (residual && is_usually_row_major(residual) != usually_row_major) return;
+  }
   const Tensor images = as_channels_last(call.tensor(0));
   std::vector arguments(call.arguments, call.arguments + call.op.argument_count);
   arguments[0] = to_value(images);

@@ -19,20 +19,27 @@ struct DenseCall {
   std::shared_ptr<const Geometry> geometry;
   kernels::Saved x;
   kernels::Saved weight;
+  kernels::KeptWeight* kept;
   int threads;
 
   bool is_pointwise() const { return geometry->layer.rows.is_pointwise() && geometry->layer.columns.is_pointwise(); }
 
   /// Forwards from x, or backwards from the output's gradient.
-  void multiply(const Tensor& source, const Tensor& target, const float* bias, bool towards_input) const {
+  void multiply(const Tensor& source, const Tensor& target, bool towards_input, const float* bias = nullptr,
+                const kernels::Epilogue* epilogue = nullptr) const {
+    const auto run = [&](kernels::Product product) {
+      product.bias = bias;
+      product.epilogue = epilogue;
+      kernels::use_kept(product, kept, towards_input, threads);
+      kernels::multiply({&product, 1}, threads);
+    };
     const Layer& layer = geometry->layer;
     const int64_t taps = layer.rows.window * layer.columns.window;
     if (is_pointwise()) {
       const kernels::Matrix filters{weight->data<float>(), layer.outputs, layer.inputs};
-      kernels::MatrixProduct plain(pixels_of(source), towards_input ? filters : filters.transposed(),
-                                   kernels::values_of(target), target.size(1));
-      plain.product.bias = bias;
-      kernels::multiply({&plain.product, 1}, threads);
+      const kernels::MatrixProduct plain(pixels_of(source), towards_input ? filters : filters.transposed(),
+                                         kernels::values_of(target), target.size(1));
+      run(plain.product);
       return;
     }
     std::vector<int64_t> tap_offsets(taps);
@@ -45,17 +52,8 @@ struct DenseCall {
             : kernels::Weights{data, tap_offsets.data(), depth, depth, layer.outputs, 1, depth};
     const std::vector<kernels::PixelClass>& classes = towards_input ? geometry->backward : geometry->forward;
     const int64_t images = x->size(0);
-    const kernels::Product product{kernels::values_of(source),
-                                   source.numel() / images,
-                                   1,
-                                   kernels::values_of(target),
-                                   target.numel() / images,
-                                   images,
-                                   classes.data(),
-                                   std::ssize(classes),
-                                   weights,
-                                   bias};
-    kernels::multiply({&product, 1}, threads);
+    run({kernels::values_of(source), source.numel() / images, 1, kernels::values_of(target), target.numel() / images,
+         images, classes.data(), std::ssize(classes), weights});
   }
 
   Tensor padded_input() const {
@@ -152,7 +150,7 @@ struct DenseCall {
     if (wanted[1]) x.check("the input of a convolution");
     const Tensor dy = kernels::channels_last(incoming);
     std::array<Tensor, 3> gradients;
-    if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x->shape(), x->dtype()), nullptr, true);
+    if (wanted[0]) multiply(dy, gradients[0] = kernels::empty_channels_last(x->shape(), x->dtype()), true);
     if (!wanted[1] && !wanted[2]) return gradients;
     const bool is_bfloat16 = dy.dtype() == SLUICE_BFLOAT16;
     if (!is_bfloat16 && (!is_pointwise() || std::min(x->size(1), dy.size(1)) < 128)) {
@@ -170,10 +168,10 @@ struct DenseCall {
 }  // namespace
 
 void convolve_dense(std::shared_ptr<const Geometry> geometry, const std::array<Tensor, 3>& operands, const Tensor& y,
-                    int threads) {
+                    const kernels::Epilogue* epilogue, kernels::KeptWeight* kept, int threads) {
   const auto& [x, weight, bias] = operands;
-  const DenseCall work{std::move(geometry), kernels::Saved(x), kernels::Saved(weight), threads};
-  work.multiply(x, y, bias ? bias.data<float>() : nullptr, false);
+  const DenseCall work{std::move(geometry), kernels::Saved(x), kernels::Saved(weight), kept, threads};
+  work.multiply(x, y, false, bias ? bias.data<float>() : nullptr, epilogue);
   attach_backward(operands, y, work);
 }
 

@@ -30,7 +30,11 @@ class FastConvolution : public Kernels {
       return Tensor::borrow(parameter->tensor).rank() == 4;
     };
     if (inactive_if(context, std::ranges::none_of(parameters(context.run()), is_filter), "no convolutions")) return;
-    substitute(context, "aten::conv2d", [this](const KernelCall& call) { conv2d(call); });
+    kept_.install(context);
+    substitute(context, [this](std::string_view name) -> Kernel {
+      if (!kernels::conv2d::is_convolution(name)) return {};
+      return [this](const KernelCall& call) { conv2d(call); };
+    });
   }
 
  private:
@@ -45,6 +49,11 @@ class FastConvolution : public Kernels {
       return convolution::Axis{x.size(2 + i), w.size(2 + i), setting(stride), setting(padding), setting(dilation)};
     };
     return {axis(0), axis(1), w.size(1), w.size(0)};
+  }
+
+  static Shape shape_of_result(const KernelCall& call) {
+    const Layer layer = describe(call);
+    return {call.tensor(input).size(0), layer.outputs, layer.rows.output(), layer.columns.output()};
   }
 
   kernels::Obstacle obstacle_to(const KernelCall& call) const {
@@ -76,13 +85,20 @@ class FastConvolution : public Kernels {
   }
 
   void conv2d(const KernelCall& call) {
-    if (!calls_.takes(call, obstacle_to(call))) return;
+    const kernels::Obstacle obstacle = obstacle_to(call);
+    if (kernels::conv2d::has_epilogue(call) &&
+        (obstacle != nullptr || !kernels::conv2d::residual_fits(call, shape_of_result(call)))) {
+      call.fall_back();  // it comes again by itself, and is counted then
+      return;
+    }
+    if (!calls_.takes(call, obstacle)) return;
     const Layer layer = describe(call);
     const std::array operands = kernels::conv2d::operands_of(call);
-    const kernels::ImageResult y = kernels::conv2d::empty_result(
-        call, {operands[input].size(0), layer.outputs, layer.rows.output(), layer.columns.output()});
+    const kernels::ImageResult y = kernels::conv2d::empty_result(call, shape_of_result(call));
     if (call.arguments[groups].as.integer == 1) {
-      convolution::convolve_dense(geometry_of(layer), operands, y.computed(), threads_);
+      const std::optional<kernels::Epilogue> epilogue = kernels::conv2d::epilogue_of(call);
+      convolution::convolve_dense(geometry_of(layer), operands, y.computed(), epilogue ? &*epilogue : nullptr,
+                                  kept_.of(call.tensor(weight)), threads_);
     } else {
       convolution::convolve_depthwise(layer, operands, y.computed(), threads_);
     }
@@ -96,6 +112,7 @@ class FastConvolution : public Kernels {
   Counter grouped_;
   Counter too_large_;
   Counter widely_padded_;
+  kernels::KeptWeights kept_;
   std::mutex mutex_;
   std::map<Layer, std::shared_ptr<const Geometry>> geometries_;
 };

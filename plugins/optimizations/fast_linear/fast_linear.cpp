@@ -2,6 +2,7 @@
 #include <sluice/functions.hpp>
 
 #include "kernels/calls.hpp"
+#include "kernels/kept.hpp"
 #include "kernels/matrix.hpp"
 #include "kernels/product.hpp"
 #include "kernels/saved.hpp"
@@ -24,12 +25,11 @@ bool is_mostly_zeros(const Matrix& matrix) {
 /// Matrix products that run together.
 class Products {
  public:
-  void add(const Matrix& left, const Matrix& right, const Tensor& target, const float* bias = nullptr) {
+  kernels::Product& add(const Matrix& left, const Matrix& right, const Tensor& target, const float* bias = nullptr) {
     kernels::Product& product = plans_[count_].emplace(left, right, kernels::values_of(target), right.columns).product;
     product.bias = bias;
     product.is_sparse = !left.data.is_bfloat16 && right.columns >= 64 && is_mostly_zeros(left);
-    products_[count_] = product;
-    ++count_;
+    return products_[count_++] = product;
   }
   void run(int threads) const { kernels::multiply({products_.data(), count_}, threads); }
 
@@ -44,7 +44,8 @@ Matrix as_matrix(const Tensor& x) { return kernels::rows_of(x, x.size(-1)); }
 /// Of x, the weight and the bias. Both tensors are contiguous.
 class Gradients {
  public:
-  Gradients(Tensor x, Tensor weight, int threads) : x_(std::move(x)), weight_(std::move(weight)), threads_(threads) {}
+  Gradients(Tensor x, Tensor weight, kernels::KeptWeight* kept, int threads)
+      : x_(std::move(x)), weight_(std::move(weight)), kept_(kept), threads_(threads) {}
 
   /// Call it before anything is written that could be one of the two tensors.
   void watch() {
@@ -59,7 +60,7 @@ class Gradients {
     if (wanted[0]) {
       if (weight_unchanged_) weight_unchanged_->check(weight_, "the weight of a linear layer");
       gradients[0] = Tensor::empty(x_.shape(), x_.dtype());
-      products.add(as_matrix(dy), as_matrix(weight_), gradients[0]);
+      kernels::use_kept(products.add(as_matrix(dy), as_matrix(weight_), gradients[0]), kept_, true, threads_);
     }
     if (wanted[1]) {
       if (x_unchanged_) x_unchanged_->check(x_, "the input of a linear layer");
@@ -80,6 +81,7 @@ class Gradients {
  private:
   Tensor x_;
   Tensor weight_;
+  kernels::KeptWeight* kept_;
   int threads_;
   std::optional<kernels::Unchanged> x_unchanged_;
   std::optional<kernels::Unchanged> weight_unchanged_;
@@ -112,6 +114,7 @@ class FastLinear : public Kernels {
         matrix_unit_(context),
         not_matrices_(Counter::of_passed_on(context, "input or weight with one dimension")) {
     if (kernels::needs_wide_vectors(context)) return;
+    kept_.install(context);
     substitute(context, [this](std::string_view name) -> Kernel {
       if (name != "aten::linear") return watch_before_writing;
       return [this](const KernelCall& call) { linear(call); };
@@ -122,28 +125,35 @@ class FastLinear : public Kernels {
   kernels::Obstacle obstacle_to(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
     if (!x || !weight || x.rank() < 2 || weight.rank() != 2) return &not_matrices_;
     if (const kernels::Obstacle found = calls_.obstacle_in_activations(x)) return found;
-    if (const kernels::Obstacle found = calls_.obstacle_in(weight, bias)) return found;
+    const bool is_all_bfloat16 = x.dtype() == SLUICE_BFLOAT16 && weight.dtype() == SLUICE_BFLOAT16 &&
+                                 !weight.requires_grad() && !(bias && bias.requires_grad());
+    if (const kernels::Obstacle found =
+            is_all_bfloat16 ? calls_.obstacle_in_activations(weight, bias) : calls_.obstacle_in(weight, bias))
+      return found;
     if (x.size(-1) != weight.size(1)) return &calls_.invalid;
     if (bias && (bias.rank() != 1 || bias.size(0) != weight.size(0))) return &calls_.invalid;
     return matrix_unit_.obstacle_in(x);
   }
 
-  void linear(const KernelCall& call) const {
+  void linear(const KernelCall& call) {
     if (!calls_.takes(call, obstacle_to(call.tensor(0), call.tensor(1), call.tensor(2)))) return;
     const Tensor x = contiguous(call.tensor(0));
     const Tensor weight = contiguous(call.tensor(1));
-    const Tensor bias = call.tensor(2) ? contiguous(call.tensor(2)) : Tensor();
+    Tensor bias = call.tensor(2) ? contiguous(call.tensor(2)) : Tensor();
+    if (bias && bias.dtype() != SLUICE_FLOAT32) bias = to(bias, SLUICE_FLOAT32);
+    kernels::KeptWeight* kept = kept_.of(call.tensor(1));
     Shape shape = x.shape();
     shape.back() = weight.size(0);
     Tensor y = Tensor::empty(shape, x.dtype());
     Products forward;
-    forward.add(as_matrix(x), as_matrix(weight).transposed(), y, bias ? bias.data<float>() : nullptr);
+    kernels::use_kept(forward.add(as_matrix(x), as_matrix(weight).transposed(), y, bias ? bias.data<float>() : nullptr),
+                      kept, false, threads_);
     forward.run(threads_);
-    auto gradients = std::make_shared<Gradients>(x, weight, threads_);
+    auto gradients = std::make_shared<Gradients>(x, weight, kept, threads_);
     watch_later(gradients);
     attach_backward(std::array{x, weight, bias}, y,
-                    [kept = std::move(gradients)](const Tensor& incoming, const uint8_t* wanted) {
-                      return (*kept)(incoming, wanted);
+                    [own = std::move(gradients)](const Tensor& incoming, const uint8_t* wanted) {
+                      return (*own)(incoming, wanted);
                     });
     call.results[0] = result_of(std::move(y));
   }
@@ -152,6 +162,7 @@ class FastLinear : public Kernels {
   kernels::Calls calls_;
   kernels::MatrixUnit matrix_unit_;
   Counter not_matrices_;
+  kernels::KeptWeights kept_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <sluice/listener.hpp>
 
 #include "chain.hpp"
+#include "folding.hpp"
 #include "kernels/calls.hpp"
 #include "kernels/layout.hpp"
 
@@ -18,7 +19,7 @@ class FusedBatchNorm : public Kernels {
         other_layout_(Counter::of_passed_on(context, "sliced or transposed input")),
         one_value_(Counter::of_passed_on(context, "one value for each channel")),
         incomplete_(Counter::of_passed_on(context, "batch norm without weights or running statistics")),
-        pass_(context, [this](const GraphView& graph, uint32_t /*flags*/) { rewrite(graph); }) {
+        pass_(context, [this](const GraphView& graph, uint32_t flags) { rewrite(graph, flags); }) {
     bool has_batch_norm = false;
     bool has_filters = false;
     for (const sluice_parameter* parameter : parameters(context.run())) {
@@ -33,6 +34,7 @@ class FusedBatchNorm : public Kernels {
       if (calls_.takes(call, obstacle_to(call.arguments)))
         call.results[0] = result_of(batch_norm(call.arguments, {}, threads_));
     });
+    folding_.install(context, calls_);
   }
 
  private:
@@ -74,18 +76,26 @@ class FusedBatchNorm : public Kernels {
     return {batch_norm(arguments, tail, threads_)};
   }
 
-  void rewrite(const GraphView& graph) const {
+  /// The longest that the host allows, or else the batch norm alone.
+  Chain fuse_chain(const GraphView& graph, int64_t lead) const {
+    for (const Chain& chain : chains_from(graph, lead)) {
+      Fusion fusion{.name = "fused::batch_norm",
+                    .members = chain.members,
+                    .arguments = {graph[lead].arguments, graph[lead].arguments + eps + 1},
+                    .results = {chain.members.back()},
+                    .call = [this, chain](const sluice_value* arguments) { return run_chain(chain, arguments); }};
+      if (chain.residual) fusion.arguments.push_back(value_of(*chain.residual));
+      if (graph.fuse(std::move(fusion))) return chain;
+    }
+    return {.members = {lead}};
+  }
+
+  void rewrite(const GraphView& graph, uint32_t flags) const {
+    const std::vector<bool> needs_gradient = needs_of_gradients(graph, flags);
     for (int64_t lead = 0; lead < graph.size(); ++lead) {
       if (graph.name(lead) != "aten::batch_norm") continue;
-      for (const Chain& chain : chains_from(graph, lead)) {
-        Fusion fusion{.name = "fused::batch_norm",
-                      .members = chain.members,
-                      .arguments = {graph[lead].arguments, graph[lead].arguments + eps + 1},
-                      .results = {chain.members.back()},
-                      .call = [this, chain](const sluice_value* arguments) { return run_chain(chain, arguments); }};
-        if (chain.residual) fusion.arguments.push_back(value_of(*chain.residual));
-        if (graph.fuse(std::move(fusion))) break;
-      }
+      const Chain chain = fuse_chain(graph, lead);
+      if (!needs_gradient[chain.members.back()]) fold(graph, chain);
     }
   }
 
@@ -96,6 +106,7 @@ class FusedBatchNorm : public Kernels {
   Counter one_value_;
   Counter incomplete_;
   GraphPass pass_;
+  Folding folding_;
 };
 
 }  // namespace

@@ -197,7 +197,7 @@ class MixedPrecision : public Kernels {
     // clang-format on
     // Such a fusion's first two arguments are the input and the weight of a linear layer.
     const bool is_fused = name.starts_with("fused::linear");
-    if (on_cpu_ && (name == linear || name == conv2d || is_fused))
+    if (on_cpu_ && (name == linear || kernels::conv2d::is_convolution(name) || is_fused))
       return [this](const KernelCall& call) { run_layer(call); };
     if (is_fused) return [this](const KernelCall& call) { multiply(call, 1); };
     if (on_cpu_ && name == attention) return [this](const KernelCall& call) { attend(call); };

@@ -149,6 +149,15 @@ TEST(kernels, winograd_matches_aten) {
   });
 }
 
+TEST(kernels, winograd_matches_aten_in_bfloat16) {
+  for_cases("winograd", 1, [](Random& random, int /*threads*/) {
+    const int64_t channels = 100 + random.below(30);
+    expect_like_aten_in_bfloat16(
+        convolution(1, 1), {random_tensor(random, {5, channels, 31, 28}), random_tensor(random, {100, channels, 3, 3})},
+        {0});
+  });
+}
+
 TEST(kernels, fused_batch_norm_matches_aten_with_every_tail) {
   for_cases(nullptr, 150, [](Random& random, int threads) {
     const Shape shape{1 + random.below(9), 1 + random.below(70), 4 + random.below(9), 4 + random.below(9)};

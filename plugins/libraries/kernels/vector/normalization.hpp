@@ -82,7 +82,9 @@ void with_pooling(const Pooling& p, const auto& run) {
 /// Calls `visit(offset, place)` for each input pixel in the window of the output pixel (y, x).
 [[gnu::always_inline]] inline void in_window(const Pooling& p, int64_t y, int64_t x, auto window, auto stride,
                                              auto padding, const auto& visit) {
+#pragma GCC unroll 3
   for (int64_t dy = 0; dy < window; ++dy) {
+#pragma GCC unroll 3
     for (int64_t dx = 0; dx < window; ++dx) {
       const int64_t row = (y * stride) - padding + dy;
       const int64_t column = (x * stride) - padding + dx;
@@ -101,7 +103,8 @@ void in_pooled_rows(const Normalization& n, int64_t first, int64_t end, const au
   }
 }
 
-template <class T>
+/// Without a backward to follow, `NotesWinners` is off, and the compiler drops all that finds them.
+template <class T, bool NotesWinners>
 void normalize_and_pool(const Normalization n, int64_t first, int64_t end) {
   const Pooling& p = n.pooling;
   const bool relu = n.activation.kind == Activation::relu;
@@ -115,6 +118,8 @@ void normalize_and_pool(const Normalization n, int64_t first, int64_t end) {
         Vec best_x{};
         Ints winner = Ints{} + no_winner;
         in_window(p, y, x, window, stride, padding, [&](int64_t pixel, int32_t place) {
+          if (place % window >= window - stride && place / window >= window - stride)
+            prefetch(pixels + (pixel * n.channels), stride * p.in_width * n.channels);
           const Vec raw = part.load(pixels + (pixel * n.channels));
           const Vec value = affine(raw);
           const auto wins = (value > best) | (value != value);  // NOLINT(misc-redundant-expression): NaN wins
@@ -123,7 +128,7 @@ void normalize_and_pool(const Normalization n, int64_t first, int64_t end) {
           winner = wins ? Ints{} + place : winner;
         });
         part.store(as<T>(n.y) + at, relu ? activate<Activation::relu>({}, best).y : best);
-        if (n.winners == nullptr) continue;
+        if (!NotesWinners) continue;
         part.store(n.winners + at, relu ? (best <= 0 ? Ints{} + no_winner : winner) : winner);
         part.store(as<T>(n.winning_x) + at, best_x);
       }
@@ -135,7 +140,7 @@ template <class T>
 void normalize_as(const Normalization& given, int64_t first, int64_t end) {
   const Normalization n = given;  // a copy, which the stores below cannot be thought to change
   if (n.pooling.window > 0) {
-    normalize_and_pool<T>(n, first, end);
+    (n.winners != nullptr ? normalize_and_pool<T, true> : normalize_and_pool<T, false>)(n, first, end);
     return;
   }
   const int64_t ahead = -strip_of(n.channels);

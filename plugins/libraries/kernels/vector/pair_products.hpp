@@ -1,6 +1,5 @@
 // Products of bfloat16 values, summed in float32. The instruction multiplies two neighbours along the depth at once, so
-// the packed factor holds a pair in each lane. Weights are rounded as they are packed, and no other copy of them
-// exists.
+// the packed factor holds a pair in each lane. Weights are rounded as they are packed.
 #pragma once
 
 #include "products.hpp"
@@ -74,9 +73,9 @@ template <int Rows, int Vectors>
   const auto part = [&](int64_t v) { return v + 1 < Vectors ? Part() : last; };
   const Values target = p.target;
   Tile<Rows, Vectors> tile;
-  tile.each([&](Vec& sum, int64_t r, int64_t v) {
+  prefetch_targets<Rows, Vectors>(p, targets);
+  tile.each([&](Vec& sum, int64_t /*r*/, int64_t v) {
     sum = p.bias != nullptr ? part(v).load(p.bias + block.column + (v * lanes)) : Vec{};
-    if (v % 2 == 0) __builtin_prefetch((target + targets[r] + (v * lanes)).data, 1);
   });
   constexpr int64_t pitch = int64_t{Vectors} * lanes;
   const int64_t to_next_tile = Rows * (sources[least(Rows - 1, 1)] - sources[0]);
@@ -101,18 +100,32 @@ template <int Rows, int Vectors>
     while (end - at >= 2) add(2, whole);  // NOLINT(bugprone-infinite-loop): `add` moves `at` on
     if (at < end) add(1, [&](int64_t r) { return uint32_t{sources[r][at]}; });
   }
+  if (p.epilogue != nullptr) {
+    finish_tile(block, tile, targets);
+    return;
+  }
   with_type(target, [&]<class T>() {
     tile.each([&](Vec& sum, int64_t r, int64_t v) { part(v).store(as<T>(target) + targets[r] + (v * lanes), sum); });
   });
 }
 
+inline void pack(const Weights& w, bool in_pairs, int64_t column, float* packed) {
+  const int64_t columns = least(panel, w.width - column);
+  const int64_t pitch = (columns + lanes - 1) / lanes * lanes;
+  if (in_pairs) {
+    with_type(w.data, [&]<class T>() { pack_pairs<T>(w, column, columns, pitch, packed); });
+  } else {
+    pack_floats(w, 0, w.depth, column, columns, pitch, packed);
+  }
+}
+
 /// The whole depth is packed at once, since a partial sum in the target would be rounded.
 inline void multiply_pairs(const Product& p, int64_t column, int64_t first_item, int64_t end_item, float* scratch) {
-  const Block block{p, column, least(panel, p.weights.width - column), 0, p.weights.depth, scratch};
-  const int64_t vectors = (block.columns + lanes - 1) / lanes;
-  with_type(p.weights.data,
-            [&]<class T>() { pack_pairs<T>(p.weights, column, block.columns, vectors * lanes, scratch); });
-  with_constant<panel_vectors>(vectors, [&]<int Vectors>() {
+  const Weights& w = p.weights;
+  if (w.packed == nullptr) pack(w, true, column, scratch);
+  const float* packed = w.packed != nullptr ? w.packed + (column * w.packed_rows(true)) : scratch;
+  const Block block{p, column, least(panel, w.width - column), 0, w.depth, packed};
+  with_constant<panel_vectors>((block.columns + lanes - 1) / lanes, [&]<int Vectors>() {
     in_pixel_tiles<Vectors>(p, first_item, end_item, [&]<int Rows>(const PixelClass& pixels, Cursor& at) {
       multiply_pair_tile<Rows, Vectors>(block, pixels, at);
     });

@@ -1,7 +1,7 @@
 // Matrix products and convolutions. One factor is broadcast from where it lies, so only the other is ever repacked.
 #pragma once
 
-#include "vec.hpp"
+#include "epilogue.hpp"
 
 namespace kernels {
 namespace {
@@ -36,8 +36,8 @@ struct Tile {
 };
 
 /// Rows `first` to `end` of the weights, `columns` wide from `column`, as dense rows of `pitch` floats.
-inline void pack(const Weights& w, int64_t first, int64_t end, int64_t column, int64_t columns, int64_t pitch,
-                 float* packed) {
+inline void pack_floats(const Weights& w, int64_t first, int64_t end, int64_t column, int64_t columns, int64_t pitch,
+                        float* packed) {
   const bool transposed = w.row_stride == 1 && w.column_stride != 1;
   for (int64_t k = first, rows = 0; k < end; k += rows, packed += rows * pitch) {
     const float* from =
@@ -94,6 +94,31 @@ template <int Rows, class T>
   cursor = at;
 }
 
+/// Asks for the tile's places in the target, and in any residual, long before they are needed.
+template <int Rows, int Vectors>
+[[gnu::always_inline]] inline void prefetch_targets(const Product& p, const int64_t (&targets)[Rows]) {
+  const auto ask = [&](Values values) {
+    with_type(values, [&]<class T>() {
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) {
+        for (int c = 0; c < Vectors * lanes; c += 64 / sizeof(T)) __builtin_prefetch(as<T>(values) + targets[r] + c, 1);
+      }
+    });
+  };
+  ask(p.target);
+  if (p.epilogue != nullptr && p.epilogue->residual) ask(p.epilogue->residual);
+}
+
+/// Through the stack, since a copy of every activation for every size of tile would swamp the instruction cache.
+template <int Rows, int Vectors>
+[[gnu::always_inline]] inline void finish_tile(const Block& block, Tile<Rows, Vectors>& tile,
+                                               const int64_t (&targets)[Rows]) {
+  constexpr int64_t pitch = int64_t{Vectors} * lanes;
+  alignas(64) float sums[Rows * pitch];
+  tile.each([&](Vec& sum, int64_t r, int64_t v) { store(sums + (r * pitch) + (v * lanes), sum); });
+  finish({sums, pitch, targets, Rows, block.column, block.columns}, *block.product.epilogue, block.product.target);
+}
+
 template <int Rows, int Vectors>
 [[gnu::noinline]] void multiply_tile(const Block& block, const PixelClass& pixels, Cursor& at) {
   const Product& p = block.product;
@@ -116,7 +141,7 @@ template <int Rows, int Vectors>
   // Each tile asks for what the next will read, which would otherwise come from memory while the processor waits.
   constexpr int64_t pitch = int64_t{Vectors} * lanes;
   const int64_t to_next_tile = Rows * (sources[least(Rows - 1, 1)] - sources[0]);
-  tile.each([&](Vec& /*sum*/, int64_t r, int64_t v) { __builtin_prefetch(target + targets[r] + (v * lanes), 1); });
+  prefetch_targets<Rows, Vectors>(p, targets);
   for (const Segment* s = pixels.segments; s != pixels.segments + pixels.segment_count; ++s) {
     const int64_t first = most(s->first_row, block.first_row);
     const int64_t count = least(s->first_row + s->length, block.end_row) - first;
@@ -140,6 +165,10 @@ template <int Rows, int Vectors>
       add_row();
     }
     while (row != end) add_row();
+  }
+  if (p.epilogue != nullptr && block.end_row == p.weights.depth) {
+    finish_tile(block, tile, targets);
+    return;
   }
   tile.each([&](Vec& sum, int64_t r, int64_t v) {
     v + 1 < Vectors ? store(target + targets[r] + (v * lanes), sum)
@@ -175,9 +204,12 @@ void in_pixel_tiles(const Product& p, int64_t first_item, int64_t end_item, cons
 inline void multiply_floats(const Product& p, int64_t column, int64_t first_item, int64_t end_item, float* scratch) {
   const int64_t columns = least(panel, p.weights.width - column);
   with_constant<panel_vectors>((columns + lanes - 1) / lanes, [&]<int Vectors>() {
-    for (int64_t row = 0; row < p.weights.depth; row += block_depth) {
-      const Block block{p, column, columns, row, least(row + block_depth, p.weights.depth), scratch};
-      pack(p.weights, row, block.end_row, column, columns, int64_t{Vectors} * lanes, scratch);
+    constexpr int64_t pitch = int64_t{Vectors} * lanes;
+    const Weights& w = p.weights;
+    for (int64_t row = 0; row < w.depth; row += block_depth) {
+      const float* packed = w.packed != nullptr ? w.packed + (column * w.depth) + (row * pitch) : scratch;
+      const Block block{p, column, columns, row, least(row + block_depth, w.depth), packed};
+      if (w.packed == nullptr) pack_floats(w, row, block.end_row, column, columns, pitch, scratch);
       in_pixel_tiles<Vectors>(p, first_item, end_item, [&]<int Rows>(const PixelClass& pixels, Cursor& at) {
         multiply_tile<Rows, Vectors>(block, pixels, at);
       });

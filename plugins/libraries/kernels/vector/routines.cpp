@@ -76,8 +76,10 @@ void adam(const AdamStep& step, float* parameter, const float* gradient, float* 
 }  // namespace
 
 constinit const Routines ROUTINES{.name = instruction_set,
+                                  .lanes = lanes,
                                   .panel = panel,
                                   .scratch = block_depth * panel > strips_scratch ? block_depth* panel : strips_scratch,
+                                  .pack = pack,
                                   .multiply = multiply,
                                   .multiply_sparse = multiply_sparse,
                                   .correlate = correlate,

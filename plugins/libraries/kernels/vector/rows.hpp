@@ -78,8 +78,8 @@ inline void layer_norm_gradients(const LayerNormGradient& g, int64_t first, int6
   }
 }
 
-/// Turns a row of scores into the powers that softmax divides by their sum, and returns 1 over that sum.
-inline float exponentiate(const Softmax& s, int64_t row, float* scores) {
+/// Scales and masks a row of scores, and returns the highest.
+inline float mask_scores(const Softmax& s, int64_t row, float* scores) {
   const Vec barred = splat(-__builtin_inff());
   const auto seen = static_cast<int32_t>(s.is_causal ? least(s.first_query + row + 1, s.keys) : s.keys);
   Vec highest = barred;
@@ -91,10 +91,14 @@ inline float exponentiate(const Softmax& s, int64_t row, float* scores) {
     store(scores + i, value);
     highest = value > highest ? value : highest;
   });
-  float top = highest_of(highest);
-  if (top == -__builtin_inff()) top = 0;
+  const float top = highest_of(highest);
+  return top == -__builtin_inff() ? 0 : top;
+}
+
+/// Turns such a row into the powers that softmax divides by their sum, and returns 1 over that sum.
+inline float exponentiate(float* scores, int64_t keys, float top) {
   Vec total{};
-  for (int64_t i = 0; i < s.keys; i += lanes) {
+  for (int64_t i = 0; i < keys; i += lanes) {
     const Vec power = exponential(load(scores + i) - top);
     store(scores + i, power);
     total += power;
@@ -105,10 +109,16 @@ inline float exponentiate(const Softmax& s, int64_t row, float* scores) {
 
 inline void softmax(const Softmax& given, float* scores, float* gradients) {
   const Softmax s = given;
+  // Each pass over a short row waits for the sum of the last. Taking several rows through each lets them overlap.
+  constexpr int64_t together = 8;
+  float shares[together];
   for (int64_t row = 0; row < s.rows; ++row) {
+    const int64_t count = row % together == 0 ? least(together, s.rows - row) : 0;
+    for (int64_t r = 0; r < count; ++r) shares[r] = mask_scores(s, row + r, scores + ((row + r) * s.pitch));
+    for (int64_t r = 0; r < count; ++r) shares[r] = exponentiate(scores + ((row + r) * s.pitch), s.keys, shares[r]);
     const int64_t at = row * s.pitch;
     float* weights = scores + at;
-    const float share = exponentiate(s, row, weights);
+    const float share = shares[row % together];
     const auto factors = [&](int64_t i) {
       return s.dropout.is_on() ? dropout_factors(s.dropout, s.first_index + (row * s.keys) + i) : splat(1);
     };

@@ -85,7 +85,7 @@ inline void multiply_sparse(const Product& p, int64_t first_column, int64_t end_
       for (int64_t column = first_column; column < end_column; column += row_vectors * lanes) {
         const Block block{p, column, least(row_vectors * lanes, end_column - column), row, end_row, scratch};
         with_constant<row_vectors>((block.columns + lanes - 1) / lanes, [&]<int Vectors>() {
-          pack(p.weights, row, end_row, column, block.columns, int64_t{Vectors} * lanes, scratch);
+          pack_floats(p.weights, row, end_row, column, block.columns, int64_t{Vectors} * lanes, scratch);
           multiply_rows<Vectors>(block, item, items, masks);
         });
       }

@@ -1,7 +1,9 @@
 // The transforms of Winograd's F(4x4, 3x3): 36 multiplications for a tile of 4x4 outputs, where there would be 144.
 #pragma once
 
-#include "vec.hpp"
+#include <initializer_list>
+
+#include "epilogue.hpp"
 
 namespace kernels {
 namespace {
@@ -60,6 +62,7 @@ template <int Rows, int Columns>
 template <int Rows, int Columns>
 [[gnu::always_inline]] inline void transform(const Table<Rows, Columns>& table, const auto& read, const auto& write) {
   Vec half[Rows][Columns];
+#pragma GCC unroll 6
   for (int j = 0; j < Columns; ++j) {
     Vec column[Columns];
 #pragma GCC unroll 6
@@ -67,54 +70,106 @@ template <int Rows, int Columns>
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i) half[i][j] = row_times(table, i, column);
   }
+#pragma GCC unroll 6
   for (int i = 0; i < Rows; ++i) {
 #pragma GCC unroll 6
     for (int j = 0; j < Rows; ++j) write(i, j, row_times(table, j, half[i]));
   }
 }
 
-/// Calls `visit(pixel, spectrum, channel, part)` for each vector of channels of each tile. `pixel(i, j)` is the address
-/// of that vector in the tile's pixel, or null outside the image.
-void in_winograd_tiles(const Tiles tiles, const Spectra spectra, int64_t first, int64_t end, const auto& visit) {
-  for (int64_t tile = first; tile < end; ++tile) {
+/// Where a tile lies in its image.
+struct TilePlace {
+  TilePlace(const Tiles& tiles, int64_t tile) {
     const int64_t number = tiles.first + tile;
-    const int64_t top = (number / tiles.across % tiles.down * 4) - tiles.top_padding;
-    const int64_t left = (number % tiles.across * 4) - tiles.left_padding;
-    const int64_t corner = ((number / tiles.across / tiles.down * tiles.height + top) * tiles.width) + left;
-    in_vectors(tiles.channels, [&](int64_t c, Part part) {
-      const auto pixel = [&](int i, int j) {
-        const bool inside = top + i >= 0 && top + i < tiles.height && left + j >= 0 && left + j < tiles.width;
-        return inside ? tiles.images + ((corner + (i * tiles.width) + j) * tiles.channels) + c : nullptr;
-      };
-      const auto spectrum = [&](int i, int j) {
-        return spectra.values + (((i * 6) + j) * spectra.plane) + (tile * tiles.channels) + c;
-      };
-      visit(pixel, spectrum, c, part);
-    });
+    top = (number / tiles.across % tiles.down * 4) - tiles.top_padding;
+    left = (number % tiles.across * 4) - tiles.left_padding;
+    corner = ((number / tiles.across / tiles.down * tiles.height + top) * tiles.width) + left;
+  }
+  bool has(const Tiles& tiles, int i, int j) const {
+    return top + i >= 0 && top + i < tiles.height && left + j >= 0 && left + j < tiles.width;
+  }
+  int64_t offset(const Tiles& tiles, int i, int j) const { return (corner + (i * tiles.width) + j) * tiles.channels; }
+
+  int64_t top;
+  int64_t left;
+  int64_t corner;
+};
+
+/// The images come from memory, so each tile asks for the pixels of the next but one.
+constexpr int64_t pixels_ahead = 8;
+
+template <class T, int Side>
+[[gnu::always_inline]] inline void tiles_to_spectra_as(const Table<6, Side>& table, const Tiles tiles,
+                                                       const Spectra spectra, int64_t first, int64_t end) {
+  static constexpr T zeros[lanes] = {};
+  for (int64_t tile = first; tile < end; ++tile) {
+    const TilePlace place(tiles, tile);
+    // A pixel outside the image is the same zeros for every channel, which spares the transform any branch.
+    const T* pixels[Side][Side];
+    int64_t masks[Side][Side];
+    for (int i = 0; i < Side; ++i) {
+      for (int j = 0; j < Side; ++j) {
+        pixels[i][j] = place.has(tiles, i, j) ? as<T>(tiles.images) + place.offset(tiles, i, j) : zeros;
+        masks[i][j] = place.has(tiles, i, j) ? -1 : 0;
+      }
+    }
+    for (int64_t c = 0; c < tiles.channels; c += lanes) {
+      const Part part(tiles.channels - c);
+      float* const spectrum = spectra.values + (tile * tiles.channels) + c;
+      transform(
+          table,
+          [&](int i, int j) {
+            const T* from = pixels[i][j] + (c & masks[i][j]);
+            return i >= Side - 4 && j < 4 ? stream(part, from, pixels_ahead * tiles.channels) : part.load(from);
+          },
+          [&](int i, int j, Vec value) { part.store(spectrum + (((i * 6) + j) * spectra.plane), value); });
+    }
   }
 }
 
 template <auto Matrix>
-void tiles_to_spectra(const Tiles& tiles, const Spectra& spectra, int64_t first, int64_t end) {
-  in_winograd_tiles(tiles, spectra, first, end, [](const auto& pixel, const auto& spectrum, int64_t /*c*/, Part part) {
-    transform(
-        Matrix, [&](int i, int j) { return pixel(i, j) != nullptr ? part.load(pixel(i, j)) : Vec{}; },
-        [&](int i, int j, Vec value) { part.store(spectrum(i, j), value); });
-  });
+[[gnu::flatten]] void tiles_to_spectra(const Tiles& tiles, const Spectra& spectra, int64_t first, int64_t end) {
+  with_type(tiles.images, [&]<class T>() { tiles_to_spectra_as<T>(Matrix, tiles, spectra, first, end); });
 }
 
 constexpr auto to_outputs = evaluation<4>(false).transposed();
 
-inline void spectra_to_outputs(const Tiles& tiles, const Spectra& spectra, const float* bias, int64_t first,
-                               int64_t end) {
-  in_winograd_tiles(tiles, spectra, first, end, [&](const auto& pixel, const auto& spectrum, int64_t c, Part part) {
-    const Vec offset = bias != nullptr ? part.load(bias + c) : Vec{};
-    transform(
-        to_outputs, [&](int i, int j) { return part.load(spectrum(i, j)); },
-        [&](int i, int j, Vec value) {
-          if (pixel(i, j) != nullptr) part.store(pixel(i, j), value + offset);
-        });
-  });
+[[gnu::flatten]] inline void spectra_to_outputs(const Tiles& given, const Spectra& from, int64_t count,
+                                                int64_t first_channel, const float* bias, const Epilogue& epilogue) {
+  const Tiles tiles = given;
+  const Spectra spectra = from;
+  const int64_t channels = least(spectrum_channels, tiles.channels - first_channel);
+  for (int64_t tile = 0; tile < count; ++tile) {
+    const TilePlace place(tiles, tile);
+    constexpr int outside = 16;  // a spare row
+    alignas(64) float sums[outside + 1][spectrum_channels];
+    int64_t targets[outside];
+    int rows[4][4];
+    int inside = 0;
+    for (int i = 0; i < 4; ++i) {
+      for (int j = 0; j < 4; ++j) {
+        rows[i][j] = place.has(tiles, i, j) ? inside : outside;
+        if (place.has(tiles, i, j)) targets[inside++] = place.offset(tiles, i, j) + first_channel;
+      }
+    }
+    for (const Values values : {tiles.images, epilogue.residual}) {
+      with_type(values, [&]<class T>() {
+        for (int r = 0; values && r < inside; ++r) {
+          for (int64_t c = 0; c < channels; c += 64 / sizeof(T))
+            prefetch(as<T>(values), targets[r] + c + (pixels_ahead * tiles.channels));
+        }
+      });
+    }
+    for (int64_t c = 0; c < channels; c += lanes) {
+      const Part part(channels - c);
+      const Vec offset = bias != nullptr ? part.load(bias + first_channel + c) : Vec{};
+      const float* const spectrum = spectra.values + (tile * spectrum_channels) + c;
+      transform(
+          to_outputs, [&](int i, int j) { return part.load(spectrum + (((i * 6) + j) * spectra.plane)); },
+          [&](int i, int j, Vec value) { store(sums[rows[i][j]] + c, value + offset); });
+    }
+    finish({sums[0], spectrum_channels, targets, inside, first_channel, channels}, epilogue, tiles.images);
+  }
 }
 
 inline void transform_filters(float* filters, int64_t channels, const Spectra& given, FilterTransform direction,
@@ -122,12 +177,9 @@ inline void transform_filters(float* filters, int64_t channels, const Spectra& g
   static constexpr auto forwards = evaluation<3>(true);
   static constexpr auto backwards = forwards.transposed();
   const Spectra spectra = given;
-  const bool turns = direction == FilterTransform::turned_to_spectra;
   for (int64_t filter = first; filter < end; ++filter) {
     in_vectors(channels, [&](int64_t c, Part part) {
-      const auto tap = [&](int i, int j) {
-        return filters + (((filter * 9) + (turns ? 8 - (i * 3) - j : (i * 3) + j)) * channels) + c;
-      };
+      const auto tap = [&](int i, int j) { return filters + (((filter * 9) + (i * 3) + j) * channels) + c; };
       const auto spectrum = [&](int i, int j) {
         return spectra.values + (((i * 6) + j) * spectra.plane) + (filter * channels) + c;
       };
