@@ -16,8 +16,8 @@
 namespace sluice {
 namespace {
 
-constexpr std::array trial_tasks{SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION, SLUICE_DETECTION,
-                                 SLUICE_MULTI_LABEL};
+constexpr std::array trial_tasks{SLUICE_CLASSIFICATION, SLUICE_SEGMENTATION, SLUICE_REGRESSION,
+                                 SLUICE_DETECTION,      SLUICE_MULTI_LABEL,  SLUICE_CHAT};
 
 /// Throws unless the ranker gives scores, and the same ones each time. With BadInput if it does not apply to these
 /// rows.

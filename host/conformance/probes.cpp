@@ -49,7 +49,10 @@ class ProbeModel : public Model {
       if (!per_pixel_) norm_.emplace(context, "norm", 4);
       shape = {4, shape[1] / 2, shape[2] / 2};
     }
-    if (per_pixel_ && !conv_) throw BadInput("this data needs a model of its own; give a run with --config");
+    takes_varying_targets = per_pixel_ && shape.size() == 1 && data.input.dtype == SLUICE_INT64;
+    if (takes_varying_targets) per_token_.emplace(context, "per_token", 2, data.class_count);
+    if (per_pixel_ && !conv_ && !per_token_)
+      throw BadInput("this data needs a model of its own; give a run with --config");
     if (!per_pixel_) layers_.emplace(context, element_count(shape), Shape{8}, head_.emplace(context.run()).width());
     loss_name = head_ ? head_->loss_name() : "cross_entropy";
     is_static = true;
@@ -57,6 +60,11 @@ class ProbeModel : public Model {
 
   void forward(const Pass& pass) const {
     Tensor x = to(pass.inputs(), SLUICE_FLOAT32);
+    if (per_token_) {
+      const Tensor waves = call<"aten::stack">(std::vector{call<"aten::sin">(x), call<"aten::cos">(x)}, 2);
+      task_->make_up_outputs(pass, call<"aten::transpose.int">((*per_token_)(pass, waves), 1, 2));
+      return;
+    }
     if (varies_) x = call<"aten::sin">(unsqueeze(mean(x, 1), 1));  // tokens' numbers are large
     if (conv_) x = (*conv_)(pass, x);
     if (norm_) x = max_pool2d(relu((*norm_)(pass, x)), 2);
@@ -71,6 +79,7 @@ class ProbeModel : public Model {
   bool per_pixel_;
   bool varies_;
   const Task* task_;
+  std::optional<Linear> per_token_;
   std::optional<Conv2d> conv_;
   std::optional<BatchNorm> norm_;
   std::optional<Head> head_;

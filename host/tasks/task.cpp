@@ -4,6 +4,7 @@
 #include <sluice/losses.hpp>
 
 #include "files/digest.hpp"
+#include "tasks/chat/chat.hpp"
 #include "tasks/classification/classification.hpp"
 #include "tasks/detection/detection.hpp"
 #include "tasks/logged_bytes.hpp"
@@ -17,9 +18,13 @@ namespace {
 
 const std::map<int32_t, const Task*>& tasks() {
   static const std::map<int32_t, const Task*> all{
-      {SLUICE_CLASSIFICATION, &classification_task()}, {SLUICE_REGRESSION, &regression_task()},
-      {SLUICE_SEGMENTATION, &segmentation_task()},     {SLUICE_MULTI_LABEL, &multi_label_task()},
-      {SLUICE_DETECTION, &detection_task()},           {SLUICE_TAGS, &tags_task()},
+      {SLUICE_CLASSIFICATION, &classification_task()},
+      {SLUICE_REGRESSION, &regression_task()},
+      {SLUICE_SEGMENTATION, &segmentation_task()},
+      {SLUICE_MULTI_LABEL, &multi_label_task()},
+      {SLUICE_DETECTION, &detection_task()},
+      {SLUICE_TAGS, &tags_task()},
+      {SLUICE_CHAT, &chat_task()},
   };
   return all;
 }

@@ -35,6 +35,11 @@ class ShownTexts {
       places_ = {0};
       return;
     }
+    if (run.catalog().labels.task().has_vocabulary() && fields[0].size() >= 2 && fields[0][0].first == "prompt") {
+      places_ = {0, 1};  // with the answer, and without the template's words, which all chats share
+      most_bytes_ = training.stands_in() ? most_bytes_of_a_copy : SIZE_MAX;
+      return;
+    }
     if (!training.stands_in()) {
       // A table shows the columns that its option "text" names before the others.
       const Json named = run.attempts().back().config.value(Json::json_pointer("/data/train/text"), Json());
@@ -42,8 +47,8 @@ class ShownTexts {
         places_.push_back(place);
       return;
     }
-    // A run's own copy has whatever texts an item had, such as its source, and of each 2,000 bytes in whole characters.
-    most_bytes_ = 1996;
+    // A run's own copy has whatever texts an item had, such as its source.
+    most_bytes_ = most_bytes_of_a_copy;
     for (size_t place = 0; place < fields[0].size(); ++place) {
       const auto is_prose = [&](const Fields& own) {
         return place < own.size() && std::ranges::count(own[place].second, ' ') > 1;
@@ -64,6 +69,8 @@ class ShownTexts {
   }
 
  private:
+  static constexpr size_t most_bytes_of_a_copy = 1996;  ///< it cuts a text to 2,000, in whole characters
+
   std::vector<size_t> places_;
   size_t most_bytes_ = SIZE_MAX;
 };
@@ -153,13 +160,24 @@ class InputReader {
     if (!sample) return {};
     listed.label = sample->label;
     if (sample->has_label && !catalog_.labels.task().has_plain_label(catalog_.labels) && !source_of(listed).stands_in())
-      listed.annotations = std::make_shared<const Annotations>(*sample, *curations_.at(listed.split));
+      listed.annotations = annotations_of(*sample, *curations_.at(listed.split));
     is_resized_[row] = sample->input.rank >= 2 && Motion::of(sample->frame).m != Motion().m ? 1 : 0;
     Content content{.inputs = std::vector<sluice_array>(std::max<size_t>(1, catalog_.named_inputs.size()))};
     for (int64_t i = 0; i < std::ssize(content.inputs); ++i) content.inputs[i] = input_of(*sample, i);
     std::swap(content.inputs[0], content.inputs[main_input_of(catalog_)]);
     if (reads_texts()) content.texts = texts_->among(source_of(listed).show(listed.index));
     return content;
+  }
+
+  /// Answers agree wherever they stand, so a chat's prompt is taken out of its target.
+  std::shared_ptr<const Annotations> annotations_of(sluice_sample sample, const Curation& edits) const {
+    if (catalog_.labels.task().has_vocabulary()) {
+      const auto* given = static_cast<const int64_t*>(sample.target.data);
+      auto* answers = allocate<int64_t>(sample, sample.target.shape[0]);
+      const int64_t* end = std::remove_copy(given, given + sample.target.shape[0], answers, SLUICE_NO_LABEL);
+      sample.target = make_array<int64_t>(answers, {end - answers});
+    }
+    return std::make_shared<const Annotations>(sample, edits);
   }
 
   /// The run's own copy of the samples identifies those that it has made smaller by a digest of the whole. A reduced

@@ -96,16 +96,17 @@ function badgeOf(subject, extras) {
   return subject.flagged ? make("span", { class: "badge" }, data.parts.issues[subject.issue ?? ""] ?? "flagged") : null;
 }
 
-/** @type {(subject: Subject, extras: Extras, drawn?: Element) => (Element | null)[]} */
+/** @type {(subject: Subject, extras: Extras, drawn?: Drawn | null) => (Element | null)[]} */
 function cardContents(subject, extras, drawn) {
   const { number, trail, columns = [] } = extras;
   const name = subject.instance === undefined ? subject.sample : `${subject.sample} / ${subject.instance}`;
   const unlabelled = subject.issue ? `${data.classes[subject.suggested ?? -1]}?` : "";
   const label = subject.value === undefined ? (data.classes[subject.label] ?? unlabelled) : subject.value || "no class";
+  const fields = drawn?.fields ?? subject.fields;
   const isNumber = data.label_entry === "number";
   const predicted = isNumber ? figure(Number(subject.predicted)) : subject.predicted || "no class";
   return [
-    drawn ?? (subject.picture ? make("img", { src: subject.picture, alt: name }) : null),
+    drawn?.node ?? (subject.picture ? make("img", { src: subject.picture, alt: name }) : null),
     make("div", { class: "row" }, make("a", { class: "muted", title: name }, name), badgeOf(subject, extras)),
     make(
       "div",
@@ -116,7 +117,7 @@ function cardContents(subject, extras, drawn) {
     subject.predicted === undefined
       ? null
       : cardRow(isNumber ? "predicted" : "suggested", make("span", { class: "predicted" }, predicted)),
-    subject.fields ? make("div", { class: "fields" }, subject.fields.map(fieldRow)) : null,
+    fields?.length ? make("div", { class: "fields" }, fields.map(fieldRow)) : null,
     trail?.values.length ? drawTrail(trail) : null,
     columns.length
       ? make(
@@ -167,7 +168,7 @@ function makeCard(subject, extras) {
   const node = make(
     "article",
     { class: "card", tabindex: 0 },
-    cardContents(subject, extras, drawn?.node),
+    cardContents(subject, extras, drawn),
     effect,
     make("div", { class: "actions" }, chooser, buttons),
   );

@@ -48,6 +48,8 @@ interface Subject {
 interface Drawn {
   /** A click on it opens the details if it has the class "opens". */
   node: Element;
+  /** Those of the subject's that are left to show, if it has drawn some. */
+  fields?: [string, string][];
   /** Takes the value of a "move" or an "add". */
   showPlace?: (value: string | null) => void;
 }

@@ -49,14 +49,17 @@ class Embedding : public Signal {
     const std::span inputs(data.inputs, data.input_count);
     const bool varies = !inputs.empty() && inputs[0].varies != 0;
     is_sequence_ = varies || (data.input.dtype == SLUICE_INT64 && data.input.rank == 1);
+    is_recorded_ = data.input.dtype == 0;
+    is_of_chats_ = data.task == SLUICE_CHAT;
     if (data.task == SLUICE_TAGS) words_.emplace(context.run().device);
   }
 
   void on_start(const Event& event) { first_epoch_ = static_cast<int64_t>(event.value); }
 
   void on_batch(const Event& event) {
-    // A Recorder has no inputs, and gives embeddings only where it wants them kept.
-    const Tensor given = event.slot(SLUICE_INPUTS) ? embedding_if_due(event) : event.find_output(SLUICE_EMBEDDING);
+    if (is_of_chats_ && !event.find_output(SLUICE_EMBEDDING)) return;  // they are ranked and compared without any
+    // A Recorder gives embeddings only where it wants them kept.
+    const Tensor given = is_recorded_ ? event.find_output(SLUICE_EMBEDDING) : embedding_if_due(event);
     if (!given) return;
     const Tensor x = to(detach(given), SLUICE_FLOAT32);
     const bool has_words = words_ && x.rank() == 3;
@@ -103,6 +106,8 @@ class Embedding : public Signal {
   }
 
   bool is_sequence_;
+  bool is_recorded_;
+  bool is_of_chats_;
   batches::TokenMean token_mean_;
   std::optional<batches::Words> words_;  ///< for tags
   std::optional<int64_t> first_epoch_;   ///< empty outside a training run
