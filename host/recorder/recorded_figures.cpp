@@ -8,7 +8,7 @@ namespace {
 
 class PassSums {
  public:
-  explicit PassSums(const Labelling& labelling) : labelling_(labelling) {}
+  PassSums(const Labelling& labelling, bool is_validation) : labelling_(labelling), is_validation_(is_validation) {}
 
   void add_loss(double loss) {
     if (std::isnan(loss)) return;
@@ -27,6 +27,8 @@ class PassSums {
   Measured measured() const {
     const bool has_classes = !labelling_.classes.empty() && starts_.empty();
     Measured all = labels_.empty() ? Measured() : has_classes ? measure_classes() : measure_with_meter();
+    if (losses_ > 0 && is_validation_ && labelling_.task().has_vocabulary())
+      all.figures.emplace_back("perplexity", std::exp(loss_sum_ / losses_));
     if (losses_ > 0) all.figures.emplace(all.figures.begin(), "loss", loss_sum_ / losses_);
     return all;
   }
@@ -58,6 +60,7 @@ class PassSums {
   }
 
   const Labelling& labelling_;
+  bool is_validation_;
   double loss_sum_ = 0;
   double losses_ = 0;
   std::vector<float> labels_;
@@ -73,14 +76,15 @@ Passes measure_passes(const Rows& rows, const Labelling& labelling, bool trainin
   const bool by_parts = labelling.task().counts_positions() && rows.has_columns(text("instances/", split), {"loss"});
   const std::string table = text(by_parts ? "instances/" : "samples/", split);
   const bool has_loss = rows.has_columns(table, {"loss"});
-  const bool has_answers = !training && rows.has_columns(table, {"label", "prediction"});
+  const bool has_answers =
+      !training && !labelling.task().has_vocabulary() && rows.has_columns(table, {"label", "prediction"});
   Passes passes;
   std::optional<PassSums> sums;
   std::pair<int64_t, int64_t> place{-1, -1};
   int64_t sentence = -1;
   const auto end_pass = [&] {
     if (sums) passes[{place.first, place.second + (training ? 1 : 0)}] = sums->measured();
-    sums.emplace(labelling);
+    sums.emplace(labelling, !training);
     sentence = -1;
   };
   std::vector<std::string> columns{"loss"};

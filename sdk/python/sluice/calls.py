@@ -32,6 +32,7 @@ OF_SIGNALS = {
         "second_rival_confidence",
     },
     "multi_label": {"labels", "probabilities"},
+    "chat": {"tokens", "prompt"},
 }
 
 
@@ -54,7 +55,7 @@ class Call:
     columns: Mapping[str, Any]
 
     def values(self) -> list[Any]:
-        """Boxes come as a dict for each photo."""
+        """Boxes come as a dict for each photo, and chats as one for the batch."""
         if isinstance(self.answers, list) and self.answers and isinstance(self.answers[0], dict):
             boxes = [value for photo in (*self.answers, *self.labels) for value in photo.values()]
             return [self.indices, self.losses, self.embeddings, *self.columns.values(), *boxes]

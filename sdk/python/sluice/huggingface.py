@@ -201,11 +201,13 @@ class Recording(TrainerCallback):  # type: ignore[misc]
 
 
 def record(trainer: Any, out: str | os.PathLike[str], **options: Any) -> None:
-    """Have `trainer.train()` record each sample, for a model with one answer for each. `options` are the Recorder's."""
+    """Have `trainer.train()` record each sample, and of a language model each token. `options` are the Recorder's."""
     if isinstance(getattr(getattr(trainer.training_step, "func", None), "__self__", None), Recording):
         raise InputError("this Trainer is already recorded; make a new one to record into another folder")
     inspect.signature(Recorder).bind(out, **options)
-    recording = Recording(trainer, out, options)
+    from sluice.chat_trainer import ChatRecording, is_of_chats  # which builds on this module
+
+    recording = (ChatRecording if is_of_chats(trainer, options.get("task")) else Recording)(trainer, out, options)
     for name in WRAPPED:
         original = getattr(trainer, name)
         setattr(

@@ -29,7 +29,7 @@ DTYPES = {
         "bool": 10,
     }.items()
 }
-TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5}
+TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5, "chat": 7}
 NO_LABEL = -100
 PROBED_ITEMS = 16
 

@@ -19,6 +19,7 @@ import numpy as np
 
 from sluice.box_calls import BoxPacker
 from sluice.calls import BadCall, Call, LossPacker, Packer, Shortcut, framed
+from sluice.chat_calls import ChatPacker, ShownChats, vocabulary_of
 from sluice.epochs import Epochs
 from sluice.errors import InputError
 from sluice.indexed import BoxEdit, Edits, Indexed, is_indexed_in_parts
@@ -28,7 +29,7 @@ from sluice.probabilities import AMBIGUOUS, KINDS
 from sluice.ranks import Ranks
 from sluice.recording_host import RecordingHost
 
-Task = Literal["classification", "multi_label", "regression", "detection", "custom"]
+Task = Literal["classification", "multi_label", "regression", "detection", "chat", "custom"]
 Split = Literal["train", "val"]
 Status = Literal["finished", "interrupted", "failed"]
 # The name of the model's output, the loss, the labels' type, and the signal for them.
@@ -37,6 +38,7 @@ TASK_PARTS = {
     "multi_label": ("logits", "binary_cross_entropy", "float32", "classification"),
     "regression": ("prediction", "squared_error", "float32", "regression"),
     "detection": ("scores", "given", "float32", "boxes"),
+    "chat": ("", "given", "int64", "tokens"),
     "custom": ("", "given", "float32", None),
 }
 EPOCHS_WITH_EMBEDDINGS = 2
@@ -51,6 +53,8 @@ def status_after(raised: type[BaseException] | None) -> Status:
 def _class_names(classes: Classes, task: str, dataset: Any) -> list[str]:
     if task in ("regression", "custom"):
         return []
+    if task == "chat":
+        return vocabulary_of(classes)
     names = class_names(classes, dataset)
     if names is None:
         raise InputError('give the Recorder classes=, their names or their number; or task="regression" or "custom"')
@@ -107,9 +111,13 @@ class Recorder:
             left_behind._close(None)
         splits = {name: _describe_split(name, datasets[name], own) for name, own in (("train", ids), ("val", val_ids))}
         self._ranks = Ranks(self.path.absolute())
+        shown = {
+            name: ShownChats(own, names) if task == "chat" and own is not None else own
+            for name, own in datasets.items()
+        }
         sources = {
             name: Source(given, splits[name]["ids"], only_to_show=True, shows_size=task == "detection")
-            for name, given in datasets.items()
+            for name, given in shown.items()
             if given is not None and self._ranks.leads and keep_mb > 0
         }
         output, loss, label_type, signal = TASK_PARTS[task]
@@ -125,7 +133,9 @@ class Recorder:
             "task": TASKS["unlabelled" if task == "custom" else task],
             "classes": names,
             "target_dtype": DTYPES[np.dtype(label_type)],
-            "target_shape": {"classification": [], "detection": [8, 5], "custom": [0]}.get(task, [len(names) or 1]),
+            "target_shape": {"classification": [], "detection": [8, 5], "chat": [-1], "custom": [0]}.get(
+                task, [len(names) or 1]
+            ),
             "output": output,
             "loss": loss,
             "splits": {name: split for name, split in splits.items() if name == "train" or split["is_sized"]},
@@ -138,7 +148,7 @@ class Recorder:
         self._unchecked_datasets = datasets
         self.classes = names
         self._may_replace = resume is True
-        self._packer = {"detection": BoxPacker, "custom": LossPacker}.get(task, Packer)(
+        self._packer = {"detection": BoxPacker, "chat": ChatPacker, "custom": LossPacker}.get(task, Packer)(
             task, names, {name: split["count"] for name, split in splits.items()}, outputs
         )
         self._host = RecordingHost(self.path, config, sources)
