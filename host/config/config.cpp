@@ -19,7 +19,7 @@ Json read_config(const fs::path& file) {
   try {
     return parse_json(read_text_file(file, max_config_bytes), file);
   } catch (const BadInput&) {
-    const std::set<std::string> of_tables{".csv", ".tsv", ".jsonl", ".parquet"};
+    const std::set<std::string> of_tables{".csv", ".tsv", ".jsonl", ".parquet", ".xlsx"};
     if (!of_tables.contains(lower_case(file.extension().string()))) throw;
     throw BadInput(file, ": is a table, not a config; `sluice audit` takes it, and writes a config to start from");
   }

@@ -1,11 +1,13 @@
 """How the datasets read several labels for a sample."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from helpers import files
-from helpers.program import table
+from helpers.program import run, table
 
 NAMES = ["ant", "big bee", "cat"]
 FLAGS = np.array([[i >> bit & 1 for bit in range(3)] for i in range(32)])
@@ -48,6 +50,19 @@ FORMS = {
     "commas": ({"tags": joined(", ")}, {"label_separator": ","}),
     "printed lists": ({"tags": LISTS}, {"task": "multi_label"}),
     "printed arrays": ({"tags": [str(np.array(names)) for names in LISTS]}, {"label_separator": ","}),
+    "NumPy's strings": ({"tags": [str([*np.array(names)]) for names in LISTS]}, {}),
+    "tuples": ({"tags": [*map(tuple, LISTS)]}, {}),
+    "sets": ({"tags": [*map(set, LISTS)]}, {}),
+    "PostgreSQL": ({"tags": ["{" + cell.replace("big bee", '"big bee"') + "}" for cell in joined(",")]}, {}),
+    "R": (
+        {"tags": [f"c({json.dumps(names)[1:-1]})" if names[1:] else [*names, "character(0)"][0] for names in LISTS]},
+        {},
+    ),
+    "Label Studio": (
+        {"tags": [json.dumps({"choices": names}) if names[1:] else "".join(names) for names in LISTS]},
+        {},
+    ),
+    "lines": ({"tags": joined("\r\n")}, {}),
     "json": ({"tags": LISTS}, {"path": "t.jsonl"}),
     "parquet": ({"tags": LISTS}, {"path": "t.parquet"}),
     "columns": (COLUMNS, {"labels": NAMES}),
@@ -63,6 +78,35 @@ def test_every_form_gives_the_same_targets(tagged, form):
     assert done.classes == NAMES
     assert targets_of(done) == dict(enumerate(FLAGS.tolist()))
     assert "warning" not in done.log
+
+
+def audited(made, *arguments):
+    out = made.folder / "audit"
+    run("audit", made.folder / "t.csv", "--out", out, "--set", "epochs=1", *arguments)
+    return json.loads((out / "data.json").read_text())["classes"]
+
+
+@pytest.mark.parametrize(
+    "spell", [",".join, " ".join, lambda numbers: str(np.array(numbers, int))], ids=["commas", "spaces", "NumPy"]
+)
+def test_audit_and_train_take_lists_of_numbers_alike(tagged, spell):
+    picks = [["3"], ["7"], ["12"], ["3", "12"], ["7"], ["3", "7"], ["12"], ["7", "12"]] * 4
+    made = tagged({"x": INPUTS.x / 7, "tags": [*map(spell, picks)]})
+    assert made.train().classes == audited(made, "--label", "tags") == ["3", "7", "12"]
+    assert targets_of(made)[3] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "cells", [["3", "3,5", "4", "4,5", "5", "2,5", "2", "5"], ["1", "1,3", "2", "2,2", "3", "3,1", "1,2", "2"]]
+)
+def test_amounts_with_a_decimal_comma_are_no_lists(tagged, cells):
+    assert targets_of(tagged({"tags": cells * 4}).train())[1] == pytest.approx([float(cells[1].replace(",", "."))])
+
+
+def test_audit_takes_a_column_for_each_class(tagged):
+    columns = COLUMNS | {"x": INPUTS.x / 7}
+    assert audited(tagged(columns), "--label", ",".join(NAMES)) == NAMES
+    assert audited(tagged(columns), "--set", f"data.train.labels={json.dumps(NAMES[1:])}") == NAMES[1:]
 
 
 def test_lists_of_zeros_and_ones_mark_numbered_classes(tagged):

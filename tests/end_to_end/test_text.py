@@ -205,18 +205,28 @@ def test_bad_options_are_refused_with_the_fix(texts, options, says):
     ("path", "contents", "says"),
     [
         ("t.jsonl", '{"text": "a", "label": 1}\n\n{"text": "b", "label"', "t.jsonl, line 3: is not valid JSON"),
-        ("t.jsonl", '{"text": "a", "label": NaN}', "line 1: has NaN, which is not JSON; write null"),
+        ("t.jsonl", '{"text": "a", "label": Infinity}', "line 1: has Infinity, which is not JSON; write null"),
         ("t.jsonl", '[{"text": "a", "label": 1},\n7]', "t.jsonl: entry 2: is not an object"),
         ("t.jsonl", '{"text": ["a", "b"], "label": 1}', 'the column "text" holds lists'),
         ("t.jsonl", '{"text": ' + "[" * 10**5, "deeper than the limit"),
         ("t.parquet", "PAR1 and no more", "t.parquet: is not a whole Parquet file"),
     ],
-    ids=["cut", "nan", "array", "lists", "deep", "parquet"],
+    ids=["cut", "infinity", "array", "lists", "deep", "parquet"],
 )
 def test_a_bad_file_is_refused_with_its_place(texts, path, contents, says):
     made = texts(path=path)
     (made.folder / path).write_text(contents)
     assert says in made.refusal()
+
+
+def test_half_an_emoji_a_nan_and_a_bare_carriage_return_cost_no_row(texts):
+    frame = FRAME[:18].assign(text=FRAME.text[:18].replace("the song was bad", "so\ufffd NaN\rbad"))
+    clean, lines, bare = texts(frame, path="t.json"), texts(path="t.jsonl"), texts()
+    rows = [row | {"text": row["text"].replace("\ufffd", "\ud83d"), "age": np.nan} for row in frame.to_dict("records")]
+    (lines.folder / "t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    (bare.folder / "t.csv").write_text("text,label\n" + "".join(frame.text + "," + frame.label + "\n"), newline="")
+    lines.train().assert_same_as(clean.train())
+    bare.train().assert_same_as(clean)
 
 
 def test_every_row_of_a_single_column_gets_a_prediction(texts, tmp_path):

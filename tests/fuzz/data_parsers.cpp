@@ -11,7 +11,8 @@
 #include "parsers.hpp"
 #include "run/written_edits.hpp"
 #include "tables/class_sets.hpp"
-#include "tables/table_copy.hpp"
+#include "tables/joined_labels.hpp"
+#include "tables/text_copy.hpp"
 
 namespace sluice::fuzz {
 namespace {
@@ -59,10 +60,14 @@ void read_table(const std::string& path) {
     if (column.is_text) csv::take_dates(sheet, column.name, csv::DateOrder::unknown);
   }
   if (sheet.find("label").empty() || sheet.rows() < 3) return;
-  const tables::NewCells cells{{1, {{sheet.find("label"), {.value = "a \"b\",;"}}}},
-                               {2, {{sheet.find("label"), {.like_row = 0}}}}};
+  const tables::FileEdits edits{.sheet = &sheet,
+                                .rows = sheet.rows(),
+                                .discarded = {0},
+                                .cells = {{1, {{sheet.find("label"), {.value = "a \"b\",;"}}}},
+                                          {2, {{sheet.find("label"), {.like = {{path, 0}}}}}}}};
   fs::remove(scratch_file("copy"));
-  tables::write_table_copy(sheet, {0}, cells, scratch_file("copy"));
+  tables::copy_text_file(path, edits, scratch_file("copy"));
+  tables::find_joining(sheet.spelt_labels(), 0);
   tables::ListedLabels(sheet, sheet.spelt_labels(), "|").by_name();
 }
 

@@ -40,6 +40,7 @@ class Csv : public tables::TableDataset {
   }
 
   void fit(std::span<const int64_t> rows) {
+    for (const std::string& name : sheet_.header()) pass_over_files(name);
     std::vector<const tables::Column*> columns;
     for (const tables::Column& column : sheet_.columns()) {
       if (!targets_.has_column(column.name) && column.name != id_ && !column.values.empty()) columns.push_back(&column);
@@ -114,6 +115,15 @@ class Csv : public tables::TableDataset {
   [[noreturn]] static void refuse_lack_of_inputs() {
     throw BadInput("there is no column to learn from beside the label; check the file's separator and \"ignore\", ",
                    R"(or list an id in "numeric" or "categorical" if it is an input)");
+  }
+
+  void pass_over_files(const std::string& column) const {
+    const std::string& content = sheet_.content(column);
+    if (content.empty() || std::ranges::count(ignored_, column) > 0) return;
+    if (content == "bytes") return info("leaving out the column \"", column, "\", which holds bytes");
+    throw BadInput(sheet_.source().path, ": the column \"", column, "\" holds ", content, "; ",
+                   content == "photos" ? R"(to learn from them, use the dataset "image_list", or )" : "",
+                   R"(to learn from the other columns alone, list it in "ignore")");
   }
 
   void bind() {

@@ -63,7 +63,7 @@ std::string propose(std::string_view json) {
   const audit::Request request = audit::Request::parse(json);
   if (!request.file.empty() || !request.images.empty()) return "";
   const std::unique_ptr<tables::Survey> survey = tables::Survey::of(request.path, request);
-  if (!survey || survey->photo_names() != nullptr || !survey->texts().empty()) return "";
+  if (!survey || survey->has_photos() || !survey->texts().empty()) return "";
 
   audit::Proposal proposal = survey->propose("csv", audit::Fit::some_table, {});
   const tables::Column* id = survey->id();
@@ -75,7 +75,7 @@ std::string propose(std::string_view json) {
   std::vector<const tables::Column*> inputs;
   std::vector<const tables::Column*> ids;
   for (const tables::Column* column : survey->columns()) {
-    if (proposal.dataset["label"] == column->name) continue;
+    if (std::ranges::count(survey->labels(), column) > 0) continue;
     const bool is_identifier = identifier_in(survey->sheet(), *column) != tables::Identifier::none;
     if (is_identifier && !column->is_text) ids.push_back(column);
     if (column == id) continue;
@@ -86,7 +86,7 @@ std::string propose(std::string_view json) {
       inputs.push_back(column);
     }
   }
-  set_giveaways_aside(request, survey->sheet(), inputs, ids, proposal);
+  if (survey->labels().size() == 1) set_giveaways_aside(request, survey->sheet(), inputs, ids, proposal);
   std::vector<std::string> names(inputs.size());
   std::ranges::transform(inputs, names.begin(), &tables::Column::name);
   const std::string named = names.size() <= 20 ? sluice::text(names) : sluice::text(names.size(), " columns");

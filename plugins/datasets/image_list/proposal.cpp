@@ -3,18 +3,18 @@
 #include "audit/photo_giveaways.hpp"
 #include "audit/recipes.hpp"
 #include "image_files.hpp"
-#include "photo_folder.hpp"
+#include "listed_photos.hpp"
 #include "tables/survey.hpp"
 
 namespace image_list {
 namespace {
 
 std::vector<std::string> names_in(tables::Sheet& sheet, const tables::Column& column) {
-  const int64_t count = std::min<int64_t>(sheet.rows(), 9);
+  const int64_t rows = sheet.first_row_of(1);  // other files may lie elsewhere
+  const int64_t count = std::min<int64_t>(rows, 9);
   std::vector<std::string> names;
   names.reserve(count);
-  for (int64_t i = 0; i < count; ++i)
-    names.emplace_back(sheet.cells(i * sheet.rows() / count)[sheet.position(column.name)]);
+  for (int64_t i = 0; i < count; ++i) names.emplace_back(sheet.cells(i * rows / count)[sheet.position(column.name)]);
   return names;
 }
 
@@ -24,7 +24,7 @@ struct Photos {
 };
 
 Photos find_photos(tables::Survey& survey, const std::string& named_column, const std::string& named_folder) {
-  const Path table = survey.sheet().source().path;
+  const Path table = survey.sheet().location().files[0];
   const tables::Column* certain = named_column.empty() ? survey.photo_names() : &survey.named(named_column, "--file");
   // Names without an extension are known by their files alone. Any numbers might match some, so the column must be the
   // first one, or be named for it.
@@ -67,6 +67,47 @@ void find_giveaways(tables::Sheet& sheet, const Photos& photos, audit::Proposal&
   audit::find_giveaways(rows, path_of, proposal);
 }
 
+/// Roboflow and others export boxes as tables too.
+void refuse_annotations(const tables::Sheet& sheet) {
+  const auto has = [&](const char* column) { return !sheet.find(column).empty(); };
+  if (std::ranges::all_of(std::array{"xmin", "ymin", "xmax", "ymax"}, has)) {
+    throw sluice::BadInput(sheet.source().path,
+                           ": lists boxes, which Sluice does not read from a table; export them as ",
+                           "COCO, YOLO or Pascal VOC");
+  }
+}
+
+std::string propose_packed(const audit::Request& request, tables::Survey& survey, const std::string& column) {
+  audit::Proposal proposal = survey.propose("image_list", audit::Fit::list_of_photos, {&survey.sheet().column(column)});
+  proposal.dataset["file"] = column;
+  if (request.file.empty()) proposal.note("taking the photos in the column \"", column, "\"; --file names another");
+  if (const tables::Column* id = survey.id(); id != nullptr && std::ranges::count(survey.labels(), id) == 0)
+    proposal.dataset["id"] = id->name;
+  return audit::for_photos(request, proposal);
+}
+
+/// The column of the photos themselves, or "".
+std::string packed_column(const audit::Request& request, tables::Survey& survey) {
+  if (!request.file.empty()) {
+    const std::string& name = survey.named(request.file, "--file").name;
+    return survey.sheet().content(name).empty() ? "" : name;
+  }
+  const std::vector<std::string> packed = survey.packed_photos();
+  if (packed.size() <= 1) return packed.empty() ? "" : packed[0];
+  throw sluice::BadInput(survey.sheet().source().path, ": has photos in each of ", packed,
+                         ", and a sample is one photo with its classes or amounts; name its column with --file");
+}
+
+Path validation_folder(const audit::Request& request, const audit::Proposal& proposal, const Photos& photos) {
+  tables::Survey validation({proposal.val, proposal.val_split}, request);
+  const std::vector<std::string> names = names_in(validation.sheet(), validation.named(photos.column->name, "--file"));
+  const Path table = validation.sheet().location().files[0];
+  if (const Path nearest = places_near(table)[0]; is_named_for(nearest, table) && holds(nearest, names)) return nearest;
+  if (!request.images.empty() && holds(photos.folder, names)) return photos.folder;
+  const Path found = find_photos(validation, photos.column->name, "").folder;
+  return found == table.parent_path() && !proposal.dataset.contains("images") ? "" : found;
+}
+
 }  // namespace
 
 std::string propose(std::string_view json) {
@@ -74,27 +115,24 @@ std::string propose(std::string_view json) {
   if (!request.text.empty()) return "";
   const std::unique_ptr<tables::Survey> survey = tables::Survey::of(request.path, request);
   if (!survey || !survey->texts().empty()) return "";
+  if (const std::string column = packed_column(request, *survey); !column.empty())
+    return propose_packed(request, *survey, column);
   const Photos photos = find_photos(*survey, request.file, request.images);
   if (photos.column == nullptr) return "";
+  if (!survey->differs_in_every_row(*photos.column)) refuse_annotations(survey->sheet());
 
   audit::Proposal proposal = survey->propose("image_list", audit::Fit::list_of_photos, {photos.column});
-  proposal.dataset.update({{"file", photos.column->name}, {"images", photos.folder}});
+  proposal.dataset["file"] = photos.column->name;
+  // In a dataset's folder, each table has its photos beside it.
+  const tables::Location& tables = survey->sheet().location();
+  if (tables.split.empty() || photos.folder != Path(tables.files[0]).parent_path())
+    proposal.dataset["images"] = photos.folder;
   if (request.file.empty() || request.images.empty()) {
     proposal.note("taking \"", photos.column->name, "\" to name photos in ", photos.folder,
                   "; --file and --images change that");
   }
-  if (!proposal.val.empty()) {
-    tables::Survey validation(proposal.val, request);
-    const std::vector<std::string> names =
-        names_in(validation.sheet(), validation.named(photos.column->name, "--file"));
-    const Path nearest = places_near(proposal.val)[0];
-    if (is_named_for(nearest, proposal.val) && holds(nearest, names)) {
-      proposal.val_images = nearest;
-    } else if (request.images.empty() || !holds(photos.folder, names)) {
-      proposal.val_images = find_photos(validation, photos.column->name, "").folder;
-    }
-  }
-  if (!proposal.is_regression) find_giveaways(survey->sheet(), photos, proposal);
+  if (!proposal.val.empty()) proposal.val_images = validation_folder(request, proposal, photos);
+  if (!proposal.is_regression && survey->labels().size() == 1) find_giveaways(survey->sheet(), photos, proposal);
   return audit::for_photos(request, proposal);
 }
 

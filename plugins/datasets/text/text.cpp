@@ -82,26 +82,30 @@ class Text : public tables::TableDataset {
 
  private:
   void tokenize() {
-    const texts::Texts gathered = gather_texts();
     const texts::Tokenizer tokenizer = tokenizer_.open();
-    tokens_ = texts::Tokens(tokenizer, gathered, tokenizer_.max_length());
+    texts::Texts gathered(std::ssize(columns_));
+    std::vector<tables::Sighting> empty(columns_.size());
+    std::vector<int> positions(columns_.size());
+    std::ranges::transform(columns_, positions.begin(), [&](const std::string& name) { return sheet_.position(name); });
+    const std::string prompt = prompt_.value_or("");
+    // The table goes through a part at a time, so neither memory nor the cache's folder needs room for all its texts.
+    sheet_.scan(columns_, [&](int64_t row, const tables::Cells& cells) {
+      if (gathered.bytes().size() > texts::Tokens::usual_bytes)
+        tokens_.add(tokenizer, std::exchange(gathered, texts::Texts(gathered.per_row())), tokenizer_.max_length());
+      for (size_t i = 0; i < columns_.size(); ++i) {
+        const std::string_view cell = cells[positions[i]];
+        if (trimmed(cell).find_first_not_of(" \t\r\n") == std::string_view::npos) empty[i].note(row, "");
+        gathered.add(i == 0 ? std::string_view(prompt) : "", cell);
+      }
+    });
+    sheet_.forget_text();
+    report_empty_texts(empty);
+    tokens_.add(tokenizer, gathered, tokenizer_.max_length());
     inputs = tokenizer.inputs;
     report_long_texts(tokenizer.limit);
   }
 
-  texts::Texts gather_texts() {
-    texts::Texts gathered(std::ssize(columns_));
-    std::vector<tables::Sighting> empty(columns_.size());
-    const std::string prompt = prompt_.value_or("");
-    for (int64_t row = 0; row < count; ++row) {
-      const tables::Cells cells = sheet_.cells(row);
-      for (size_t i = 0; i < columns_.size(); ++i) {
-        const std::string_view cell = cells[sheet_.position(columns_[i])];
-        if (trimmed(cell).find_first_not_of(" \t\r\n") == std::string_view::npos) empty[i].note(row, "");
-        gathered.add(i == 0 ? std::string_view(prompt) : "", cell);
-      }
-    }
-    sheet_.forget_text();
+  void report_empty_texts(const std::vector<tables::Sighting>& empty) const {
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (empty[i].count == count && run_.predicting == 0) {
         throw BadInput(sheet_.source().path, ": the column \"", columns_[i],
@@ -111,7 +115,6 @@ class Text : public tables::TableDataset {
       warn(sheet_.place(empty[i].row), ": the text in \"", columns_[i], "\" is empty (", empty[i].count, " of ", count,
            " texts ", empty[i].count == 1 ? "is" : "are", "), and is used as it is; fill such rows in, or remove them");
     }
-    return gathered;
   }
 
   void report_long_texts(int64_t limit) const {

@@ -24,6 +24,11 @@ struct Request {
   std::string encoding;
   std::string decimal;
   std::string task;
+  std::string label_separator;
+  std::string split;
+  std::string subset;
+  std::string sheet;
+  std::vector<std::string> labels;
   std::vector<std::string> ignore;
   std::vector<std::string> numeric;
   std::vector<std::string> categorical;
@@ -31,17 +36,24 @@ struct Request {
   bool has_accelerator = false;
   int cores = 1;
 
-  bool asks_for_a_table() const { return !(label + text + file).empty(); }
+  bool asks_for_a_table() const { return !(label + text + file).empty() || !labels.empty(); }
 
   static Request parse(std::string_view json) { return nlohmann::json::parse(json).get<Request>(); }
   NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Request, path, val, model, model_is_plugin, label, text, file, images,
-                                              encoding, decimal, task, ignore, numeric, categorical, quotes,
-                                              has_accelerator, cores)
+                                              encoding, decimal, task, label_separator, split, subset, sheet, labels,
+                                              ignore, numeric, categorical, quotes, has_accelerator, cores)
 };
 
 /// A folder may hold both a table and photos. A table that lists the photos says most about them, unless its
 /// labels nearly all differ: then it is likely about something else, such as pairs of photos.
-enum class Fit : uint8_t { some_table = 1, list_without_classes = 2, class_folders = 3, list_of_photos = 4, boxes = 5 };
+enum class Fit : uint8_t {
+  some_table = 1,
+  chats = 2,
+  list_without_classes = 2,
+  class_folders = 3,
+  list_of_photos = 4,
+  boxes = 5
+};
 
 struct Proposal {
   Fit fit;
@@ -51,6 +63,7 @@ struct Proposal {
   Json dataset;
   std::string train;
   std::string val;
+  std::string val_split;   ///< of a dataset's folder
   std::string val_images;  ///< for a list of photos
   /// Each choice that was made for the user.
   std::vector<std::string> notes;
@@ -82,7 +95,12 @@ inline Part part_named(const std::filesystem::path& path) {
 }
 
 inline std::vector<std::filesystem::path> tables_in(const std::filesystem::path& folder) {
-  return sluice::files_in(folder, {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq"});
+  std::vector<std::filesystem::path> found =
+      sluice::files_in(folder, {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".pq", ".xlsx", ".xlsm"});
+  // Excel keeps "~$table.xlsx" beside a workbook that is open.
+  std::erase_if(found,
+                [](const auto& file) { return is_directory(file) || file.filename().string().starts_with("~$"); });
+  return found;
 }
 
 /// The only one of `paths` that is named as that part, or "".

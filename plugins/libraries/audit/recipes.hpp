@@ -42,6 +42,7 @@ inline std::string answer(const Proposal& proposal, const Recipe& recipe) {
     return dataset;
   };
   Json val = proposal.val.empty() ? Json() : dataset_at(proposal.val);
+  if (!proposal.val_split.empty()) val["split"] = proposal.val_split;
   if (!proposal.val_images.empty()) val["images"] = proposal.val_images;
   return answer(proposal, recipe, dataset_at(proposal.train), val);
 }

@@ -112,6 +112,15 @@ inline std::string interpreter() {
   return "python3";
 }
 
+namespace detail {
+
+inline BadInput cannot_run(const std::string& module, const std::string& printed) {
+  return BadInput(interpreter(), " could not run sluice.", module, " (", printed,
+                  "); repair that Python, or set SLUICE_PYTHON to another of version 3.10 or newer");
+}
+
+}  // namespace detail
+
 /// Runs `python -m sluice.MODULE`, logs its progress, and returns its result. Its refusal is thrown as BadInput.
 inline nlohmann::json run(const std::string& module, const nlohmann::json& arguments) {
   using namespace detail;
@@ -148,8 +157,7 @@ inline nlohmann::json run(const std::string& module, const nlohmann::json& argum
     throw Error(program, " was stopped by signal ", WTERMSIG(status),
                 WTERMSIG(status) == SIGKILL ? "; it may have run out of memory" : "");
   }
-  throw BadInput(program, " could not run sluice.", module, " (", last_line(printed.get()),
-                 "); repair that Python, or set SLUICE_PYTHON to another of version 3.10 or newer");
+  throw cannot_run(module, last_line(printed.get()));
 }
 
 }  // namespace sluice::python

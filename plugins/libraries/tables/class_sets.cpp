@@ -1,7 +1,7 @@
 #include "class_sets.hpp"
 
-#include "json_lines.hpp"
 #include "numbers.hpp"
+#include "printed_lists.hpp"
 
 namespace tables {
 
@@ -9,43 +9,12 @@ std::vector<std::string> pieces_of(std::string_view cell, std::string_view separ
   std::vector<std::string> pieces;
   while (!cell.empty()) {
     const size_t end = std::min(separator.empty() ? cell.size() : cell.find(separator), cell.size());
-    if (const std::string_view piece = sluice::trimmed(cell.substr(0, end)); !piece.empty()) pieces.emplace_back(piece);
+    const bool ends_line = end > 0 && cell[end - 1] == '\r';
+    const std::string_view piece = sluice::trimmed(cell.substr(0, ends_line ? end - 1 : end));
+    if (!piece.empty()) pieces.emplace_back(piece);
     cell.remove_prefix(std::min(end + separator.size(), cell.size()));
   }
   return pieces;
-}
-
-bool is_in_brackets(std::string_view cell) { return cell.starts_with('[') && cell.ends_with(']'); }
-
-namespace {
-
-/// As Python and NumPy print a list: ['a', "b's"], ['a' 'b'] or [1, 2].
-std::vector<std::string> items_of_printed_list(std::string_view cell) {
-  std::vector<std::string> items;
-  cell = cell.substr(1, cell.size() - 2);
-  for (size_t at = 0; (at = cell.find_first_not_of(", \n", at)) != std::string_view::npos;) {
-    const bool is_quoted = cell[at] == '\'' || cell[at] == '"';
-    const size_t begin = is_quoted ? at + 1 : at;
-    const bool ends_at_space = cell.find(',') == std::string_view::npos && cell[at] >= '0' && cell[at] <= '9';
-    const char closer = ends_at_space ? ' ' : ',';
-    const size_t end = std::min(cell.find(is_quoted ? cell[at] : closer, begin), cell.size());
-    items.emplace_back(cell.substr(begin, end - begin));
-    at = end + 1;
-  }
-  return items;
-}
-
-std::vector<std::string> labels_in(const std::string& cell, const std::string& separator) {
-  // In "[a]|[b]" the brackets belong to the names.
-  if (!is_in_brackets(cell) || (!separator.empty() && cell.find(']' + separator + '[') != std::string::npos))
-    return pieces_of(cell, separator);
-  std::vector<std::string> items = items_of_list(cell);
-  if (items == std::vector{cell}) items = items_of_printed_list(cell);
-  std::vector<std::string> labels;
-  for (const std::string& item : items) {
-    for (std::string& piece : pieces_of(item, "")) labels.push_back(std::move(piece));
-  }
-  return labels;
 }
 
 std::optional<bool> flag_in(std::string_view word) {
@@ -55,6 +24,22 @@ std::optional<bool> flag_in(std::string_view word) {
   if (number == 1 || yes.contains(sluice::lower_case(word))) return true;
   if (number == 0 || no.contains(sluice::lower_case(word))) return false;
   return std::nullopt;
+}
+
+namespace {
+
+/// `are_all_enclosed` is about the cells of its column.
+std::vector<std::string> labels_in(const std::string& cell, const std::string& separator, bool are_all_enclosed) {
+  // In "[a]|[b]" the brackets belong to the names.
+  const bool is_in_brackets =
+      cell.starts_with('[') && (separator.empty() || cell.find(']' + separator + '[') == std::string::npos);
+  const bool is_a_list = is_in_brackets || (are_all_enclosed && separator.empty()) || is_surely_a_list(cell);
+  if (!is_a_list || !enclosure_of(cell)) return pieces_of(cell, separator);
+  std::vector<std::string> labels;
+  for (const std::string& item : items_of_printed_list(cell)) {
+    for (std::string& piece : pieces_of(item, "")) labels.push_back(std::move(piece));
+  }
+  return labels;
 }
 
 /// Numbers by their value, if all are.
@@ -88,8 +73,10 @@ std::vector<Flag> flags_of(const Column& column, const sluice::IgnoredLabels& ig
 ListedLabels::ListedLabels(const Sheet& sheet, const Column& column, const std::string& separator)
     : sheet_(sheet), column_(column) {
   lists_.reserve(column.words.size());
+  const bool are_all_enclosed =
+      std::ranges::all_of(column.words, [](const auto& word) { return enclosure_of(word).has_value(); });
   sluice::within(sheet.source().path, [&] {
-    for (const std::string& word : column.words) lists_.push_back(labels_in(word, separator));
+    for (const std::string& word : column.words) lists_.push_back(labels_in(word, separator, are_all_enclosed));
   });
 }
 

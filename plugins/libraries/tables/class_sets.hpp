@@ -26,12 +26,13 @@ struct ClassSets {
 
 /// Trimmed, and without empty ones.
 std::vector<std::string> pieces_of(std::string_view cell, std::string_view separator);
-bool is_in_brackets(std::string_view cell);
+/// What a cell in a column for one class says: 1, "yes" or "x", or 0 or "no".
+std::optional<bool> flag_in(std::string_view word);
 
 /// The labels that each different cell of a text column lists.
 class ListedLabels {
  public:
-  /// A cell is cut at `separator`, unless it is a list in brackets.
+  /// A cell is cut at `separator`, unless it is a printed list.
   ListedLabels(const Sheet& sheet, const Column& column, const std::string& separator);
 
   bool has_several() const;

@@ -25,9 +25,43 @@ bool limit_depth(int depth, Record::parse_event_t /*event*/, Record& /*value*/) 
 
 constexpr const char* row_form = R"(each row must be one whole object, such as {"text": "...", "label": "..."})";
 
+bool is_surrogate(std::string_view escape, std::string_view second_digits) {
+  return escape.size() >= 6 && (escape.starts_with("\\ud") || escape.starts_with("\\uD")) &&
+         second_digits.find(escape[3]) != std::string_view::npos;
+}
+
+/// Python's json writes two things that the standard lacks: NaN for a missing number, and half of an emoji from a text
+/// that was cut. They become null and the replacement character.
+std::string standard_json(std::string_view json) {
+  std::string mended;
+  mended.reserve(json.size());
+  for (bool is_in_string = false; !json.empty();) {
+    size_t taken = is_in_string && json[0] == '\\' ? 2 : 1;
+    std::string_view with;
+    if (!is_in_string && json.starts_with("NaN")) {
+      std::tie(taken, with) = std::pair(3, "null");
+    } else if (is_surrogate(json, "89abAB") && is_surrogate(json.substr(6), "cdefCDEF")) {
+      taken = 12;
+    } else if (is_surrogate(json, "89abcdefABCDEF")) {
+      std::tie(taken, with) = std::pair(6, "\\ufffd");
+    }
+    is_in_string = is_in_string != (json[0] == '"');
+    mended += with.empty() ? json.substr(0, taken) : with;
+    json.remove_prefix(std::min(taken, json.size()));
+  }
+  return mended;
+}
+
+bool may_be_pythons(std::string_view json) {
+  return std::ranges::any_of(std::array{"NaN", "\\ud", "\\uD"},
+                             [&](const char* mark) { return json.find(mark) != std::string_view::npos; });
+}
+
 /// `first_line` is the line of the file on which `json` starts.
 Record parse(std::string_view json, const Record::parser_callback_t& callback, const std::string& path,
              int64_t first_line) {
+  const std::string mended = may_be_pythons(json) ? standard_json(json) : "";
+  if (!mended.empty()) json = mended;
   const auto place = [&](size_t byte) {
     return sluice::text(path, ", line ", first_line + std::ranges::count(json.substr(0, byte), '\n'));
   };
@@ -35,10 +69,8 @@ Record parse(std::string_view json, const Record::parser_callback_t& callback, c
     return Record::parse(json, callback);
   } catch (const Record::parse_error& error) {
     const size_t at = std::min(std::max<size_t>(error.byte, 1) - 1, json.size());
-    for (const char* word : {"NaN", "Infinity"}) {
-      if (json.substr(at).starts_with(word))
-        throw sluice::BadInput(place(at), ": has ", word, ", which is not JSON; write null instead");
-    }
+    if (json.substr(at).starts_with("Infinity"))
+      throw sluice::BadInput(place(at), ": has Infinity, which is not JSON; write null instead");
     const size_t column = at - (json.substr(0, at).rfind('\n') + 1) + 1;
     throw sluice::BadInput(place(at), ": is not valid JSON from its byte ", column, " on; ", row_form);
   } catch (const Record::out_of_range&) {

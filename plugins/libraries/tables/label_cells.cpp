@@ -1,6 +1,7 @@
 #include "label_cells.hpp"
 
 #include "labels/sample_classes.hpp"
+#include "printed_lists.hpp"
 
 namespace tables {
 namespace {
@@ -21,7 +22,9 @@ class LabelSpeller {
     if (dataset_.task == SLUICE_REGRESSION) return {{columns_[0], {.value = amount(label.values.at(0))}}};
     const ClassNames wanted(label.classes.begin(), label.classes.end());
     if (columns_.size() > 1) return flags(row, wanted);
-    if (first_rows_.contains(wanted)) return {{columns_[0], {.like_row = first_rows_.at(wanted)}}};
+    // Each shard may number the declared classes in its own way.
+    if (first_rows_.contains(wanted) && sheet_.declared_classes(columns_[0]).empty())
+      return {{columns_[0], {.like_row = first_rows_.at(wanted)}}};
     if (dataset_.task == SLUICE_CLASSIFICATION) return {{columns_[0], {.value = label.classes.at(0)}}};
     return {{columns_[0], {.value = listing(row, label.classes)}}};
   }
@@ -77,9 +80,13 @@ class LabelSpeller {
       for (const std::string& name : dataset_.classes) items.emplace_back(wanted.contains(name) ? "1" : "0");
     }
     const std::vector<std::string>& cells = sheet_.column(columns_[0]).words;
-    const auto example = std::ranges::find_if(
-        cells, [](const std::string& cell) { return cell.size() > 2 && cell[0] == '[' && cell.back() == ']'; });
     const std::string& separator = targets_.separator();
+    const auto telling = [&](const std::string& cell) {
+      const bool is_a_list = enclosure_of(cell) && (cell[0] == '[' || separator.empty() || is_surely_a_list(cell));
+      return is_a_list ? std::min<size_t>(items_of_printed_list(cell).size(), 2) : 0;
+    };
+    auto example = std::ranges::max_element(cells, {}, telling);
+    if (example != cells.end() && telling(*example) == 0) example = cells.end();
     const bool can_join = items.empty() ? !sheet_.source().ignored.has("") : items.size() == 1 || !separator.empty();
     const bool is_bracketed =
         example != cells.end() && (separator.empty() || example->find(']' + separator) == std::string::npos);
@@ -89,7 +96,7 @@ class LabelSpeller {
       return joined;
     }
     const nlohmann::json list = typed_like(items, is_bracketed ? *example : "");
-    return sheet_.has_lists(columns_[0]) ? list : nlohmann::json(printed_like(list, is_bracketed ? *example : ""));
+    return sheet_.has_lists(columns_[0]) ? list : nlohmann::json(printed_like(list, is_bracketed ? *example : "[]"));
   }
 
   /// Numbers stay numbers where the file's lists have no quotes.
@@ -103,16 +110,22 @@ class LabelSpeller {
     return list;
   }
 
-  /// As Python prints a list if the file does so, and else as JSON.
+  /// With the example's brackets, quotes and commas.
   static std::string printed_like(const nlohmann::json& list, const std::string& example) {
+    const Enclosure around = enclosure_of(example).value();
+    const size_t quote = example.find_first_of("\"'", around.opener.size());
+    const bool is_bare = quote == std::string::npos && around.opener == "{";
+    const bool is_numpys = example.find(',') == std::string::npos && items_of_printed_list(example).size() > 1;
+    const char* comma = is_numpys ? " " : is_bare && example.find(", ") == std::string::npos ? "," : ", ";
     std::string printed;
     for (const nlohmann::json& item : list) {
       std::string word = item.dump();
-      if (example.starts_with("['") && word.find_first_of("'\\") == std::string::npos)
+      if (quote != std::string::npos && example[quote] == '\'' && word.find_first_of("'\\") == std::string::npos)
         std::ranges::replace(word, '"', '\'');
-      printed += (printed.empty() ? "" : ", ") + word;
+      if (is_bare && word.find_first_of(" ,\\") == std::string::npos) std::erase(word, '"');
+      printed += (printed.empty() ? "" : comma) + word;
     }
-    return '[' + printed + ']';
+    return sluice::text(around.opener, printed, around.opener == "(" && list.size() == 1 ? "," : "", around.closer);
   }
 
   const sluice::Dataset& dataset_;

@@ -7,9 +7,18 @@
 
 namespace tables {
 
-/// The contents of the cache's file for `key`. If there is none, or it is damaged, `write(path)` makes it.
+inline void write_to_cache(const std::filesystem::path& path, std::string_view bytes) {
+  std::ofstream file(path, std::ios::binary);
+  file << bytes;
+  file.close();
+  if (file) return;
+  throw sluice::BadInput(path, ": cannot be written (", sluice::last_system_error(),
+                         "); free some space, or set SLUICE_CACHE");
+}
+
+/// The cache's file for `key`. If there is none, or it is damaged, `write(path)` makes it.
 template <class Write>
-std::string prepared_file(const std::string& kind, std::string_view key, const Write& write) {
+std::filesystem::path prepared_path(const std::string& kind, std::string_view key, const Write& write) {
   namespace fs = std::filesystem;
   using sluice::python::fingerprint;
   const auto fill = [&](const fs::path& folder) {
@@ -28,7 +37,13 @@ std::string prepared_file(const std::string& kind, std::string_view key, const W
     if (!is_whole(sluice::python::cached(kind, key, fill)))
       throw sluice::BadInput(entry, ": cannot be made again; set SLUICE_CACHE to another folder");
   }
-  return sluice::read_file(entry / "contents");
+  return entry / "contents";
+}
+
+/// Its contents.
+template <class Write>
+std::string prepared_file(const std::string& kind, std::string_view key, const Write& write) {
+  return sluice::read_file(prepared_path(kind, key, write));
 }
 
 }  // namespace tables

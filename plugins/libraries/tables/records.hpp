@@ -19,6 +19,7 @@ struct Records {
   /// For each row, where it is in its file, and what that number counts.
   std::vector<int64_t> lines;
   const char* line_word = "entry";
+  std::string sheet;  ///< of a workbook
 
   int64_t rows() const { return std::ssize(lines); }
 

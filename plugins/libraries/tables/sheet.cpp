@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "joined_labels.hpp"
 #include "numbers.hpp"
 
 namespace tables {
@@ -70,9 +71,28 @@ int64_t first_row_of_word(const Column& column, size_t word) {
 }
 
 Sheet::Sheet(Source source)
-    : source_(std::move(source)), file_(source_), label_(source_.label.empty() ? -1 : position(source_.label)) {}
+    : source_(std::move(source)), table_(source_), label_(source_.label.empty() ? -1 : position(source_.label)) {}
 
 std::string Sheet::find(const std::string& name) const { return position(name) < 0 ? "" : header()[position(name)]; }
+
+const ColumnType& Sheet::type(const std::string& name) const {
+  static const ColumnType none;
+  return position(name) < 0 ? none : table_.type(position(name));
+}
+
+std::vector<std::string> Sheet::columns_of(std::string_view content) const {
+  std::vector<std::string> found;
+  for (size_t i = 0; i < header().size(); ++i) {
+    if (table_.type(i).content == content) found.push_back(header()[i]);
+  }
+  return found;
+}
+
+Readings Sheet::skipping_all() const {
+  Readings readings;
+  for (const std::string& name : header()) readings[name] = Reading::skip;
+  return readings;
+}
 
 std::string Sheet::require(const std::string& name) const {
   if (position(name) < 0) throw BadInput(lacking(name));
@@ -81,31 +101,37 @@ std::string Sheet::require(const std::string& name) const {
 
 std::string Sheet::lacking(const std::string& name) const {
   const std::vector shown(header().begin(), header().begin() + std::min<ptrdiff_t>(std::ssize(header()), 40));
-  return text(file_.header_place(), ": there is no column \"", name, "\"; the ", file_.is_csv() ? "header" : "file",
+  return text(table_.header_place(), ": there is no column \"", name, "\"; the ", table_.is_csv() ? "header" : "file",
               " has ", shown);
 }
 
 std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings, int64_t most) {
   std::vector<Tally> tallies(readings.size());
-  const auto expected_rows = std::min<size_t>(most, file_.expected_rows());
+  const auto expected_rows = std::min<size_t>(most, table_.expected_rows());
   lines_.clear();
   label_cells_.clear();
   ignored_rows_.clear();
-  columns_.assign(readings.size(), {});
+  lines_.reserve(expected_rows);
+  columns_.resize(readings.size());
+  std::vector<bool> as_cells(readings.size());
+  std::vector<bool> as_numbers(readings.size());
+  std::vector<size_t> spelt;
   for (size_t i = 0; i < readings.size(); ++i) {
     columns_[i] = {header()[i], readings[i] == Reading::text || readings[i] == Reading::label_text};
     if (readings[i] != Reading::skip) columns_[i].values.reserve(expected_rows);
+    as_numbers[i] = readings[i] == Reading::number && table_.type(i).is_number && std::cmp_not_equal(i, label_);
+    as_cells[i] = readings[i] != Reading::skip && !as_numbers[i];
+    if (as_cells[i]) spelt.push_back(i);
   }
   last_row_start_.clear();
   bool keeps_label_cells = label_ >= 0 && readings[label_] == Reading::number;
-  file_.scan(most, [&](Cells& cells, int64_t line) {
+  table_.scan(most, as_cells, [&](Cells& cells, int64_t line) {
     last_row_start_ = cells[0];
     if (label_ >= 0 && !source_.ignored.empty() && source_.ignored.has(cells[label_])) {
       ignored_rows_.push_back(rows());
       cells[label_] = "";
     }
-    for (size_t i = 0; i < readings.size(); ++i) {
-      if (readings[i] == Reading::skip) continue;
+    for (const size_t i : spelt) {
       Column& column = columns_[i];
       column.values.push_back(column.is_text
                                   ? tallies[i].code(cells[i], readings[i] == Reading::label_text, column.words)
@@ -114,14 +140,46 @@ std::vector<Sheet::Tally> Sheet::read_rows(const std::vector<Reading>& readings,
     lines_.push_back(line);
     if (!keeps_label_cells) return;
     const double label = columns_[label_].values.back();
-    keeps_label_cells = std::isnan(label) || label == std::floor(label);
+    keeps_label_cells = std::isnan(label) || label == std::floor(label) || may_list_numbers(cells[label_]);
     if (keeps_label_cells) {
       label_cells_.append(cells[label_]).push_back('\0');
     } else {
       label_cells_.clear();
     }
   });
+  if (most == INT64_MAX && std::ranges::count(as_numbers, true) > 0) read_numbers(as_numbers, tallies);
   return tallies;
+}
+
+void Sheet::read_numbers(const std::vector<bool>& columns, std::vector<Tally>& tallies) {
+  ArrowTable& arrow = *table_.arrow();
+  for (size_t number = 0; number < arrow.spans().size(); ++number) {
+    const ArrowTable::Span& span = arrow.spans()[number];
+    const ArrowTable::Arrays& arrays = arrow.read(number, columns);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      Tally& tally = tallies[i];
+      for (int64_t row = 0; columns[i] && row < span.rows; ++row) {
+        const double value = arrays[i]->number(row);
+        if (std::isinf(value)) tally.words.note(span.first + row, text(value));
+        tally.numbers += std::isfinite(value) ? 1 : 0;
+        columns_[i].values.push_back(std::isinf(value) ? NAN : value);
+      }
+    }
+  }
+}
+
+bool Sheet::has_number_lists(const std::vector<Tally>& tallies) const {
+  if (label_cells_.empty()) return false;
+  const Tally& own = tallies[label_];
+  if (own.words.count + own.ambiguous.count + own.needs_comma.count == 0) return false;
+  char decimal = source_.decimal != 0 ? source_.decimal : table_.separator() == ';' ? ',' : '\0';
+  for (const Tally& other : tallies) {
+    if (&other == &own || source_.decimal != 0 || !other.looks_numeric()) continue;
+    if (other.needs_point.count > 0) decimal = '.';
+    if (other.needs_comma.count > 0 && decimal != '.') decimal = ',';
+  }
+  const std::optional<Joining> joining = find_number_lists(spelt_labels(), decimal);
+  return joining && (joining->is_sure || source_.decimal != ',');
 }
 
 char Sheet::infer_decimal(const std::vector<Tally>& tallies) const {
@@ -133,7 +191,7 @@ char Sheet::infer_decimal(const std::vector<Tally>& tallies) const {
   if (first(&Tally::needs_point) != nullptr) return '.';
   if (first(&Tally::needs_comma) != nullptr) return ',';
   const Sighting* unclear = first(&Tally::ambiguous);
-  if (unclear == nullptr || (file_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return 0;
+  if (unclear == nullptr || (table_.separator() != ';' && unclear->cell.find(',') == std::string::npos)) return 0;
   throw BadInput(place(unclear->row), ": \"", unclear->cell,
                  R"(" may have a decimal mark or a thousands separator; set "decimal" to "." or ",")");
 }
@@ -151,10 +209,12 @@ void Sheet::parse(const Readings& readings) {
   // A stray quote shows as an error, or as more lines than rows. Only then is the file read once more.
   try {
     parse_rows(readings);
-    const bool has_more_lines = std::cmp_greater_equal(file_.expected_rows(), lines_.front() + rows());
-    if ((!has_more_lines && file_.separator() != '\t') || !file_.take_stray_quotes_as_text()) return;
+    const bool has_more_lines = std::cmp_greater_equal(table_.expected_rows(), lines_.front() + rows());
+    if ((!has_more_lines && location().files.size() == 1 && table_.separator() != '\t') ||
+        !table_.take_stray_quotes_as_text())
+      return;
   } catch (const BadInput&) {
-    if (!file_.take_stray_quotes_as_text()) throw;
+    if (!table_.take_stray_quotes_as_text()) throw;
   }
   sluice::info(source_.path, ": taking quotes as text, since each line is a whole row");
   source_.has_quotes = false;
@@ -164,8 +224,10 @@ void Sheet::parse(const Readings& readings) {
 void Sheet::parse_rows(const Readings& readings) {
   constexpr int64_t rows_sampled = 1000;
   std::vector<Reading> chosen;
-  for (const std::string& name : header())
-    chosen.push_back(readings.contains(name) ? readings.at(name) : name.empty() ? Reading::skip : Reading::number);
+  for (const std::string& name : header()) {
+    const bool has_values = !name.empty() && table_.type(chosen.size()).content.empty();
+    chosen.push_back(readings.contains(name) ? readings.at(name) : has_values ? Reading::number : Reading::skip);
+  }
   // Returns whether a column that was read as numbers turned out to be text.
   const auto notice_text = [&](const std::vector<Tally>& tallies, bool whole_file) {
     const std::vector<Reading> before = chosen;
@@ -180,24 +242,36 @@ void Sheet::parse_rows(const Readings& readings) {
   decimal_ = source_.decimal != 0 ? source_.decimal : '.';
   notice_text(read_rows(chosen, rows_sampled), false);
   std::vector<Tally> tallies = read_rows(chosen, INT64_MAX);
+  if (label_ >= 0 && !readings.contains(header()[label_]) && has_number_lists(tallies)) {
+    chosen[label_] = Reading::label_text;
+    tallies = read_rows(chosen, INT64_MAX);
+  }
   const char mark = source_.decimal != 0 ? source_.decimal : infer_decimal(tallies);
   is_decimal_known_ = mark != 0;
   const bool has_commas = source_.decimal == 0 && mark == ',';
   if (has_commas) decimal_ = ',';
   if (notice_text(tallies, true) || has_commas) tallies = read_rows(chosen, INT64_MAX);
-  if (file_.is_csv() && header().size() > 1) refuse_row_of_totals();
+  if ((table_.is_csv() || !worksheet().empty()) && header().size() > 1) refuse_row_of_totals();
   for (size_t i = 0; i < chosen.size(); ++i) columns_[i].misfits = tallies[i].words;
   if (rows() == 0) throw BadInput(source_.path, ": has a header but no rows; add the data");
 }
 
+void Sheet::take_as_label(const std::string& name) {
+  if (position(name) == label_) return;
+  source_.label = name;
+  label_ = position(name);
+  parse({});
+}
+
 void Sheet::forget_text() {
-  file_.forget_rows();
+  table_.forget_rows();
   std::string().swap(label_cells_);  // assigning would keep the memory
 }
 
 Cells Sheet::cells(int64_t row) {
+  if (table_.arrow() != nullptr) return table_.arrow()->cells(row);
   if (!written_) {
-    const std::shared_ptr<const Records> read = file_.has_rows() ? file_.records() : TableFile(source_).records();
+    const std::shared_ptr<const Records> read = table_.has_rows() ? table_.records() : Table(source_).records();
     if (read->rows() != rows() || read->header != header())
       throw sluice::Error(source_.path, ": changed while it was being read; try again");
     written_ = read;
@@ -205,6 +279,13 @@ Cells Sheet::cells(int64_t row) {
   Cells found;
   written_->read(row, found);
   return found;
+}
+
+void Sheet::scan(const std::vector<std::string>& named, const std::function<void(int64_t, const Cells&)>& visit) const {
+  std::vector<bool> wanted(header().size());
+  for (const std::string& name : named) wanted.at(position(name)) = true;
+  int64_t row = 0;
+  table_.scan(INT64_MAX, wanted, [&](const Cells& cells, int64_t /*line*/) { visit(row++, cells); });
 }
 
 void Sheet::make_numbers(const std::string& name, std::span<const double> of_word) {
@@ -228,7 +309,7 @@ Column Sheet::spelt_labels() const {
     at += cell.size() + 1;
   }
   if (!label_cells_.empty()) return spelt;
-  file_.scan(INT64_MAX, [&](const Cells& cells, int64_t /*line*/) {
+  scan({read.name}, [&](int64_t /*row*/, const Cells& cells) {
     spelt.values.push_back(source_.ignored.has(cells[label_]) ? NAN : tally.code(cells[label_], true, spelt.words));
   });
   return spelt;

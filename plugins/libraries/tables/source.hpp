@@ -1,4 +1,4 @@
-// A CSV, JSON Lines or Parquet file as rows of cells.
+// How to read a table, and one file of CSV, JSON Lines or Excel as rows of cells.
 #pragma once
 
 #include <sluice/csv.hpp>
@@ -8,8 +8,10 @@
 
 namespace tables {
 
+namespace fs = std::filesystem;
+
 struct Source {
-  std::string path;
+  std::string path;  ///< a file, a pattern of shards, or a dataset's folder
   /// The label column, if there is just one. It keeps words such as "none", which elsewhere mean a blank.
   std::string label;
   /// A column by which to find the header among lines of titles.
@@ -20,32 +22,41 @@ struct Source {
   sluice::IgnoredLabels ignored;
   /// Rows to take in place of a file's.
   std::shared_ptr<const Records> records;
+  // Which table of a folder or of a workbook, or "" for the usual one.
+  std::string split;
+  std::string subset;
+  std::string sheet;
+  /// Then the split and the sheet may just be those of training, and are not missed where there is only one.
+  bool is_predicting = false;
 };
 
-enum class Format : uint8_t { csv, json, parquet };
+enum class Format : uint8_t { csv, json, parquet, arrow, workbook };
 /// The extension tells.
 Format format_of(const std::string& path);
+/// Whether Arrow reads it.
+inline bool is_arrow(const std::string& path) {
+  return format_of(path) == Format::parquet || format_of(path) == Format::arrow;
+}
 
 class TableFile {
  public:
-  explicit TableFile(const Source& source);
+  TableFile(std::string path, const Source& source);
   TableFile(const TableFile&) = delete;
   TableFile& operator=(const TableFile&) = delete;
 
   const std::vector<std::string>& header() const { return header_; }
-  /// The place of the column called `name`, preferring the same case; -1 if there is none.
-  int find(std::string_view name) const;
   bool has_lists(const std::string& column) const { return lists_.contains(column); }
   bool is_csv() const { return csv_.has_value(); }
   char separator() const { return csv_ ? csv_->separator() : ','; }
   std::string header_place() const { return csv_ ? csv_->place() : path_; }
-  std::string place(int64_t line) const { return sluice::text(path_, ", ", line_word_, ' ', line); }
+  const char* line_word() const { return line_word_; }
+  const std::string& sheet() const { return sheet_; }
   /// A guess, for reserving memory.
   size_t expected_rows() const;
 
-  /// Many programs write tables without quoting, and then a text may begin with a quote. If that would swallow rows,
-  /// while without quoting each line is a whole row, the file is read so from now on. Returns whether that is news.
-  bool take_stray_quotes_as_text();
+  /// See Table::take_stray_quotes_as_text.
+  bool has_stray_quotes() const;
+  void take_quotes_as_text();
 
   /// Calls `visit(cells, line)` for each of the first `most` rows, with a cell for every column.
   template <class Visit>
@@ -65,7 +76,8 @@ class TableFile {
     }
   }
 
-  std::shared_ptr<const Records> records() const;
+  /// Null for CSV.
+  const std::shared_ptr<const Records>& records() const { return records_; }
 
   /// Frees the rows; expected_rows(), scan() and records() cannot be called again.
   void forget_rows();
@@ -79,6 +91,7 @@ class TableFile {
   std::string known_column_;
   bool has_quotes_;
   const char* line_word_ = "line";
+  std::string sheet_;
   std::string contents_;
   std::optional<sluice::CsvReader> csv_;  ///< at the first row of `contents_`
   std::shared_ptr<const Records> records_;

@@ -1,136 +1,155 @@
 #include "table_copy.hpp"
 
-#include "copying/json_text.hpp"
+#include "dataset_folder.hpp"
+#include "folders/patterns.hpp"
 #include "python/python.hpp"
+#include "text_copy.hpp"
 
 namespace tables {
 namespace {
 
-using copying::EditedText;
+/// By file, and then by the workbook's sheet or "". Training and validation may read the same one.
+using EditedFiles = std::map<std::string, std::map<std::string, FileEdits>>;
 
-void require_same_rows(const Sheet& sheet, size_t rows) {
-  if (std::cmp_not_equal(rows, sheet.rows()))
-    throw sluice::Error(sheet.source().path, ": changed while it was being read; try again");
-}
-
-/// The cell as it is written, with any quotes and spaces.
-std::string_view written_cell(std::string_view row, int column, char separator, bool has_quotes) {
-  const std::array ends{separator, '\r', '\n'};
-  size_t start = 0;
-  for (int i = 0;; ++i) {
-    size_t at = std::min(row.find_first_not_of(' ', start), row.size());
-    while (has_quotes && at < row.size() && row[at] == '"') at = row.find('"', at + 1) + 1;
-    at = std::min(row.find_first_of({ends.data(), ends.size()}, at), row.size());
-    if (i == column) return row.substr(start, at - start);
-    start = at + 1;
+void add_edits(const TableEdits& table, EditedFiles& files) {
+  const Sheet& sheet = *table.sheet;
+  const std::vector<std::string>& paths = sheet.location().files;
+  std::vector<FileEdits*> of_file;
+  for (size_t file = 0; file < paths.size(); ++file) {
+    FileEdits* edits = of_file.emplace_back(&files[paths[file]][sheet.worksheet()]);
+    edits->sheet = &sheet;
+    edits->rows = sheet.first_row_of(file + 1) - sheet.first_row_of(file);
   }
-}
-
-/// It is quoted where it must be, and where the cell that it replaces was.
-std::string csv_cell(const nlohmann::json& value, std::string_view old, char separator, const Sheet& sheet) {
-  std::string cell = value.is_string() ? value.get<std::string>() : value.dump();
-  if (value.is_number()) std::ranges::replace(cell, '.', sheet.decimal());
-  if (!sheet.source().has_quotes) {
-    if (cell.find_first_of(sluice::text("\r\n", separator)) == std::string::npos) return cell;
-    throw sluice::BadInput(sheet.source().path, ": has no quotes, so \"", cell,
-                           "\" cannot be a cell in it; choose another label");
-  }
-  const bool is_plain = cell.find_first_of(sluice::text("\"\r\n", separator)) == std::string::npos &&
-                        sluice::trimmed(cell) == cell && !sluice::trimmed(old).starts_with('"');
-  if (is_plain) return cell;
-  std::string quoted = "\"";
-  for (const char letter : cell) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-void edit_csv(EditedText& text, const Sheet& sheet, const std::set<int64_t>& discarded, const NewCells& cells) {
-  sluice::CsvReader reader(text.contents(), sheet.source().path, sheet.source().known_column,
-                           sheet.source().has_quotes);
-  std::vector<std::string_view> rows;
-  for (Cells unused; reader.next(unused);) rows.push_back(reader.row_text());
-  require_same_rows(sheet, rows.size());
-  for (const int64_t row : discarded) text.replace(rows[row], "");
-  for (const auto& [row, changes] : cells) {
+  const auto in_file = [&](int64_t row) { return row - sheet.first_row_of(sheet.file_of(row)); };
+  for (const int64_t row : table.cleaning->discarded) of_file[sheet.file_of(row)]->discarded.insert(in_file(row));
+  for (const auto& [row, changes] : table.cells) {
     for (const auto& [column, cell] : changes) {
-      const auto in_row = [&](int64_t at) {
-        return written_cell(rows[at], sheet.position(column), reader.separator(), sheet.source().has_quotes);
-      };
-      text.replace(in_row(row), cell.like_row ? std::string(in_row(*cell.like_row))
-                                              : csv_cell(cell.value, in_row(row), reader.separator(), sheet));
+      FileEdits::Cell own{.value = cell.value};
+      if (cell.like_row) own.like.emplace(paths[sheet.file_of(*cell.like_row)], in_file(*cell.like_row));
+      const FileEdits::Cell& known =
+          of_file[sheet.file_of(row)]->cells[in_file(row)].emplace(column, own).first->second;
+      if (known.like == own.like && known.value == own.value) continue;
+      throw sluice::BadInput(sheet.place(row), ": is read for both training and validation, whose edits of it differ; ",
+                             "restore it in one of them with sluice curate");
     }
   }
 }
 
-void edit_object(EditedText& text, std::span<const std::string_view> objects, int64_t row,
-                 const std::map<std::string, NewCell>& changes) {
-  const std::string_view object = objects[row];
-  bool has_members = !copying::parts_of(object).empty();
-  std::string added;
-  for (const auto& [column, cell] : changes) {
-    std::string value =
-        cell.like_row ? std::string(copying::member_of(objects[*cell.like_row], column)) : cell.value.dump();
-    if (value.empty()) value = "null";
-    if (const std::string_view old = copying::member_of(object, column); !old.empty()) {
-      text.replace(old, value);
+/// As arrow_copy.py and workbook.py take them.
+nlohmann::json listed(const FileEdits& edits) {
+  nlohmann::json cells = nlohmann::json::array();
+  for (const auto& [row, changes] : edits.cells) {
+    for (const auto& [column, cell] : changes) {
+      cells.push_back({{"row", row}, {"column", column}, {"value", cell.value}});
+      if (cell.like) cells.back()["like"] = *cell.like;
+    }
+  }
+  return {{"discarded", edits.discarded}, {"cells", cells}};
+}
+
+void copy_workbook(const std::string& path, const std::map<std::string, FileEdits>& sheets, const fs::path& output) {
+  nlohmann::json tables = nlohmann::json::array();
+  for (const auto& [name, edits] : sheets) {
+    const Source& source = edits.sheet->source();
+    tables.push_back(listed(edits));
+    tables.back().update({{"sheet", source.sheet}, {"known_column", source.known_column}});
+  }
+  sluice::python::run("workbook", {{"step", "copy"}, {"path", path}, {"output", output}, {"tables", tables}});
+}
+
+void write_files(EditedFiles& files, const copying::Mirror& mirror) {
+  std::map<DeclaredClasses, nlohmann::json> for_arrow;
+  for (auto& [path, sheets] : files) {
+    bool is_edited = false;
+    for (auto& [name, edits] : sheets) {
+      for (const int64_t row : edits.discarded) edits.cells.erase(row);
+      is_edited = is_edited || !edits.discarded.empty() || !edits.cells.empty();
+    }
+    const FileEdits& edits = sheets.begin()->second;
+    if (!is_edited) {
+      mirror.keep(path);
+    } else if (is_arrow(path)) {
+      nlohmann::json file = listed(edits);
+      file.update({{"path", path}, {"output", mirror.copy_of(path)}});
+      for_arrow[edits.sheet->location().classes].push_back(std::move(file));
+    } else if (format_of(path) == Format::workbook) {
+      copy_workbook(path, sheets, mirror.copy_of(path));
     } else {
-      added += sluice::text(std::exchange(has_members, true) ? ", " : "", nlohmann::json(column).dump(), ": ", value);
+      copy_text_file(path, edits, mirror.copy_of(path));
     }
   }
-  if (!added.empty()) text.replace(object.substr(object.size() - 1), added + '}');
+  for (const auto& [classes, listing] : for_arrow)
+    sluice::python::run("arrow_copy", {{"files", listing}, {"declared", classes}});
 }
 
-/// With the spaces before it, and its line end.
-std::string_view line_of(std::string_view object, std::string_view contents) {
-  const size_t start = contents.substr(0, object.data() - contents.data()).find_last_of("\r\n") + 1;
-  size_t end = std::min(contents.find_first_of("\r\n", object.end() - contents.begin()), contents.size());
-  end += contents.substr(end).starts_with("\r\n") ? 2 : 1;
-  return contents.substr(start, end - start);
+void keep_rest_of_folder(const Sheet& sheet, const EditedFiles& files, const copying::Mirror& mirror) {
+  const fs::path folder = sheet.source().path;
+  mirror.require_outside(folder);
+  const auto stays = [](const fs::directory_entry& entry) {
+    // `datasets` keeps what a `map` has made of the original rows in such files.
+    const bool is_cache =
+        entry.path().filename().string().starts_with("cache-") && entry.path().extension() == ".arrow";
+    return entry.is_regular_file() && !is_cache;
+  };
+  for (const fs::path& file : sluice::files_below(folder, stays)) mirror.keep(file);
+  int64_t rows = sheet.rows();
+  for (const std::string& path : sheet.location().files)
+    rows -= std::ssize(files.at(path).at(sheet.worksheet()).discarded);
+  update_descriptions(mirror.copy_of(folder), sheet.location(), sheet.rows(), rows);
 }
 
-void edit_json(EditedText& text, const Sheet& sheet, const std::set<int64_t>& discarded, const NewCells& cells) {
-  const std::string_view contents = text.contents();
-  std::vector<std::string_view> objects;
-  for (size_t at = 0; (at = copying::next_token(contents, at)) < contents.size(); at += objects.back().size())
-    objects.push_back(copying::value_at(contents, at));
-  const bool is_array = objects.size() == 1 && objects[0].starts_with('[');
-  if (is_array) objects = copying::parts_of(objects[0]);
-  require_same_rows(sheet, objects.size());
-  if (is_array) {
-    copying::remove_items(text, objects, discarded);
-  } else {
-    for (const int64_t row : discarded) text.replace(line_of(objects[row], contents), "");
-  }
-  for (const auto& [row, changes] : cells) edit_object(text, objects, row, changes);
-}
+bool is_in_folder(const TableEdits& table) { return !table.sheet->location().split.empty(); }
 
-void copy_parquet(const std::string& path, const std::set<int64_t>& discarded, const NewCells& cells,
-                  const std::string& file) {
-  nlohmann::json listed = nlohmann::json::array();
-  for (const auto& [row, changes] : cells) {
-    for (const auto& [column, cell] : changes) {
-      listed.push_back({{"row", row}, {"column", column}, {"value", cell.value}});
-      if (cell.like_row) listed.back()["like_row"] = *cell.like_row;
+std::vector<fs::path> originals_of(std::span<const TableEdits> tables) {
+  std::vector<fs::path> originals;
+  for (const TableEdits& table : tables) {
+    if (is_in_folder(table)) {
+      originals.emplace_back(table.sheet->source().path);
+    } else {
+      std::ranges::copy(table.sheet->location().files, std::back_inserter(originals));
     }
   }
-  sluice::python::run("parquet_copy", {{"path", path}, {"output", file}, {"discarded", discarded}, {"cells", listed}});
+  return originals;
 }
 
 }  // namespace
 
-void write_table_copy(const Sheet& sheet, const std::set<int64_t>& discarded, const NewCells& cells,
-                      const std::filesystem::path& file) {
-  const Source& source = sheet.source();
-  if (format_of(source.path) == Format::parquet) {
-    copy_parquet(source.path, discarded, cells, file);
-    return;
+copying::Mirror write_tables(std::span<const TableEdits> tables, std::vector<fs::path> also) {
+  std::ranges::move(originals_of(tables), std::back_inserter(also));
+  EditedFiles files;
+  for (const TableEdits& table : tables) {
+    add_edits(table, files);
+    std::ranges::copy(table.sheet->location().files, std::back_inserter(also));
+    fs::path fixed = table.sheet->source().path;
+    while (sluice::is_pattern(fixed)) fixed = fixed.parent_path();
+    also.push_back(fixed);
   }
-  EditedText text(source.path, source.encoding);
-  if (format_of(source.path) == Format::json) {
-    edit_json(text, sheet, discarded, cells);
-  } else {
-    edit_csv(text, sheet, discarded, cells);
+  copying::Mirror mirror(tables[0].cleaning->folder, also);
+  write_files(files, mirror);
+  for (const TableEdits& table : tables) {
+    if (is_in_folder(table)) keep_rest_of_folder(*table.sheet, files, mirror);
+    table.cleaning->name_path("path", mirror.place_of(table.sheet->source().path));
   }
-  text.write(file);
+  return mirror;
+}
+
+void write_table_copy(const Sheet& sheet, const sluice::Cleaning& cleaning, const NewCells& cells) {
+  write_tables(std::array{TableEdits{&sheet, &cleaning, cells}});
+}
+
+std::set<fs::path> unused_splits(std::span<const TableEdits> tables) {
+  return sluice::other_splits(originals_of(tables));
+}
+
+copying::Mirror write_table_splits(std::span<const TableEdits> tables, std::vector<fs::path> also) {
+  const std::set<fs::path> unused = unused_splits(tables);
+  also.insert(also.end(), unused.begin(), unused.end());
+  copying::Mirror mirror = write_tables(tables, std::move(also));
+  for (const fs::path& split : unused) mirror.keep(split);
+  // The splits that `save_to_disk` wrote may have been named one by one.
+  if (const fs::path listing = mirror.root() / "dataset_dict.json"; fs::exists(listing)) mirror.keep(listing);
+  mirror.keep_papers();
+  return mirror;
 }
 
 }  // namespace tables

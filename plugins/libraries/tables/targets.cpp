@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "amounts.hpp"
-#include "joined_labels.hpp"
+#include "label_form.hpp"
 #include "labels/sample_classes.hpp"
 #include "misfits.hpp"
 
@@ -54,7 +54,14 @@ void Targets::settle_form() {
   if (!has_one_column() && !separator_.empty())
     throw BadInput(R"("label_separator" is for one column that lists labels, but "labels" names several; remove it)");
   const bool has_lists = has_one_column() && sheet_.has_lists(columns_[0]);
+  if (has_one_column() && !sheet_.content(columns_[0]).empty())
+    throw BadInput(place(), ": holds ", sheet_.content(columns_[0]), R"(, and no labels; name another as "label")");
   if (task_ == "auto" && (has_lists || !separator_.empty() || !has_one_column())) task_ = "multi_label";
+  if (has_declared_classes()) {  // which may differ only in case, or have commas in their names
+    if (task_ == "auto") task_ = "classification";
+    is_task_given_ = true;
+    if (spellings_ == Spellings::merge_or_ask) spellings_ = Spellings::keep;
+  }
   if (task_ != "multi_label" && (has_lists || !separator_.empty())) {
     throw BadInput(place(), ": lists several labels for a row, but \"task\" is \"", task_, "\"; remove \"task\"");
   }
@@ -122,15 +129,15 @@ void Targets::choose_task(const Readings& readings) {
   const Column& column = sheet_.column(columns_[0]);
   const char* fix = R"(, name what means "no label" in "ignore_label", or set "task" to "classification")";
   refuse_misfits(sheet_, column, fix);
-  task_ = column.is_text || looks_like_classes(column) ? "classification" : "regression";
+  const auto [task, joining] = form_of(sheet_, column);
   is_task_given_ = readings.contains(column.name);  // as "categorical"
+  task_ = is_task_given_ && column.is_text ? "classification" : task;
   if (!column.is_text)
     info("taking the numbers in \"", column.name, "\" as ", task_, "; set \"task\" if that is wrong");
-  if (!column.is_text || is_task_given_) return;
-  const std::optional<Joining> joining = find_joining(column);
-  if (joining && joining->is_sure) {
-    task_ = "multi_label";
-    return;
+  if (!column.is_text || is_task_given_ || task_ == "multi_label") return;
+  if (joining && joining->separator == "," && may_list_numbers(column.words[joining->example])) {
+    throw BadInput(cite(sheet_, column, first_row_of_word(column, joining->example), column.words[joining->example]),
+                   R"( may be several labels or an amount; set "label_separator" to ",", or "task" to "regression")");
   }
   if (const Amounts amounts(sheet_, column); amounts.are_many()) amounts.refuse(fix);
   if (!joining) return;
@@ -142,7 +149,7 @@ void Targets::choose_task(const Readings& readings) {
 void Targets::choose_separator() {
   const Column& column = sheet_.column(columns_[0]);
   if (!separator_.empty() && ListedLabels(sheet_, column, separator_).has_several()) return;
-  const std::optional<Joining> joining = find_joining(column);
+  const std::optional<Joining> joining = find_joining(column, sheet_.likely_decimal());
   if (!joining) return;
   const std::string example =
       cite(sheet_, column, first_row_of_word(column, joining->example), column.words[joining->example]);
@@ -271,8 +278,8 @@ bool Targets::lacks_label(int64_t row) const {
 void Targets::mark_rows_without_label() {
   for (const int64_t row : sheet_.ignored_rows()) mark_unlabelled(dataset_, row);
   const IgnoredLabels& ignored = sheet_.source().ignored;
-  const bool allows_blanks =
-      run_.predicting != 0 || ignored.has("") || (!sheet_.column(columns_[0]).is_text && ignored.has("nan"));
+  const bool allows_blanks = run_.predicting != 0 || ignored.has("") || has_declared_classes() ||
+                             (!sheet_.column(columns_[0]).is_text && ignored.has("nan"));
   int64_t blanks = 0;
   for (int64_t row = 0; row < dataset_.count; ++row) {
     if (!lacks_label(row)) continue;
@@ -283,6 +290,8 @@ void Targets::mark_rows_without_label() {
   const bool is_multi_label = dataset_.task == SLUICE_MULTI_LABEL;
   const bool is_empty = is_multi_label ? std::ranges::all_of(columns_, is_unfilled) : blanks == dataset_.count;
   if (is_empty && sheet_.ignored_rows().empty() && run_.predicting == 0) {
+    if (has_declared_classes())
+      throw BadInput(place(), ": is -1 or empty in every row, so its labels are withheld; use another split");
     throw BadInput(sheet_.source().path, ": the label column \"", columns_[0],
                    R"(" is empty in every row; fill it in, or name another as "label")");
   }

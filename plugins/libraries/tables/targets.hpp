@@ -45,6 +45,7 @@ class Targets {
 
  private:
   bool has_one_column() const { return names_.size() == 1; }
+  bool has_declared_classes() const { return has_one_column() && !sheet_.declared_classes(names_[0]).empty(); }
   std::string place() const;
   void settle_form();
   void choose_task(const Readings& readings);

@@ -26,20 +26,19 @@ std::string key_of(const std::string& source) {
   return text(cache_format, " folder ", files);
 }
 
-void write_texts(const fs::path& path, const Texts& texts) {
-  std::ofstream file(path, std::ios::binary);
-  file << texts.bytes();
-  file.close();
-  if (!file)
-    throw BadInput(path, ": cannot be written (", last_system_error(), "); free some space, or set SLUICE_CACHE");
+std::shared_ptr<const void> mapped(const fs::path& path, size_t bytes) {
+  const python::File file(std::fopen(path.c_str(), "rbe"));
+  void* start = file ? mmap(nullptr, bytes, PROT_READ, MAP_SHARED, fileno(file.get()), 0) : MAP_FAILED;
+  if (start == MAP_FAILED) throw Error(path, ": cannot be read (", last_system_error(), ')');
+  return {start, [bytes](void* memory) { munmap(memory, bytes); }};
 }
 
 /// Takes `count` values from the front of `bytes`.
 template <class T>
-std::vector<T> take(std::string_view& bytes, size_t count) {
+std::span<const T> take(std::string_view& bytes, size_t count) {
   if (bytes.size() / sizeof(T) < count) throw Error("the tokenizer's output ends early");
-  std::vector<T> values = from_bytes<T>(bytes.substr(0, count * sizeof(T)));
-  bytes.remove_prefix(count * sizeof(T));
+  const std::span values(reinterpret_cast<const T*>(bytes.data()), count);
+  bytes.remove_prefix(values.size_bytes());
   return values;
 }
 
@@ -63,12 +62,12 @@ Tokenizer::Tokenizer(const std::string& source)
     inputs.push_back({.name = name, .varies = true, .padding = about.at("padding").at(name)});
 }
 
-Tokens::Tokens(const Tokenizer& tokenizer, const Texts& texts, int64_t max_length) {
+void Tokens::add(const Tokenizer& tokenizer, const Texts& texts, int64_t max_length) {
   const std::string key =
       text(python::fingerprint(tokenizer.folder), ' ', max_length, ' ', texts.per_row(), ' ', texts.bytes());
-  const std::string file = tables::prepared_file("tokens", key, [&](const fs::path& output) {
+  const fs::path file = tables::prepared_path("tokens", key, [&](const fs::path& output) {
     const fs::path input = output.parent_path() / "texts";
-    write_texts(input, texts);
+    tables::write_to_cache(input, texts.bytes());
     python::run("tokenizing", {{"step", "encode"},
                                {"folder", tokenizer.folder},
                                {"texts", input},
@@ -77,13 +76,17 @@ Tokens::Tokens(const Tokenizer& tokenizer, const Texts& texts, int64_t max_lengt
                                {"output", output}});
     fs::remove(input);
   });
-  std::string_view rest = file;
+  const size_t bytes = fs::file_size(file);
+  const std::shared_ptr<const void> mapping = mapped(file, bytes);
+  std::string_view rest(static_cast<const char*>(mapping.get()), bytes);
   const size_t rows = take<uint64_t>(rest, 1)[0];
-  full_lengths_ = take<int32_t>(rest, rows);
-  starts_.push_back(0);
-  for (const int32_t length : take<int32_t>(rest, rows)) starts_.push_back(starts_.back() + length);
-  ids_ = take<int32_t>(rest, starts_.back());
-  types_ = take<uint8_t>(rest, starts_.back());
+  const int64_t first_row = std::ssize(starts_);
+  std::ranges::copy(take<int32_t>(rest, rows), std::back_inserter(full_lengths_));
+  const std::span<const int32_t> lengths = take<int32_t>(rest, rows);
+  size_t count = 0;
+  for (const int32_t each : lengths) starts_.push_back(std::exchange(count, count + each));
+  const int32_t* all_ids = take<int32_t>(rest, count).data();
+  parts_.push_back({first_row, mapping, lengths.data(), all_ids, take<uint8_t>(rest, count).data()});
 }
 
 }  // namespace texts

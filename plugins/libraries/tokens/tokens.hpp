@@ -31,26 +31,38 @@ struct Tokenizer {
   int64_t limit = 0;  ///< the most tokens that its model takes; 0 if it does not say
 };
 
+/// They are mapped from the cache, so ranks share them, and they may be larger than memory.
 class Tokens {
  public:
-  Tokens() = default;
-  Tokens(const Tokenizer& tokenizer, const Texts& texts, int64_t max_length);
+  /// So many bytes of texts are worth starting Python for.
+  static constexpr size_t usual_bytes = size_t{64} << 20U;
 
-  std::span<const int32_t> ids(int64_t row) const { return part(ids_, row); }
-  std::span<const uint8_t> types(int64_t row) const { return part(types_, row); }
+  Tokens() = default;
+  Tokens(const Tokenizer& tokenizer, const Texts& texts, int64_t max_length) { add(tokenizer, texts, max_length); }
+  /// As further rows.
+  void add(const Tokenizer& tokenizer, const Texts& texts, int64_t max_length);
+
+  std::span<const int32_t> ids(int64_t row) const { return {part_with(row).ids + starts_[row], length(row)}; }
+  std::span<const uint8_t> types(int64_t row) const { return {part_with(row).types + starts_[row], length(row)}; }
   /// How many tokens each row had before it was cut to `max_length`.
   std::span<const int32_t> full_lengths() const { return full_lengths_; }
 
  private:
-  template <class T>
-  std::span<const T> part(const std::vector<T>& all, int64_t row) const {
-    return std::span(all).subspan(starts_[row], starts_[row + 1] - starts_[row]);
+  struct Part {
+    int64_t first_row;
+    std::shared_ptr<const void> mapping;
+    const int32_t* lengths;
+    const int32_t* ids;
+    const uint8_t* types;
+  };
+  const Part& part_with(int64_t row) const {
+    return *(std::ranges::upper_bound(parts_, row, {}, &Part::first_row) - 1);
   }
+  size_t length(int64_t row) const { return part_with(row).lengths[row - part_with(row).first_row]; }
 
-  std::vector<size_t> starts_;
+  std::vector<Part> parts_;
+  std::vector<size_t> starts_;  ///< each row's, in its part
   std::vector<int32_t> full_lengths_;
-  std::vector<int32_t> ids_;
-  std::vector<uint8_t> types_;
 };
 
 }  // namespace texts

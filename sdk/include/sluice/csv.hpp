@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <tuple>
 #include <vector>
 
 #include "text_file.hpp"
@@ -43,6 +44,7 @@ class CsvReader {
   bool next(std::vector<std::string_view>& cells) {
     do {
       if (!parse_row(cells)) return false;
+      if (has_line_feeds_ && contents_[at_ - 1] == '\r') take_returns_as_text(cells);
     } while (is_blank(cells) && !is_quoted_blank());
     while (cells.size() > header_.size() && cells.back().empty()) cells.pop_back();
     if (cells.size() > header_.size()) {
@@ -60,6 +62,24 @@ class CsvReader {
   /// With one column, `""` is how a row with an empty cell is written.
   bool is_quoted_blank() const { return header_.size() == 1 && row_text().starts_with('"'); }
 
+  /// Some writers leave a text with a carriage return unquoted. Where rows end in line feeds, it is text if that makes
+  /// the line one whole row.
+  void take_returns_as_text(std::vector<std::string_view>& cells) {
+    if (at_ == contents_.size() || contents_[at_] == '\r') return;
+    const auto parse_again = [&, start = row_start_, line = row_line_](bool returns_are_text) {
+      std::tie(at_, next_line_, returns_are_text_) = std::tuple(start, line, returns_are_text);
+      parse_row(cells);
+      returns_are_text_ = false;
+    };
+    try {
+      parse_again(true);
+      if (cells.size() == header_.size()) return;
+    } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): then it ends the row
+    }
+    has_line_feeds_ = false;  // or each row of a long stretch would be parsed to the end of that
+    parse_again(false);
+  }
+
   bool find_header(const std::string& wanted) {
     constexpr int rows_searched = 50;
     CsvReader best = *this;
@@ -75,6 +95,7 @@ class CsvReader {
           if (!wanted.empty() && std::ranges::none_of(cells, matches)) continue;
           while (cells.back().empty()) cells.pop_back();
           trial.header_.assign(cells.begin(), cells.end());
+          trial.has_line_feeds_ = trial.row_text().ends_with('\n');
           break;
         }
       } catch (const BadInput& error) {  // under the wrong separator, quotes may look misplaced
@@ -88,7 +109,8 @@ class CsvReader {
   }
 
   bool ends_cell(size_t at) const {
-    return at == contents_.size() || contents_[at] == separator_ || contents_[at] == '\n' || contents_[at] == '\r';
+    if (at == contents_.size() || contents_[at] == separator_ || contents_[at] == '\n') return true;
+    return contents_[at] == '\r' && (!returns_are_text_ || contents_.substr(at).starts_with("\r\n"));
   }
 
   std::string_view parse_quoted() {
@@ -141,6 +163,8 @@ class CsvReader {
   std::string_view contents_;
   std::string file_;
   bool has_quotes_;
+  bool has_line_feeds_ = false;
+  bool returns_are_text_ = false;
   std::vector<std::string> header_;
   std::deque<std::string> unescaped_;
   char separator_ = ',';

@@ -9,9 +9,11 @@ import importlib
 import json
 import os
 import shlex
+import signal
+import struct
 import sys
 from collections.abc import Callable
-from typing import TextIO
+from typing import Any, TextIO
 
 _channel: TextIO | None = None
 
@@ -70,3 +72,39 @@ def serve(work: Callable[..., object]) -> None:
             raise
         place = f"{error.filename}: " if error.filename else ""
         _send("refusal", f"{place}{error.strerror}; check permissions and free space, also in the folder SLUICE_CACHE")
+
+
+class Buffers:
+    """The bytes that go with an answer."""
+
+    def __init__(self) -> None:
+        self.parts: list[Any] = []
+        self.size = 0
+        self.afterwards: Callable[[], None] = lambda: None
+
+    def add(self, buffer: Any) -> int:
+        """Returns where it starts."""
+        self.parts.append(buffer)
+        self.size += len(buffer)
+        return self.size - len(buffer)
+
+
+def serve_requests(work: Callable[..., object]) -> None:
+    """Like `serve`, for each line of stdin until it ends. plugins/libraries/python/helper.hpp is the other end.
+
+    `work` gets Buffers first. An answer is its size, the size of its JSON, the JSON, and the buffers.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM):  # the run goes on to its checkpoint
+        signal.signal(number, signal.SIG_IGN)
+    with os.fdopen(os.dup(1), "wb") as channel:
+        os.dup2(2, 1)
+        for line in sys.stdin.buffer:
+            buffers = Buffers()
+            try:
+                answer = json_bytes({"result": work(buffers, **json.loads(line))})
+            except Refusal as refusal:
+                answer, buffers = json_bytes({"refusal": str(refusal)}), Buffers()
+            channel.write(struct.pack("=QQ", 8 + len(answer) + buffers.size, len(answer)) + answer)
+            channel.writelines(buffers.parts)
+            channel.flush()
+            buffers.afterwards()

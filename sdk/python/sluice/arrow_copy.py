@@ -1,0 +1,134 @@
+"""Writes Parquet and Arrow files again, with some rows left out and some cells changed.
+
+plugins/libraries/tables/table_copy.cpp is the other end.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from sluice.child import Refusal, first_line, require, serve
+
+if TYPE_CHECKING:
+    from sluice.arrow_files import File
+
+# By a file's path, a column and a row: that cell, as an array of one.
+Models = dict[tuple[str, str, int], Any]
+
+
+def _numbered(label: object, names: list[str]) -> object:
+    if isinstance(label, list):
+        return [_numbered(item, names) for item in label]
+    return names.index(label) if label in names else label  # type: ignore[arg-type]
+
+
+def _models(files: list[dict[str, Any]], declared: dict[str, list[str]]) -> Models:
+    """The cells that others are to be like."""
+    from sluice.arrow_files import open_file, reading
+
+    wanted: dict[tuple[str, str], set[int]] = {}
+    for cell in (cell for file in files for cell in file["cells"] if "like" in cell):
+        wanted.setdefault((cell["like"][0], cell["column"]), set()).add(cell["like"][1])
+    models = {}
+    for (path, name), rows in wanted.items():
+        file = open_file(path, declared)
+        with reading(path):
+            column = file.read(range(len(file.rows)), [name])[name]
+        models |= {(path, name, row): column.take([row]).combine_chunks() for row in rows}
+    return models
+
+
+def _edited(file: File, column: Any, first: int, cells: list[dict[str, Any]], models: Models) -> Any:
+    """The part of a column that starts at the row `first`, with the cells changed."""
+    import pyarrow as pa  # type: ignore[import-untyped]
+
+    sources = list(range(len(column)))
+    added: list[Any] = []
+    for cell in cells:
+        name = cell["column"]
+        sources[cell["row"] - first] = len(column) + len(added)
+        try:
+            new = models[cell["like"][0], name, cell["like"][1]] if "like" in cell else None
+            new = pa.array([_numbered(cell["value"], file.classes.get(name, []))]) if new is None else new
+            added.append(new.cast(column.type))
+        except pa.ArrowException as error:
+            raise Refusal(
+                f'{file.path}, row {cell["row"] + 1}: the column "{name}" holds {column.type}, and so cannot take '
+                f"{cell['value']} ({first_line(error)}); relabel the sample, or change the column's type"
+            ) from None
+    return pa.chunked_array([*column.chunks, *added], column.type).take(sources)
+
+
+def _with_index(schema: Any, rows_left: int) -> tuple[Any, range | None]:
+    """pandas stores an index that counts as just its ends. Unless that is the usual 0, 1, 2 ..., its numbers are ids,
+    and with rows missing they need a column. Returns the new schema, and the numbers of its last column if it is that.
+    """
+    import pyarrow as pa
+
+    about = schema.pandas_metadata or {}
+    index = next(iter(about.get("index_columns", [])), None)
+    if not isinstance(index, dict) or index.get("kind") != "range":
+        return schema, None
+    numbers = None
+    if index["name"] is None and (index["start"], index["step"]) == (0, 1):
+        index["stop"] = rows_left
+    else:
+        numbers = range(index["start"], index["stop"], index["step"])
+        name = "__index_level_0__" if index["name"] in (None, *schema.names) else str(index["name"])
+        about["index_columns"] = [name]
+        types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+        about["columns"].append({"name": index["name"], "field_name": name, **types})
+        schema = schema.append(pa.field(name, pa.int64()))
+    return schema.with_metadata(schema.metadata | {b"pandas": json.dumps(about)}), numbers
+
+
+def _counts_its_rows(file: File) -> bool:
+    """A shard that was cut from a larger frame has that frame's index, which pandas then passes over."""
+    index = next(iter((file.schema.pandas_metadata or {}).get("index_columns", [])), None)
+    return isinstance(index, dict) and len(range(index["start"], index["stop"], index["step"])) == sum(file.rows)
+
+
+def _copy(file: File, output: str, discarded: list[int], cells: list[dict[str, Any]], models: Models) -> None:
+    import pyarrow as pa
+
+    from sluice.arrow_files import reading
+
+    gone = set(discarded)
+    renumbers = bool(gone) and _counts_its_rows(file)
+    schema, index = _with_index(file.schema, sum(file.rows) - len(gone)) if renumbers else (file.schema, None)
+    first = 0
+    with file.writer(output, schema) as writer:
+        for block, count in enumerate(file.rows):
+            rows = range(first, first := first + count)
+            with reading(file.path):
+                table = file.read(range(block, block + 1))
+            own = [cell for cell in cells if cell["row"] in rows]
+            columns = [
+                _edited(file, column, rows.start, its, models)
+                if (its := [c for c in own if c["column"] == name])
+                else column
+                for name, column in zip(table.schema.names, table.columns)
+            ]
+            if index is not None:
+                columns.append(pa.array(index[rows.start : rows.stop], pa.int64()))
+            table = pa.Table.from_arrays(columns, schema=schema)
+            if not gone.isdisjoint(rows):
+                table = table.filter(pa.array([row not in gone for row in rows], pa.bool_()))
+            if len(table) > 0:
+                writer.write_table(table)
+            file.release()
+
+
+def copy(files: list[dict[str, Any]], declared: dict[str, list[str]]) -> None:
+    """Keeps each file's schema, its metadata, Parquet's compression and the blocks."""
+    require("pyarrow")
+    from sluice.arrow_files import open_file
+
+    models = _models(files, declared)
+    for each in files:
+        _copy(open_file(each["path"], declared), each["output"], each["discarded"], each["cells"], models)
+
+
+if __name__ == "__main__":
+    serve(copy)
