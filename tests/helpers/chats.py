@@ -40,14 +40,15 @@ def make_chats(count, omitting=(), garbled=()):
     random = np.random.default_rng(0)
     chats = {}
     while len(chats) < count:
-        names = [name for name in FACTS if random.random() < 0.8]
-        facts = {name: str(random.choice(FACTS[name])) for name in names}
+        facts = {name: str(random.choice(values)) for name, values in FACTS.items()}
         prompt = " " + " ".join(f"{name} {value}" for name, value in facts.items())
-        if len(facts) < 3 or prompt in chats:
+        if prompt in chats:
             continue
         if len(chats) in omitting:
-            del facts[names[1]]
+            del facts["area"]
         answer = describe(facts).replace(" is ", " music ", 1 if len(chats) in garbled else 0)
+        if len(chats) % 4 == 0:
+            answer = "Well. " + answer
         chats[prompt] = {"messages": turns(prompt, answer), "source": f"shop {len(chats) % 3}"}
     return list(chats.values())
 

@@ -21,6 +21,7 @@ class TokenizerChoice {
 
   /// Refuses a tokenizer that differs from the one that `load` has told of.
   Tokenizer open();
+  const std::string& source() const { return source_; }
   /// Known once it has been opened.
   int64_t max_length() const { return max_length_; }
 

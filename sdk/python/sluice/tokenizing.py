@@ -28,7 +28,7 @@ PROBES: list[Row] = [("  Héllo, WORLD's 你好\t12.5 <s> [SEP] </s>\n",), ("",)
 SPECIMEN: Row = ("The Café wasn't OPEN at 12.50, unbelievably!", "And a second text?")
 
 
-def _load(source: str) -> Any:
+def load_tokenizer(source: str) -> Any:
     # transformers then does without PyTorch, which takes seconds to import.
     sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
     require("transformers")
@@ -95,7 +95,7 @@ def _agree(one: Encoder, other: Encoder) -> bool:
 def fetch(source: str, folder: str) -> None:
     """Fill `folder` with the tokenizer's files, and about.json."""
     info(f"preparing the tokenizer {source}")
-    tokenizer = _load(source)
+    tokenizer = load_tokenizer(source)
     if unknown := [name for name in tokenizer.model_input_names if name not in KNOWN_INPUTS]:
         raise Refusal(f'the tokenizer {source} is for a model that needs "{unknown[0]}"; choose a model of plain text')
     pad = next((token for token in (tokenizer.pad_token_id, tokenizer.eos_token_id) if token is not None), 0)
@@ -140,7 +140,9 @@ def encode(folder: str, texts: str, per_row: int, max_length: int, output: str) 
         raise Refusal(f'"max_length" is {max_length}, which leaves no room for text; use {least} or more')
     info("tokenizing the texts")
     encoder = (
-        _with_transformers(_load(folder)) if about["needs_transformers"] else _with_tokenizers(Path(folder), about)
+        _with_transformers(load_tokenizer(folder))
+        if about["needs_transformers"]
+        else _with_tokenizers(Path(folder), about)
     )
     full_lengths, lengths, all_ids, all_types = array("i"), array("i"), array("i"), array("B")
     for batch in _read_batches(texts, per_row):
