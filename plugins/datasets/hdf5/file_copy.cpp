@@ -3,6 +3,8 @@
 #include <map>
 #include <sluice/text_file.hpp>
 
+#include "folders/splits.hpp"
+
 namespace h5 {
 namespace {
 
@@ -35,6 +37,9 @@ std::string common_group(const std::vector<std::string>& names) {
   return common.substr(0, common.rfind('/') + 1);
 }
 
+/// "val" for "/val/inputs" and for "x_val"; else "".
+std::string part_of(const std::string& array) { return sluice::part_of_path(array); }
+
 /// The original's chunks and filters, as far as a file that stands alone can have them.
 Handle storage_like(hid_t dataset, const Extents& extents) {
   Handle creation(H5Dget_create_plist(dataset));
@@ -62,18 +67,16 @@ bool lies_in_other_files(hid_t dataset) {
 
 class FileCopier {
  public:
-  FileCopier(const std::string& path, const std::string& copy, const std::vector<std::string>& arrays,
-             const std::set<int64_t>& discarded)
-      : path_(path),
-        from_(open_file(path)),
-        to_(H5Fcreate(copy.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT)),
-        group_of_samples_(common_group(arrays)),
-        discarded_(discarded) {
+  FileCopier(const std::string& path, const std::string& copy, const std::vector<Selection>& selections)
+      : path_(path), from_(open_file(path)), to_(H5Fcreate(copy.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT)) {
     require(from_ && to_, "/");
-    for (const std::string& name : arrays) {
-      open_.emplace_back(H5Dopen2(*from_, name.c_str(), H5P_DEFAULT));
-      named_arrays_.insert(identify(*open_.back()));
-      samples_ = extents_of(*open_.back()).at(0);
+    for (const Selection& selection : selections) {
+      for (const std::string& name : selection.arrays) {
+        open_.emplace_back(H5Dopen2(*from_, name.c_str(), H5P_DEFAULT));
+        named_arrays_.emplace(identify(*open_.back()), &selection.discarded);
+      }
+      splits_.push_back({common_group(selection.arrays), part_of(selection.arrays[0]), extents_of(*open_.back()).at(0),
+                         &selection.discarded});
     }
   }
 
@@ -91,6 +94,28 @@ class FileCopier {
   }
 
  private:
+  struct Split {
+    std::string group;
+    std::string part;
+    hsize_t samples;
+    const std::set<int64_t>* discarded;
+  };
+
+  /// The rows that go from an array that no option names, but that has one for each of a split's samples.
+  std::set<int64_t> discarded_beside(const std::string& name, const Extents& extents) const {
+    std::vector<const Split*> owners;
+    for (const Split& split : splits_) {
+      const bool is_of_another = !part_of(name).empty() && !split.part.empty() && part_of(name) != split.part;
+      if (name.starts_with(split.group) && !extents.empty() && extents[0] == split.samples && !is_of_another)
+        owners.push_back(&split);
+    }
+    if (owners.size() > 1 && *owners[0]->discarded != *owners[1]->discarded) {
+      throw sluice::BadInput(path_, ": ", name, " may have a row for each training sample or for each validation ",
+                             "sample; put \"train\" or \"val\" in its name, or export each split by itself");
+    }
+    return owners.empty() ? std::set<int64_t>() : *owners[0]->discarded;
+  }
+
   void require(bool has_succeeded, const std::string& name) const {
     if (has_succeeded) return;
     throw sluice::Error(path_, ": ", name, " cannot be copied; check that it can be read, and that there is space");
@@ -151,11 +176,11 @@ class FileCopier {
     }
     const Extents extents = extents_of(dataset);
     const bool is_named = named_arrays_.contains(identify(dataset));
-    const bool is_beside = name.starts_with(group_of_samples_) && !extents.empty() && extents[0] == samples_;
-    const bool is_shortened = (is_named || is_beside) && !discarded_.empty();
+    const std::set<int64_t> gone = is_named ? *named_arrays_.at(identify(dataset)) : discarded_beside(name, extents);
+    const bool is_shortened = !gone.empty();
     if (is_shortened && !is_named) also_shortened_.push_back(name);
     if (is_named || is_shortened || (lies_in_other_files(dataset) && !extents.empty())) {
-      copy_rows(dataset, name, is_shortened ? discarded_ : std::set<int64_t>());
+      copy_rows(dataset, name, gone);
       copy_attributes(dataset, name);
     } else {
       copy_as_it_is(dataset, name);
@@ -233,10 +258,8 @@ class FileCopier {
   std::string path_;
   Handle from_;
   Handle to_;
-  std::string group_of_samples_;
-  const std::set<int64_t>& discarded_;
-  hsize_t samples_ = 0;
-  std::set<ObjectId> named_arrays_;
+  std::vector<Split> splits_;
+  std::map<ObjectId, const std::set<int64_t>*> named_arrays_;  ///< and the rows that go from each
   std::map<ObjectId, std::string> copied_;
   /// An object in a linked file keeps its id only while that file stays open.
   std::vector<Handle> open_;
@@ -255,9 +278,8 @@ RowRange::RowRange(hid_t dataset, hsize_t first, hsize_t count) : in_file(H5Dget
   in_memory = Handle(H5Screate_simple(static_cast<int>(size.size()), size.data(), nullptr));
 }
 
-Handle copy_file(const std::string& path, const std::string& copy, const std::vector<std::string>& arrays,
-                 const std::set<int64_t>& discarded) {
-  return FileCopier(path, copy, arrays, discarded).copy();
+Handle copy_file(const std::string& path, const std::string& copy, const std::vector<Selection>& selections) {
+  return FileCopier(path, copy, selections).copy();
 }
 
 }  // namespace h5

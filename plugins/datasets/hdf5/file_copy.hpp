@@ -15,10 +15,15 @@ struct RowRange {
   Handle in_memory;
 };
 
+/// The arrays that have a row for each of a split's samples, and the rows that go.
+struct Selection {
+  std::vector<std::string> arrays;
+  std::set<int64_t> discarded;
+};
+
 /// Copies every group, array, link and attribute. What the file takes from other files is copied in, so that the copy
-/// stands alone. The `discarded` rows are left out of `arrays`, and out of every array of equal length within the
-/// innermost group that holds all of those.
-Handle copy_file(const std::string& path, const std::string& copy, const std::vector<std::string>& arrays,
-                 const std::set<int64_t>& discarded);
+/// stands alone. A selection's rows are left out of its arrays, and out of every array of equal length within the
+/// innermost group that holds all of those, unless that array is another split's.
+Handle copy_file(const std::string& path, const std::string& copy, const std::vector<Selection>& selections);
 
 }  // namespace h5

@@ -2,6 +2,7 @@
 
 #include "array.hpp"
 #include "class_flags.hpp"
+#include "copying/mirror.hpp"
 #include "file_copy.hpp"
 #include "labels/numbered_classes.hpp"
 #include "labels/spellings.hpp"
@@ -91,16 +92,42 @@ class Hdf5 : public Dataset {
     return identity;
   }
 
-  void write_copy(const Cleaning& cleaning) const {
-    const std::string name = std::filesystem::path(path_).filename();
-    const h5::Handle copy = h5::copy_file(path_, text(cleaning.folder, '/', name), arrays_, cleaning.discarded);
-    const h5::Handle array(H5Dopen2(*copy, arrays_[1].c_str(), H5P_DEFAULT));
-    within(labels_place_, [&] { h5::write_new_labels(*array, *this, named_classes_, cleaning); });
-    if (H5Fflush(*copy, H5F_SCOPE_LOCAL) < 0) throw Error(path_, ": its copy cannot be written; free some space");
-    cleaning.name_path("path", name);
+  void write_copy(const Cleaning& cleaning) { write_file(std::array{SplitCopy{this, cleaning}}); }
+
+  static void write_splits(std::span<const SplitCopy> splits) {
+    const Hdf5& train = splits.front().as<Hdf5>();
+    const Hdf5& val = splits.back().as<Hdf5>();
+    if (splits.size() == 1 || copying::plain(train.path_) != copying::plain(val.path_) ||
+        train.arrays_ == val.arrays_) {
+      copying::write_split_files<Hdf5>(splits, &Hdf5::path_);
+      return;
+    }
+    if (train.arrays_[0] == val.arrays_[0] || train.arrays_[1] == val.arrays_[1]) {
+      throw BadInput(train.path_,
+                     ": training and validation share one of their two arrays, from which each would take ",
+                     "other rows; export each split by itself");
+    }
+    write_file(splits);
+    copying::Mirror(splits[0].cleaning.folder, {train.path_}).keep_papers();
   }
 
  private:
+  /// For splits that are in one file.
+  static void write_file(std::span<const SplitCopy> splits) {
+    const std::string& path = splits[0].as<Hdf5>().path_;
+    const std::string name = std::filesystem::path(path).filename();
+    std::vector<h5::Selection> selections;
+    for (const SplitCopy& split : splits) selections.push_back({split.as<Hdf5>().arrays_, split.cleaning.discarded});
+    const h5::Handle copy = h5::copy_file(path, text(splits[0].cleaning.folder, '/', name), selections);
+    for (const SplitCopy& split : splits) {
+      const Hdf5& set = split.as<Hdf5>();
+      const h5::Handle array(H5Dopen2(*copy, set.arrays_[1].c_str(), H5P_DEFAULT));
+      within(set.labels_place_, [&] { h5::write_new_labels(*array, set, set.named_classes_, split.cleaning); });
+      split.cleaning.name_path("path", name);
+    }
+    if (H5Fflush(*copy, H5F_SCOPE_LOCAL) < 0) throw Error(path, ": its copy cannot be written; free some space");
+  }
+
   void read_labels(const Context& context, h5::Array array) {
     labels_place_ = array.place();
     if (array.rows() != count)

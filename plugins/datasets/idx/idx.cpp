@@ -1,5 +1,6 @@
 #include <sluice/data.hpp>
 
+#include "copying/mirror.hpp"
 #include "idx_file.hpp"
 #include "labels/numbered_classes.hpp"
 
@@ -54,19 +55,42 @@ class Idx : public Dataset {
   }
 
   void write_copy(const Cleaning& cleaning) const {
-    std::map<int64_t, double> numbers;
-    for (const auto& [index, label] : cleaning.labels)
-      numbers[index] = number_of_class(label.classes.at(0), named_classes_);
     const std::string images_name = std::filesystem::path(images_path_).filename();
     std::string labels_name = std::filesystem::path(labels_path_).filename();
     if (labels_name == images_name) labels_name.insert(0, "labels-");
-    idx::write_copy(labels_path_, text(cleaning.folder, '/', labels_name), cleaning.discarded, numbers);
-    idx::write_copy(images_path_, text(cleaning.folder, '/', images_name), cleaning.discarded);
+    write_files(cleaning, text(cleaning.folder, '/', images_name), text(cleaning.folder, '/', labels_name));
     cleaning.name_path("images", images_name);
     cleaning.name_path("labels", labels_name);
   }
 
+  static void write_splits(std::span<const SplitCopy> splits) {
+    std::vector<std::filesystem::path> files;
+    for (const SplitCopy& split : splits)
+      files.insert(files.end(), {split.as<Idx>().images_path_, split.as<Idx>().labels_path_});
+    const bool is_shared = files.size() > 2 && (files[0] == files[2] || files[1] == files[3]);
+    const std::set<std::filesystem::path> unused = other_splits(files);
+    files.insert(files.end(), unused.begin(), unused.end());
+    const copying::Mirror mirror(splits[0].cleaning.folder, files);
+    for (const SplitCopy& split : splits) {
+      const Idx& set = split.as<Idx>();
+      set.write_files(is_shared ? copying::joined(splits[0].cleaning, splits[1].cleaning, files[0]) : split.cleaning,
+                      mirror.copy_of(set.images_path_), mirror.copy_of(set.labels_path_));
+      split.cleaning.name_path("images", mirror.place_of(set.images_path_));
+      split.cleaning.name_path("labels", mirror.place_of(set.labels_path_));
+    }
+    for (const std::filesystem::path& file : unused) mirror.keep(file);
+    mirror.keep_papers();
+  }
+
  private:
+  void write_files(const Cleaning& cleaning, const std::string& images, const std::string& labels_copy) const {
+    std::map<int64_t, double> numbers;
+    for (const auto& [index, label] : cleaning.labels)
+      numbers[index] = number_of_class(label.classes.at(0), named_classes_);
+    idx::write_copy(labels_path_, labels_copy, cleaning.discarded, numbers);
+    idx::write_copy(images_path_, images, cleaning.discarded);
+  }
+
   std::string images_path_;
   std::string labels_path_;
   std::vector<std::string> named_classes_;

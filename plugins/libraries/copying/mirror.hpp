@@ -26,6 +26,7 @@ class Mirror {
     for (const fs::path& original : originals) {
       while (!lies_within(plain(original), root_)) root_ = root_.parent_path();
     }
+    if (sluice::SplitName(root_.filename()).is_bare()) root_ = root_.parent_path();  // a lone "train" keeps its name
   }
 
   /// The original that the copy's folder stands for.
@@ -42,13 +43,18 @@ class Mirror {
     return copy;
   }
 
-  /// Copies a file, or all in a folder, as it is. What the copy already has stays.
+  /// `keep` will pass over this file.
+  void leave_out(const fs::path& original) { left_out_.insert(plain(original)); }
+  bool leaves_out(const fs::path& original) const { return left_out_.contains(plain(original)); }
+
+  /// Copies a file, or all in a folder, as it is. What the copy already has stays, and what is missing stays so.
   void keep(const fs::path& original) const {
+    if (std::error_code absent; leaves_out(original) || !fs::exists(original, absent)) return;
     if (!fs::is_directory(original)) return keep_as(original, copy_of(original));
     require_outside(original);
     fs::create_directories(copy_of(original));
     const auto is_file = [](const fs::directory_entry& entry) { return entry.is_regular_file(); };
-    for (const fs::path& file : sluice::files_below(original, is_file)) keep_as(file, copy_of(file));
+    for (const fs::path& file : sluice::files_below(original, is_file)) keep(file);
   }
 
   /// A photo becomes a hard link where the file system allows one. Labels never do, since people edit those in place.
@@ -60,15 +66,8 @@ class Mirror {
     if (!fs::exists(copy)) copy_sample(file, copy);
   }
 
-  /// The files in the root that say where the data is from, and on what terms.
   void keep_papers() const {
-    const auto is_paper = [](const fs::directory_entry& entry) {
-      const std::string name = sluice::lower_case(entry.path().filename().string());
-      const auto is_named = [&](const char* start) { return name.starts_with(start); };
-      return std::ranges::any_of(std::array{"readme", "license", "licence", "copying", "citation"}, is_named) &&
-             entry.is_regular_file() && !images::has_photo_extension(name);
-    };
-    for (const fs::path& file : sluice::entries_of(root_, is_paper)) keep(file);
+    for (const fs::path& file : sluice::entries_of(root_, sluice::is_paper)) keep(file);
   }
 
   /// For a folder that is searched to any depth, of which the copy would become a part.
@@ -81,6 +80,7 @@ class Mirror {
  private:
   fs::path folder_;
   fs::path root_;
+  std::set<fs::path> left_out_;
 };
 
 /// The edits of two datasets that have the very same samples, which `file` holds.
