@@ -89,7 +89,7 @@ void read_config(std::string_view bytes) {
   load_config({as_file(bytes.substr(assignment.size())), {{Override::Kind::set, std::string(assignment)}}, {}});
 }
 
-void describe_yolo(std::string_view bytes) { yolo::Description(as_file(bytes)).for_copy("train", {"images"}); }
+void describe_yolo(std::string_view bytes) { yolo::Description(as_file(bytes)).for_copy({{"train", {"images"}}}); }
 
 /// `mark` is how the format begins, which keeps the fuzzer from wandering off to another.
 void decode_as(std::string_view mark, std::string_view bytes) {

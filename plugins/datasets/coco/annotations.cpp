@@ -73,10 +73,11 @@ Image read_image(const Json& entry) {
   if (!file.is_string()) refuse_value("file_name", "a string", file);
   Image image{id_of(entry, "id"), file.get<std::string>(), {}, entry["id"].dump()};
   std::ranges::replace(image.file, '\\', '/');
-  if (!member(entry, "height").is_null() && !member(entry, "width").is_null()) {
-    image.size = {whole_number(entry["height"], "height", "a whole number"),
-                  whole_number(entry["width"], "width", "a whole number")};
-  }
+  const auto side = [&](const char* key) {
+    const double pixels = number_in(member(entry, key)).value_or(0);
+    return std::llround(std::clamp(pixels, 0.0, static_cast<double>(images::max_pixels)));
+  };
+  if (side("height") > 0 && side("width") > 0) image.size = {side("height"), side("width")};
   return image;
 }
 
@@ -164,10 +165,17 @@ sluice::Rect box_around(const Annotation& shapes) {
   return around.left <= around.right ? around : sluice::Rect();
 }
 
-Annotation read_annotation(const Json& entry, Shapes shapes) {
+/// CVAT, which is known by its attribute "occluded", marks every mask that was painted with its brush as a crowd.
+bool is_crowd(const Json& entry) {
   const Json& crowd = member(entry, "iscrowd");
-  Annotation annotation{id_of(entry, "id"), id_of(entry, "image_id"), id_of(entry, "category_id"),
-                        crowd == 1 || crowd == true || crowd == "1"};
+  return (crowd == 1 || crowd == true || crowd == "1") &&
+         !(member(entry, "attributes").contains("occluded") && member(entry, "segmentation").is_object());
+}
+
+/// One without an id goes by its `place` in the list, from 1.
+Annotation read_annotation(const Json& entry, Shapes shapes, int64_t place) {
+  Annotation annotation{member(entry, "id").is_null() ? text(place) : id_of(entry, "id"), id_of(entry, "image_id"),
+                        id_of(entry, "category_id"), is_crowd(entry)};
   if (shapes == Shapes::boxes) {
     Annotation segmented;
     if (member(entry, "bbox").empty()) read_segmentation(member(entry, "segmentation"), segmented);
@@ -221,7 +229,7 @@ class Collector {
     if (entry.is_null()) return;
     if (!entry.is_object()) throw BadInput("it must be an object, in curly brackets");
     if (list_ == "images") all.images.push_back(read_image(entry));
-    if (list_ == "annotations") all.annotations.push_back(read_annotation(entry, shapes));
+    if (list_ == "annotations") all.annotations.push_back(read_annotation(entry, shapes, position_ + 1));
     if (list_ == "categories") all.categories.push_back(read_category(entry));
   }
 
@@ -261,6 +269,20 @@ void join_repeated_images(Annotations& all) {
   }
 }
 
+/// Files that were merged have ids twice. Within an image, the second "7" becomes "7#2".
+void tell_apart_repeated_ids(std::vector<Annotation>& annotations) {
+  const auto is_not_before = [](const Annotation& first, const Annotation& second) {
+    return first.id.size() != second.id.size() ? first.id.size() > second.id.size() : first.id >= second.id;
+  };
+  if (std::ranges::adjacent_find(annotations, is_not_before) == annotations.end()) return;
+  std::unordered_map<std::string, int64_t> counts;
+  counts.reserve(annotations.size());
+  for (Annotation& annotation : annotations) {
+    if (const int64_t count = ++counts[annotation.image + '\n' + annotation.id]; count > 1)
+      annotation.id += text('#', count);
+  }
+}
+
 }  // namespace
 
 Annotations parse_annotations(const std::string& contents, Shapes shapes) {
@@ -278,6 +300,7 @@ Annotations parse_annotations(const std::string& contents, Shapes shapes) {
     throw BadInput(collector.place(), ": it has a number beyond 1e308; correct or remove it");
   }
   join_repeated_images(collector.all);
+  tell_apart_repeated_ids(collector.all.annotations);
   return std::move(collector.all);
 }
 

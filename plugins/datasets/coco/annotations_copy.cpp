@@ -77,6 +77,14 @@ void add_boxes(copying::EditedText& text, std::string_view root, const Annotatio
   text.replace(list.substr(list.size() - 1), entries + ']');
 }
 
+void rename_files(copying::EditedText& text, const Annotations& all, const Changes& changes) {
+  const std::vector<std::string_view> entries = entries_of(text.contents(), "images");
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (const auto name = changes.file_names.find(all.images.at(i).id); name != changes.file_names.end())
+      text.replace(copying::member_of(entries[i], "file_name"), nlohmann::json(name->second).dump());
+  }
+}
+
 }  // namespace
 
 std::vector<std::string_view> entries_of(std::string_view contents, const char* key) {
@@ -95,6 +103,7 @@ void write_annotations_copy(const std::string& path, const std::string& encoding
     const std::string_view root = root_of(text.contents());
     remove_entries(text, root, "images", all.images,
                    [&](const Image& image) { return changes.images.contains(image.id); });
+    if (!changes.file_names.empty()) rename_files(text, all, changes);
     const auto goes = [&](const Annotation& annotation) {
       return changes.images.contains(annotation.image) || changes.instances.contains({annotation.image, annotation.id});
     };

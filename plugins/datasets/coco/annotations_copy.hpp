@@ -22,6 +22,7 @@ struct Changes {
   std::set<Instance> instances;  ///< and these
   std::map<Instance, Box> changed;
   std::vector<Box> added;
+  std::map<std::string, std::string> file_names;  ///< new ones, by the image's id
 };
 
 /// Writes a file that parse_annotations has accepted again, with the changes and every other byte as it was.

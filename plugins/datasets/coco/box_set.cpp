@@ -70,7 +70,7 @@ std::vector<boxes::Photo> BoxSet::list_photos(const std::string& contents) {
   return photos;
 }
 
-void BoxSet::write_copy(const Cleaning& cleaning) const {
+Changes BoxSet::changes_for(const Cleaning& cleaning) const {
   Changes changes{.shapes = Shapes::boxes};
   const auto in_file = [&](int64_t index, const Cleaning::Instance& box) {
     return Changes::Box{sample_keys[index], box.label ? std::optional(class_keys[number_of(*box.label)]) : std::nullopt,
@@ -81,7 +81,7 @@ void BoxSet::write_copy(const Cleaning& cleaning) const {
   for (const auto& [index, added] : cleaning.added_instances) {
     for (const Cleaning::Instance& box : added) changes.added.push_back(in_file(index, box));
   }
-  files_.write_copy(*this, cleaning, std::move(changes));
+  return files_.with_discards(*this, cleaning, std::move(changes));
 }
 
 }  // namespace coco

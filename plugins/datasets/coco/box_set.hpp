@@ -9,7 +9,8 @@ namespace coco {
 class BoxSet : public boxes::PhotoSet {
  public:
   explicit BoxSet(const sluice::Context& context);
-  void write_copy(const sluice::Cleaning& cleaning) const;
+  const Files& files() const { return files_; }
+  Changes changes_for(const sluice::Cleaning& cleaning) const;
 
  private:
   /// Returns each category's class.

@@ -36,12 +36,32 @@ class Coco : public Dataset {
   Identity identify(int64_t index) {
     return std::visit([&](auto& set) { return set.identify(index); }, set_);
   }
-  void write_copy(const Cleaning& cleaning) const {
-    std::visit([&](const auto& set) { set.write_copy(cleaning); }, set_);
+  void write_copy(const Cleaning& cleaning) const { files().write_copy(cleaning, changes_for(cleaning)); }
+
+  static void write_splits(std::span<const SplitCopy> splits) {
+    const Coco& train = splits.front().as<Coco>();
+    const Coco& val = splits.back().as<Coco>();
+    const std::string& path = train.files().path();
+    const bool is_one_file = std::filesystem::equivalent(path, val.files().path());
+    std::vector<coco::Files::Split> all;
+    for (const SplitCopy& split : splits) {
+      const Coco& set = split.as<Coco>();
+      const Cleaning cleaning =
+          is_one_file ? copying::joined(splits.front().cleaning, splits.back().cleaning, path) : split.cleaning;
+      all.push_back({&set.files(), &split.cleaning, set.changes_for(cleaning)});
+    }
+    coco::Files::write_splits(std::move(all));
   }
 
  private:
   using Set = std::variant<coco::MaskSet, coco::BoxSet>;
+
+  const coco::Files& files() const {
+    return std::visit([](const auto& set) -> const coco::Files& { return set.files(); }, set_);
+  }
+  coco::Changes changes_for(const Cleaning& cleaning) const {
+    return std::visit([&](const auto& set) { return set.changes_for(cleaning); }, set_);
+  }
 
   void describe_as_the_set() {
     std::visit([&](const Dataset& set) { Dataset::operator=(set); }, set_);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "annotations_copy.hpp"
+#include "copying/mirror.hpp"
 
 namespace coco {
 
@@ -13,6 +14,8 @@ class Files {
  public:
   /// From the options "annotations", "encoding" and "images".
   explicit Files(const sluice::Context& context);
+  /// Without a `folder` of images, `list` looks for one.
+  Files(std::string path, std::string encoding, const std::filesystem::path& folder);
 
   /// Of the annotations.
   const std::string& path() const { return path_; }
@@ -28,11 +31,22 @@ class Files {
 
   /// The file's own ids for a sample and an instance of `dataset`.
   Changes::Instance ids_of(const sluice::Dataset& dataset, std::pair<int64_t, int64_t> instance) const;
-  /// Copies the annotations and the images, with `changes` and without what is discarded.
-  void write_copy(const sluice::Dataset& dataset, const sluice::Cleaning& cleaning, Changes changes) const;
+  /// `changes`, and what is discarded.
+  Changes with_discards(const sluice::Dataset& dataset, const sluice::Cleaning& cleaning, Changes changes) const;
+  /// Copies the annotations and the images.
+  void write_copy(const sluice::Cleaning& cleaning, const Changes& changes) const;
+
+  struct Split {
+    const Files* files;
+    const sluice::Cleaning* cleaning;  ///< null if the run did not use it
+    Changes changes;
+  };
+  /// See sluice_dataset.write_splits. Two that have the same file must have the same changes.
+  static void write_splits(std::vector<Split> splits);
 
  private:
   std::string name_in_folder(size_t index) const;
+  void write_into(const copying::Mirror& mirror, Changes changes) const;
 
   std::string path_;
   std::string encoding_;
@@ -40,13 +54,15 @@ class Files {
   bool is_folder_named_;
   std::vector<std::string> ids_;
   std::vector<std::string> names_;
-  std::set<std::string, std::less<>> shared_last_parts_;
+  std::set<std::string> shared_short_names_;
 };
 
-/// The folders near a file that are named for it, as "val2017" and "images/val2017" are for "instances_val2017.json".
-std::vector<std::filesystem::path> folders_named_for(const std::filesystem::path& file);
-/// Whether the folder has one of the first images.
-bool holds_images(const std::filesystem::path& folder, const std::vector<Image>& images);
+/// The first of the usual places that holds the file's images, or "". Those named for the file come first, since
+/// another split's photos may have the same names. `next` is tried after those.
+std::filesystem::path folder_of_images(const std::filesystem::path& file, const std::vector<Image>& images,
+                                       const std::filesystem::path& next = "");
+/// Whether the folder has one of the first images, or of a few hundred that are spread over the rest.
+bool holds_images(const std::filesystem::path& folder, const std::vector<Image>& images, bool may_shorten = true);
 
 /// The start of a list that may be very long, for a message.
 std::string first_few(std::span<const std::string> all);

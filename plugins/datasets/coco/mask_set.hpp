@@ -18,7 +18,8 @@ class MaskSet : public sluice::Dataset {
   void load(std::string_view saved);
   void read(sluice_sample& sample) const;
   sluice::Identity identify(int64_t index);
-  void write_copy(const sluice::Cleaning& cleaning) const { files_.write_copy(*this, cleaning, {}); }
+  const Files& files() const { return files_; }
+  Changes changes_for(const sluice::Cleaning& cleaning) const { return files_.with_discards(*this, cleaning, {}); }
 
  private:
   /// A crowd that is no instance still holds objects, so it is unknown ground and not background.

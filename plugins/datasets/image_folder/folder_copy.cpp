@@ -1,6 +1,6 @@
 #include "folder_copy.hpp"
 
-#include "copying/files.hpp"
+#include "copying/mirror.hpp"
 
 namespace image_folder {
 namespace {
@@ -24,13 +24,11 @@ fs::path free_name(const fs::path& wanted, const std::string& old_class) {
   return name;
 }
 
-}  // namespace
-
-void write_folder_copy(const fs::path& root, const sluice::Dataset& dataset, const sluice::Cleaning& cleaning) {
-  const fs::path copy = cleaning.folder;
+void write_classes(const fs::path& root, const sluice::Dataset& dataset, const sluice::Cleaning& cleaning,
+                   const fs::path& copy, void (*copy_photo)(const fs::path& from, const fs::path& to)) {
   for (int64_t index = 0; index < dataset.count; ++index) {
     if (!cleaning.discarded.contains(index) && !cleaning.labels.contains(index))
-      copying::copy_sample(root / dataset.ids[index], copy / dataset.ids[index]);
+      copy_photo(root / dataset.ids[index], copy / dataset.ids[index]);
   }
   // Those that move come last, so that the others keep their names.
   for (const auto& [index, label] : cleaning.labels) {
@@ -38,9 +36,33 @@ void write_folder_copy(const fs::path& root, const sluice::Dataset& dataset, con
     const fs::path wanted = copy / folder_of(label.classes.at(0)) / id.substr(id.find('/') + 1);
     const fs::path name = free_name(wanted, id.substr(0, id.find('/')));
     if (name != wanted) sluice::info(id, " becomes ", name.lexically_relative(copy), ", since its name is taken there");
-    copying::copy_sample(root / id, name);
+    copy_photo(root / id, name);
   }
+}
+
+}  // namespace
+
+void write_folder_copy(const fs::path& root, const sluice::Dataset& dataset, const sluice::Cleaning& cleaning) {
+  write_classes(root, dataset, cleaning, cleaning.folder, copying::copy_sample);
   cleaning.name_path("path", "");
+}
+
+void write_whole_copy(const std::vector<fs::path>& roots, std::span<const sluice::SplitCopy> splits) {
+  std::set<fs::path> unused = sluice::other_splits(roots);
+  std::erase_if(unused, [](const fs::path& folder) { return images::photos_in(folder).empty(); });
+  std::vector<fs::path> originals = roots;
+  originals.insert(originals.end(), unused.begin(), unused.end());
+  const copying::Mirror mirror(splits[0].cleaning.folder, originals);
+  const bool is_one_folder = copying::plain(roots.front()) == copying::plain(roots.back());
+  for (size_t i = 0; i < splits.size(); ++i) {
+    splits[i].cleaning.name_path("path", mirror.place_of(roots[i]));
+    if (is_one_folder && i > 0) continue;
+    const sluice::Cleaning cleaning =
+        is_one_folder ? copying::joined(splits.front().cleaning, splits.back().cleaning, roots[i]) : splits[i].cleaning;
+    write_classes(roots[i], *splits[i].dataset, cleaning, mirror.copy_of(roots[i]), copying::Mirror::keep_as);
+  }
+  for (const fs::path& folder : unused) mirror.keep(folder);
+  mirror.keep_papers();
 }
 
 }  // namespace image_folder

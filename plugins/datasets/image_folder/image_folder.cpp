@@ -1,5 +1,5 @@
-#include "audit/proposal.hpp"
 #include "folder_copy.hpp"
+#include "folders/splits.hpp"
 #include "images/class_names.hpp"
 #include "images/extensions.hpp"
 #include "images/reader.hpp"
@@ -74,14 +74,21 @@ class ImageFolder : public Dataset {
 
   void write_copy(const Cleaning& cleaning) const { image_folder::write_folder_copy(prefix_, *this, cleaning); }
 
+  static void write_splits(std::span<const SplitCopy> splits) {
+    std::vector<std::filesystem::path> roots;
+    for (const SplitCopy& split : splits) roots.emplace_back(split.as<ImageFolder>().prefix_);
+    image_folder::write_whole_copy(roots, splits);
+  }
+
  private:
   void require_classes() const {
     if (const auto odd = std::ranges::find_if_not(classes, is_utf8); odd != classes.end())
       throw BadInput(prefix_, to_utf8(*odd), ": its name is not UTF-8, so it cannot name a class; rename the folder");
-    const auto named_as = [&](audit::Part part) { return std::ranges::count(classes, part, audit::part_named); };
-    if (classes.size() < 2 || named_as(audit::Part::train) != 1 || named_as(audit::Part::other) > 0) return;
-    throw BadInput(prefix_, ": its folders ", classes, R"( are splits, not classes; set "path" to )", prefix_,
-                   audit::only({classes.begin(), classes.end()}, audit::Part::train));
+    const std::vector<std::filesystem::path> folders(classes.begin(), classes.end());
+    if (!image_folder::are_splits(folders)) return;
+    const std::filesystem::path train = main_set_of(folders);
+    throw BadInput(prefix_, ": its folders ", classes, R"( are splits, not classes; set "path" to )",
+                   train.empty() ? "one of them" : prefix_ + train.string());
   }
 
   std::string prefix_;  ///< the root, ending in a slash

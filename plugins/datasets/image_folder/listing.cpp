@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sluice/text_file.hpp>
 
+#include "folders/splits.hpp"
 #include "images/decode.hpp"
 #include "images/extensions.hpp"
 
@@ -28,6 +29,21 @@ std::string extension_of(std::string_view path) {
 }
 
 }  // namespace
+
+bool are_splits(const std::vector<fs::path>& folders) {
+  std::set<std::string> words;
+  size_t named = 0;
+  bool has_bare_name = false;
+  for (const fs::path& folder : folders) {
+    const SplitName name(folder.filename());
+    if (name.word.empty()) continue;
+    ++named;
+    words.insert(name.word);
+    has_bare_name |= name.is_bare() && name.part() != "train";
+  }
+  const bool has_train = !only_named(folders, "train").empty();
+  return words.size() >= 2 && (2 * named > folders.size() || (has_train && has_bare_name));
+}
 
 void Listing::Tally::add(const std::string& path, const std::string& kind) {
   ++counts_[kind];

@@ -9,6 +9,9 @@
 
 namespace image_folder {
 
+/// Whether most of the folders are named for splits, and not all for one. Alone, "train" is a class among vehicles.
+bool are_splits(const std::vector<std::filesystem::path>& folders);
+
 /// All paths are relative to the root, and in the order of their names' bytes.
 class Listing {
  public:

@@ -1,5 +1,6 @@
 #include "annotation.hpp"
 
+#include <numbers>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -12,6 +13,7 @@ using namespace sluice;
 namespace {
 
 constexpr std::array corner_names{"xmin", "ymin", "xmax", "ymax"};
+constexpr std::array centre_names{"cx", "cy", "w", "h"};
 
 /// Lines are asked for in about their order.
 class LineCounter {
@@ -39,21 +41,32 @@ pugi::xml_text rotation_of(const pugi::xml_node& object) {
   return object.child("attributes").find_child(is_rotation).child("value").text();
 }
 
+/// roLabelImg has a turned box's centre, its sides and its angle in radians, in place of its corners.
+bool is_turned(const pugi::xml_node& object) {
+  return object.child("bndbox").empty() && !object.child("robndbox").empty();
+}
+
 Object read_object(const pugi::xml_node& object, int64_t line) {
   const std::string name = object.child_value("name");
   if (name.empty()) throw BadInput("the object has no <name>; give it its class");
-  std::array<double, 4> corners{};
-  for (size_t i = 0; i < corners.size(); ++i) {
-    const std::string_view given = object.child("bndbox").child_value(corner_names[i]);
+  const char* shape = is_turned(object) ? "robndbox" : "bndbox";
+  const auto number_at = [&](const char* key) {
+    const std::string_view given = object.child(shape).child_value(key);
     const std::optional<double> number = tables::plain_number(given);
     if (!number) {
-      throw BadInput("the object's <bndbox> needs a number as <", corner_names[i], ">, not \"", given.substr(0, 40),
+      throw BadInput("the object's <", shape, "> needs a number as <", key, ">, not \"", given.substr(0, 40),
                      "\"; give pixels, with a decimal point");
     }
-    corners[i] = *number;
+    return *number;
+  };
+  std::array<double, 4> numbers{};
+  std::ranges::transform(is_turned(object) ? centre_names : corner_names, numbers.begin(), number_at);
+  Rect box = Rect::at(numbers.data());
+  double degrees = tables::plain_number(rotation_of(object).get()).value_or(0);
+  if (is_turned(object)) {
+    box = Rect::sized(numbers[0] - (numbers[2] / 2), numbers[1] - (numbers[3] / 2), numbers[2], numbers[3]);
+    degrees = number_at("angle") * 180 / std::numbers::pi;
   }
-  const Rect box = Rect::at(corners.data());
-  const double degrees = tables::plain_number(rotation_of(object).get()).value_or(0);
   return {name, degrees == 0 ? box : boxes::turning(box, degrees)(box), line,
           object.child("difficult").text().as_bool()};
 }
@@ -61,6 +74,15 @@ Object read_object(const pugi::xml_node& object, int64_t line) {
 void set_box(pugi::xml_node object, const Cleaning::Instance& box) {
   if (box.label) object.child("name").text() = box.label->c_str();
   if (box.place && !rotation_of(object).empty()) rotation_of(object) = "0.0";
+  if (box.place && is_turned(object)) {
+    const Rect place = Rect::at(box.place->data());
+    const std::array numbers{(place.left + place.right) / 2, (place.top + place.bottom) / 2, place.width(),
+                             place.height()};
+    for (size_t i = 0; i < numbers.size(); ++i)
+      object.child("robndbox").child(centre_names[i]).text() = boxes::spelt(numbers[i], 3).c_str();
+    object.child("robndbox").child("angle").text() = "0.0";
+    return;
+  }
   for (size_t i = 0; box.place && i < corner_names.size(); ++i)
     object.child("bndbox").child(corner_names[i]).text() = text(std::llround((*box.place)[i])).c_str();
 }
@@ -82,6 +104,8 @@ Annotation parse_annotation(const std::string& contents) {
     throw BadInput("line ", lines.at(parsed.offset), ": is not valid XML (", parsed.description(),
                    "); correct that place");
   const pugi::xml_node root = document.child("annotation");
+  if (!document.child("annotations").empty())
+    throw BadInput("line 1: is in CVAT's own format; export the task as COCO, YOLO or PASCAL VOC");
   if (root.empty()) throw BadInput("line 1: has no <annotation>, so it is not in Pascal VOC format; move it elsewhere");
   Annotation annotation{.file_name = root.child_value("filename")};
   const auto side = [&](const char* name) {

@@ -1,28 +1,18 @@
 #include <sstream>
 
 #include "annotation.hpp"
+#include "boxes/uploads.hpp"
 #include "copying/edited_text.hpp"
 #include "images/extensions.hpp"
 #include "layout.hpp"
 #include "proposal.hpp"
+#include "whole_copy.hpp"
 
 namespace {
 
 using namespace sluice;
+using voc::name_of;
 namespace fs = std::filesystem;
-
-/// A list's line names a photo without its extension. Those for one class add a number.
-std::string_view without_mark(std::string_view line) {
-  for (const std::string_view mark : {" -1", " 1", " 0"}) {
-    if (line.ends_with(mark)) return trimmed(line.substr(0, line.size() - mark.size()));
-  }
-  return line;
-}
-
-/// As a list has it: the path within the folder, without its extension.
-std::string name_of(const fs::path& file, const fs::path& folder) {
-  return file.lexically_relative(folder).replace_extension();
-}
 
 class Voc : public boxes::PhotoSet {
  public:
@@ -30,7 +20,8 @@ class Voc : public boxes::PhotoSet {
 
   explicit Voc(const Context& context)
       : PhotoSet(context, Unit::pixels),
-        layout_(context.string("path")),
+        path_(context.string("path")),
+        layout_(voc::Layout::of(path_, context.has("split") ? context.string("split") : "")),
         encoding_(context.has("encoding") ? context.string("encoding") : ""),
         with_difficult_(context.flag("difficult")) {
     if (images::is_photo_file(layout_.root) || layout_.files().empty()) {
@@ -41,13 +32,20 @@ class Voc : public boxes::PhotoSet {
     }
     std::map<std::string, Entry> entries = pair_files();
     // New data to predict on inherits the training set's "split", but need not have lists.
-    if (context.has("split") && (context.run().predicting == 0 || fs::exists(layout_.lists())))
-      keep_listed(entries, context.string("split"));
+    if (context.has("split") && !layout_.is_one_split) {
+      const std::string split = context.string("split");
+      if (const fs::path folder = layout_.subfolder(split); !folder.empty() && !fs::exists(layout_.list(split))) {
+        std::erase_if(entries, [&](const auto& entry) { return *fs::path(entry.first).begin() != folder.filename(); });
+      } else if (context.run().predicting == 0 || fs::exists(layout_.lists())) {
+        keep_listed(entries, split);
+      }
+    }
+    classes = context.strings("classes");
     adopt(list_photos(entries), layout_.root);
   }
 
   void write_copy(const Cleaning& cleaning) const {
-    const auto in_copy = [&](const fs::path& file) { return cleaning.folder / file.lexically_relative(layout_.root); };
+    const auto in_copy = [&](const fs::path& file) { return cleaning.folder / file.lexically_relative(path_); };
     std::set<std::string> names;
     for (int64_t index = 0; index < count; ++index) {
       if (cleaning.discarded.contains(index)) continue;
@@ -69,6 +67,25 @@ class Voc : public boxes::PhotoSet {
     cleaning.name_path("path", "");
   }
 
+  static void write_splits(std::span<const SplitCopy> splits) {
+    std::vector<voc::EditedSplit> edited;
+    for (const SplitCopy& split : splits) {
+      const Voc& set = split.as<Voc>();
+      const Cleaning& cleaning = split.cleaning;
+      voc::EditedSplit& added =
+          edited.emplace_back(voc::EditedSplit{set.path_, set.layout_, set.list_, set.encoding_, &cleaning});
+      for (int64_t index = 0; index < set.count; ++index) {
+        const boxes::Photo& photo = set.photos()[index];
+        added.samples.push_back({photo.file, photo.labels_file, cleaning.discarded.contains(index)});
+        if (!set.has_changes(cleaning, index)) continue;
+        added.samples.back().write = [&set, &cleaning, index](const fs::path& copy) {
+          set.write_annotation(cleaning, index, copy);
+        };
+      }
+    }
+    voc::write_whole_copy(edited);
+  }
+
  private:
   struct Entry {
     fs::path photo;
@@ -88,6 +105,8 @@ class Voc : public boxes::PhotoSet {
       if (folders.contains(fs::path(name).parent_path())) photos[name].push_back(photo);
     }
     std::map<std::string, Entry> entries;
+    std::set<std::string> annotated;
+    for (const fs::path& file : files) annotated.insert(name_of(file, layout_.annotations));
     std::set<std::string> paired;
     for (const fs::path& file : files) {
       const std::string name = name_of(file, layout_.annotations);
@@ -97,7 +116,14 @@ class Voc : public boxes::PhotoSet {
       } catch (const BadInput& error) {
         entry.fault = boxes::fault_in(file, error);
       }
-      choose_photo(entry, name, photos.contains(name) ? photos[name] : std::vector<fs::path>());
+      std::string meant = name;
+      for (const std::string& other : {boxes::unescaped(name), boxes::name_before_upload(name)}) {
+        if (!photos.contains(meant) && photos.contains(other) && !annotated.contains(other)) meant = other;
+      }
+      choose_photo(entry, name, photos.contains(meant) ? photos[meant] : std::vector<fs::path>());
+      // A file that was copied from another photo's keeps that one's <filename>, also once its own photo has gone.
+      if (const std::string taken = name_of(entry.photo, layout_.photos); taken != name && annotated.contains(taken))
+        entry.photo = layout_.photos / (name + entry.photo.extension().string());
       paired.insert(name_of(entry.photo, layout_.photos));
     }
     for (const auto& [name, namesakes] : photos) {
@@ -139,7 +165,7 @@ class Voc : public boxes::PhotoSet {
       if (name.empty()) continue;
       auto entry = entries.find(name);
       for (const fs::path& other :
-           {fs::path(without_mark(name)), fs::path(name).replace_extension(), fs::path(name).stem()}) {
+           {fs::path(voc::without_mark(name)), fs::path(name).replace_extension(), fs::path(name).stem()}) {
         if (entry == entries.end()) entry = entries.find(other);
       }
       if (entry == entries.end())
@@ -151,7 +177,7 @@ class Voc : public boxes::PhotoSet {
   }
 
   std::vector<boxes::Photo> list_photos(const std::map<std::string, Entry>& entries) {
-    std::set<std::string> names;
+    std::set<std::string> names(classes.begin(), classes.end());
     for (const auto& [name, entry] : entries) {
       for (const voc::Object& object : entry.annotation.objects) names.insert(object.name);
     }
@@ -201,6 +227,7 @@ class Voc : public boxes::PhotoSet {
     file.write(copy);
   }
 
+  fs::path path_;
   voc::Layout layout_;
   std::string encoding_;
   bool with_difficult_;
@@ -213,7 +240,9 @@ SLUICE_PLUGIN(
     Voc, .name = "voc", .help = "Photos with boxes in Pascal VOC format: an XML file for each photo",
     .options = images::Reader::options(
         {{"path", SLUICE_VALUE_PATH, nullptr, "The folder with Annotations and JPEGImages, or with both kinds of file"},
-         {"split", SLUICE_VALUE_STRING, "null", "A list in ImageSets/Main, such as train; by default every photo"},
+         {"split", SLUICE_VALUE_STRING, "null",
+          "A list in ImageSets/Main or a subfolder, such as train; by default every photo"},
+         {"classes", SLUICE_VALUE_STRINGS, "[]", "Classes besides those in its files, such as the validation set's"},
          {"difficult", SLUICE_VALUE_BOOL, "true", "Whether objects so marked count, or are ignored as crowds are"},
          {"encoding", SLUICE_VALUE_STRING, "null",
           "The files' encoding, by any name that iconv knows; by default what they declare, or UTF-8"},
