@@ -79,14 +79,17 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
 /// The folders that a copy must stay out of, since it would become a part of what it is made from.
 class Originals {
  public:
-  void add(const OpenedDataset& data, int64_t count) {
-    for (const Option& option : data.choice.plugin->declared_options) {
-      const auto* path = std::get_if<std::string>(&data.choice.options.at(option.name));
+  void add_named(const PluginChoice& choice) {
+    for (const Option& option : choice.plugin->declared_options) {
+      const auto* path = std::get_if<std::string>(&choice.options.at(option.name));
       if (option.type != SLUICE_VALUE_PATH || path == nullptr || !fs::exists(*path)) continue;
       named_.push_back(fs::canonical(*path));
       if (fs::is_directory(*path)) folders_.insert(named_.back());
     }
-    // A folder of photos may be named only in a file, or be reached by a link.
+  }
+
+  /// After add_named. A folder of photos may be named only in a file, or be reached by a link.
+  void add_samples(const OpenedDataset& data, int64_t count) {
     std::set<fs::path> seen;
     for (int64_t index = 0; data.source->can_identify() && index < count; ++index) {
       const char* file = data.source->position_of(index) >= 0 ? data.source->identify(index).file : nullptr;
@@ -109,11 +112,11 @@ class Originals {
   }
 
  private:
-  /// What holds both the labels and the samples, if it is as near as "coco" is to "coco/annotations/train.json".
+  /// What holds all that is named and some samples, if it is as near as "coco" is to "coco/annotations/train.json".
   fs::path root() const {
     const auto holds_all = [&](const fs::path& folder) {
       const auto is_held = [&](const fs::path& path) { return lies_within(path, folder); };
-      return std::ranges::all_of(named_, is_held) && std::ranges::all_of(of_samples_, is_held);
+      return std::ranges::all_of(named_, is_held) && std::ranges::any_of(of_samples_, is_held);
     };
     const fs::path& first = named_.front();
     for (const fs::path& folder : {first, first.parent_path(), first.parent_path().parent_path()}) {
@@ -153,6 +156,7 @@ struct EditedDataset {
 std::string write_copies(const std::list<EditedDataset>& datasets, const std::vector<std::string>& classes,
                          bool is_of_all_splits, const fs::path& folder, const fs::path& target) {
   std::vector<Source::Copy> copies;
+  copies.reserve(datasets.size());
   for (const EditedDataset& each : datasets) copies.push_back({each.data.source.get(), &each.edits});
   const bool is_at_once = is_of_all_splits && copies.front().source->can_write_splits() &&
                           datasets.front().data.choice.plugin->name == datasets.back().data.choice.plugin->name;
@@ -162,7 +166,11 @@ std::string write_copies(const std::list<EditedDataset>& datasets, const std::ve
     const fs::path own = is_at_once || copies.size() == 1 ? folder : folder / each.data.name;
     if (!is_at_once) {
       make_folder(own);
-      Source::write_copy(*copy, classes, own);
+      if (is_of_all_splits && copy->source->can_write_splits()) {
+        Source::write_splits({copy, 1}, classes, own);
+      } else {
+        Source::write_copy(*copy, classes, own);
+      }
     }
     for (const auto& [option, named] : (copy++)->paths) {
       fs::path path = own / named;
@@ -245,11 +253,12 @@ void export_dataset(const ExportRequest& request) {
   if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target)))
     throw BadInput(request.dataset, ": is already there, and nothing is overwritten; name a new or an empty folder");
   std::list<EditedDataset> datasets;
+  for (const std::string& split : is_of_all_splits ? run.catalog().datasets() : std::vector{request.split})
+    datasets.emplace_back(run, split, request);
   Originals originals;
-  for (const std::string& split : is_of_all_splits ? run.catalog().datasets() : std::vector{request.split}) {
-    const EditedDataset& added = datasets.emplace_back(run, split, request);
-    originals.add(added.data, added.listed.count);
-  }
+  for (const std::string& name : run.catalog().datasets())
+    originals.add_named(datasets.front().data.config.settings.data.dataset(name));
+  for (const EditedDataset& each : datasets) originals.add_samples(each.data, each.listed.count);
   originals.require_outside(target, fs::canonical(run.folder().path), is_of_all_splits);
 
   const PendingFolder pending(target);
