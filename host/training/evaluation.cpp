@@ -145,7 +145,9 @@ Evaluation evaluate(Session& session, Ranks& ranks, const Split& split, const Cu
     const auto labelled = [&](const Tensor& all) {
       return rows && all ? call<"aten::index_select">(all, 0, to(rows, all.device())) : all;
     };
-    loss.add(labelled(outputs["loss"]), labelled(batch[SLUICE_WEIGHTS]), labelled(batch[SLUICE_INDICES]));
+    Tensor weights = batch[SLUICE_WEIGHTS];
+    if (const Tensor positions = session.positions_in(batch)) weights = weights ? weights * positions : positions;
+    loss.add(labelled(outputs["loss"]), labelled(weights), labelled(batch[SLUICE_INDICES]));
     if (const auto [answers, targets] = labelling.task().to_measure(batch, outputs); answers)
       meter->add(labelled(answers), labelled(targets));
   };

@@ -1,5 +1,7 @@
 #include "training/session.hpp"
 
+#include <sluice/functions.hpp>
+
 #include "data/block_order.hpp"
 #include "libtorch/backend.hpp"
 #include "ranks/machine.hpp"
@@ -93,6 +95,11 @@ Session::Pass Session::forward(const Batch& batch, bool training, bool watched) 
   pass.to_minimize = training ? losses.compute(given, pass.outputs) : CountedLosses{pass.outputs["loss"], {}};
   if (standardized) standardized->to_own_units(pass.outputs, targets);
   return pass;
+}
+
+Tensor Session::positions_in(const Batch& batch) const {
+  if (!data.catalog().labels.task().counts_positions()) return {};
+  return to(sum(call<"aten::ne.Scalar">(batch[SLUICE_TARGETS], int64_t{SLUICE_NO_LABEL}), 1), SLUICE_FLOAT32);
 }
 
 const std::optional<OutputLayer>& Session::output_layer() const {

@@ -28,6 +28,9 @@ struct Session {
   /// Runs the model through the forward seam, and tells listeners of its layers if it is `watched`.
   Pass forward(const Batch& batch, bool training, bool watched = true);
 
+  /// How many labelled positions each sample has, if the task's loss is a mean over all of those; else empty.
+  Tensor positions_in(const Batch& batch) const;
+
   /// A pass over `order` from `cursor` on, with the user's edits.
   std::unique_ptr<Loader> load(const Split& split, const std::vector<int64_t>& order, int64_t cursor, int64_t epoch,
                                const Curation& curation) const;

@@ -17,6 +17,7 @@ Tensor learn_from(Loop& loop, const Batch& batch, double scale, bool averages) {
     pass = session.forward(batch, true);
   });
   const Tensor& losses = pass.to_minimize.losses;
+  const Tensor positions = session.positions_in(batch);
   Tensor weights;
   loop.phases.time(Phase::backward, [&] {
     Tensor& scales = loop.loss_scale.for_each_sample;
@@ -26,13 +27,16 @@ Tensor learn_from(Loop& loop, const Batch& batch, double scale, bool averages) {
     }
     if (averages) loop.ranks.average_next_backward(losses);
     weights = batch[SLUICE_WEIGHTS] ? scales * batch[SLUICE_WEIGHTS] : scales;
+    if (positions) weights = weights * positions;
     backend::backward(losses, weights);
   });
   loop.phases.time(Phase::signals, [&] {
-    loop.recording.metrics().add_losses(pass.outputs["loss"], batch[SLUICE_INDICES]);
+    loop.recording.metrics().add_losses(pass.outputs["loss"], batch[SLUICE_INDICES], positions);
     session.listeners.emit_batch(batch, pass.outputs, weights);
   });
-  return pass.to_minimize.counts ? sum(pass.to_minimize.counts) : Tensor();
+  const Tensor& counts = pass.to_minimize.counts;
+  if (positions) return sum(counts ? counts * positions : positions);
+  return counts ? sum(counts) : Tensor();
 }
 
 /// A rank without samples must still take part in averaging. It adds the gradient of a blank sample, times zero.
@@ -44,8 +48,8 @@ void stand_in_for_missing_batch(const Loop& loop) {
   backend::backward(loss, call<"aten::zeros_like">(loss));
 }
 
-/// Makes the gradient a mean over what the batches turned out to hold: fewer samples than were `planned`, or samples
-/// that a loss gives counts. `own` is this rank's part of that.
+/// Makes the gradient a mean over what the batches turned out to hold: fewer samples than were `planned`, tokens,
+/// or samples that a loss gives counts. `own` is this rank's part of that.
 void correct_mean(const Loop& loop, int64_t planned, double own) {
   const double present = loop.ranks.sum(own);
   if (present == 0) {
@@ -78,7 +82,8 @@ void step(Loop& loop, Loader& loader) {
       stand_in_for_missing_batch(loop);
     }
   }
-  if (session.data.may_omit_samples() || session.losses.has(SLUICE_LOSS_HAS_COUNTS))
+  if (session.data.may_omit_samples() || session.losses.has(SLUICE_LOSS_HAS_COUNTS) ||
+      session.data.catalog().labels.task().counts_positions())
     correct_mean(loop, samples, own_count);
   session.listeners.emit(SLUICE_EVENT_GRADIENTS);
   const auto scheduled = [&](double peak) { return loop.steering.learning_rate(at, peak); };

@@ -1,6 +1,5 @@
 #include "training/step_metrics.hpp"
 
-#include <numeric>
 #include <sluice/functions.hpp>
 
 #include "terminal/messages.hpp"
@@ -10,7 +9,8 @@ namespace sluice {
 StepMetrics::StepMetrics(const sluice_readback_seam& seam, Device device, const SplitCatalog& training)
     : seam_(seam), device_(device), training_(training) {}
 
-void StepMetrics::add_losses(const Tensor& losses, const Tensor& indices) {
+void StepMetrics::add_losses(const Tensor& losses, const Tensor& indices, const Tensor& positions) {
+  if (positions) std::ranges::copy(to_vector<double>(positions), std::back_inserter(positions_));
   losses_.push_back(to(detach(losses), SLUICE_FLOAT32));
   indices_.push_back(indices);
 }
@@ -22,7 +22,8 @@ void StepMetrics::add(const std::string& name, const Tensor& number) {
 }
 
 void StepMetrics::end_step(int64_t epoch, int64_t step, double lr) {
-  Pending& pending = pending_.emplace_back(Step{epoch, step, 0, 0, {{"lr", lr}}}, std::exchange(indices_, {}));
+  Pending& pending = pending_.emplace_back(Step{epoch, step, 0, 0, {{"lr", lr}}}, std::exchange(indices_, {}),
+                                           std::exchange(positions_, {}));
   std::vector<Tensor> parts = std::exchange(losses_, {});
   for (auto& [name, number] : std::exchange(numbers_, {})) {
     // To send a number from the CPU to the device would wait for the device.
@@ -52,8 +53,11 @@ void StepMetrics::deliver(const float* values, int64_t count) {
   for (const Tensor& indices : pending.indices) samples += indices.numel();
   if (count != samples + std::ssize(pending.on_device))
     throw Error("the holder of the readback seam delivered ", count, " numbers out of turn");
-  step.samples = static_cast<double>(samples);
-  step.loss_sum = std::accumulate(values, values + samples, 0.0);
+  for (int64_t i = 0; i < samples; ++i) {
+    const double weight = pending.positions.empty() ? 1 : pending.positions[i];
+    step.samples += weight;
+    step.loss_sum += weight * values[i];
+  }
   for (size_t i = 0; i < pending.on_device.size(); ++i) step.others[pending.on_device[i]].second = values[samples + i];
   if (!std::isfinite(step.loss_sum) && non_finite_.empty()) non_finite_ = describe_non_finite(pending, values);
   arrived_.push_back(std::move(step));

@@ -20,7 +20,7 @@ class StepMetrics {
     int64_t epoch = 0;
     int64_t step = 0;
     double loss_sum = 0;
-    double samples = 0;
+    double samples = 0;  ///< or positions, if the loss is a mean over those
     Figures others;
   };
 
@@ -28,7 +28,8 @@ class StepMetrics {
   StepMetrics(const StepMetrics&) = delete;
   StepMetrics& operator=(const StepMetrics&) = delete;
 
-  void add_losses(const Tensor& losses, const Tensor& indices);
+  /// With `positions`, each loss counts so many times.
+  void add_losses(const Tensor& losses, const Tensor& indices, const Tensor& positions = {});
   /// A name that is added again in the same step keeps its last value.
   void add(const std::string& name, const Tensor& number);
   /// May deliver this or earlier steps, and so throw NonFiniteLoss.
@@ -41,6 +42,7 @@ class StepMetrics {
   struct Pending {
     Step step;
     std::vector<Tensor> indices;
+    std::vector<double> positions;
     std::vector<size_t> on_device{};  ///< the places in step.others of the numbers that follow the losses
   };
   void deliver(const float* values, int64_t count);
@@ -52,6 +54,7 @@ class StepMetrics {
   const SplitCatalog& training_;
   std::vector<Tensor> losses_;
   std::vector<Tensor> indices_;
+  std::vector<double> positions_;
   std::vector<std::pair<std::string, Tensor>> numbers_;
   std::deque<Pending> pending_;
   std::vector<Step> arrived_;

@@ -34,6 +34,8 @@ class ClassSettings {
 
   bool has_weights() const { return !given_.is_null(); }
   bool has_several_labels() const { return run_.data->task == SLUICE_MULTI_LABEL; }
+  /// Whether weighted_mean gives counts.
+  bool has_counts() const { return has_weights() && (has_one_class_each() || run_.data->task == SLUICE_TAGS); }
   bool has_one_class_each() const { return !has_several_labels() && run_.data->target.rank == 0; }
 
   void prepare(const LossSetup& setup) {
@@ -51,12 +53,12 @@ class ClassSettings {
   }
 
   /// PyTorch's weighted mean, of `losses` that have one entry for each of `targets` and are already times their
-  /// weights. With a class for each position, the weights count within each sample.
+  /// weights. With a class for each position, the weights count within each sample, unless the positions are words.
   CountedLosses weighted_mean(const Tensor& losses, const Tensor& targets) const {
     const Tensor means = mean_over_labelled(losses, targets);
     if (!weights) return {means, {}};
     const Tensor counts = mean_over_labelled(weights_of(targets), targets);
-    if (targets.rank() == 1) return {means, counts};
+    if (has_counts()) return {means, counts};
     return {means / call<"aten::clamp_min">(counts, 1e-30), {}};
   }
 

@@ -11,7 +11,7 @@ class Focal : public Loss {
   explicit Focal(const Context& context) : classes_(context), gamma_(context.real("gamma")) {
     const sluice_data_view& data = *context.run().data;
     losses::require_classes(data, "plugin");
-    has_counts = classes_.has_weights() && classes_.has_one_class_each();
+    has_counts = classes_.has_counts();
     if (!context.has("alpha")) return;
     alpha_ = context.real("alpha");
     if (!classes_.has_several_labels() && data.class_count != 2) {

@@ -8,7 +8,7 @@ class Standard : public Loss {
  public:
   explicit Standard(const Context& context) : classes_(context) {
     if (context.has("huber")) huber_ = context.real("huber");
-    has_counts = classes_.has_weights() && classes_.has_one_class_each();
+    has_counts = classes_.has_counts();
   }
 
   void prepare(const LossSetup& setup) {
