@@ -223,11 +223,12 @@ class CommandLine {
   }
 
   void add_export() {
-    CLI::App& exporting = command("export", "Print recorded rows or edited labels as CSV, or write the cleaned dataset",
-                                  "sluice export runs/first --table samples > samples.csv\n"
-                                  "  sluice export runs/first --table labels --split val\n"
-                                  "  sluice export runs/first --dataset cleaned/ --split all",
-                                  [this] { export_run(export_); });
+    CLI::App& exporting =
+        command("export", "Print recorded rows or edited labels as CSV, or write the cleaned dataset or the model",
+                "sluice export runs/first --table samples > samples.csv\n"
+                "  sluice export runs/first --table labels --split val\n"
+                "  sluice export runs/first --dataset cleaned/ --split all",
+                [this] { export_run(export_); });
     add_run(exporting, export_.run);
     add_choice(exporting, "--table", export_.table, {"samples", "instances", "embeddings", "metrics", "labels"},
                "Which rows");
@@ -242,6 +243,13 @@ class CommandLine {
         .add_option("--hdf5", export_.hdf5, "Write the recorded rows into this new file, laid out like signals.h5")
         ->type_name("FILE")
         ->excludes("--dataset");
+    exporting.add_option("--model", export_.model, "Write the model into this folder, as its own library loads it")
+        ->type_name("DIR")
+        ->check([](const std::string& path) { return path.empty() ? "name a folder" : ""; })
+        ->excludes("--table", "--split", "--dataset", "--hdf5");
+    exporting.add_option("--weights", export_.weights, "best or last; by default the best, if the run keeps those")
+        ->check(CLI::IsMember({"best", "last"}))
+        ->needs("--model");
     add_reopening(exporting, export_.plugin_folders);
   }
 

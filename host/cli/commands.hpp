@@ -57,13 +57,18 @@ struct ExportRequest {
   std::string table = "samples";
   std::string split;  ///< "" is the training set with any part that is held out
   fs::path dataset;
-  fs::path hdf5;  ///< a file for the table, instead of CSV
+  fs::path model;
+  std::string weights;  ///< of that model
+  fs::path hdf5;        ///< a file for the table, instead of CSV
   std::vector<fs::path> plugin_folders;
 };
-/// Exports recorded rows, or else calls one of the next two.
+/// Exports recorded rows, or else calls one of the next three.
 void export_run(const ExportRequest& request);
 void export_labels(const ExportRequest& request);
 void export_dataset(const ExportRequest& request);
+void export_model(const ExportRequest& request);
+/// Its absolute path. Refuses one that holds anything.
+fs::path new_folder(const fs::path& named);
 
 struct PredictRequest {
   fs::path run;

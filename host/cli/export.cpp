@@ -64,8 +64,17 @@ void export_table(const fs::path& run, const std::string& table, const std::stri
 
 }  // namespace
 
+fs::path new_folder(const fs::path& named) {
+  fs::path target = (fs::weakly_canonical(fs::absolute(named)) / "").parent_path();  // no final slash
+  if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target)))
+    throw BadInput(named, ": is already there, and nothing is overwritten; name a new or an empty folder");
+  return target;
+}
+
 void export_run(const ExportRequest& request) {
-  if (!request.dataset.empty()) {
+  if (!request.model.empty()) {
+    export_model(request);
+  } else if (!request.dataset.empty()) {
     export_dataset(request);
   } else if (request.table == "labels") {
     if (!request.hdf5.empty()) throw BadInput("--hdf5 is for recorded rows; leave it out to print the labels");

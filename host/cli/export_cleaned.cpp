@@ -249,9 +249,7 @@ void export_dataset(const ExportRequest& request) {
   if (request.split == "val" && !run.catalog().has_own_validation_set())
     throw BadInput(request.run,
                    ": its validation set is held out from the training set, whose copy includes it; leave --split out");
-  const fs::path target = (fs::weakly_canonical(fs::absolute(request.dataset)) / "").parent_path();  // no final slash
-  if (fs::exists(target) && !(fs::is_directory(target) && fs::is_empty(target)))
-    throw BadInput(request.dataset, ": is already there, and nothing is overwritten; name a new or an empty folder");
+  const fs::path target = new_folder(request.dataset);
   std::list<EditedDataset> datasets;
   for (const std::string& split : is_of_all_splits ? run.catalog().datasets() : std::vector{request.split})
     datasets.emplace_back(run, split, request);

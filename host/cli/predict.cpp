@@ -14,7 +14,8 @@
 namespace sluice {
 namespace {
 
-fs::path weights_for(const PredictRequest& request, const RunReader& run, const MonitorSettings& monitor) {
+fs::path weights_for(const PredictRequest& request, const RunReader& run, const MonitorSettings& monitor,
+                     const char* doing) {
   if (!request.weights.empty() && request.weights != "best" && request.weights != "last") {
     if (!fs::exists(request.weights))
       throw BadInput(request.weights, ": does not exist; name a safetensors file, best or last");
@@ -22,8 +23,7 @@ fs::path weights_for(const PredictRequest& request, const RunReader& run, const 
   }
   // A run that has gone on without keep_best may still have the file.
   const bool chooses_best = request.weights.empty() && monitor.keeps_best && fs::exists(run.folder().best_weights());
-  if (chooses_best)
-    info("predicting with the best weights by ", monitor.figure, "; --weights last takes the final ones");
+  if (chooses_best) info(doing, " the best weights by ", monitor.figure, "; --weights last takes the final ones");
   const bool is_best = chooses_best || request.weights == "best";
   fs::path weights = is_best ? run.folder().best_weights() : run.folder().weights();
   if (!fs::exists(weights)) {
@@ -102,6 +102,19 @@ std::string table_to_print(const PredictRequest& request, const Labelling& label
 
 }  // namespace
 
+void export_model(const ExportRequest& request) {
+  const RunReader run(request.run);
+  if (run.catalog().is_recorded) throw BadInput(request.run, ": was recorded from another loop, and has no model");
+  const fs::path target = new_folder(request.model);
+  const PredictRequest like{
+      .run = request.run, .weights = request.weights, .device = "cpu", .plugin_folders = request.plugin_folders};
+  Config config = prediction_config(like, run.folder());
+  const fs::path weights = weights_for(like, run, config.settings.monitor, "exporting");
+  const Session session(std::move(config), {run.catalog(), own_split(like, run.catalog())});
+  session.model.write_folder(weights, target);
+  info("wrote ", target);
+}
+
 void predict(const PredictRequest& request) {
   constexpr int64_t rows_at_a_time = 4096;
   const RunReader run(request.run);
@@ -110,7 +123,7 @@ void predict(const PredictRequest& request) {
                    ": was recorded from another loop, and has no model; sluice export has its predictions");
   const std::string table = table_to_print(request, run.catalog().labels);
   Config config = prediction_config(request, run.folder());
-  const fs::path weights = weights_for(request, run, config.settings.monitor);
+  const fs::path weights = weights_for(request, run, config.settings.monitor, "predicting with");
   if (!request.accept_changed_model) require_same_model(config.settings.model, run.attempts().back());
   const std::optional<std::string> own = own_split(request, run.catalog());
   Session session(std::move(config), {run.catalog(), own});

@@ -3,6 +3,7 @@
 #include <sluice/functions.hpp>
 
 #include "config/keys.hpp"
+#include "files/durable.hpp"
 #include "libtorch/backend.hpp"
 #include "training/listeners.hpp"
 
@@ -83,6 +84,15 @@ std::vector<Tensor> HostedModel::tensors_with(std::initializer_list<int32_t> rol
     if (std::ranges::count(roles, parameter.role) > 0) tensors.push_back(parameter.tensor);
   }
   return tensors;
+}
+
+void HostedModel::write_folder(const fs::path& weights, const fs::path& folder) const {
+  if (table_.write_folder == nullptr)
+    throw BadInput(instance_.label(), ": writes no folder for another library; take the weights from ", weights);
+  const PendingFolder pending(folder);
+  instance_.check(table_.write_folder(instance_.self(), weights.c_str(), pending.temporary().c_str()));
+  fs::remove_all(folder);
+  pending.seal();
 }
 
 void HostedModel::undoing_rehearsal(const sluice_pass& pass, const std::function<void()>& work) const {

@@ -31,6 +31,9 @@ class HostedModel {
   /// Buffers too.
   const std::deque<Parameter>& parameters() const { return parameters_; }
   std::vector<Tensor> tensors_with(std::initializer_list<int32_t> roles) const;
+  bool is_adapter() const { return (table_.flags & SLUICE_MODEL_ADAPTER) != 0; }
+  /// Writes what the model's own library loads, with the weights in that file. It replaces `folder`.
+  void write_folder(const fs::path& weights, const fs::path& folder) const;
   /// The forward seam's default.
   sluice_forward_seam plain_forward() {
     return sized<sluice_forward_seam>(this, callback<&HostedModel::replay_or_call>);

@@ -80,6 +80,15 @@ void warn_of_what_was_idle(const Loop& loop) {
   }
 }
 
+/// Of the weights that `predict` takes.
+void write_adapter(const Loop& loop) {
+  const RunFolder& folder = loop.run.folder();
+  const bool has_best = loop.session.settings.monitor.keeps_best && !loop.state.best_weights.empty();
+  const fs::path adapter = folder.path / "adapter";
+  loop.session.model.write_folder(has_best ? folder.best_weights() : folder.weights(), fs::absolute(adapter));
+  info("the adapter is in ", adapter);
+}
+
 void finish(Loop& loop) {
   const Session& session = loop.session;
   const Position& at = loop.state.position;
@@ -94,6 +103,7 @@ void finish(Loop& loop) {
     write_weights(loop.run.folder().weights(), session, state_dict(session.model));
     if (!loop.state.best_weights.empty())
       write_weights(loop.run.folder().best_weights(), session, loop.state.best_weights);
+    if (session.model.is_adapter()) write_adapter(loop);
     loop.phases.time(Phase::merge, [&] { loop.run.merge_rows(); });
     if (loop.steering.has_to_stop()) {
       write_summary(loop, "stopped", latest);

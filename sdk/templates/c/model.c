@@ -52,7 +52,7 @@ static sluice_status declare_zeros(const sluice_model_builder* builder, const ch
 }
 
 static sluice_status create(const sluice_context* context, sluice_instance* instance) {
-  static const sluice_model table = {sizeof table, SLUICE_MODEL_STATIC, "cross_entropy", forward};
+  static const sluice_model table = {sizeof table, SLUICE_MODEL_STATIC, "cross_entropy", forward, NULL};
   const sluice_data_view* data = context->run->data;
   if (data->task != SLUICE_CLASSIFICATION) return host->fail(SLUICE_BAD_INPUT, "it needs a class for each sample");
   int64_t shape[] = {data->class_count, 1};
