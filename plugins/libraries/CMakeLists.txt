@@ -17,6 +17,8 @@ target_link_libraries(sluice_boxes PUBLIC sluice_images nlohmann_json::nlohmann_
 # The vector code is compiled once for each instruction set, and one is picked at run time.
 add_library(sluice_kernels STATIC kernels/dispatch.cpp kernels/kept.cpp kernels/product.cpp)
 target_link_libraries(sluice_kernels PUBLIC Sluice::sdk)
+add_library(sluice_language_kernels STATIC kernels/language/products.cpp)
+target_link_libraries(sluice_language_kernels PUBLIC sluice_kernels)
 set(level -O3)
 if(SLUICE_SANITIZE)
   set(level -Og)  # instrumented and unrolled, it would take minutes to compile
@@ -29,12 +31,16 @@ set(instruction_sets baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512 avx512_bf16)
 endif()
-foreach(set IN LISTS instruction_sets)
-  add_library(sluice_kernels_${set} OBJECT kernels/vector/routines.cpp)
-  target_compile_options(sluice_kernels_${set} PRIVATE ${flags_${set}} ${level} -ffp-contract=fast -fno-math-errno)
-  target_compile_definitions(sluice_kernels_${set} PRIVATE ROUTINES=${set}_routines)
-  target_sources(sluice_kernels PRIVATE $<TARGET_OBJECTS:sluice_kernels_${set}>)
-endforeach()
+function(add_vector_code library source table)
+  foreach(set IN LISTS instruction_sets)
+    add_library(${library}_${set} OBJECT ${source})
+    target_compile_options(${library}_${set} PRIVATE ${flags_${set}} ${level} -ffp-contract=fast -fno-math-errno)
+    target_compile_definitions(${library}_${set} PRIVATE ROUTINES=${set}_${table})
+    target_sources(${library} PRIVATE $<TARGET_OBJECTS:${library}_${set}>)
+  endforeach()
+endfunction()
+add_vector_code(sluice_kernels kernels/vector/routines.cpp routines)
+add_vector_code(sluice_language_kernels kernels/language/vector_routines.cpp language_routines)
 
 # Only a Python in CMAKE_PREFIX_PATH or the install prefix is the build's own. Any other is looked for at run time.
 if(NOT SKBUILD)  # the wheel's launcher names its own
@@ -50,7 +56,7 @@ add_subdirectory(tables)
 add_subdirectory(tokens)
 
 add_library(sluice_exported STATIC exported/archive.cpp exported/embedding.cpp exported/graph.cpp exported/inputs.cpp
-                                   exported/module.cpp exported/padding.cpp exported/tagger.cpp)
+                                   exported/module.cpp exported/next_tokens.cpp exported/padding.cpp exported/tagger.cpp)
 target_include_directories(sluice_exported PUBLIC .)
 set_target_properties(sluice_exported PROPERTIES UNITY_BUILD ON)
 target_link_libraries(sluice_exported PUBLIC Sluice::sdk nlohmann_json::nlohmann_json PRIVATE PkgConfig::libzip)

@@ -3,6 +3,8 @@
 #include <list>
 #include <set>
 
+#include "next_tokens.hpp"
+
 namespace exported {
 
 using namespace sluice;
@@ -67,7 +69,9 @@ Graph::Graph(const Json& graph, const Given& given, bool is_for_one_sample, Devi
   for (const auto& [name, node] : outputs_) {
     if (node < 0 || node >= graph_.size()) throw std::logic_error(text("no node gives the output ", name));
   }
-  if (!has_output("embedding") && (has_output("output") || has_output("loss"))) {
+  if (given.predicts_tokens) {
+    outputs_ = add_next_token_loss(graph_, outputs_.at("output"), given.types.at(0), is_for_one_sample);
+  } else if (!has_output("embedding") && (has_output("output") || has_output("loss"))) {
     const int64_t end = outputs_.at(has_output("output") ? "output" : "loss");
     const std::optional<int64_t> found = find_embedding(graph_, end, given.reads_tokens);
     if (found) outputs_["embedding"] = *found;

@@ -23,6 +23,7 @@ struct Given {
   std::vector<bool> is_targets;  ///< for each input
   bool reads_tokens;
   std::vector<InputType> types;  ///< for each input, or none
+  bool predicts_tokens = false;  ///< its output is then turned into a loss; see next_tokens.hpp
 };
 
 class Graph {

@@ -88,6 +88,8 @@ Inputs::Inputs(const Json& described, const sluice_run& run) : device_(run.devic
     inputs_.push_back(std::move(input));
   }
   for (int64_t index = 0; index < data.input_count; ++index) {
+    // A causal model never looks at the padding after a chat.
+    if (data.task == SLUICE_CHAT && names[index] == "attention_mask") continue;
     if (run.rank == 0 && std::ranges::none_of(inputs_, [&](const Input& input) { return input.source == index; }))
       warn("the model does not take the data's input \"", data.inputs[index].name, "\", which is left unused");
   }

@@ -2,6 +2,8 @@
 
 #include <sluice/losses.hpp>
 
+#include "next_tokens.hpp"
+
 namespace exported {
 
 using namespace sluice;
@@ -36,9 +38,16 @@ void Module::load(const Context& context, const Source& source) {
   const Json& model = archive.model();
   const Given given{.is_targets = inputs_.emplace(model.at("inputs"), context.run()).is_targets(),
                     .reads_tokens = data_.input.dtype == SLUICE_INT64 && data_.input.rank == 1,
-                    .types = inputs_->types()};
+                    .types = inputs_->types(),
+                    .predicts_tokens = data_.task == SLUICE_CHAT};
+  if (given.predicts_tokens) require_language_model(given, model.at("output_shape"));
   is_static = graphs_.emplace(context, archive, given, source.initial, source.remedy).is_static();
   if (data_.task == SLUICE_TAGS) return load_tagger(context.run(), model.at("output_shape"));
+  if (given.predicts_tokens) {
+    loss_ = "next_token";
+    takes_varying_targets = true;
+    return;
+  }
   if (data_.task == SLUICE_DETECTION) {
     require_detector();
     loss_ = "module";
@@ -55,6 +64,14 @@ void Module::load_tagger(const sluice_run& run, const Json& output) {
   takes_varying_targets = true;
 }
 
+void Module::require_language_model(const Given& given, const Json& output) const {
+  if (loss_ != "auto" && loss_ != "cross_entropy") throw BadInput("chats take the cross-entropy; remove \"loss\"");
+  if (output.size() != 2 || std::ranges::count(given.is_targets, true) > 0) {
+    throw BadInput(
+        "for chats, its forward(input_ids) must return logits of [samples, tokens, vocabulary], and take no targets");
+  }
+}
+
 void Module::require_detector() const {
   const Graph& graph = graphs_->for_training();
   if (graph.has_output("loss") && graph.has_output("boxes") && graph.has_output("scores") &&
@@ -69,6 +86,10 @@ void Module::require_detector() const {
 void Module::forward(const Pass& pass) const {
   if (tagger_) return tagger_->forward(pass, *graphs_, *inputs_);
   const Graph& graph = graphs_->for_pass(pass);
+  if (data_.task == SLUICE_CHAT) {
+    predict_next_tokens(graph, inputs_->of(pass), pass);
+    return;
+  }
   for (const auto& [name, tensor] : graph.run(inputs_->of(pass), pass)) {
     if (name == "loss") {
       if (pass.targets() && loss_ == "module") pass.output("loss", own_loss(tensor, pass.targets()));

@@ -25,6 +25,7 @@ class Module : public sluice::Model {
   /// `output` is the shape of one sample's output, or null if the module returns only a loss.
   void choose_loss(bool has_own, const Json& output);
   void load_tagger(const sluice_run& run, const Json& output);
+  void require_language_model(const Given& given, const Json& output) const;
   void require_detector() const;
   void check_logits(int64_t classes) const;
   const char* name_of_loss() const;

@@ -31,12 +31,30 @@ Tensor shuffled(const Tensor& values, Random random) {
   return result;
 }
 
-exported::Module::Source export_for(const Context& context) {
+/// Null without adapters. Python checks the rest.
+Json lora_settings(const Context& context) {
+  const Json given = context.has("lora") ? Json::parse(context.string("lora")) : Json();
+  if (!given.is_boolean()) return given;
+  return given.get<bool>() ? Json::object() : Json();
+}
+
+/// The cache's folder with the model as this run needs it.
+std::filesystem::path export_for(const Context& context) {
   const sluice_run& run = context.run();
   const std::string name = context.string("name");
   const Json description = hub::describe(context, "name");
   Json request{{"action", "export"}, {"freeze", context.flag("freeze")}};
+  const bool has_chats = run.data->task == SLUICE_CHAT;
+  if (const Json lora = lora_settings(context); !lora.is_null()) request["lora"] = lora;
+  if (context.flag("freeze") && request.contains("lora"))
+    throw BadInput(R"("freeze" trains only the head, and "lora" adapters too; remove one of them)");
+  if (context.flag("freeze") && has_chats)
+    throw BadInput(R"("freeze" trains only a new head, and chats get none; to train few weights, set "lora" instead)");
   within(name, [&] {
+    if (has_chats) {
+      request.update({{"outputs", 0}, {"causal", true}});
+      return;
+    }
     const bool has_tags = run.data->task == SLUICE_TAGS;
     request["outputs"] = has_tags ? run.data->class_count : Head(run).width();
     if (has_tags) request["tags"] = true;
@@ -48,8 +66,11 @@ exported::Module::Source export_for(const Context& context) {
       if (context.flag("own_pooling") && !has_tags) request["own_pooling"] = true;
     }
   });
-  const std::filesystem::path entry = hub::exported(description, request);
-  const auto initial = [random = Random(run.seed)](const Json& tensor, const Tensor& stored) mutable {
+  return hub::exported(description, request);
+}
+
+exported::Module::Source source_in(const std::filesystem::path& entry, uint64_t seed) {
+  const auto initial = [random = Random(seed)](const Json& tensor, const Tensor& stored) mutable {
     return tensor.value("new", false) && stored.dtype() == SLUICE_FLOAT32 ? shuffled(stored, Random(random.next()))
                                                                           : stored;
   };
@@ -69,8 +90,20 @@ std::string prompt_of(const Json& description) {
   return read_file(python::cached("pretrained", key.dump() + file, fill) / file);
 }
 
-struct Pretrained : exported::Module {
-  explicit Pretrained(const Context& context) : Module(context, export_for(context)) {}
+class Pretrained : public exported::Module {
+ public:
+  explicit Pretrained(const Context& context) : Pretrained(context, export_for(context)) {}
+
+  void write_folder(const char* weights, const char* folder) const {
+    namespace fs = std::filesystem;
+    if (!fs::exists(library_files_)) {
+      throw BadInput("writes a folder only with \"lora\" or for chats; load ", weights,
+                     " into the library's own model with load_state_dict()");
+    }
+    fs::copy(library_files_, folder, fs::copy_options::recursive);
+    fs::copy_file(weights, fs::path(folder) / (is_adapter ? "adapter_model.safetensors" : "model.safetensors"));
+  }
+
   static std::string suggest(const Context& context) {
     const Json description = hub::describe(context, "name");
     Json suggested = description.at("suggested");
@@ -80,16 +113,27 @@ struct Pretrained : exported::Module {
     suggested["unless"]["size"] = Json::array({"resize"});  // which may set the shorter side instead
     return suggested.dump();
   }
+
+ private:
+  Pretrained(const Context& context, const std::filesystem::path& entry)
+      : Module(context, source_in(entry, context.run().seed)), library_files_(entry / "library") {
+    is_adapter = !lora_settings(context).is_null();
+  }
+
+  std::filesystem::path library_files_;  ///< all that the model's folder holds but the weights
 };
 
 }  // namespace
 
 SLUICE_PLUGIN(Pretrained, .name = "pretrained",
-              .help = "A transformers or timm model for text or images, with a new head that fits the data",
+              .help = "A transformers or timm model for text or images, with a head that fits the data",
               .options = {{"name", SLUICE_VALUE_NAME_OR_PATH, nullptr,
                            "Its name on Hugging Face, such as timm/resnet18.a1_in1k, or a folder that holds it"},
                           hub::revision_option,
                           {"freeze", SLUICE_VALUE_BOOL, "false", "Train only the new head"},
+                          {"lora", SLUICE_VALUE_JSON, "null",
+                           R"(Train low-rank adapters, as in {"rank": 16, "alpha": 32, "dropout": 0, "targets": )"
+                           R"(["q_proj"]}; by default on every linear layer but the head)"},
                           {"own_pooling", SLUICE_VALUE_BOOL, "false",
                            "For a model of sentence-transformers, a linear head on its own vector of a text"},
                           {"normalize_features", SLUICE_VALUE_BOOL, "false",

@@ -11,15 +11,22 @@ from torch._dynamo import OptimizedModule
 
 from sluice.reachable import variables_of
 
+SHARED = "_is_shared_among_copies"
+
 
 def uncompiled(module: torch.nn.Module) -> torch.nn.Module:
     """What torch.compile has wrapped."""
     return uncompiled(module._orig_mod) if isinstance(module, OptimizedModule) else module
 
 
+def share_among_copies(parameter: torch.Tensor) -> None:
+    """For one that no pass writes to. A large model's copies would not fit into memory."""
+    vars(parameter)[SHARED] = True
+
+
 def copy_of(module: torch.nn.Module, *, shares_parameters: bool = False) -> torch.nn.Module:
     """A deep copy. Unlike in deepcopy's, a lambda or a hook that refers to the module then refers to the copy."""
-    copies: dict[int, Any] = {id(own): own for own in module.parameters()} if shares_parameters else {}
+    copies: dict[int, Any] = {id(own): own for own in module.parameters() if shares_parameters or SHARED in vars(own)}
     closures = []
     held = [
         value

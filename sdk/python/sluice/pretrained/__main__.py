@@ -70,6 +70,8 @@ def export(
     own_pooling: bool = False,
     normalize_features: bool = False,
     tags: bool = False,
+    causal: bool = False,
+    lora: object = None,
 ) -> None:
     info(f"preparing {name} for this data; later runs take it from the cache")
     folder, _ = find_files(name, revision)
@@ -77,12 +79,20 @@ def export(
     import torch
 
     from sluice.archive import Archive
+    from sluice.pretrained.handover import write_library_files
+    from sluice.pretrained.lora import Adapters, Settings
     from sluice.pretrained.pooling import normalize_last_layer, pooling_of, with_pooling
 
+    settings = None if lora is None else Settings.of(lora)
     torch.manual_seed(0)
     also = f" and that it takes images of {image}" if image else ""
     with explained(f"{name}: cannot be loaded", f"check its files{also}, or choose another model"):
-        classifier = library.load(name, folder, outputs, image, inputs, **({"tags": True} if tags else {}))
+        if causal:
+            from sluice.pretrained.causal import load
+
+            classifier = load(name, folder)
+        else:
+            classifier = library.load(name, folder, outputs, image, inputs, **({"tags": True} if tags else {}))
         if own_pooling and (pooling := pooling_of(folder, partial(find_nested_file, name, revision))):
             classifier = with_pooling(classifier, pooling, outputs)
     if normalize_features:
@@ -91,11 +101,16 @@ def export(
     if image:
         with explained(f"{name}: cannot take images of {image}", "change the dataset's size"), torch.no_grad():
             classifier.try_examples()
+    adapters = None if settings is None else Adapters(classifier, settings)
     try:
         archive = Archive(classifier.module, classifier.examples)
     except ExportError as error:
         raise Refusal(f"{name}: cannot be exported ({first_line(error)}); choose another model") from error
     classifier.annotate(archive.model)
+    if adapters:
+        adapters.leave_only_adapter_named(archive)
+    if adapters or causal:
+        write_library_files(Path(path).with_name("library"), name, revision, folder, classifier.module, adapters)
     archive.write(path)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from sluice.child import Refusal, first_line, info, require
 
-WANTED = ["*.json", "*.txt", "*.model", "*.codes", "model.safetensors", "model-*.safetensors"]
+WANTED = ["*.json", "*.txt", "*.jinja", "*.model", "*.codes", "model.safetensors", "model-*.safetensors"]
 NAMES = 'give a name such as "timm/resnet18.a1_in1k" or "distilbert/distilbert-base-uncased", or a folder\'s path'
 
 

@@ -32,11 +32,12 @@ def config_of(name: str, folder: Path) -> Any:
     return transformers.AutoConfig.from_pretrained(folder, **ONLY_DATA)
 
 
-def classifier_class(name: str, config: Any) -> tuple[Any, bool]:
+def classifier_class(name: str, config: Any, *, or_causal: bool = False) -> tuple[Any, bool]:
     """The class, and whether it is for images."""
     for mapping, for_images in (
         (transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING, False),
         (transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING, True),
+        *([(transformers.MODEL_FOR_CAUSAL_LM_MAPPING, False)] if or_causal else []),
     ):
         if type(config) in mapping:
             found = mapping[type(config)]
@@ -88,7 +89,7 @@ def prepared_colour(folder: Path, channels: int) -> tuple[torch.Tensor, torch.Te
 
 def describe(name: str, folder: Path) -> Json:
     config = config_of(name, folder)
-    model_class, for_images = classifier_class(name, config)
+    model_class, for_images = classifier_class(name, config, or_causal=True)
     if not for_images:
         with torch.device("meta"):
             limit = position_limit(model_class._from_config(config, attn_implementation="eager"))
@@ -169,7 +170,9 @@ def text_examples(folder: Path, module: Any, inputs: list[str]) -> dict[str, tor
     return {key: examples[key] for key in inputs if key in examples and key in taken}
 
 
-def load(name: str, folder: Path, outputs: int, image: list[int] | None, inputs: list[str], *, tags: bool = False) -> Classifier:
+def load(
+    name: str, folder: Path, outputs: int, image: list[int] | None, inputs: list[str], *, tags: bool = False
+) -> Classifier:
     module, head, new = with_new_head(name, folder, outputs, tags=tags)
     body = [module.base_model] if module.base_model is not module else list(module.children())
     if image is None:
