@@ -45,6 +45,35 @@ def test_small_layers_stay_in_float32_and_a_short_last_batch_changes_nothing(job
     small.assert_same_as(job(optimizations=["all"]).train())
 
 
+class Products(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.spread = nn.ConvTranspose2d(1, 1, 1)
+        self.rows, self.depthwise = nn.Conv1d(8, 4, 1), nn.Conv1d(4, 4, 1, groups=4)
+        self.first, self.second = nn.Parameter(torch.randn(32, 8) / 6), nn.Parameter(torch.randn(8, 10) / 3)
+
+    def forward(self, x):
+        x = self.depthwise(self.rows(self.spread(x)[:, 0])).flatten(1)
+        return torch.einsum("bi,io->bo", x @ self.first, self.second)
+
+
+def test_atens_products_convert_from_a_quarter_of_the_work(job, tmp_path):
+    sluice.export(Products(), (torch.zeros(2, 1, 8, 8),), tmp_path / "model.zip")
+    model = {"plugin": "pytorch", "path": str(tmp_path / "model.zip")}
+
+    def trained(min_work):
+        return job(model=model, max_steps=1, optimizations=[EVERY_LAYER | {"min_work": min_work}]).train()
+
+    assert trained(4 * 8 * 32 * 8).calls("mixed_precision")[0] == 3  # the matmul and `rows` have just enough
+    assert trained(4 * 8 * 32 * 8 + 4).calls("mixed_precision")[0] == 1  # and the einsum counts as a little more
+
+
+def test_it_stands_aside_where_the_kernels_would_emulate_it(job):
+    done = job(optimizations=["mixed_precision"]).train(env={"SLUICE_KERNELS": "avx2"})
+    assert done.summary["optimizations"]["mixed_precision"].startswith("inactive: ")
+    assert "bfloat16 instructions" in done.summary["optimizations"]["mixed_precision"]
+
+
 class Mixing(nn.Module):
     """Values of either precision meet in operators that want only one."""
 

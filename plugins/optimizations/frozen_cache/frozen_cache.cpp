@@ -146,10 +146,10 @@ class FrozenCache : public Optimization {
     }
   }
 
-  /// A resumed run may have switched mixed_precision on or off, which a product's type shows.
+  /// A resumed run may have switched mixed_precision on or off. It shows by computing most operators in float32.
   void forget_other_precision() {
-    const Tensor one = zeros({1, 1}, SLUICE_FLOAT32, run_.device);
-    const int64_t precision = call<"aten::mm">(one, one).dtype();
+    const bool is_mixed = call<"aten::exp">(zeros({1}, SLUICE_BFLOAT16, run_.device)).dtype() == SLUICE_FLOAT32;
+    const int64_t precision = is_mixed ? SLUICE_BFLOAT16 : SLUICE_FLOAT32;
     if (precision != state_.precision) {
       std::exchange(store_, {});
       parts_.clear();

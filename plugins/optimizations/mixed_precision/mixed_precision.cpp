@@ -8,15 +8,17 @@ namespace {
 
 using namespace sluice;
 
+constexpr int64_t usual_length = 32;
 constexpr std::string_view linear = "aten::linear";
 constexpr std::string_view conv2d = "aten::conv2d";
 constexpr std::string_view attention = "aten::scaled_dot_product_attention";
 
 /// Calls the operator with its tensors of type `from` converted to `dtype`, among the first `count` arguments.
 void call_converted(const KernelCall& call, sluice_dtype from, sluice_dtype dtype, int32_t count = INT32_MAX) {
+  const auto has_type = [&](const Tensor& tensor) { return tensor && tensor.dtype() == from; };
   const auto may_change = [&](const sluice_value& argument) {
-    const Tensor tensor = tensor_in(argument);
-    return argument.type == SLUICE_VALUE_TENSORS || (tensor && tensor.dtype() == from);
+    if (argument.type != SLUICE_VALUE_TENSORS) return has_type(tensor_in(argument));
+    return std::ranges::any_of(borrow_all(argument.as.tensors, argument.count), has_type);
   };
   // Most calls of a small model change nothing, and its step would feel the copies below.
   if (std::none_of(call.arguments, call.arguments + call.op.argument_count, may_change)) {
@@ -29,14 +31,16 @@ void call_converted(const KernelCall& call, sluice_dtype from, sluice_dtype dtyp
   for (sluice_value& argument : std::span(arguments).first(std::min(count, call.op.argument_count))) {
     if (argument.type == SLUICE_VALUE_TENSORS) {
       std::vector<Tensor>& list = lists.emplace_back(borrow_all(argument.as.tensors, argument.count));
-      for (Tensor& item : list) item = item && item.dtype() == from ? to(item, dtype) : item;
+      for (Tensor& item : list) item = has_type(item) ? to(item, dtype) : item;
       argument = to_value(list);
     }
     const Tensor tensor = tensor_in(argument);
-    if (tensor && tensor.dtype() == from) argument = to_value(converted.emplace_back(to(tensor, dtype)));
+    if (has_type(tensor)) argument = to_value(converted.emplace_back(to(tensor, dtype)));
   }
   call.fall_back(arguments.data());
 }
+
+void call_in_float32(const KernelCall& call) { call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32); }
 
 bool is_depthwise(const KernelCall& call) {
   const Tensor weight = call.tensor(1);
@@ -44,12 +48,33 @@ bool is_depthwise(const KernelCall& call) {
          weight.rank() == 4 && weight.size(1) == 1;
 }
 
+/// Of conv1d, conv3d or a padded conv2d, which all have the arguments of conv2d. Empty for a depthwise one.
+std::optional<int64_t> work_of_convolution(const KernelCall& call) {
+  const Tensor x = call.tensor(0);
+  const Tensor weight = call.tensor(1);
+  if (weight.rank() < 3 || weight.numel() == 0) return 0;
+  const int64_t groups = std::max<int64_t>(call.arguments[kernels::conv2d::groups].as.integer, 1);
+  if (groups > 1 && weight.size(1) == 1) return {};
+  const sluice_value& strides = call.arguments[kernels::conv2d::stride];
+  const int64_t skipped = element_count({strides.as.integers, static_cast<size_t>(strides.count)});
+  return x.numel() / (groups * weight.size(1)) / std::max<int64_t>(skipped, 1) * weight.numel();
+}
+
+/// Of matmul and its kin, whose factors are its last two tensors.
+int64_t work_of_product(const KernelCall& call) {
+  const int first = call.op.argument_count > 2 ? 1 : 0;
+  const Tensor left = call.tensor(first);
+  const Tensor right = call.tensor(first + 1);
+  return std::max(left.numel() * (right.rank() > 1 ? right.size(-1) : 1),
+                  right.numel() * (left.rank() > 1 ? left.size(-2) : 1));
+}
+
 /// The mean of images is a pooling. Any other may be a loss.
 void pool(const KernelCall& call) {
   if (call.tensor(0).rank() == 4 && call.arguments[1].count == 2) {
     call.fall_back();
   } else {
-    call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+    call_in_float32(call);
   }
 }
 
@@ -82,8 +107,7 @@ class BeforeAten : public Kernels {
 
  private:
   static Kernel kernel_for(std::string_view name) {
-    if (name == "aten::layer_norm")
-      return [](const KernelCall& call) { call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32); };
+    if (name == "aten::layer_norm") return call_in_float32;
     return name == linear || name == conv2d || name == attention ? unify : Kernel();
   }
 
@@ -91,12 +115,17 @@ class BeforeAten : public Kernels {
     if (!call.tensor(0) || call.tensor(0).dtype() != SLUICE_BFLOAT16) {
       call.fall_back();
     } else if (is_depthwise(call)) {  // which ATen computes faster in float32
-      call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+      call_in_float32(call);
     } else {
       call_converted(call, SLUICE_FLOAT32, SLUICE_BFLOAT16);
     }
   }
 };
+
+bool kernels_would_emulate() {
+  const char* limit = std::getenv("SLUICE_KERNELS");
+  return limit != nullptr && std::set<std::string_view>{"baseline", "avx2", "avx512"}.contains(limit);
+}
 
 /// Weights, gradients and the optimizer stay in float32. bfloat16 has float32's range, so the loss needs no scaling.
 class MixedPrecision : public Kernels {
@@ -108,8 +137,10 @@ class MixedPrecision : public Kernels {
         taken_(Counter::of_taken(context)),
         other_type_(Counter::of_passed_on(context, "input that is not float32")),
         too_small_(Counter::of_passed_on(context, "too little arithmetic to pay for converting the input")) {
-    if (inactive_if(context, context.run().has_bfloat16 == 0 && !context.flag("emulate"),
-                    on_cpu_ ? "this processor has no bfloat16 instructions" : "this device has no bfloat16"))
+    const char* lack = on_cpu_ ? "this processor has no bfloat16 instructions" : "this device has no bfloat16";
+    if (!context.flag("emulate") && (inactive_if(context, context.run().has_bfloat16 == 0, lack) ||
+                                     inactive_if(context, on_cpu_ && kernels_would_emulate(),
+                                                 "SLUICE_KERNELS leaves the bfloat16 instructions out")))
       return;
     substitute(context, [this](std::string_view name) { return kernel_for(name); }, SLUICE_ORDER_PRECISION);
     if (on_cpu_) before_aten_.install(context);
@@ -119,7 +150,6 @@ class MixedPrecision : public Kernels {
   /// The multiplications of a linear layer or a convolution. They are those of a full batch, and of sequences of a
   /// usual length, so that a layer has the same precision in every batch.
   int64_t work_of(const KernelCall& call) const {
-    constexpr int64_t usual_length = 32;
     const Tensor x = call.tensor(0);
     const int64_t for_each_row = batch_size_ * call.tensor(1).numel();
     if (call.op.name != conv2d) return for_each_row * (x.rank() > 2 || x.size(0) > batch_size_ ? usual_length : 1);
@@ -151,9 +181,32 @@ class MixedPrecision : public Kernels {
   void run_layer(const KernelCall& call) const {
     if (is_faster_as_it_is(call)) {
       too_small_.add();
-      call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+      call_in_float32(call);
     } else {
       multiply(call, 1);
+    }
+  }
+
+  /// The products that no kernel takes on the CPU. ATen's are slower in float32 than the kernels', so converting pays
+  /// from less work on. The choice depends on nothing but the call, so resume is exact.
+  void run_other_product(const KernelCall& call) const {
+    const std::string_view name = call.op.name;
+    std::optional<int64_t> work = 0;
+    bool is_converted = false;
+    if (name == "aten::einsum") {
+      for (const Tensor& operand : borrow_all(call.arguments[1].as.tensors, call.arguments[1].count)) {
+        work = std::max(*work, operand.numel() * usual_length);
+        is_converted |= operand.dtype() != SLUICE_FLOAT32;
+      }
+    } else {
+      work = name.starts_with("aten::conv") ? work_of_convolution(call) : work_of_product(call);
+      is_converted = call.tensor(0).dtype() != SLUICE_FLOAT32;
+    }
+    if (work && (is_converted || *work >= min_work_ / 4)) {
+      multiply(call, INT32_MAX);
+    } else {
+      too_small_.add();
+      call_in_float32(call);
     }
   }
 
@@ -167,7 +220,7 @@ class MixedPrecision : public Kernels {
       }
     }
     too_small_.add();
-    call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+    call_in_float32(call);
   }
 
   /// Whether its result may have the type of its input, as under PyTorch's autocast.
@@ -201,6 +254,8 @@ class MixedPrecision : public Kernels {
       return [this](const KernelCall& call) { run_layer(call); };
     if (is_fused) return [this](const KernelCall& call) { multiply(call, 1); };
     if (on_cpu_ && name == attention) return [this](const KernelCall& call) { attend(call); };
+    if (on_cpu_ && name == "aten::conv_transpose2d.input") return call_in_float32;  // which ATen computes faster
+    if (on_cpu_ && products.contains(name)) return [this](const KernelCall& call) { run_other_product(call); };
     if (products.contains(name)) return [this](const KernelCall& call) { multiply(call, INT32_MAX); };
     if (on_cpu_ && name == "aten::mul.Tensor") return scale;
     if (takes_either_type(name)) return {};
@@ -212,7 +267,7 @@ class MixedPrecision : public Kernels {
       if (std::string_view(call.op.schema).find("Tensor(") != std::string_view::npos) {
         call.fall_back();
       } else {
-        call_converted(call, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+        call_in_float32(call);
       }
     };
   }
