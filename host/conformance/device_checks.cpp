@@ -11,7 +11,7 @@ namespace {
 
 /// How far apart two sets of weights may be after twenty steps, as a part of their norm.
 constexpr double rounding = 1e-3;
-constexpr double approximation = 1e-2;  // the weights move by 5e-2 in all, and bfloat16 changes them by 2e-3
+constexpr double approximation = 1e-2;  // the weights move by 5e-2 in all, and bfloat16 changes them by 3e-3
 
 bool attempt(const std::string& check, const DeviceChecks::Report& report, const std::function<std::string()>& work) {
   Finding finding{check};
