@@ -34,4 +34,15 @@ inline std::vector<int64_t> cheapest_ends(const std::vector<int64_t>& lengths, i
   return ends;
 }
 
+/// Cuts each group of more than `most` samples into nearly equal ones.
+inline std::vector<int64_t> limited(const std::vector<int64_t>& ends, int64_t most) {
+  std::vector<int64_t> finer;
+  for (const int64_t end : ends) {
+    const int64_t first = finer.empty() ? 0 : finer.back();
+    const int64_t parts = (end - first + most - 1) / most;
+    for (int64_t part = 1; part <= parts; ++part) finer.push_back(first + ((end - first) * part / parts));
+  }
+  return finer;
+}
+
 }  // namespace grouping

@@ -3,6 +3,7 @@
 #include "batches/parts.hpp"
 #include "dataflow/dataflow.hpp"
 #include "grouping.hpp"
+#include "lookahead.hpp"
 
 namespace {
 
@@ -44,9 +45,17 @@ class LengthGroups : public Optimization {
     }
     wrap(context, SLUICE_SEAM_FORWARD, sized<sluice_forward_seam>(this, callback<&LengthGroups::forward>), next_,
          SLUICE_ORDER_SPLITTING);
+    // A batch of under four could be cut into a group of one, and an accelerator's stages may reuse their memory.
+    if (run_.device == cpu && run_.batch_size >= 4 && 2 * run_.batch_size <= samples_at_once) {
+      wrap(context, SLUICE_SEAM_TRANSFER, sized<sluice_stage_seam>(this, callback<&LengthGroups::attach>), next_stage_,
+           SLUICE_ORDER_SPLITTING);
+    }
   }
 
  private:
+  /// In evaluation. More would save little more padding.
+  static constexpr int64_t samples_at_once = 256;
+
   /// What the graph for evaluation, or the one for training, allows.
   struct Verdict {
     const Counter* obstacle = nullptr;
@@ -99,14 +108,19 @@ class LengthGroups : public Optimization {
     return *verdict;
   }
 
-  /// Runs `rows` in groups up to `ends`, and hands the outputs over in the batch's order.
-  void run_groups(const sluice_pass& pass, std::span<const int64_t> rows, const std::vector<int64_t>& ends,
-                  bool embeds_tokens) {
+  std::vector<int64_t> ends_for(std::vector<int64_t> lengths) const {
+    std::ranges::sort(lengths);
+    return grouping::cheapest_ends(lengths, group_cost_ * varying_count());
+  }
+
+  /// Runs `rows` in groups up to `ends`, and returns the outputs in the batch's order.
+  grouping::Outputs run_groups(const sluice_batch& batch, uint32_t flags, std::span<const int64_t> rows,
+                               const std::vector<int64_t>& ends, bool embeds_tokens) {
     std::map<std::string, std::vector<Tensor>> pieces;
     int64_t first = 0;
     for (const int64_t end : ends) {
-      const Batch part = batches::part_of(*pass.batch, rows.subspan(first, end - first), run_, uploads_);
-      for (const auto& [name, piece] : batches::outputs_of(*next_, part, pass.flags)) {
+      const Batch part = batches::part_of(batch, rows.subspan(first, end - first), run_, uploads_);
+      for (const auto& [name, piece] : batches::outputs_of(*next_, part, flags)) {
         const bool has_tokens = embeds_tokens && !has_words() && name == SLUICE_EMBEDDING &&
                                 piece.rank() == 3;  // frozen_cache may have averaged it
         pieces[name].push_back(has_tokens ? batches::TokenMean(*run_.data)(part, piece) : piece);
@@ -116,28 +130,61 @@ class LengthGroups : public Optimization {
     std::vector<int64_t> places(rows.size());
     for (int64_t place = 0; place < std::ssize(rows); ++place) places[rows[place]] = place;
     const Tensor index = uploads_.send(Tensor::copy_of(places));
+    grouping::Outputs outputs;
     for (auto& [name, all] : pieces) {
       if (has_words()) pad_alike(all);
-      const Tensor in_order = call<"aten::index_select">(cat(all), 0, to(index, all[0].device()));
-      check(pass.output(pass.self, name.c_str(), in_order.get()));
+      outputs[name] = call<"aten::index_select">(cat(all), 0, to(index, all[0].device()));
     }
+    return outputs;
+  }
+
+  static void hand_over(const sluice_pass& pass, const grouping::Outputs& outputs) {
+    for (const auto& [name, values] : outputs) check(pass.output(pass.self, name.c_str(), values.get()));
+  }
+
+  void attach(sluice_stream* stream) {
+    check(next_stage_->attach(next_stage_->self, stream));
+    *stream = make_stream<grouping::Lookahead>(Stream(*stream), lookahead_);
+  }
+
+  /// Runs the batch together with those after it, unless an earlier one has. False if it cannot.
+  bool run_ahead(const sluice_pass& pass) {
+    if (lookahead_ == nullptr || autograd().grad_enabled() != 0 || !lookahead_->is_current(*pass.batch)) return false;
+    const auto run_window = [&] {
+      const std::vector<int64_t> own = batches::rows_by_length(batches::lengths_of(*pass.batch));
+      if (own.size() < 2) return;
+      const Verdict& verdict = verdict_for(pass, own);
+      if (verdict.obstacle != nullptr) return;
+      const Batch all = lookahead_->joined(samples_at_once / run_.batch_size, *run_.data);
+      if (all.size() == 0 || !verdict.conditions.hold_for(all)) return;
+      const std::vector<int64_t> lengths = batches::lengths_of(all);
+      const std::vector<int64_t> ends = ends_for(lengths);
+      if (ends.size() == 1) return;
+      lookahead_->keep(run_groups(all, pass.flags, batches::rows_by_length(lengths),
+                                  grouping::limited(ends, run_.batch_size), verdict.embeds_tokens),
+                       all.size());
+    };
+    if (lookahead_->outputs().empty()) guard(run_window);  // a failure shows again on the batch that causes it
+    hand_over(pass, lookahead_->outputs());
+    return !lookahead_->outputs().empty();
   }
 
   /// Null if it has run the pass.
   const Counter* run_in_groups(const sluice_pass& pass) {
-    std::vector<int64_t> lengths = batches::lengths_of(*pass.batch);
+    if (run_ahead(pass)) return nullptr;
+    const std::vector<int64_t> lengths = batches::lengths_of(*pass.batch);
     const std::vector<int64_t> rows = batches::rows_by_length(lengths);
-    std::ranges::sort(lengths);
-    const std::vector<int64_t> ends = grouping::cheapest_ends(lengths, group_cost_ * varying_count());
+    const std::vector<int64_t> ends = ends_for(lengths);
     if (ends.size() == 1) return &alike_;
     const Verdict& verdict = verdict_for(pass, rows);
     if (verdict.obstacle != nullptr) return verdict.obstacle;
     if (!verdict.conditions.hold_for(*pass.batch)) return &unaligned_;
-    run_groups(pass, rows, ends, verdict.embeds_tokens);
+    hand_over(pass, run_groups(*pass.batch, pass.flags, rows, ends, verdict.embeds_tokens));
     return nullptr;
   }
 
   void forward(const sluice_pass* pass) {
+    if (lookahead_ != nullptr && (pass->flags & SLUICE_PASS_TRAINING) != 0) lookahead_->note_training();
     const bool is_ordinary = (pass->flags & SLUICE_PASS_REHEARSAL) == 0 && pass->layer == nullptr &&
                              pass->batch->slots[SLUICE_MASKS] == nullptr;
     const Counter* reason = is_ordinary ? run_in_groups(*pass) : nullptr;
@@ -157,6 +204,8 @@ class LengthGroups : public Optimization {
   GraphPass pass_;
   std::array<std::optional<Verdict>, 2> verdicts_;
   const sluice_forward_seam* next_ = nullptr;
+  const sluice_stage_seam* next_stage_ = nullptr;
+  grouping::Lookahead* lookahead_ = nullptr;  ///< of the pass over the data that is under way
 };
 
 }  // namespace
