@@ -92,7 +92,7 @@ def test_groups_give_the_same_rows_embeddings_and_weights(on_captions, device):
 
 def test_validation_sorts_several_batches_together(on_captions):
     make = on_captions(Bag(masked_sum))
-    grouped = make(GROUPS | {"group_cost": 25}).train()  # more than a cut can save in one batch
+    grouped = make(GROUPS | {"group_cost": 60}).train()  # more than a cut can save in one batch
     grouped.assert_close_to(make().train())
     assert grouped.calls("length_groups") == (6, {"too little padding to pay for a second group": 6})
 
