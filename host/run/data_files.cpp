@@ -100,7 +100,13 @@ void write_catalog(const fs::path& file, const Catalog& catalog) {
     stored.splits[name] = {s.count,          s.ids,        s.members,    s.instance_offsets, s.instance_ids,
                            s.instance_names, s.unlabelled, s.labels_hash};
   }
-  write_file(file, boost::json::serialize(stored) + '\n');
+  boost::json::serializer serializer;
+  serializer.reset(&stored);
+  PendingFile pending(file);
+  for (std::string piece(size_t{1} << 20U, '\0'); !serializer.done();)
+    pending.write(serializer.read(piece.data(), piece.size()));
+  pending.write("\n");
+  pending.seal();
 }
 
 Catalog read_catalog(const fs::path& file) {
