@@ -127,7 +127,7 @@ std::vector<int64_t> lanes_for_ranks(const std::vector<int64_t>& samples, int32_
 
 bool may_rank_keep_to_its_lanes(const Source& source, const std::vector<int64_t>& order, int32_t rank_count) {
   constexpr int64_t least_blocks_for_each = 8;
-  if (source.block_starts().empty() || rank_count == 1) return false;
+  if (source.block_starts().empty()) return false;
   if (std::ssize(source.block_starts()) >= least_blocks_for_each * rank_count) return true;
   std::vector<Block> blocks = blocks_with(source, order);
   return !Clustering(source, blocks).is_sorted();

@@ -78,8 +78,11 @@ Session::Session(Config resolved, PredictionData prediction)
 
 std::unique_ptr<Loader> Session::load(const Split& split, const std::vector<int64_t>& order, int64_t cursor,
                                       int64_t epoch, const Curation& curation) const {
+  // A single rank's shuffled batches go by lanes too, so that its rows are those of several.
+  const bool by_lanes = (run.rank_count > 1 || (split.is_training() && settings.data.shuffle)) &&
+                        may_rank_keep_to_its_lanes(*split.source, order, run.rank_count);
   Plan plan(order, cursor, split.is_predicted() ? curation.discarded : left_out_of(*split.catalog, curation), run,
-            may_rank_keep_to_its_lanes(*split.source, order, run.rank_count));
+            by_lanes);
   return std::make_unique<Loader>(data, split, std::move(plan), epoch, curation, seams, run.device);
 }
 

@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <functional>
+#include <list>
+#include <memory>
 #include <mutex>
 #include <sluice/data.hpp>
 #include <unordered_map>
@@ -35,6 +37,7 @@ class ReadAhead {
   /// See sluice_dataset.expect.
   void expect(std::span<const int64_t> indices) {
     for (Block& block : blocks_) block.cells = Cells();
+    recent_.clear();
     next_use_.assign(count_, never);
     later_use_.resize(indices.size());
     for (int64_t place = std::ssize(indices) - 1; place >= 0; --place)
@@ -66,6 +69,8 @@ class ReadAhead {
     std::mutex mutex;
     Cells cells;
   };
+  using Range = std::pair<int64_t, int64_t>;
+  using Piece = std::pair<Range, std::shared_ptr<Block>>;
   static constexpr int64_t never = INT64_MAX;
   static constexpr int64_t bytes_to_keep_a_cell = 96;
 
@@ -74,7 +79,7 @@ class ReadAhead {
     int64_t sample = starts_[block];
     try {
       load_(block, [&](std::string_view cell) {
-        if (sample < count_ && is_in(block, sample) && is_wanted(sample)) cells.try_emplace(sample, cell);
+        if (sample < end_of(block) && is_wanted(sample)) cells.try_emplace(sample, cell);
         ++sample;
       });
     } catch (const sluice::BadInput&) {
@@ -83,19 +88,32 @@ class ReadAhead {
     if (sample <= index) throw sluice::BadInput("its shard has fewer samples than it says; write the shard again");
   }
 
-  bool is_in(int64_t block, int64_t sample) const {
-    return block + 1 == std::ssize(starts_) || sample < starts_[block + 1];
+  int64_t end_of(int64_t block) const { return block + 1 < std::ssize(starts_) ? starts_[block + 1] : count_; }
+
+  /// Outside a pass, samples mostly come near those before them, though on several threads. So the latest pieces are
+  /// kept, each a block or a part of a large one.
+  std::string read_unexpected(int64_t block, int64_t index) const {
+    const int64_t most = (horizon_ / 4) + 1;
+    const int64_t first = index - ((index - starts_[block]) % most);
+    const std::shared_ptr<Block> piece = recent_piece({first, std::min(first + most, end_of(block))});
+    const std::scoped_lock lock(piece->mutex);
+    const auto is_in_piece = [&](int64_t sample) { return sample >= first && sample < first + most; };
+    if (!piece->cells.contains(index)) load(block, index, is_in_piece, piece->cells);
+    return piece->cells.at(index);
   }
 
-  /// Outside a pass, samples mostly come in ascending order.
-  std::string read_unexpected(int64_t block, int64_t index) const {
-    const std::scoped_lock lock(recent_.mutex);
-    if (!recent_.cells.contains(index)) {
-      recent_.cells.clear();
-      const auto follows_soon = [&](int64_t sample) { return sample >= index && sample <= index + (horizon_ / 4); };
-      load(block, index, follows_soon, recent_.cells);
+  std::shared_ptr<Block> recent_piece(Range samples) const {
+    const std::scoped_lock lock(recent_mutex_);
+    const auto known = std::ranges::find(recent_, samples, &Piece::first);
+    if (known != recent_.end()) {
+      recent_.splice(recent_.begin(), recent_, known);
+    } else {
+      recent_.emplace_front(samples, std::make_shared<Block>());
+      int64_t kept = 0;
+      recent_.remove_if(
+          [&](const Piece& piece) { return (kept += piece.first.second - piece.first.first) > (horizon_ / 2) + 2; });
     }
-    return recent_.cells.at(index);
+    return recent_.front().second;
   }
 
   std::vector<int64_t> starts_;
@@ -103,7 +121,8 @@ class ReadAhead {
   int64_t horizon_;  ///< how many samples fit the room
   Load load_;
   mutable std::deque<Block> blocks_;
-  mutable Block recent_;
+  mutable std::mutex recent_mutex_;
+  mutable std::list<Piece> recent_;        ///< the latest first
   mutable std::vector<int64_t> next_use_;  ///< each sample's next place in the pass; its block's mutex guards it
   std::vector<int64_t> later_use_;         ///< for each place, the next one with the same sample
 };
