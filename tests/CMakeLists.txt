@@ -22,10 +22,12 @@ add_test_plugin(simulated_device NATIVE simulated_device/kernels.cpp simulated_d
 
 set_target_properties(simulated_device PROPERTIES UNITY_BUILD ON)
 
-add_library(disk_faults MODULE test_plugins/disk_faults.c)
-target_link_libraries(disk_faults PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(disk_faults PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins/disk_faults)
-add_dependencies(test_plugins disk_faults)
+foreach(name count_reads disk_faults)
+  add_library(${name} MODULE test_plugins/${name}.c)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_plugins/${name})
+  add_dependencies(test_plugins ${name})
+endforeach()
 
 # The templates and the kit's profiler are built as a user would. This target only gives the linter their compiler flags.
 file(GLOB templates CONFIGURE_DEPENDS ../sdk/templates/*/*.c ../sdk/templates/*/*.cpp)

@@ -12,6 +12,7 @@ BENCHMARKS = {
     "overheads": ["flush", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "from_python": ["recorder", "dataset"],
     "loading": ["jpeg", "csv", "text"],
+    "shards": ["shards", "shard_loading", "shard_shuffle"],
     "labels": ["suspects", "curation", "scale"],
     "mistakes": ["mistakes", "leaks", "copies"],
     "samplers": ["samplers"],

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import sluice
-from helpers import boxes, files, texts
+from helpers import boxes, files, shards, texts
 from helpers.manual import BLOCK, PAGES, Page
 from helpers.program import BUILD, ROOT, Job, merged, plugin_folders, run, table
 
@@ -112,6 +112,20 @@ def test_curation(page):
     shutil.rmtree("cleaned")
     page.shell()
     assert len(pd.read_csv("labels.csv")) == len([*Path("cleaned").glob("*/*")]) == 7
+
+
+def test_shards(page):
+    photos = [(path.read_bytes(), int(path.parent.name == "dogs")) for path in sorted(Path("photos").glob("*/*.jpg"))]
+    for name, own in {"train-000": photos[:3], "train-001": photos[3:6], "val-000": photos[6:]}.items():
+        parts = (
+            (f"{name}_{i}.{suffix}", part)
+            for i, (jpg, cls) in enumerate(own)
+            for suffix, part in (("jpg", jpg), ("cls", str(cls)))
+        )
+        shards.write_tar(Path(f"shards/{name}.tar"), parts)
+    shards.write_parquet(Path("pets/data/train-00000-of-00001.parquet"), *zip(*photos), rows_in_group=2)
+    for kind in ("tar", "parquet"):
+        assert train(page.json() | {"model": ON_PHOTOS["model"]}, out=kind).summary["status"] == "finished"
 
 
 def test_detection(page):

@@ -15,6 +15,7 @@ import sluice
 from helpers import boxes, files, texts
 from helpers.fashion import idx_bytes
 from helpers.program import BUILD, ROOT, plugin_folders, run
+from helpers.shards import write_tar
 
 KINDS = ["model", "dataset", "transform", "signal", "logger", "optimization", "optimizer", "loss", "sampler", "ranker"]
 # The other kinds for "torch" are those for "cpp" with one more include, so one of them stands for all.
@@ -90,6 +91,8 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     )
     if name in ("voc", "yolo"):
         boxes.WRITERS[name](boxes.make_photos(4, sizes=[(48, 48)]), tmp_path / name)
+    if name == "webdataset":
+        write_tar(tmp_path / "shard.tar", [("1.png", (tmp_path / "photos/a/1.png").read_bytes()), ("1.cls", "0")])
     if name == "pytorch":
         sluice.export(torch.nn.Linear(192, 3), (torch.ones(2, 192),), tmp_path / "m.zip")
     if name == "pretrained":
@@ -111,6 +114,7 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         "python_logger": [f"path={ROOT / 'sdk/templates/python/logger.py'}"],
         "csv": ["path=t.csv", "label=y"],
         "image_folder": ["path=photos"],
+        "webdataset": ["path=shard.tar"],
         "voc": ["path=voc"],
         "yolo": ["path=yolo/data.yaml"],
         "letterbox": ["size=[6,10]"],
