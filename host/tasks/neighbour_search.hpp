@@ -1,4 +1,4 @@
-// Nearest neighbours by Euclidean distance, from faiss. Vectors are float32 [rows, width] and contiguous. No result
+// Nearest neighbours by Euclidean distance. Vectors are float32 [rows, width] and contiguous. No result
 // depends on the number of cores.
 #pragma once
 
@@ -28,6 +28,8 @@ class Neighbours {
   static constexpr int64_t most = 16;
 
   std::span<const Neighbour> all() const { return {nearest_.data(), count_}; }
+  /// The distance of the farthest; infinite while there is room.
+  float radius() const { return nearest_.back().distance; }
   /// Keeps it if it is among the nearest. It must not be held already.
   void offer(Neighbour neighbour);
 
@@ -41,6 +43,8 @@ struct NeighbourSearch {
   std::vector<Neighbours> found;
   /// Of pairs of rows. It is bounded for each row, however many there are.
   int64_t comparisons = 0;
+  /// How many of those were near enough to be looked at twice.
+  int64_t offers = 0;
 };
 
 /// For each of `rows` and of `outsiders`, the nearest of `rows`, which must be finite. It is exact for a few thousand.

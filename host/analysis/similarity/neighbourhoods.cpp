@@ -24,8 +24,9 @@ void Neighbourhoods::search(const std::vector<int32_t>& rows, const std::vector<
   for (const Tensor& space : metric_->search_spaces())
     proposals.push_back(find_neighbours(space, rows, outsiders).found);
   on_all_cores(std::ssize(proposals[0]), [&](int64_t first, int64_t last) {
+    std::vector<int32_t> others;
     for (auto row = static_cast<int32_t>(first); row < last; ++row) {
-      std::vector<int32_t> others;
+      others.clear();
       for (const std::vector<Neighbours>& proposal : proposals) {
         for (const Neighbour& other : proposal[row].all()) {
           if (std::ranges::count(others, other.row) == 0) others.push_back(other.row);

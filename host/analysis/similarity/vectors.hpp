@@ -24,7 +24,12 @@ class VectorMetric : public Base {
  public:
   std::vector<Tensor> search_spaces() const override { return {vectors_}; }
   std::vector<float> distances(int32_t row, std::span<const int32_t> others) const override {
+    constexpr int64_t in_a_cache_line = 16;
+    for (const int32_t other : others) {  // they lie far apart, and are then waited for together
+      for (int64_t i = 0; i < std::min<int64_t>(width_, 64); i += in_a_cache_line) __builtin_prefetch(at(other) + i);
+    }
     std::vector<float> found;
+    found.reserve(others.size());
     for (const int32_t other : others) found.push_back(std::sqrt(squared_distance(at(row), at(other), width_)));
     return found;
   }

@@ -45,6 +45,22 @@ TEST(tasks, neighbour_search_grows_in_step_with_the_rows_and_still_finds_twins) 
   EXPECT_LT(comparisons_for(30000), 4 * comparisons_for(10000));
 }
 
+/// Each of a row's eight cells would otherwise offer its nearest 17.
+TEST(tasks, neighbour_search_passes_over_what_is_farther_than_the_neighbours_so_far) {
+  const NeighbourSearch search = find_neighbours(uniform({10000, 4}, 0, 1), first_rows(10000), {});
+  EXPECT_LT(search.offers, 10000 * 8 * 17 / 2);
+}
+
+TEST(tasks, the_nearest_among_many_points_are_the_true_ones_in_order_and_never_a_nan) {
+  const Tensor points = uniform({2100, 5}, 0, 1);
+  const Tensor queries = uniform({40, 5}, 0, 1);
+  const Tensor expected = call_all<"aten::topk">(call<"aten::cdist">(queries, points, 2.0, 2), 8, 1, false)[0];
+  const Nearest found = nearest_among(cat({points, zeros({40, 5}) + double{NAN}}), queries, 8);
+  EXPECT_LT(*call<"aten::max">(found.rows).data<int64_t>(), 2100);
+  const Tensor errors = call<"aten::abs">(found.squared_distances - (expected * expected));
+  EXPECT_LT(*call<"aten::max">(errors).data<float>(), 1e-5);
+}
+
 TEST(tasks, neighbours_are_found_among_rows_that_share_a_huge_value) {
   const Tensor originals = uniform({100, 40}, -1, 1);
   const Tensor vectors = cat({cat({originals, originals + 0.01}), zeros({200, 1}) + 1e9}, 1);
