@@ -1,5 +1,7 @@
 #include "analysis/quality.hpp"
 
+#include <numeric>
+
 #include "analysis/sample_reader.hpp"
 #include "analysis/similarity/numbers.hpp"
 #include "data/photo.hpp"
@@ -75,6 +77,40 @@ float sharpness_of(const GreyPhoto& grey) {
   return first > 0 ? static_cast<float>(std::pow(second / first, 0.25)) : 0;
 }
 
+/// Gives what quantile_of does, but selects only among the levels in one bin of a histogram.
+class LevelQuantiles {
+ public:
+  LevelQuantiles(std::vector<float> levels, float darkest, float brightest) : levels_(std::move(levels)) {
+    const double scale = brightest > darkest ? (ends_.size() - 1) / (static_cast<double>(brightest) - darkest) : 0;
+    bins_.resize(levels_.size());
+    for (size_t i = 0; i < levels_.size(); ++i) {
+      const auto bin = static_cast<uint8_t>((static_cast<double>(levels_[i]) - darkest) * scale);
+      bins_[i] = static_cast<char>(bin);
+      ++ends_[bin];
+    }
+    std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
+  }
+
+  float at(double share) const {
+    const int64_t rank = std::lround(share * static_cast<double>(levels_.size() - 1));
+    const int64_t bin = std::ranges::upper_bound(ends_, rank) - ends_.begin();
+    const int64_t first = bin > 0 ? ends_[bin - 1] : 0;
+    std::vector<float> own(ends_[bin] - first);
+    size_t next = 0;
+    for (float& level : own) {
+      next = bins_.find(static_cast<char>(bin), next);
+      level = levels_[next++];
+    }
+    std::ranges::nth_element(own, own.begin() + (rank - first));
+    return own[rank - first];
+  }
+
+ private:
+  std::vector<float> levels_;
+  std::string bins_;                 ///< by level; a string, since searching one is vectorized
+  std::array<int32_t, 256> ends_{};  ///< how many levels lie in each bin and below it
+};
+
 /// The input must be of rank 2 or 3, and have pixels.
 PhotoStatistics measure_photo(const sluice_sample& sample) {
   constexpr size_t most_levels = 10'000;
@@ -82,10 +118,16 @@ PhotoStatistics measure_photo(const sluice_sample& sample) {
   const bool has_bytes = sample.input.dtype == SLUICE_UINT8;
   const GreyPhoto grey = has_bytes ? grey_photo_of(static_cast<const uint8_t*>(sample.input.data), layout)
                                    : grey_photo_of(finite_numbers(sample.input).data(), layout);
-  std::vector<float> levels;
-  for (size_t i = 0; i < grey.levels.size(); i += (grey.levels.size() / most_levels) | 1U)
-    levels.push_back(grey.levels[i]);
-  const auto [darkest, brightest] = std::ranges::minmax(grey.levels);
+  const size_t stride = (grey.levels.size() / most_levels) | 1U;
+  std::vector<float> levels((grey.levels.size() + stride - 1) / stride);
+  for (size_t i = 0; i < levels.size(); ++i) levels[i] = grey.levels[i * stride];
+  float darkest = INFINITY;
+  float brightest = -INFINITY;
+  for (const float level : grey.levels) {  // std::minmax would branch at random
+    darkest = std::min(darkest, level);
+    brightest = std::max(brightest, level);
+  }
+  const LevelQuantiles quantiles(std::move(levels), darkest, brightest);
   // A frame takes the last two dimensions for the photo's.
   const double side = layout.channels_last ? static_cast<double>(std::min(layout.height, layout.width))
                                            : std::min(sample.frame.photo_height, sample.frame.photo_width);
@@ -93,10 +135,10 @@ PhotoStatistics measure_photo(const sluice_sample& sample) {
           .has_bytes = has_bytes,
           .shorter_side = static_cast<float>(side),
           .darkest = darkest,
-          .shadows = quantile_of(levels, 0.05),
-          .lower_quartile = quantile_of(levels, 0.25),
-          .upper_quartile = quantile_of(levels, 0.75),
-          .highlights = quantile_of(levels, 0.99),
+          .shadows = quantiles.at(0.05),
+          .lower_quartile = quantiles.at(0.25),
+          .upper_quartile = quantiles.at(0.75),
+          .highlights = quantiles.at(0.99),
           .brightest = brightest,
           .sharpness = sharpness_of(grey)};
 }
