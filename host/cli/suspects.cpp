@@ -15,6 +15,31 @@ void write_ranking_cell(CsvWriter& csv, const Ranking::Cell& cell) {
   }
 }
 
+/// What is known of ranked samples lies far apart in memory. Fetched column by column, it is waited for together.
+void write_suspects(CsvWriter& csv, const RunReader& run, const RankingRequest& request, const Ranking& ranking,
+                    std::span<const Suspect> suspects) {
+  const SplitCatalog& split = run.catalog().splits.at(request.split);
+  std::vector<double> scores;
+  for (const auto& [name, value] : ranking.columns)
+    std::ranges::transform(suspects, std::back_inserter(scores), std::cref(value));
+  std::vector<SampleKey> keys;
+  keys.reserve(suspects.size());
+  for (const Suspect& suspect : suspects) keys.push_back(run.sample_keys().at(request.split, suspect.index));
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    const Suspect& suspect = suspects[i];
+    csv.cell(split.id(suspect.index));
+    if (request.of_instances) csv.cell(suspect.instance ? split.instance_name(*suspect.instance) : "");
+    write_ranking_cell(csv, ranking.label(suspect));
+    write_ranking_cell(csv, ranking.suggestion(suspect));
+    csv.score(suspect.score);
+    csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
+    csv.score(suspect.probability);
+    for (const auto& [name, value] : ranking.details) write_ranking_cell(csv, value(suspect));
+    for (size_t at = i; at < scores.size(); at += suspects.size()) csv.score(scores[at]);
+    csv.row(suspect.kept ? 1 : 0, request.split, keys[i].spelt());
+  }
+}
+
 }  // namespace
 
 void list_suspects(const SuspectsRequest& asked) {
@@ -36,8 +61,7 @@ void list_suspects(const SuspectsRequest& asked) {
                    ": it has given no sample a score; check its options, and that the split \"", request.split,
                    "\" has values in all of its columns");
   }
-  const SplitCatalog& split = reader.catalog().splits.at(request.split);
-  const SampleKeys& keys = reader.sample_keys();
+  reader.sample_keys();  // so that nothing is printed if they are damaged
   CsvWriter csv(stdout);
   csv.cell("sample");
   if (request.of_instances) csv.cell("instance");
@@ -45,17 +69,11 @@ void list_suspects(const SuspectsRequest& asked) {
   for (const auto& [name, value] : ranking.details) csv.cell(name);
   for (const auto& [name, value] : ranking.columns) csv.cell(name);
   csv.row("kept", "split", "fingerprint");
-  for (const Suspect& suspect : ranking.suspects) {
-    csv.cell(split.id(suspect.index));
-    if (request.of_instances) csv.cell(suspect.instance ? split.instance_name(*suspect.instance) : "");
-    write_ranking_cell(csv, ranking.label(suspect));
-    write_ranking_cell(csv, ranking.suggestion(suspect));
-    csv.score(suspect.score);
-    csv.cell(suspect.flagged ? 1 : 0).cell(suspect.discarded ? 1 : 0);
-    csv.score(suspect.probability);
-    for (const auto& [name, value] : ranking.details) write_ranking_cell(csv, value(suspect));
-    for (const auto& [name, value] : ranking.columns) csv.score(value(suspect));
-    csv.row(suspect.kept ? 1 : 0, request.split, keys.at(request.split, suspect.index).spelt());
+  constexpr size_t at_once = 1024;
+  for (size_t first = 0; first < ranking.suspects.size(); first += at_once) {
+    const std::span some =
+        std::span(ranking.suspects).subspan(first, std::min(at_once, ranking.suspects.size() - first));
+    write_suspects(csv, reader, request, ranking, some);
   }
   csv.flush();
   if (!ranking.no_verdict.empty()) {

@@ -33,11 +33,19 @@ void CsvWriter::separate() {
 CsvWriter& CsvWriter::cell(std::string_view value) {
   separate();
   // Semicolons and tabs are quoted too, for spreadsheets that split on them.
-  const bool quoted = value.find_first_of(",;\t\"\r\n") != std::string_view::npos || trimmed(value) != value;
-  if (quoted) buffer_ += '"';
-  const std::string safe = defuses_ ? defused(value) : std::string(value);
-  for (const char c : is_for_terminal_ ? printable(safe) : safe) buffer_.append(c == '"' ? 2 : 1, c);
-  if (quoted) buffer_ += '"';
+  const auto needs_quotes = [](char c) {
+    return c == ',' || c == ';' || c == '\t' || c == '"' || c == '\r' || c == '\n';
+  };
+  const bool quoted = std::ranges::any_of(value, needs_quotes) || trimmed(value) != value;
+  std::string safe = defuses_ ? defused(value) : std::string(value);
+  if (is_for_terminal_) safe = printable(safe);
+  if (!quoted) {
+    buffer_ += safe;
+    return *this;
+  }
+  buffer_ += '"';
+  for (const char c : safe) buffer_.append(c == '"' ? 2 : 1, c);
+  buffer_ += '"';
   return *this;
 }
 

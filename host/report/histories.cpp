@@ -103,6 +103,18 @@ void Histories::add_row(int64_t slot, int64_t epoch, int64_t step, std::span<con
   }
 }
 
+/// Samples come shuffled, so in a large set each one's cells would be waited for.
+void Histories::prefetch(size_t slot, size_t point) const {
+  constexpr size_t in_a_cache_line = 64 / sizeof(Cell);
+  if (slot >= last_steps_.size()) return;
+  __builtin_prefetch(&last_steps_[slot]);
+  const Cell* cells = &cells_[slot * columns_.size()];
+  for (size_t c = 0; c < columns_.size() + in_a_cache_line; c += in_a_cache_line)
+    __builtin_prefetch(cells + std::min(c, columns_.size() - 1));
+  if (point < points_.size() && slot * trailed_.size() < points_[point].size())
+    __builtin_prefetch(&points_[point][slot * trailed_.size()]);
+}
+
 void Histories::add(const Table& rows) {
   const size_t width = columns_.size();
   std::vector<float> values(rows.rows * width);
@@ -120,6 +132,7 @@ void Histories::add(const Table& rows) {
   const int64_t* instance = rows.find("instance") != nullptr ? rows.at("instance").values<int64_t>() : nullptr;
   Epoch* current = nullptr;
   for (int64_t i = 0; i < rows.rows; ++i) {
+    if (instance == nullptr && i + 16 < rows.rows) prefetch(index[i + 16], epoch[i] / stretch_);
     const std::span own = std::span(values).subspan(i * width, width);
     add_row(make_slot(index[i], instance != nullptr ? std::optional(instance[i]) : std::nullopt), epoch[i], step[i],
             own);

@@ -49,6 +49,7 @@ class Histories {
 
   int64_t make_slot(int64_t index, std::optional<int64_t> instance);
   std::span<float> trails_at(int64_t epoch, int64_t slot);
+  void prefetch(size_t slot, size_t point) const;
   void add_row(int64_t slot, int64_t epoch, int64_t step, std::span<const float> values);
 
   std::vector<std::string> columns_;

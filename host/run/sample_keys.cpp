@@ -111,6 +111,12 @@ SampleKeys::SampleKeys(const Catalog& catalog, const Fingerprints& fingerprints,
                               own.rows[index].unnumbered, index});
     own.sorted = own.by_index;
     std::ranges::sort(own.sorted);
+    own.has_twins.resize(own.sorted.size());
+    for (size_t i = 1; i < own.sorted.size(); ++i) {
+      if (own.sorted[i].input != own.sorted[i - 1].input) continue;
+      own.has_twins[own.sorted[i - 1].index] = true;
+      own.has_twins[own.sorted[i].index] = true;
+    }
     own.knows_every_input = !own.sorted.empty() && own.sorted.front().input != 0;
   }
 }
@@ -124,6 +130,7 @@ SampleKey SampleKeys::at(const std::string& split, int64_t index) const {
   key.target = entry.target;
   if (entry.input == 0) return key;
   key.row = own.rows[index];
+  if (!own.has_twins[index]) return key;
   const auto twins = std::ranges::equal_range(own.sorted, entry.input, {}, &Entry::input);
   const auto rest_of = [](const Entry& twin) { return std::pair(twin.target, twin.unnumbered); };
   const auto copies = std::ranges::equal_range(twins, rest_of(entry), {}, rest_of);

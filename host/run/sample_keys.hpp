@@ -53,6 +53,7 @@ class SampleKeys {
     SampleKey common;
     std::vector<Entry> by_index;
     std::vector<Entry> sorted;
+    std::vector<bool> has_twins;  ///< by index, so that only those are searched for
     std::vector<Provenance::Row> rows;
     bool knows_every_input = false;
   };

@@ -53,9 +53,15 @@ Table SegmentCursor::next(const std::vector<ColumnType>& columns, int64_t most) 
       row_ -= own;
       continue;
     }
-    // A usual flush is read in one piece, since HDF5 decodes a stored chunk twice if two pieces share it.
+    // HDF5 decodes a stored chunk twice if two pieces share it. So a usual flush is one piece, and others end with one.
     const auto usual = static_cast<int64_t>(chunk_bytes / row_bytes) + 1;
-    file.read(table_, row_, std::min(most, left <= 3 * usual ? left : usual), chunk);
+    const int64_t stored = std::max<int64_t>(file.chunk_rows(table_), 1);
+    const int64_t to_an_end = stored - (row_ % stored) + (std::max<int64_t>(usual - stored, 0) / stored * stored);
+    file.read(table_, row_,
+              std::min(most, left <= 3 * usual        ? left
+                             : to_an_end <= 3 * usual ? to_an_end
+                                                      : usual),
+              chunk);
     row_ += chunk.rows;
     break;
   }

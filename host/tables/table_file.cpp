@@ -136,7 +136,7 @@ std::string file_of(const h5::Object& object) {
   return name;
 }
 
-TableLayout read_layout(const h5::Group& table, const std::string& file) {
+TableLayout read_layout(const h5::Group& table, const std::string& file, int64_t& chunk_rows) {
   TableLayout layout;
   for (const std::string& name : table.listObjectNames(h5::IndexType::CRT_ORDER)) {
     const h5::DataSet column = table.getDataSet(name);
@@ -147,6 +147,9 @@ TableLayout read_layout(const h5::Group& table, const std::string& file) {
     if (H5Pget_external_count(storage.getId()) != 0 || H5Pget_layout(storage.getId()) == H5D_VIRTUAL ||
         file_of(column) != file)
       throw h5::DataSetException("a column that is stored elsewhere");
+    hsize_t in_a_chunk = 1;
+    if (H5Pget_layout(storage.getId()) == H5D_CHUNKED) H5Pget_chunk(storage.getId(), 1, &in_a_chunk);
+    chunk_rows = std::max(chunk_rows, static_cast<int64_t>(in_a_chunk));
     layout.rows = static_cast<int64_t>(size[0]);
     layout.columns.push_back({name, dtype_of_column(column), Shape(size.begin() + 1, size.end())});
   }
@@ -257,8 +260,10 @@ TableFile::TableFile(fs::path path, bool keep_open) : path_(std::move(path)) {
       if (kind != "samples" && kind != "instances" && kind != "embeddings" && kind != "feature_maps" &&
           kind != "instance_embeddings" && kind != "metrics")
         continue;
-      for (const std::string& split : file.getGroup(kind).listObjectNames())
-        tables_[text(kind, '/', split)] = read_layout(file.getGroup(text(kind, '/', split)), file_of(file));
+      for (const std::string& split : file.getGroup(kind).listObjectNames()) {
+        const std::string table = text(kind, '/', split);
+        tables_[table] = read_layout(file.getGroup(table), file_of(file), chunk_rows_[table]);
+      }
     }
     if (keep_open) kept_ = open;
   });

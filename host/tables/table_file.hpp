@@ -46,6 +46,8 @@ class TableFile {
   const fs::path& path() const { return path_; }
   int64_t attempt() const { return attempt_; }
   const std::map<std::string, TableLayout>& tables() const { return tables_; }
+  /// How many rows a stored chunk of the table's narrow columns has. HDF5 decodes a chunk whole for each read.
+  int64_t chunk_rows(const std::string& table) const { return chunk_rows_.at(table); }
   /// Appends rows to `into`, with missing values for the columns that this file lacks.
   void read(const std::string& table, int64_t first, int64_t count, Table& into) const;
 
@@ -56,6 +58,7 @@ class TableFile {
   std::shared_ptr<Open> kept_;
   int64_t attempt_ = 0;
   std::map<std::string, TableLayout> tables_;
+  RowCounts chunk_rows_;
 };
 
 }  // namespace sluice

@@ -1,4 +1,5 @@
 #include <bit>
+#include <fstream>
 #include <numeric>
 
 #include "run/attempts.hpp"
@@ -75,6 +76,21 @@ TEST(run, the_default_flush_keeps_log_n_files_and_writes_each_row_at_most_log_n_
   }
   EXPECT_LE(total, 5 * (128 * one));
   EXPECT_EQ(Store::read(StoredRows(store.folder), "step"), counting_to(128000));
+}
+
+TEST(run, a_scan_reads_each_stored_chunk_once) {
+  const auto bytes_read = [] {
+    std::string name;
+    int64_t bytes = 0;
+    std::ifstream("/proc/self/io") >> name >> bytes;
+    return bytes;
+  };
+  Store store({"append_only_flush"});
+  const int64_t stored = store.flush(200000, {"epoch", "step", "a", "b", "c", "d", "e", "f", "g", "h"});
+  const StoredRows reader(store.folder);
+  const int64_t before = bytes_read();
+  EXPECT_EQ(Store::read(reader, "h"), counting_to(200000));
+  EXPECT_LT(bytes_read() - before, stored * 21 / 20);
 }
 
 TEST(run, a_new_column_needs_no_rewrite_and_is_missing_in_earlier_rows) {
