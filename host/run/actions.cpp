@@ -93,7 +93,8 @@ class Actions : EditSubject {
     std::string spelt = labelling.classes[label] + value_.substr(name.size());
     int64_t next = added_part_id(1);
     for (const auto& [part, known] : curation.parts_of(sample)) {
-      if (!is_added_part(part.second) || !known.place) continue;
+      if (!is_added_part(part.second)) break;  // those come first
+      if (!known.place) continue;
       next = part.second + 1;
       if (known.label != label || known.place != place) continue;
       curation.discarded_instances.erase(part);

@@ -6,23 +6,13 @@
 namespace sluice {
 namespace {
 
-int64_t find_instance(const Catalog& catalog, const SplitCatalog& split, const Curation& curation, int64_t sample,
-                      const std::string& id) {
-  if (const Parts& parts = catalog.labels.task().parts(); !parts.have_cards)
-    throw BadInput("a single ", parts.name, " takes no edit; leave the instance empty, to edit its whole sample");
-  for (const auto& [key, part] : curation.parts_of(sample)) {
-    if (is_added_part(key.second) && part.place && split.instance_name(key.second) == id) return key.second;
-  }
-  // Only its rows know a recorded run's instances.
-  const std::optional<int64_t> number = parse_integer(id);
-  if (number && catalog.is_recorded && catalog.labels.task().has_instances()) return *number;
-  if (split.instance_offsets.empty()) throw BadInput("this dataset lists no instances; leave the instance empty");
-  std::vector<std::string> own;
-  for (int64_t i = split.instance_offsets[sample]; i < split.instance_offsets[sample + 1]; ++i)
-    own.push_back(split.instance_name(split.instance_ids[i]));
-  const std::optional<int64_t> place = NameFinder(own).find(id);
-  if (!place) throw BadInput("unknown instance \"", id, "\"; this sample has ", own);
-  return split.instance_ids[split.instance_offsets[sample] + *place];
+std::optional<int64_t> find_added_part(const SplitCatalog& split, const Curation& curation, int64_t sample,
+                                       const std::string& id) {
+  const int64_t number = parse_integer(id.substr(id.rfind('-') + 1)).value_or(0);
+  if (number <= 0 || !is_added_part(added_part_id(number))) return std::nullopt;
+  const int64_t part = added_part_id(number);
+  return curation.edit_of_part(sample, part).place && split.instance_name(part) == id ? std::optional(part)
+                                                                                      : std::nullopt;
 }
 
 }  // namespace
@@ -64,6 +54,32 @@ Editor::Found Editor::find_sample(const Edit& edit) {
                  listed.id(listed.member(0)), " (in a spreadsheet, keep that column as text)");
 }
 
+int64_t Editor::find_instance(const std::string& split, const Curation& curation, int64_t sample,
+                              const std::string& id) {
+  constexpr int64_t most_to_spell_again = 16;
+  const Task& task = catalog_.labels.task();
+  const SplitCatalog& listed = catalog_.splits.at(split);
+  if (!task.parts().have_cards)
+    throw BadInput("a single ", task.parts().name,
+                   " takes no edit; leave the instance empty, to edit its whole sample");
+  if (const std::optional<int64_t> added = find_added_part(listed, curation, sample, id)) return *added;
+  // Only its rows know a recorded run's instances.
+  const std::optional<int64_t> number = parse_integer(id);
+  if (number && catalog_.is_recorded && task.has_instances()) return *number;
+  if (listed.instance_offsets.empty()) throw BadInput("this dataset lists no instances; leave the instance empty");
+  const int64_t first = listed.instance_offsets[sample];
+  const std::span own = std::span(listed.instance_ids).subspan(first, listed.instance_offsets[sample + 1] - first);
+  InstanceNames few;
+  InstanceNames& names = std::ssize(own) > most_to_spell_again ? crowded_[{split, sample}] : few;
+  if (names.all.empty()) {
+    for (const int64_t instance : own) names.all.push_back(listed.instance_name(instance));
+    names_spelt_ += std::ssize(own);
+  }
+  const std::optional<int64_t> place = names.finder.find(id);
+  if (!place) throw BadInput("unknown instance \"", id, "\"; this sample has ", names.all);
+  return own[*place];
+}
+
 Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   const auto [split, sample] = find_sample(edit);
   const Task& task = catalog_.labels.task();
@@ -73,7 +89,7 @@ Edit Editor::apply(const Edit& edit, Curations& curations, Moment moment) {
   const bool takes_value = action != Action::keep && action != Action::discard && action != Action::restore;
   const bool value_is_instance = task.has_instances() && !takes_value && edit.instance.empty();
   if (const std::string& id = value_is_instance ? edit.value : edit.instance; !id.empty())
-    subject.instance = find_instance(catalog_, catalog_.splits.at(split), subject.curation, sample, id);
+    subject.instance = find_instance(split, subject.curation, sample, id);
   return edit_at(catalog_, split, sample, subject.instance, lower_case(edit.action),
                  carry_out(action, subject, edit.value));
 }

@@ -51,10 +51,22 @@ class Editor {
   };
   Found find_sample(const Edit& edit);
   std::optional<int64_t> find_in(const std::string& dataset, const std::string& id);
+  /// How many instances' names it has spelt out, to look among them.
+  int64_t names_spelt() const { return names_spelt_; }
 
  private:
+  /// One sample's.
+  struct InstanceNames {
+    std::vector<std::string> all;
+    NameFinder finder{all};
+  };
+
+  int64_t find_instance(const std::string& split, const Curation& curation, int64_t sample, const std::string& id);
+
   const Catalog& catalog_;
   std::map<std::string, NameFinder> ids_;
+  std::map<std::pair<std::string, int64_t>, InstanceNames> crowded_;  ///< by split and sample, where there are many
+  int64_t names_spelt_ = 0;
 };
 
 }  // namespace sluice
