@@ -32,7 +32,8 @@ void export_table(const fs::path& run, const std::string& table, const std::stri
   const std::string name = text(table, '/', split);
   if (!hdf5.empty()) {
     if (fs::exists(hdf5)) throw BadInput(hdf5, ": already exists; choose another name, or move it away");
-    write_tables(store, {name}, hdf5, std::ssize(reader.attempts()));
+    const StoredRows as_stored(reader.folder());  // with sparse indices as they were logged
+    write_tables(as_stored, {name}, hdf5, std::ssize(reader.attempts()));
     return;
   }
   TableLayout layout = store.layout(name);

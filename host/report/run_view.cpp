@@ -30,12 +30,16 @@ std::string RunView::state_of_files() const {
   return state;
 }
 
-/// A recorded run's catalog grows. Any other changes only if the folder holds a new run.
+/// A recorded run's catalog grows, and a sparse one's samples come with its rows. Any other changes only if the folder
+/// holds a new run.
 void RunView::open_catalog() {
   const std::string stamp = stamp_of(folder_.catalog());
-  if (stamp == catalog_file_) return;
+  if (stamp == catalog_file_ && run_->sparse_indices().empty()) return;
   auto run = std::make_shared<const RunReader>(folder_.path);
-  const bool has_grown = run_ && run->catalog().is_recorded && run_->catalog().is_recorded &&
+  if (!run->sparse_indices().empty()) rows_ = std::make_unique<const StoredRows>(run->rows());
+  const bool keeps_positions = run_ && run->sparse_indices() == run_->sparse_indices();
+  if (stamp == catalog_file_ && keeps_positions) return;
+  const bool has_grown = keeps_positions && run->catalog().is_recorded && run_->catalog().is_recorded &&
                          run->catalog().labels.classes == run_->catalog().labels.classes &&
                          run->catalog().train().count >= run_->catalog().train().count;
   previews_.reset();

@@ -16,8 +16,15 @@ class RunReader {
   explicit RunReader(const fs::path& path) : folder_(RunFolder::existing(path)) {}
 
   const RunFolder& folder() const { return folder_; }
+  /// Where a Recorder was given a few indices out of a vast range, those alone are the samples here: they are their
+  /// ids, and the rows have their positions. Otherwise all that reads a run would take memory for the whole range.
   const Catalog& catalog() const;
   const StoredRows& rows() const;
+  /// The indices that stand behind such positions. Positions of two readers agree only if these do.
+  const LoggedIndices& sparse_indices() const {
+    catalog();
+    return sparse_indices_;
+  }
   /// The sum of every edit, whether or not the run has taken it up.
   const Curation& curation(const std::string& split) const;
 
@@ -37,8 +44,11 @@ class RunReader {
   Json summary() const { return fs::exists(folder_.summary()) ? read_stored_json(folder_.summary()) : Json::object(); }
 
  private:
+  void renumber_sparse_splits(Catalog& catalog) const;
+
   RunFolder folder_;
   mutable std::optional<Catalog> catalog_;
+  mutable LoggedIndices sparse_indices_;
   mutable std::optional<StoredRows> rows_;
   mutable std::optional<Curations> curations_;
   mutable std::optional<SampleKeys> sample_keys_;

@@ -231,11 +231,26 @@ void StoredRows::scan_attempt(const AttemptRows& attempt, const std::string& tab
   scan_interleaved(std::move(readers), columns, wanted, visit);
 }
 
+Rows::Visit StoredRows::renumbering(const std::string& table, const Visit& visit) const {
+  const auto own = renumbered_.find(table.substr(table.find('/') + 1));
+  if (own == renumbered_.end()) return std::cref(visit);
+  return [&indices = own->second, &visit](Table chunk) {
+    if (const auto column = std::ranges::find(chunk.columns, "index", &Column::name); column != chunk.columns.end()) {
+      std::vector<int64_t> places(column->values<int64_t>(), column->values<int64_t>() + chunk.rows);
+      for (int64_t& index : places) index = std::ranges::lower_bound(indices, index) - indices.begin();
+      column->bytes.clear();
+      column->append(places.data(), chunk.rows);
+    }
+    visit(chunk);
+  };
+}
+
 void StoredRows::scan(const std::string& table, const std::vector<std::string>& only, const Visit& visit) const {
   const std::vector<ColumnType> columns = columns_for(table, only);
   const std::vector<int64_t> valid = valid_rows(table);
   auto rows = valid.begin();
-  for (const auto& [number, attempt] : attempts_) scan_attempt(attempt, table, columns, *rows++, visit);
+  for (const auto& [number, attempt] : attempts_)
+    scan_attempt(attempt, table, columns, *rows++, renumbering(table, visit));
 }
 
 StoredRows whole_rows(const RunFolder& folder) {
@@ -327,9 +342,9 @@ bool StoredRows::scan_after(RowMark& mark, const std::string& table, const std::
   for (const auto& [key, strand] : strands) {
     const int64_t read = std::exchange(mark.rows[key], strand.rows);
     if (strand.segments != nullptr) {
-      scan_rows(*strand.segments, table, columns, {read, strand.rows}, visit);
+      scan_rows(*strand.segments, table, columns, {read, strand.rows}, renumbering(table, visit));
     } else if (read == 0) {
-      scan_attempt(attempts_.at(key.first), table, columns, strand.rows, visit);
+      scan_attempt(attempts_.at(key.first), table, columns, strand.rows, renumbering(table, visit));
     }
   }
   mark.last_attempt = attempts_.empty() ? 0 : attempts_.rbegin()->first;
@@ -344,7 +359,7 @@ void StoredRows::scan_step(int64_t step, const std::string& table, const std::ve
     bool has_it = false;
     for (const Segments& segments : attempt.ranks) {
       const std::pair range(first_row_from(step, segments, table), first_row_from(step + 1, segments, table));
-      scan_rows(segments, table, columns, range, visit);
+      scan_rows(segments, table, columns, range, renumbering(table, visit));
       has_it |= range.first < range.second;
     }
     if (has_it) return;

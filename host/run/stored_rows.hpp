@@ -15,6 +15,9 @@ struct RowMark {
   int64_t last_attempt = 0;
 };
 
+/// By split, ascending.
+using LoggedIndices = std::map<std::string, std::vector<int64_t>>;
+
 class StoredRows : public Rows {
  public:
   /// A snapshot, which never disturbs the run. The folder's one writer passes `as_writer`, to keep no file open. Where
@@ -33,6 +36,9 @@ class StoredRows : public Rows {
   void scan_step(int64_t step, const std::string& table, const std::vector<std::string>& only,
                  const Visit& visit) const;
 
+  /// From now on, the column `index` of those splits has an index's place in their list, which must hold them all.
+  void renumber(LoggedIndices indices) { renumbered_ = std::move(indices); }
+
   /// The damaged segments, and those that come after them.
   const std::vector<fs::path>& unusable_segments() const { return unusable_; }
   /// Whether any file of rows is damaged, or has been set aside as such.
@@ -49,6 +55,8 @@ class StoredRows : public Rows {
   /// The first `wanted` rows of an attempt.
   static void scan_attempt(const AttemptRows& attempt, const std::string& table, const std::vector<ColumnType>& columns,
                            int64_t wanted, const Visit& visit);
+  /// Passes chunks on to `visit`, which must outlive it.
+  Visit renumbering(const std::string& table, const Visit& visit) const;
   /// For each attempt, how many of its rows count.
   std::vector<int64_t> valid_rows(const std::string& table) const;
 
@@ -57,6 +65,7 @@ class StoredRows : public Rows {
   std::set<int64_t> with_several_ranks_;  ///< attempts, merged or not
   std::vector<fs::path> unusable_;
   bool has_lost_files_ = false;
+  LoggedIndices renumbered_;
 };
 
 /// For a writer that goes on with the run. It reads every row, so that damage shows now and not when they are merged,

@@ -53,9 +53,11 @@ class Analyst {
     Listings listings;
     Duplicates duplicates;
     Quality quality;
+    LoggedIndices sparse_indices;
     const Clock::time_point started = Clock::now();
     const sluice_status status = guard([&] {
       const auto run = std::make_shared<const RunReader>(run_.folder);
+      sparse_indices = run->sparse_indices();
       if (ranks) listings = ranked_listings(run, rankers_of(*run));
       if (compares) duplicates = compare(*run);
       if (compares) quality = judge(*run);
@@ -64,6 +66,10 @@ class Analyst {
 
     lock.lock();
     if (run_.view.run() != opened && !opened->catalog().is_recorded) return;  // the folder holds another run by now
+    if (status == SLUICE_OK && sparse_indices != run_.view.run()->sparse_indices()) {  // positions have shifted
+      (ranks ? ranked_ : compared_) = {};
+      return;
+    }
     run_.trouble = status == SLUICE_OK ? "" : host->error();
     ++run_.version;
     if (status != SLUICE_OK) return;
