@@ -131,7 +131,7 @@ def _after_another_batch(module: torch.nn.Module, examples: Examples) -> torch.n
     _seeded_pass(used, examples.with_other_values())
     earlier = dict(module.named_parameters()) | dict(module.named_buffers())
     for name, tensor in (*used.named_parameters(), *used.named_buffers()):
-        if name in earlier and tensor.shape == earlier[name].shape:
+        if name in earlier and tensor is not earlier[name] and tensor.shape == earlier[name].shape:
             tensor.data = earlier[name].detach().clone()
     return used
 
