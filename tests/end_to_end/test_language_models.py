@@ -116,8 +116,11 @@ def assert_steps_as(job, batch, outputs, trained):
 
 @pytest.mark.parametrize(
     ("family", "lora"),
-    [*((family, LORA) for family in FAMILIES if family != "qwen2"), ("qwen2", LORA | {"targets": ["q_proj", "v_proj"]})]
-    + [("llama", None), ("gemma3_text", None)],
+    [
+        *((family, LORA) for family in FAMILIES if family != "qwen2"),
+        ("qwen2", LORA | {"targets": ["q_proj", "v_proj"]}),
+        *((family, None) for family in ("llama", "gemma3_text", "gpt2")),
+    ],
 )
 def test_losses_and_gradients_are_the_librarys_with_and_without_the_optimizations(tuning, folder, batch, family, lora):
     module, start = in_library(folder, family, lora)
@@ -164,6 +167,15 @@ def test_a_step_is_the_mean_over_the_tokens_of_all_its_batches_and_ranks(tuning,
     # The second rank is left without a second batch.
     job = tuning("llama", LORA, {"batch_size": 3}, accumulate=2, optimizations=ALL, **start).train("--ranks", 2)
     assert_steps_as(job, batch, *expected)
+
+
+@pytest.mark.parametrize(("lora", "ranks"), [(LORA, 2), (None, 1)])
+def test_a_batch_beyond_the_budget_runs_in_parts_that_backward_computes_again(tuning, folder, batch, lora, ranks):
+    module, start = in_library(folder, "llama", lora)
+    tight = ["all", {"plugin": "sequence_packing", "max_mb": 0.4}]
+    job = tuning("llama", lora, {"batch_size": 8 // ranks}, optimizations=tight, **start).train("--ranks", ranks)
+    assert_steps_as(job, batch, *step_in_library(module, batch))
+    assert job.calls("chunked_loss")[0] >= 3 * job.calls("sequence_packing")[0] == 3
 
 
 def test_a_model_whose_attention_cannot_be_packed_is_padded(tuning, folder, batch):

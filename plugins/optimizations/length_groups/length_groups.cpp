@@ -40,6 +40,7 @@ class LengthGroups : public Optimization {
       obstacles_.emplace(obstacle, Counter::of_passed_on(context, reason_for(obstacle)));
     const bool has_graph = (run_.model->table->flags & SLUICE_MODEL_RUNS_GRAPHS) != 0;
     if (inactive_if(context, varying_count() == 0, "no input varies in length") ||
+        inactive_if(context, run_.data->task == SLUICE_CHAT, "chats have an output for each token") ||
         inactive_if(context, !has_graph, "the model has no graph that shows whether the padding matters")) {
       return;
     }

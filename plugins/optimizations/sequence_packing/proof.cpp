@@ -64,11 +64,20 @@ std::optional<int64_t> window_of(const GraphView& graph, const Dataflow& flow, i
   return filled.is_bool && filled.constant == 1 ? std::optional(window) : std::nullopt;
 }
 
+/// What a transformer keeps for each token, per linear layer: 1.65 floats for each output, as a Llama does with its
+/// norms and gates. A layer that reads another's output itself is an adapter's, whose own is only added.
+double bytes_kept(const GraphView& graph, const Dataflow& flow, int64_t linear) {
+  const dataflow::Axis& outputs = flow[linear].axes.back();
+  if (outputs.empty() || graph.name(graph[linear].arguments[0].source) == "aten::linear") return 0;
+  return 1.65 * sizeof(float) * static_cast<double>(outputs[0].size);
+}
+
 }  // namespace
 
 std::optional<Proof> prove(const GraphView& graph) {
   const Dataflow flow(graph);
   Proof proof{.is_needed = std::vector<bool>(graph.size()), .least_length = flow.least_length()};
+  bool is_below_head = false;
   for (int64_t node = graph.size() - 1; node >= 0; --node) {
     const std::string_view name = graph.name(node);
     if (graph.has(node, SLUICE_NODE_WRITES)) return {};
@@ -91,6 +100,9 @@ std::optional<Proof> prove(const GraphView& graph) {
     } else if (!is_input && !treats_positions_apart(graph, flow, node)) {
       return {};
     }
+    // The last linear layer is the head.
+    if (name == "aten::linear" && std::exchange(is_below_head, true))
+      proof.bytes_per_token += bytes_kept(graph, flow, node);
     for (const int64_t source : sources_of(arguments)) proof.is_needed[source] = true;
   }
   return proof;

@@ -15,6 +15,7 @@ struct Proof {
   std::map<int64_t, int64_t> attentions;
   bool draws_random_numbers = false;
   int64_t least_length = 1;
+  double bytes_per_token = 1;  ///< about, of what backward needs in float32
 };
 
 std::optional<Proof> prove(const sluice::GraphView& graph);
