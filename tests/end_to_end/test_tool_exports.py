@@ -182,3 +182,12 @@ def test_class_folders_that_are_wrapped_or_stand_for_no_label(tmp_path):
 )
 def test_neither_splits_nor_masks_are_classes(tmp_path, folders):
     run(*class_folders(tmp_path / "data", *folders), status=2)
+
+
+def test_roboflows_columns_give_several_labels_if_only_validation_has_a_row_with_two(tmp_path):
+    audit = class_folders(tmp_path / "data", "train", "valid")
+    shutil.copy(tmp_path / "data/valid/0.png", tmp_path / "data/train/1.png")
+    put(tmp_path / "data/train/_classes.csv", "filename, fig, plum\n0.png, 1, 0\n1.png, 0, 1\n")
+    put(tmp_path / "data/valid/_classes.csv", "filename, fig, plum\n0.png, 1, 1\n")
+    run(*audit)
+    assert json.loads((tmp_path / "run/audit.json").read_text())["data"]["val"]["task"] == "multi_label"

@@ -37,6 +37,13 @@ bool is_marked(const Column& flags, int64_t row) {
   return flags.is_text ? !std::isnan(value) && flag_in(flags.words[static_cast<size_t>(value)]) == true : value == 1;
 }
 
+bool marks_one_in_each_row(const Columns& columns, int64_t rows) {
+  bool is_so = std::ranges::all_of(columns, holds_flags);
+  for (int64_t row = 0; is_so && row < rows; ++row)
+    is_so = std::ranges::count_if(columns, [&](const Column* column) { return is_marked(*column, row); }) == 1;
+  return is_so;
+}
+
 }  // namespace
 
 Columns Survey::choose_labels(const Columns& inputs) const {
@@ -116,9 +123,14 @@ void Survey::describe_label_columns(audit::Proposal& proposal) {
   std::erase(classes, unlabelled);
   for (const Column* column : classes) proposal.dataset["labels"].push_back(column->name);
   const auto holds_amounts = [](const Column* column) { return !column->is_text && !looks_like_classes(*column); };
-  bool has_one_each = std::ranges::all_of(labels_, holds_flags);
-  for (int64_t row = 0; has_one_each && row < sheet_.rows(); ++row)
-    has_one_each = std::ranges::count_if(labels_, [&](const Column* column) { return is_marked(*column, row); }) == 1;
+  bool has_one_each = marks_one_in_each_row(labels_, sheet_.rows());
+  if (has_one_each && !proposal.val.empty()) {
+    const Survey validation({proposal.val, proposal.val_split}, request_);
+    Columns own = validation.columns();
+    std::erase_if(own,
+                  [&](const Column* column) { return std::ranges::count(labels_, column->name, &Column::name) == 0; });
+    has_one_each = marks_one_in_each_row(own, validation.sheet_.rows());
+  }
   const char* own_task = has_one_each                                  ? "classification"
                          : std::ranges::any_of(labels_, holds_amounts) ? "regression"
                                                                        : "multi_label";
