@@ -105,7 +105,8 @@ class Originals {
     folders.insert(folders_.begin(), folders_.end());
     if (is_of_all_splits && !of_samples_.empty() && !named_.empty()) folders.insert(root());
     for (const fs::path& folder : folders) {
-      if (lies_within(copy, folder) && (!lies_within(run, folder) || named_.front() == folder))
+      const bool is_the_dataset = !named_.empty() && named_.front() == folder;
+      if (lies_within(copy, folder) && (is_the_dataset || !lies_within(run, folder)))
         throw BadInput(copy, ": lies within the dataset ", folder,
                        ", which is never touched; name a folder outside it");
     }

@@ -98,10 +98,10 @@ def test_roboflows_yolo_with_a_held_out_part_changes_only_by_its_edits(job, expo
 
 
 def test_coco_splits_that_share_a_folder_of_photos(job, export, root, copy):
-    photos = make_photos(5)
+    photos = make_photos(6)  # no file lists the last
     save_pictures(photos, root / "images")
     (root / "annotations").mkdir()
-    splits = {"train": as_coco(photos[:3]), "val": as_coco(photos[2:4]), "test": as_coco(photos[4:])}
+    splits = {"train": as_coco(photos[:3]), "val": as_coco(photos[2:4]), "test": as_coco(photos[4:5])}
     splits["val"]["images"][1]["file_name"] = str(root / "images" / photos[3].name)
     for split, own in splits.items():
         (root / f"annotations/instances_{split}.json").write_text(json.dumps(own))

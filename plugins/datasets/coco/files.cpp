@@ -123,6 +123,7 @@ void Files::write_copy(const Cleaning& cleaning, const Changes& changes) const {
 
 void Files::write_splits(std::vector<Split> splits) {
   std::vector<fs::path> originals;
+  originals.reserve(splits.size());
   for (const Split& split : splits) originals.emplace_back(split.files->path_);
   std::list<Files> unused;
   for (const fs::path& file : other_splits(originals)) {
@@ -149,13 +150,26 @@ void Files::write_splits(std::vector<Split> splits) {
   std::erase_if(loose, [](const fs::path& folder) { return images::photos_in(folder).empty(); });
   originals.insert(originals.end(), loose.begin(), loose.end());
 
-  const copying::Mirror mirror(splits[0].cleaning->folder, originals);
+  copying::Mirror mirror(splits[0].cleaning->folder, originals);
   for (const Split& split : splits) {
     if (split.cleaning == nullptr) mirror.keep(split.files->path_);
     split.files->write_into(mirror, split.changes);
     if (split.cleaning == nullptr) continue;
     split.cleaning->name_path("annotations", mirror.place_of(split.files->path_));
     split.cleaning->name_path("images", mirror.place_of(split.files->folder_));
+  }
+  // What a split has listed is in the copy by now, or is discarded. Other photos lie among those.
+  std::set<fs::path> among;
+  for (const Split& split : splits) {
+    for (size_t index = 0; index < split.files->ids_.size(); ++index) {
+      const fs::path photo = copying::plain(split.files->locate(index));
+      mirror.leave_out(photo);
+      if (copying::lies_within(photo, copying::plain(split.files->folder_))) among.insert(photo.parent_path());
+    }
+  }
+  for (const fs::path& folder : among) {
+    if (!is_there(folder)) continue;
+    for (const fs::path& photo : sluice::entries_of(folder, images::is_photo_file)) mirror.keep(photo);
   }
   for (const fs::path& folder : loose) mirror.keep(folder);
   mirror.keep_papers();

@@ -52,7 +52,7 @@ void write_whole_copy(const std::vector<fs::path>& roots, std::span<const sluice
   std::erase_if(unused, [](const fs::path& folder) { return images::photos_in(folder).empty(); });
   std::vector<fs::path> originals = roots;
   originals.insert(originals.end(), unused.begin(), unused.end());
-  const copying::Mirror mirror(splits[0].cleaning.folder, originals);
+  copying::Mirror mirror(splits[0].cleaning.folder, originals);
   const bool is_one_folder = copying::plain(roots.front()) == copying::plain(roots.back());
   for (size_t i = 0; i < splits.size(); ++i) {
     splits[i].cleaning.name_path("path", mirror.place_of(roots[i]));
@@ -60,6 +60,14 @@ void write_whole_copy(const std::vector<fs::path>& roots, std::span<const sluice
     const sluice::Cleaning cleaning =
         is_one_folder ? copying::joined(splits.front().cleaning, splits.back().cleaning, roots[i]) : splits[i].cleaning;
     write_classes(roots[i], *splits[i].dataset, cleaning, mirror.copy_of(roots[i]), copying::Mirror::keep_as);
+    for (const std::string& id : splits[i].dataset->ids) mirror.leave_out(roots[i] / id);
+    if (!cleaning.discarded.empty() || !cleaning.labels.empty()) {
+      for (const fs::path& list : sluice::files_in(roots[i], {".csv", ".json", ".jsonl"})) {
+        sluice::info(list, ": is not copied, since it would not have the edits");
+        mirror.leave_out(list);
+      }
+    }
+    mirror.keep(roots[i]);
   }
   for (const fs::path& folder : unused) mirror.keep(folder);
   mirror.keep_papers();

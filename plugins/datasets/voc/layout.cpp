@@ -56,10 +56,12 @@ Layout Layout::of(const fs::path& folder, const std::string& split) {
   Layout own(folder);
   if (images::is_photo_file(folder) || !own.files().empty()) return own;
   const fs::path inner = unwrapped(folder);
-  const fs::path part = only_named(subfolders_of(inner), SplitName(split.empty() ? "train" : split).part());
-  for (const fs::path& root : {inner, SplitName(part.filename()).word.empty() ? inner : part}) {
+  const std::string wanted = SplitName(split.empty() ? "train" : split).part();
+  const fs::path part = wanted.empty() ? "" : only_named(subfolders_of(inner), wanted);
+  for (const fs::path& root : {inner, part.empty() ? inner : part}) {
     Layout found(root);
-    found.is_one_split = SplitName(root.filename()).part() == SplitName(split).part() && !fs::exists(found.list(split));
+    found.is_one_split =
+        !wanted.empty() && SplitName(root.filename()).part() == wanted && !fs::exists(found.list(split));
     if (!found.files().empty()) return found;
   }
   return own;

@@ -183,7 +183,7 @@ Description::Description(const fs::path& file, std::string encoding) : file_(fil
 void Description::read_root(const std::string& stated) {
   const fs::path beside = file_.parent_path();
   stated_root_ = with_slashes(stated);
-  states_root = !stated.empty() && stated != "." && stated != "./";
+  is_root_relative = !is_absolute_somewhere(stated) && is_there(beside / stated_root_);
   for (const fs::path& base : {beside, beside.parent_path(), beside / "datasets", beside.parent_path() / "datasets"}) {
     root = ((base / stated_root_).lexically_normal() / "").parent_path();
     std::error_code unreadable;

@@ -34,7 +34,7 @@ class Description {
   const std::string& encoding() const { return encoding_; }
 
   fs::path root;
-  bool states_root = false;        ///< it has a "path" other than "."
+  bool is_root_relative = false;   ///< "path" leads there from the file's folder, or is not given
   std::vector<std::string> names;  ///< by the number that the rows have
   std::set<int64_t> gaps;          ///< those of the numbers that are no class
   bool has_keypoints = false;

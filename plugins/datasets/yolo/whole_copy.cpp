@@ -69,7 +69,9 @@ class WholeCopy {
       }
     }
     for (const auto& [file, description] : descriptions_) {
-      if (is_class_list(file) || descriptions_.size() > 1) all.push_back(file);
+      if (is_class_list(file) || descriptions_.size() > 1 ||
+          copying::lies_within(description->root, file.parent_path()))
+        all.push_back(file);
     }
     return all;
   }
@@ -118,14 +120,16 @@ class WholeCopy {
     const fs::path& file = description.file();
     const bool is_mirrored = copying::lies_within(file, mirror.root());
     const fs::path stand_in = is_mirrored ? file : mirror.root() / file.filename();
-    bool fits = is_mirrored && !description.states_root;
+    bool fits = is_mirrored && description.is_root_relative;
     Description::Entries entries;
+    std::set<fs::path> folders{file.parent_path(), description.root};
     for (const auto& [key, written] : description.splits) {
       std::vector<fs::path> sources;
       if (guard([&] { sources = description.sources_of(key); }) != SLUICE_OK) continue;
       for (size_t i = 0; i < sources.size(); ++i) {
-        const fs::path relative = sources[i].lexically_relative(stand_in.parent_path());
-        entries[key].push_back(relative);
+        entries[key].push_back(sources[i].lexically_relative(stand_in.parent_path()));
+        const fs::path relative = sources[i].lexically_relative(description.root);
+        folders.insert({sources[i].parent_path(), sources[i].parent_path().parent_path()});
         fits &= copying::plain(written[i]) == copying::plain(relative) || written[i] == "../" + relative.string();
       }
     }
@@ -134,7 +138,7 @@ class WholeCopy {
     } else {
       copying::write_bytes(mirror.copy_of(stand_in), description.for_copy(entries));
     }
-    for (const fs::path& folder : {file.parent_path(), description.root}) {
+    for (const fs::path& folder : folders) {
       if (!copying::lies_within(folder, mirror.root())) continue;
       for (const fs::path& other : entries_of(folder, [](const fs::path& each) {
              return is_class_list(each) || each.filename() == "notes.json" || each.extension() == ".data";
@@ -173,6 +177,8 @@ class WholeCopy {
     }
     for (const fs::path& folder : label_folders) {
       if (const fs::path list = class_list_in(folder); !list.empty()) mirror.keep(list);
+      if (!fs::is_directory(path) || !fs::is_directory(folder)) continue;
+      for (const fs::path& file : files_in(folder, {".txt"})) mirror.keep(file);  // also those of no photo
     }
   }
 

@@ -120,9 +120,9 @@ class Yolo : public boxes::PhotoSet {
     base_ = description.root;
     int64_t without_file = 0;
     const std::vector<fs::path> files = description.photos_of(split_);
-    if (files.empty()) {
-      throw BadInput(description.sources_of(split_)[0],
-                     ": has no photos; export the dataset with its images, or put them there");
+    if (std::ranges::none_of(files, images::is_photo_file)) {
+      throw BadInput(files.empty() ? description.sources_of(split_)[0] : files[0].parent_path(),
+                     ": has none of the dataset's photos; export it with its images, or put them there");
     }
     const std::vector<fs::path> own_labels = description.label_files_of(files);
     for (const fs::path& file : files) {
@@ -142,6 +142,9 @@ class Yolo : public boxes::PhotoSet {
       }
     }
     for (boxes::Photo& photo : photos) photo.id = fs::path(photo.file).lexically_relative(base_);
+    if (const fs::path turned = files[0].parent_path().parent_path() / "labelTxt";
+        without_file == std::ssize(files) && fs::exists(turned))
+      objection_ = text(turned, ": has turned boxes in DOTA's format, which is not read; export them as YOLOv8 OBB");
     if (without_file > 0)
       info(file_, ": ", without_file, " of the ", photos.size(), " photos in \"", split_,
            "\" have no label file, and count as holding nothing");

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sluice/text_file.hpp>
 
-#include "folders/entries.hpp"
+#include "folders/splits.hpp"
 
 namespace audit {
 
@@ -80,18 +80,9 @@ enum class Part : uint8_t { train, val, test, other };
 
 /// What a file's or a folder's name says that it holds, as in "train.csv", "val_images" or "trainingSet".
 inline Part part_named(const std::filesystem::path& path) {
-  const std::string name = sluice::lower_case(path.stem().string());
-  const std::string word = name.substr(0, name.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
-  const auto is = [&](std::initializer_list<const char*> words) {
-    return std::ranges::any_of(words, [&](const std::string& each) {
-      const auto is_word_with = [&](const char* ending) { return word == each + ending; };
-      return std::ranges::any_of(std::array{"", "set", "data", "dataset", "images", "imgs"}, is_word_with) ||
-             name.ends_with('_' + each) || name.ends_with('-' + each);
-    });
-  };
-  if (is({"train", "training"})) return Part::train;
-  if (is({"val", "valid", "validation", "dev"})) return Part::val;
-  return is({"test", "testing"}) ? Part::test : Part::other;
+  const sluice::SplitName name(path.stem());
+  const std::string part = name.rest.starts_with('/') || name.rest.ends_with('/') ? name.part() : "";
+  return part == "train" ? Part::train : part == "val" ? Part::val : part == "test" ? Part::test : Part::other;
 }
 
 inline std::vector<std::filesystem::path> tables_in(const std::filesystem::path& folder) {

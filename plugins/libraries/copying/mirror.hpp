@@ -26,7 +26,9 @@ class Mirror {
     for (const fs::path& original : originals) {
       while (!lies_within(plain(original), root_)) root_ = root_.parent_path();
     }
-    if (sluice::SplitName(root_.filename()).is_bare()) root_ = root_.parent_path();  // a lone "train" keeps its name
+    // A lone "train" keeps its name.
+    if (const sluice::SplitName name(root_.filename()); name.is_bare() && name.part() == "train")
+      root_ = root_.parent_path();
   }
 
   /// The original that the copy's folder stands for.

@@ -24,6 +24,7 @@ struct SplitName {
         if (lower.compare(at, each.size(), each) != 0 || !starts_word(at) || !ends_word(at + each.size())) continue;
         word = each;
         rest = lower.substr(0, at) + '/' + lower.substr(at + each.size());
+        if (rest == "/set" || rest == "/data" || rest == "/dataset") rest = "/";
         // Splits have different numbers of shards, and some tools put a hash after those.
         if (const size_t of = rest.find("-of-"); of != std::string::npos && of > at)
           rest = rest.substr(0, at + 1) + std::filesystem::path(lower).extension().string();
@@ -38,7 +39,7 @@ struct SplitName {
     if (word.starts_with("train")) return "train";
     return word.starts_with('t') ? "test" : "val";
   }
-  /// Whether the word is all of the name.
+  /// Whether the word is all of the name, as in "train" and "trainingSet".
   bool is_bare() const { return rest == "/"; }
 
   std::string word;  ///< "" if the name has none
