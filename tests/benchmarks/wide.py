@@ -72,6 +72,8 @@ ROWS = [
     Row(inputs.boxes, 4_000, "`report`", "report run"),
     Row(inputs.boxes, 4_000, "`curate --edits`", "curate out --edits edits.csv"),
     Row(inputs.boxes, 4_000, "`export --dataset`", "export run --dataset out", "json", calls.json_clean),
+    Row(inputs.crowds, 4_000, "`curate --edits`", "curate out --edits edits.csv"),
+    Row(inputs.crowds, 4_000, "`export --dataset`", "export run --dataset out", "json", calls.json_clean),
     Row(inputs.embedded, 5_000, "`suspects`", "suspects run", "cleanlab", calls.cleanlab_embedded),
     Row(inputs.embedded, 5_000, "`curate --accept`", "curate out --accept"),
     Row(inputs.embedded, 5_000, "`report`", "report run"),
@@ -124,8 +126,12 @@ def cost_of(action, folder):
 
 
 def growth(counts, values, least):
-    """How many times as much ten times the input costs, beyond what a small one does. `least` is what can be told."""
+    """How many times as much ten times the input costs, beyond what a small one does.
+
+    A difference under `least`, or under a quarter of the cost, may be noise and counts as that much.
+    """
     small, once, tenfold = values
+    least = max(least, once / 4)
     return 10 * (tenfold - small) / max(once - small, least) * (counts[1] - counts[0]) / (counts[2] - counts[0])
 
 

@@ -90,25 +90,43 @@ def photos(folder, count):
     train(folder, {"model": LINEAR, "data": data, "signals": ["loss", "classification"]}, edits)
 
 
-def boxes(folder, count):
-    """In COCO's format, 16 to a photo of 64 by 64. For each there is an edit, of each kind in turn."""
+def annotate(folder, photo_count, in_a_photo):
+    """Photos of 64 by 64 in COCO's format. Returns their dataset, and an edit for each box, of each kind in turn."""
     random = np.random.default_rng(0)
     made, edits = [], []
-    for number in range(-(-count // 16)):
+    for number in range(photo_count):
         photo = annotated.Photo(f"{number}.png", np.zeros((64, 64, 3), np.uint8))
-        for place, (column, row) in enumerate(np.ndindex(4, 4)):
+        for place in range(in_a_photo):
             label, (width, height) = int(random.integers(3)), random.integers(9, 15, 2).tolist()
-            x, y = 16 * column, 16 * row
+            x, y = 16 * (place // 4 % 4), 16 * (place % 4)
             photo.pixels[y : y + height, x : x + width] = annotated.COLOURS[label]
             photo.boxes.append([label, x, y, width, height])
             moved = f"{x + 1} {y + 1} {width} {height}"
             action, value = [("relabel", "red"), ("move", moved), ("discard", ""), ("add", f"red {moved}")][place % 4]
-            edits.append([photo.name, "" if action == "add" else 100 * number + place + 1, action, value])
+            edits.append([photo.name, "" if action == "add" else len(edits) + 1, action, value])
         made.append(photo)
-    config = annotated.detection(annotated.write_coco(made, folder), ())
+    coco = annotated.as_coco(made)
+    for number, box in enumerate(coco["annotations"], 1):
+        box["id"] = number
+    columns = ["sample", "instance", "action", "value"]
+    return annotated.write_coco(made, folder, coco), pd.DataFrame(edits, columns=columns)
+
+
+def boxes(folder, count):
+    """16 to a photo."""
+    data, edits = annotate(folder, -(-count // 16), 16)
+    config = annotated.detection(data, ())
     config["data"]["batch_size"] = 32
-    train(folder, config, pd.DataFrame(edits, columns=["sample", "instance", "action", "value"]))
+    train(folder, config, edits)
     (folder / "found.json").write_text(run("predict", folder / "run", "--format", "coco").stdout)
+
+
+def crowds(folder, count):
+    """Boxes on 20 photos, however many they are."""
+    data, edits = annotate(folder, 20, count // 20)
+    config = annotated.detection(data, (), max_steps=1, signals=["loss"])
+    config["data"]["batch_size"] = 1
+    train(folder, config, edits)
 
 
 def record(out, indices, labels, logits, embeddings=None):
