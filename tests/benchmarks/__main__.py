@@ -8,7 +8,8 @@ from helpers.program import BUILD
 BENCHMARKS = {
     "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded"],
     "ablation": ["ablation", "precision"],
-    "real_models": ["models", "bfloat16", "news", "frozen"],
+    "real_models": ["models", "avx2", "bfloat16", "news", "frozen"],
+    "predict": ["predict"],
     "overheads": ["flush", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "from_python": ["recorder", "dataset"],
     "loading": ["jpeg", "csv", "text"],

@@ -1,20 +1,31 @@
 """Models that people train: Sluice, recording every sample, against PyTorch, recording nothing.
 
-SLUICE_BENCH_MODELS narrows the list of `models` and `bfloat16`, and SLUICE_BENCH_PEERS=tuned leaves out compiling.
+SLUICE_BENCH_MODELS narrows the list of `models`, `avx2` and `bfloat16`.
+SLUICE_BENCH_PEERS=tuned leaves out compiling.
 """
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from statistics import geometric_mean, median
+from unittest import mock
 
 import sluice
 from benchmarks import real_peers
-from benchmarks.measure import Peer, fresh_run, interleave, ratio, show, spread, step_ms
+from benchmarks.measure import Peer, fresh_run, interleave, ratio, show, spread
 from benchmarks.speed import KEEP_MEMORY
+from benchmarks.turns import paced_run
 from helpers import files
 
 STYLES = os.environ.get("SLUICE_BENCH_PEERS", "tuned compiled").split()
 STEPS = 8
+TURN, TURNS = 2, 9  # short turns, so that all sides meet the same noise
+ONLY_AVX2 = {
+    "SLUICE_KERNELS": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",  # which the compiler follows too
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 def header(styles=STYLES):
@@ -69,30 +80,52 @@ def whole_run_ms(job):
     return 1000 * (cost["training_seconds"] + cost["commit_seconds"] + cost["seconds"]["merge"]) / cost["steps"]
 
 
-def contest(folder, workload, config, steps, rounds, ms_of=step_ms, styles=STYLES):
+def start_peers(module, styles, arguments, steps, warm_up):
+    """Side by side, since importing and compiling take far longer than measuring."""
+
+    def start(style):
+        return Peer([sys.executable, "-m", module, style, *arguments], steps, os.environ | KEEP_MEMORY, warm_up)
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return dict(zip(styles, pool.map(start, styles)))
+
+
+def contest(workload, ours, our_peak, steps, rounds, styles=STYLES):
     """A row of the table. The ratio is against the best peer, and so is the memory."""
-    command = [sys.executable, "-m", "benchmarks.real_peers"]
-    peers = {style: Peer([*command, style, workload], steps, os.environ | KEEP_MEMORY, warm_up=3) for style in styles}
-    peaks = []
-
-    def ours():
-        job = fresh_run(folder, config)
-        peaks.append(job.summary["cost"]["peak_host_bytes"] >> 20)
-        return ms_of(job)
-
+    peers = start_peers("benchmarks.real_peers", styles, [workload], steps, warm_up=4)
     results = interleave({"Sluice": ours} | peers, rounds)
     their_peak = min(peer.peak_mib() for peer in peers.values())
     for peer in peers.values():
         peer.close()
     times = min(ratio(results[style], results["Sluice"]) for style in styles)
-    return [workload, *(spread(values, 4) for values in results.values()), f"{times:.2f}", median(peaks), their_peak]
+    return [workload, *(spread(values, 4) for values in results.values()), f"{times:.2f}", our_peak(), their_peak]
+
+
+def contest_of_runs(folder, workload, config, steps, rounds):
+    peaks = []
+
+    def ours():
+        job = fresh_run(folder, config)
+        peaks.append(job.summary["cost"]["peak_host_bytes"] >> 20)
+        return whole_run_ms(job)
+
+    show(header(), [contest(workload, ours, lambda: median(peaks), steps, rounds)])
 
 
 def models(folder, styles=STYLES, **changes):
-    names = os.environ.get("SLUICE_BENCH_MODELS", " ".join(real_peers.SIZES)).split()
-    rows = [contest(folder, name, model_config(folder, name) | changes, STEPS // 2, 5, styles=styles) for name in names]
+    """In float32 on both sides. Nobody's first four steps count."""
+    rows = []
+    for name in os.environ.get("SLUICE_BENCH_MODELS", " ".join(real_peers.SIZES)).split():
+        ours = paced_run(folder / name, model_config(folder, name) | changes, [], TURN)
+        rows.append(contest(name, ours, ours.peak_mib, TURN, TURNS, styles))
+        ours.close()
     show(header(styles), rows)
     print(f"\nThe geometric mean is {geometric_mean(float(row[-3]) for row in rows):.2f}.")
+
+
+def avx2(folder):
+    with mock.patch.dict(os.environ, ONLY_AVX2):
+        models(folder)
 
 
 def bfloat16(folder):
@@ -101,9 +134,9 @@ def bfloat16(folder):
 
 
 def news(folder):
-    show(header(), [contest(folder, "news", news_config(folder), real_peers.NEWS_STEPS, 3, whole_run_ms)])
+    contest_of_runs(folder, "news", news_config(folder), real_peers.NEWS_STEPS, 3)
 
 
 def frozen(folder):
     """The peer's epochs are all alike, so one stands for five."""
-    show(header(), [contest(folder, "frozen", frozen_config(folder), real_peers.FROZEN_STEPS, 5, whole_run_ms)])
+    contest_of_runs(folder, "frozen", frozen_config(folder), real_peers.FROZEN_STEPS, 5)
