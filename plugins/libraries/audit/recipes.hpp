@@ -11,6 +11,7 @@ struct Recipe {
   int64_t batch_size;
   double rate;
   Json transforms;  ///< or null
+  bool in_bfloat16 = false;
 };
 
 /// `train` and `val` are whole datasets, and `val` may be null.
@@ -28,7 +29,7 @@ inline std::string answer(const Proposal& proposal, const Recipe& recipe, const 
   if (proposal.is_regression) config["loss"] = {{"standardize", true}, {"huber", 1.5}};
   const char* of_task = proposal.is_regression ? "regression" : "classification";
   config["signals"] = {"loss", proposal.fit == Fit::boxes ? "boxes" : of_task, "embedding"};
-  config["optimizations"] = "all";
+  config["optimizations"] = recipe.in_bfloat16 ? Json::array({"all", "mixed_precision"}) : Json("all");
   const Json whole{
       {"fit", proposal.fit}, {"notes", proposal.notes}, {"giveaways", proposal.giveaways}, {"config", config}};
   return whole.dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -64,6 +65,9 @@ inline Recipe from_scratch(const Json& model, int64_t count) {
 /// Only a head is trained, and one pass gives every sample's embedding.
 inline Json frozen(const std::string& name) { return {{"plugin", "pretrained"}, {"name", name}, {"freeze", true}}; }
 
+/// That has been measured for the default models on a CPU. Where it would be emulated, mixed_precision stands aside.
+inline bool holds_in_bfloat16(const Request& request) { return request.model.empty() && !request.has_accelerator; }
+
 inline std::string for_photos(const Request& request, Proposal proposal) {
   if (request.model_is_plugin) {
     proposal.dataset["size"] = {32, 32};
@@ -81,7 +85,9 @@ inline std::string for_photos(const Request& request, Proposal proposal) {
   model["normalize_features"] = true;
   // Each epoch decodes the photos again, so a small set gets its steps from small batches.
   const int64_t batch_size = proposal.count < 2000 ? 8 : proposal.count < 4000 ? 16 : 32;
-  return answer(proposal, {model, epochs_for(250, proposal.count, batch_size, 1, 5), batch_size, 0.002});
+  return answer(
+      proposal,
+      {model, epochs_for(250, proposal.count, batch_size, 1, 5), batch_size, 0.002, {}, holds_in_bfloat16(request)});
 }
 
 /// `train` and `val` are whole datasets, and `val` may be null.
@@ -119,7 +125,8 @@ inline std::string for_texts(const Request& request, Proposal proposal, const Te
   Json model = frozen(request.model.empty() ? usual : request.model);
   model["own_pooling"] = true;
   // frozen_cache makes the epochs after the first nearly free, so the head gets the steps that it needs to converge.
-  return answer(proposal, {model, epochs_for(1000, proposal.count, 32, 1, 20), 32, 0.002});
+  return answer(proposal,
+                {model, epochs_for(1000, proposal.count, 32, 1, 20), 32, 0.002, {}, holds_in_bfloat16(request)});
 }
 
 inline std::string for_rows(const Request& request, const Proposal& proposal) {
