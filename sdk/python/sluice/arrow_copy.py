@@ -5,6 +5,8 @@ plugins/libraries/tables/table_copy.cpp is the other end.
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,8 @@ def _numbered(label: object, names: list[str]) -> object:
 
 def _models(files: list[dict[str, Any]], declared: dict[str, list[str]]) -> Models:
     """The cells that others are to be like."""
+    import pyarrow as pa  # type: ignore[import-untyped]
+
     from sluice.arrow_files import open_file, reading
 
     wanted: dict[tuple[str, str], set[int]] = {}
@@ -35,29 +39,29 @@ def _models(files: list[dict[str, Any]], declared: dict[str, list[str]]) -> Mode
         file = open_file(path, declared)
         with reading(path):
             column = file.read(range(len(file.rows)), [name])[name]
-        models |= {(path, name, row): column.take([row]).combine_chunks() for row in rows}
+        models |= {(path, name, row): pa.concat_arrays(column[row : row + 1].chunks) for row in rows}
     return models
 
 
 def _edited(file: File, column: Any, first: int, cells: list[dict[str, Any]], models: Models) -> Any:
-    """The part of a column that starts at the row `first`, with the cells changed."""
-    import pyarrow as pa  # type: ignore[import-untyped]
+    """The part of a column that starts at the row `first`, with the cells changed. They are in order."""
+    import pyarrow as pa
 
-    sources = list(range(len(column)))
-    added: list[Any] = []
+    parts, done = [], 0
     for cell in cells:
         name = cell["column"]
-        sources[cell["row"] - first] = len(column) + len(added)
+        parts += column[done : cell["row"] - first].chunks
+        done = cell["row"] - first + 1
         try:
             new = models[cell["like"][0], name, cell["like"][1]] if "like" in cell else None
             new = pa.array([_numbered(cell["value"], file.classes.get(name, []))]) if new is None else new
-            added.append(new.cast(column.type))
+            parts.append(new.cast(column.type))
         except pa.ArrowException as error:
             raise Refusal(
                 f'{file.path}, row {cell["row"] + 1}: the column "{name}" holds {column.type}, and so cannot take '
                 f"{cell['value']} ({first_line(error)}); relabel the sample, or change the column's type"
             ) from None
-    return pa.chunked_array([*column.chunks, *added], column.type).take(sources)
+    return pa.chunked_array([*parts, *column[done:].chunks], column.type)
 
 
 def _with_index(schema: Any, rows_left: int) -> tuple[Any, range | None]:
@@ -94,16 +98,16 @@ def _copy(file: File, output: str, discarded: list[int], cells: list[dict[str, A
 
     from sluice.arrow_files import reading
 
-    gone = set(discarded)
-    renumbers = bool(gone) and _counts_its_rows(file)
-    schema, index = _with_index(file.schema, sum(file.rows) - len(gone)) if renumbers else (file.schema, None)
-    first = 0
+    renumbers = bool(discarded) and _counts_its_rows(file)
+    schema, index = _with_index(file.schema, sum(file.rows) - len(discarded)) if renumbers else (file.schema, None)
+    first, edited = 0, [cell["row"] for cell in cells]
     with file.writer(output, schema) as writer:
         for block, count in enumerate(file.rows):
             rows = range(first, first := first + count)
             with reading(file.path):
                 table = file.read(range(block, block + 1))
-            own = [cell for cell in cells if cell["row"] in rows]
+            own = cells[slice(*(bisect.bisect_left(edited, end) for end in (rows.start, rows.stop)))]
+            gone = discarded[slice(*(bisect.bisect_left(discarded, end) for end in (rows.start, rows.stop)))]
             columns = [
                 _edited(file, column, rows.start, its, models)
                 if (its := [c for c in own if c["column"] == name])
@@ -113,8 +117,9 @@ def _copy(file: File, output: str, discarded: list[int], cells: list[dict[str, A
             if index is not None:
                 columns.append(pa.array(index[rows.start : rows.stop], pa.int64()))
             table = pa.Table.from_arrays(columns, schema=schema)
-            if not gone.isdisjoint(rows):
-                table = table.filter(pa.array([row not in gone for row in rows], pa.bool_()))
+            # In slices, since Arrow cannot filter every type.
+            ends = [-1, *(row - rows.start for row in gone), count]
+            table = pa.concat_tables(table[start + 1 : end] for start, end in itertools.pairwise(ends)).combine_chunks()
             if len(table) > 0:
                 writer.write_table(table)
             file.release()

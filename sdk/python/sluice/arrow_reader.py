@@ -113,6 +113,8 @@ def _describe_array(array: Any, buffers: Buffers, names: list[str], place: str, 
 
     from sluice.arrow_files import is_bytes, is_list
 
+    if pa.types.is_dictionary(array.type) and str(array.type.value_type) == "string_view":  # Arrow cannot decode those
+        array = array.dictionary.cast(pa.large_string()).take(array.indices)
     while isinstance(array.type, pa.BaseExtensionType) or pa.types.is_dictionary(array.type):
         array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array.storage
     kind, keys, children = array.type, [], []

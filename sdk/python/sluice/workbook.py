@@ -80,8 +80,23 @@ def _filled_rows(sheet: Any) -> dict[int, dict[int, str]]:
     return rows
 
 
+def _without_notes(rows: dict[int, dict[int, str]], marked: Any) -> dict[int, dict[int, str]]:
+    """For a range that is formatted as a table. A full row below it is one that the range has not grown to hold."""
+    from openpyxl.utils import range_boundaries  # type: ignore[import-untyped]
+
+    left, top, right, bottom = range_boundaries(marked.ref)
+    totals = range(bottom + 1 - (marked.totalsRowCount or 0), bottom + 1)
+    return {
+        row: cells
+        for row, cells in rows.items()
+        if row >= top and row not in totals and (row <= bottom or 2 * len(cells) > right + 1 - left)
+    }
+
+
 def _table_in(sheet: Any, known_column: str) -> Table | None:
     rows = _filled_rows(sheet)
+    if len(sheet.tables) == 1:
+        rows = _without_notes(rows, next(iter(sheet.tables.values())))
     if not rows:
         return None
     top = list(rows)[:ROWS_SEARCHED]
