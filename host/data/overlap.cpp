@@ -105,7 +105,7 @@ void require_separate_splits(const Data& data, const Fingerprints& fingerprints)
   const bool has_splits = settings.val->plugin->find_option("split") != nullptr;
   throw BadInput(
       settings.val->place, ": all of its samples are trained on, so its figures would say nothing about new data; ",
-      has_splits ? R"(give data.train and data.val each a "split" of its own)" : "name other data",
+      has_splits ? R"(name other data, give data.train and data.val each a "split" of its own)" : "name other data",
       R"(, or hold some out, as with "val": 0.2. To measure on training samples, set data.allow_overlap)", " to true");
 }
 

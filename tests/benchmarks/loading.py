@@ -75,15 +75,22 @@ def csv(folder):
         (folder / f"{rows}.csv").write_text(f"{header}\n" + body * (rows // len(frame)))
         data = {"train": {"plugin": "csv", "path": str(folder / f"{rows}.csv"), "label": "label"}}
         jobs[rows] = {"device": "cpu", "model": TINY_MODEL, "data": data, "max_steps": 1}
+    frame.to_parquet(parquet := folder / "1000000.parquet")
     os.sync()
 
-    def ours(rows):
-        large, small = (seconds_of(lambda n=n: run("check", Job(folder, jobs[n]).config)) for n in (rows, 100))
+    def ours(rows, *changes):
+        large = seconds_of(lambda: run("check", Job(folder, jobs[rows]).config, *changes))
+        small = seconds_of(lambda: run("check", Job(folder, jobs[100]).config))
         return large - small
 
     compare(
         interleave(
-            {"Sluice": lambda: ours(10**6), "pandas": lambda: seconds_of(lambda: pd.read_csv(folder / "1000000.csv"))},
+            {
+                "Sluice": lambda: ours(10**6),
+                "pandas": lambda: seconds_of(lambda: pd.read_csv(folder / "1000000.csv")),
+                "Sluice, Parquet": lambda: ours(10**6, "--set", f"data.train.path={parquet}"),
+                "pandas, Parquet": lambda: seconds_of(lambda: pd.read_parquet(parquet)),
+            },
             7,
         ),
         "s for 1,000,000 rows",

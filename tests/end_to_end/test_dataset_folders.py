@@ -136,6 +136,14 @@ def test_photos_in_a_table_train_and_come_back_as_datasets_stored_them(job, stor
     assert after["train"]._fingerprint != before["train"]._fingerprint
 
 
+def test_a_declared_class_that_only_validation_has_is_a_class(job, tmp_path):
+    types = datasets.Features({"x": datasets.Value("float32"), "label": datasets.ClassLabel(names=["1", "2", "NA"])})
+    for name, labels in {"train": [0, 1, 0], "dev": [2, 0, 1]}.items():
+        split = datasets.Dataset.from_dict({"x": [len(name), 1, 0.5], "label": labels}, types)
+        write_shards(split, tmp_path / "dataset/data" / name, 1)
+    assert labels_of(trained(job, tmp_path / "dataset", "csv"), "val") == {0: "NA", 1: "1", 2: "2"}
+
+
 def test_audit_takes_a_folder_with_its_validation_split(stored, tmp_path):
     said = run("audit", stored("card"), "--model", "mlp", "--set", "epochs=1", "--out", tmp_path / "run")
     data = json.loads((tmp_path / "run/audit.json").read_text())["data"]
@@ -175,7 +183,10 @@ def test_metadata_beside_photos_trains_and_comes_back(job, tmp_path, extension):
         )
     copy = copy_of(trained(job, tmp_path / "dataset"), "train,b/0.png,discard,", "val,1.png,relabel,x")
     loaded = datasets.load_dataset("imagefolder", data_dir=str(copy), cache_dir=tmp_path)
-    found = {name: [(row["image"].getpixel((0, 0))[0], row["label"]) for row in rows] for name, rows in loaded.items()}
+    # `datasets` reads several files of metadata in any order.
+    found = {
+        name: sorted((row["image"].getpixel((0, 0))[0], row["label"]) for row in rows) for name, rows in loaded.items()
+    }
     assert found == {
         "train": [(0, "x"), (1, "y"), (2, "x"), (11, "y"), (12, "x")],
         "validation": [(20, "x"), (21, "x"), (22, "x")],

@@ -128,6 +128,14 @@ def test_shards(page):
         assert train(page.json() | {"model": ON_PHOTOS["model"]}, out=kind).summary["status"] == "finished"
 
 
+def test_tables(page):
+    photos = [(path.read_bytes(), int(path.parent.name == "dogs")) for path in sorted(Path("photos").glob("*/*.jpg"))]
+    for name, own in {"train": photos[1:-1], "validation": [photos[0], photos[-1]]}.items():
+        shards.write_parquet(Path(f"beans/data/{name}-00000-of-00001.parquet"), *zip(*own), rows_in_group=2)
+    assert "Leaks into validation" in page.shell(before=BRIEF_AUDITS.replace("--set", "--model mlp --set")).stdout
+    assert train(page.json() | {"model": ON_PHOTOS["model"]}).summary["status"] == "finished"
+
+
 def test_detection(page):
     photos = boxes.make_photos(4)
     for photo, name in zip(photos, "abcd"):

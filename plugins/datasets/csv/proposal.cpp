@@ -34,10 +34,10 @@ std::string reason_to_ignore(tables::Sheet& sheet, const tables::Column& column)
 }
 
 /// Takes out of `inputs` those that give the label away, unless the user has said how to read them.
-void set_giveaways_aside(const audit::Request& request, const tables::Sheet& sheet,
+void set_giveaways_aside(const audit::Request& request, const tables::Sheet& sheet, const tables::Column& label,
                          std::vector<const tables::Column*>& inputs, const std::vector<const tables::Column*>& ids,
                          audit::Proposal& proposal) {
-  const Giveaways found = find_giveaways(sheet.column(proposal.dataset["label"]), proposal.is_regression, inputs, ids);
+  const Giveaways found = find_giveaways(label, proposal.is_regression, inputs, ids);
   for (const tables::Column* column : found.copies) {
     const auto names_it = [&](const std::string& name) { return sheet.find(name) == column->name; };
     std::string done = "It was kept, as you asked, so wrong labels that it repeats go unseen";
@@ -86,7 +86,8 @@ std::string propose(std::string_view json) {
       inputs.push_back(column);
     }
   }
-  if (survey->labels().size() == 1) set_giveaways_aside(request, survey->sheet(), inputs, ids, proposal);
+  if (survey->labels().size() == 1)
+    set_giveaways_aside(request, survey->sheet(), *survey->labels()[0], inputs, ids, proposal);
   std::vector<std::string> names(inputs.size());
   std::ranges::transform(inputs, names.begin(), &tables::Column::name);
   const std::string named = names.size() <= 20 ? sluice::text(names) : sluice::text(names.size(), " columns");

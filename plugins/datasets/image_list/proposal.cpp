@@ -50,8 +50,8 @@ Photos find_photos(tables::Survey& survey, const std::string& named_column, cons
                          "; name their folder with --images");
 }
 
-void find_giveaways(tables::Sheet& sheet, const Photos& photos, audit::Proposal& proposal) {
-  const tables::Column& label = sheet.column(proposal.dataset["label"]);
+void find_giveaways(tables::Sheet& sheet, const tables::Column& label, const Photos& photos,
+                    audit::Proposal& proposal) {
   audit::PhotosByClass rows;
   for (size_t row = 0; row < label.values.size(); ++row) {
     const double value = label.values[row];
@@ -132,7 +132,8 @@ std::string propose(std::string_view json) {
                   "; --file and --images change that");
   }
   if (!proposal.val.empty()) proposal.val_images = validation_folder(request, proposal, photos);
-  if (!proposal.is_regression && survey->labels().size() == 1) find_giveaways(survey->sheet(), photos, proposal);
+  if (!proposal.is_regression && survey->labels().size() == 1)
+    find_giveaways(survey->sheet(), *survey->labels()[0], photos, proposal);
   return audit::for_photos(request, proposal);
 }
 

@@ -14,7 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ColumnType, name, content, classes, is_list, 
 namespace {
 
 /// Raise it when what arrow_reader.py sends changes.
-constexpr int arrow_cache_format = 1;
+constexpr int arrow_cache_format = 2;
 /// Up to this size of its files, starting Python would take longer than reading a table.
 constexpr int64_t most_cached_bytes = int64_t{16} << 20U;
 constexpr int64_t span_bytes = int64_t{16} << 20U;

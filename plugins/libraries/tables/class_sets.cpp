@@ -101,6 +101,9 @@ ClassSets ListedLabels::by_name(sluice::Spellings spellings, const std::vector<s
       if (!sheet_.source().ignored.has(label)) uses[label] += rows[i];
     }
   }
+  for (const std::string& name : trained.empty() ? sheet_.declared_classes(column_.name) : std::vector<std::string>()) {
+    if (!sheet_.source().ignored.has(name)) uses.try_emplace(sluice::composed(sluice::trimmed(name)));
+  }
   std::vector<std::string> spelt;
   std::vector<int64_t> counts;
   for (const auto& [label, count] : uses) {

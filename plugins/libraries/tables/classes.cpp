@@ -20,7 +20,16 @@ bool is_plainly_whole(std::string_view word, double value) {
 /// The ways in which one file writes its labels.
 class LabelWords {
  public:
-  explicit LabelWords(const Sheet& sheet) : column_(sheet.spelt_labels()) {
+  /// `declared` are among them even if no row has them.
+  explicit LabelWords(const Sheet& sheet, const std::vector<std::string>& declared = {})
+      : column_(sheet.spelt_labels()) {
+    if (!declared.empty()) {
+      std::set<std::string> known(column_.words.begin(), column_.words.end());
+      for (const std::string& name : declared) {
+        if (!sheet.source().ignored.has(name) && known.insert(sluice::composed(name)).second)
+          column_.words.push_back(sluice::composed(name));
+      }
+    }
     const Column& read = sheet.column(column_.name);
     are_numbers = !read.is_text && read.misfits.count == 0;
     for (const std::string& word : column_.words) {
@@ -112,7 +121,7 @@ bool looks_like_classes(const Column& numbers) {
 }
 
 Classes own_classes(const Sheet& sheet, sluice::Spellings spellings, bool are_codes) {
-  LabelWords labels(sheet);
+  LabelWords labels(sheet, sheet.declared_classes(sheet.source().label));
   labels.unify_numbers(spellings, are_codes);
   const bool are_plain = std::ranges::all_of(labels.words, [&](const LabelWords::Word& word) {
     return labels.means_blank(word) || (word.value && is_plainly_whole(word.name, *word.value) &&

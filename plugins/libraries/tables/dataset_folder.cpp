@@ -78,7 +78,8 @@ void find_tables(const fs::path& folder, int levels, std::vector<fs::path>& foun
   for (const fs::directory_entry& entry : sluice::entries_of<fs::directory_entry>(folder, matters)) {
     if (!entry.is_directory(broken)) {
       found.push_back(entry);
-    } else if (access(entry.path().c_str(), R_OK | X_OK) == 0) {
+    } else if (access(entry.path().c_str(), R_OK | X_OK) == 0 &&
+               !fs::exists(entry.path() / "attempts.json", broken)) {  // a run
       find_tables(entry, levels - 1, found);
     }
   }

@@ -89,8 +89,8 @@ Columns Survey::choose_labels(const Columns& inputs) const {
 void Survey::describe_label(audit::Proposal& proposal) {
   const Column& label = *labels_[0];
   sheet_.take_as_label(label.name);
-  proposal.dataset["label"] = label.name;
-  if (request_.label.empty())
+  if (request_.labels.empty()) proposal.dataset["label"] = label.name;
+  if (request_.label.empty() && request_.labels.empty())
     proposal.note("taking the column \"", label.name, "\" as the label; --label names another");
   const LabelForm form = form_of(sheet_, label);
   const std::string task = proposal.dataset.value("task", request_.label_separator.empty() ? form.task : "multi_label");

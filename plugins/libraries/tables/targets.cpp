@@ -70,7 +70,9 @@ void Targets::settle_form() {
 bool Targets::choose(Readings& readings) const {
   bool is_news = false;
   for (const std::string& column : columns_) {
-    const bool is_named = readings.contains(column);
+    // A declared name such as "NA" is no blank, even among numbers.
+    const auto is_a_word = [&](const std::string& name) { return !sheet_.number(name); };
+    const bool is_named = readings.contains(column) || std::ranges::any_of(sheet_.declared_classes(column), is_a_word);
     if (!is_named && task_ != "regression" && task_ != "multi_label" && has_one_column()) continue;
     const Reading reading = task_ == "regression" ? Reading::number : Reading::label_text;
     is_news = is_news || sheet_.rows() == 0 || sheet_.column(column).is_text != (reading == Reading::label_text);

@@ -141,9 +141,10 @@ class ParquetFile(File):
     def sizes(self, columns: list[str]) -> list[int]:
         wanted = set(columns)
         leaves = [i for i, path in enumerate(self._file.reader.column_paths) if path[0] in wanted]
-        # A column that is stored as a dictionary grows when it is read.
+        # A column that is stored as a dictionary grows when it is read, above all one of texts.
+        least = {i: 128 if self._file.schema.column(i).physical_type == "BYTE_ARRAY" else 8 for i in leaves}
         return [
-            sum(max(group.column(i).total_uncompressed_size, 8 * group.num_rows) for i in leaves)
+            sum(max(group.column(i).total_uncompressed_size, least[i] * group.num_rows) for i in leaves)
             for group in self._groups
         ]
 
