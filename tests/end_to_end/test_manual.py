@@ -112,6 +112,8 @@ def test_curation(page):
     shutil.rmtree("cleaned")
     page.shell()
     assert len(pd.read_csv("labels.csv")) == len([*Path("cleaned").glob("*/*")]) == 7
+    page.shell()
+    assert len([*Path("whole").glob("*/*")]) == 7
 
 
 def test_shards(page):
