@@ -264,3 +264,20 @@ def test_audit_says_that_it_has_no_task_for_sound(tmp_path):
             "sound, which Sluice has no task for"
             in run("audit", tmp_path / data, "--out", tmp_path / "run", status=2).stderr
         )
+
+
+def test_a_copy_of_listed_photos_has_those_of_the_unused_table_too(job, tmp_path):
+    for name in SHADES:
+        (folder := tmp_path / "in" / name).mkdir(parents=True)
+        for i in range(3):
+            (folder / f"{i}.png").write_bytes(png(SHADES[name] + i))
+        (tmp_path / f"in/{name}.csv").write_text("file\n0\n1\n" if name == "test" else "file,label\n0,a\n1,b\n2,a\n")
+    train, val = (
+        {"plugin": "image_list", "path": str(tmp_path / f"in/{name}.csv"), "images": str(tmp_path / "in" / name)}
+        for name in ("train", "validation")
+    )
+    copy = copy_of(job(data={"train": train, "val": val}).train(), "train,0,discard,", "val,1,relabel,a")
+    shades = [Image.open(path).getpixel((0, 0))[0] for path in copy.glob("*/*.png")]
+    assert sorted(shades) == [1, 2, 100, 101, 102, 200, 201]
+    assert (copy / "validation.csv").read_text() == "file,label\n0,a\n1,a\n2,a\n"
+    assert (copy / "test.csv").read_text() == "file\n0\n1\n"

@@ -34,7 +34,7 @@ def _models(files: list[dict[str, Any]], declared: dict[str, list[str]]) -> Mode
     wanted: dict[tuple[str, str], set[int]] = {}
     for cell in (cell for file in files for cell in file["cells"] if "like" in cell):
         wanted.setdefault((cell["like"][0], cell["column"]), set()).add(cell["like"][1])
-    models = {}
+    models: Models = {}
     for (path, name), rows in wanted.items():
         file = open_file(path, declared)
         with reading(path):
