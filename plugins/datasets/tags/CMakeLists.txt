@@ -1,0 +1,1 @@
+sluice_bundle(${CMAKE_CURRENT_SOURCE_DIR} sluice_tokens)
