@@ -7,7 +7,7 @@
 namespace sluice {
 namespace {
 
-/// A candidate's features are its ridge score, its vote and its class's log-frequency, and then this one.
+/// A candidate's features are its ridge score, its vote and its class's log-frequency, then this one, and any context.
 constexpr size_t log_density = 3;
 /// What is assumed where the slips that were found cannot be believed.
 constexpr double slips_of_outcomes = 1e-3;
@@ -23,6 +23,7 @@ class ChoiceMaker {
         log_frequencies_(classes_, 1) {
     for (const int64_t label : labels_) ++log_frequencies_[label];
     for (float& count : log_frequencies_) count = std::log(count / static_cast<float>(labels_.size()));
+    for (const Tensor& more : predictions.context) context_.push_back(more.data<float>());
   }
 
   int64_t width() const { return std::min(classes_, Choices::most_width); }
@@ -38,6 +39,8 @@ class ChoiceMaker {
       for (Candidate& candidate : choose(choices, first + i, &likeliest[i * width()])) {
         const int64_t at = (i * classes_) + candidate.label;
         candidate.features = {own[at], other[at], log_frequencies_[candidate.label]};
+        for (size_t feature = log_density; const float* more : context_)
+          candidate.features.at(++feature) = more[(first * classes_) + at];
       }
     }
     return scores;
@@ -64,6 +67,7 @@ class ChoiceMaker {
   std::span<const int64_t> labels_;
   int64_t classes_;
   std::vector<float> log_frequencies_;
+  std::vector<const float*> context_;
 };
 
 void set_log_densities(Choices& choices, const Tensor& densities) {
@@ -110,7 +114,7 @@ Assessment assess(const ClassPredictions& predictions, const Choices& choices, i
   }
   LabelQuality quality{.slips = expected.slips, .is_informative = model.is_informative()};
   quality.unlearnt = model.has_slips() ? recognition.lone_classes() : recognition.scarce_classes_under(0.6);
-  if (!predictions.is_table) return {expected, quality, true};
+  if (!predictions.is_table) return {expected, quality, predictions.estimates_hard_cases};
   if (expected.slips > most_slips_of_outcomes && recognition.relative_error() > 0.7) {
     // Columns that do hardly better than a guess cannot show that many labels to be wrong.
     quality.slips = slips_of_outcomes;

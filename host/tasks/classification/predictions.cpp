@@ -5,16 +5,16 @@
 namespace sluice {
 namespace {
 
-HasLabel has_recorded_label(const ClassHistories& histories) {
-  return [&labels = histories.last_labels](int64_t index) { return index < std::ssize(labels) && labels[index] >= 0; };
-}
-
 /// By more than two standard errors.
 bool model_does_better(const ClassHistories& histories, const KernelRidge& ridge, int64_t count) {
   return histories.unseen_accuracy > ridge.accuracy(count) + (1 / std::sqrt(static_cast<double>(count)));
 }
 
 }  // namespace
+
+HasLabel has_recorded_label(const ClassHistories& histories) {
+  return [&labels = histories.last_labels](int64_t index) { return index < std::ssize(labels) && labels[index] >= 0; };
+}
 
 Tensor ClassPredictions::votes(int64_t first, int64_t count) const {
   const int64_t voters = std::clamp<int64_t>(neighbours.rows().size(0) / targets.width / 4, 5, NearestNeighbours::most);

@@ -14,10 +14,16 @@ struct ClassPredictions {
   KernelRidge ridge;
   NearestNeighbours neighbours;
   bool is_table;
+  /// Up to two more kinds of evidence, each [rows, classes], such as what the words beside a word say of it.
+  std::vector<Tensor> context{};
+  /// Otherwise the verdicts count only slips, and the caller knows better how many more labels are wrong.
+  bool estimates_hard_cases = true;
 
   /// [up to count, classes]: each class's share among the nearest other samples.
   Tensor votes(int64_t first, int64_t count) const;
 };
+
+HasLabel has_recorded_label(const ClassHistories& histories);
 
 /// From the other samples' embeddings and labels. Nothing if there are too few, or if the model does better without
 /// having trained on a sample.

@@ -8,9 +8,9 @@
 namespace sluice {
 namespace {
 
-Ranking rank_by_noise(const Evidence& evidence, const ClassHistories& histories) {
+Ranking rank_by_noise(const Evidence& evidence, const ClassHistories& histories, const PredictClasses& predict) {
   std::optional<Verdicts> by_embeddings;
-  if (const auto predictions = predict_from_embeddings(evidence, histories))
+  if (const auto predictions = predict(evidence, histories))
     by_embeddings = judge_out_of_sample(*predictions, evidence.labelling.class_count(), evidence.count);
   const auto has_embedding = [&](int64_t index) {
     return by_embeddings && !std::isnan(by_embeddings->samples[index].log_odds);
@@ -42,14 +42,14 @@ Ranking rank_by_noise(const Evidence& evidence, const ClassHistories& histories)
 
 }  // namespace
 
-Ranking rank_labels(const Evidence& evidence) {
+Ranking rank_labels(const Evidence& evidence, const PredictClasses& predict) {
   const ClassHistories histories = read_class_histories(evidence);
   if (histories.samples.empty()) {
     Ranking by_loss = rank_by_loss(evidence);
     by_loss.missing_signal = "classification";
     return by_loss;
   }
-  Ranking ranking = rank_by_noise(evidence, histories);
+  Ranking ranking = rank_by_noise(evidence, histories, predict);
   ranking.show_classes(evidence.labelling);
   ranking.trail = "confidence";
   return ranking;

@@ -8,20 +8,6 @@
 namespace sluice {
 namespace {
 
-/// What must be added to all log-odds, so that that share of the labels is expected to be wrong.
-double shift_for(const std::vector<double>& log_odds, double share) {
-  constexpr size_t enough = 100'000;
-  const size_t stride = 1 + (log_odds.size() / enough);
-  double shift = -1024;
-  for (int power = 10; power >= -10; --power) {
-    const double tried = shift + std::exp2(power);
-    double excess = 0;
-    for (size_t i = 0; i < log_odds.size(); i += stride) excess += probability_at(log_odds[i] + tried) - share;
-    if (excess < 0) shift = tried;
-  }
-  return shift;
-}
-
 /// By given label: the most that may be added to the log-odds. It holds down those whose right samples look wrong.
 std::vector<double> limits_of_labels(const std::vector<Judgement>& judgements, const LabelQuality& quality,
                                      int64_t classes) {

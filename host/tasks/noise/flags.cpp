@@ -4,6 +4,19 @@
 
 namespace sluice {
 
+double shift_for(const std::vector<double>& log_odds, double share) {
+  constexpr size_t enough = 100'000;
+  const size_t stride = 1 + (log_odds.size() / enough);
+  double shift = -1024;
+  for (int power = 10; power >= -10; --power) {
+    const double tried = shift + std::exp2(power);
+    double excess = 0;
+    for (size_t i = 0; i < log_odds.size(); i += stride) excess += probability_at(log_odds[i] + tried) - share;
+    if (excess < 0) shift = tried;
+  }
+  return shift;
+}
+
 size_t best_cut(const std::vector<double>& probabilities) {
   constexpr double least_probability = 0.25;  // so that clean data gets no flags, rather than the least bad ones
   const double errors = std::accumulate(probabilities.begin(), probabilities.end(), 0.0);

@@ -9,6 +9,9 @@ namespace sluice {
 
 inline double probability_at(double log_odds) { return 1 / (1 + std::exp(-log_odds)); }
 
+/// What must be added to all log-odds, so that that share of the labels is expected to be wrong.
+double shift_for(const std::vector<double>& log_odds, double share);
+
 /// How many of the likeliest errors to flag, for the best expected F1. `probabilities` must be in descending order.
 size_t best_cut(const std::vector<double>& probabilities);
 

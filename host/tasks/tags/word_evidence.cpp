@@ -1,7 +1,5 @@
 #include "tasks/tags/word_evidence.hpp"
 
-#include <numeric>
-
 namespace sluice {
 
 WordEvidence::WordEvidence(const Evidence& sentences) : sentences_(sentences) {
@@ -105,12 +103,20 @@ std::optional<Embeddings> WordEvidence::read_embeddings() const {
   }
   if (found.indices.empty()) return {};
   const std::vector<ColumnType> columns = all.layout(table).columns;
-  const int64_t width = element_count(std::ranges::find(columns, "embedding", &ColumnType::name)->row_shape);
+  const int64_t stored = element_count(std::ranges::find(columns, "embedding", &ColumnType::name)->row_shape);
+  // So that millions of words fit into memory, their values are added up in fewer columns (a count sketch).
+  constexpr int64_t most_values = int64_t{1} << 27U;
+  constexpr int64_t least_width = 128;
+  const int64_t words = (training_ ? training_->starts_ : starts_).back();
+  const int64_t width = std::min(stored, std::max(least_width, most_values / std::max<int64_t>(words, 1)));
   found.values = Tensor::empty({std::ssize(found.indices), width});
   auto* values = found.values.data<float>();
   for_each_row("embedding", [&](int64_t word, const Column& steps, int64_t i) {
-    if (rows_of_words[word] >= 0)
-      std::copy_n(steps.values<int8_t>() + (i * width), width, values + (rows_of_words[word] * width));
+    if (rows_of_words[word] < 0) return;
+    const int8_t* own = steps.values<int8_t>() + (i * stored);
+    float* sums = values + (rows_of_words[word] * width);
+    std::copy_n(own, width, sums);
+    for (int64_t c = width; c < stored; ++c) sums[c % width] += Random(c).below(2) == 0 ? own[c] : -own[c];
   });
   return found;
 }

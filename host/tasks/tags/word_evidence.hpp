@@ -16,6 +16,8 @@ class WordEvidence : Rows {
   const Evidence& words() const { return *words_; }
   /// Each sentence's first word, and then the number of all.
   const std::vector<int64_t>& starts() const { return starts_; }
+  /// For a validation set; else null.
+  const WordEvidence* training() const { return training_.get(); }
 
  private:
   TableLayout layout(const std::string& table) const override;
