@@ -42,7 +42,7 @@ def _task_of(problem_type: str | None, logits: torch.Tensor, labels: torch.Tenso
     if logits.dim() > 2 or (problem_type == "regression" and width > 1):
         raise InputError(
             f"the model's outputs have the shape {list(logits.shape)}; record takes one with a class, a set of classes "
-            "or one value for each sample"
+            'or one value for each sample, or with task="tags" a class for each token'
         )
     if width > 1:
         return "multi_label" if labels.shape == logits.shape else "classification"
@@ -179,11 +179,14 @@ class Recording(TrainerCallback):  # type: ignore[misc]
                 return result
         if labels is None or logits is None:
             raise InputError('to be recorded, a batch needs "labels", and the model or compute_loss must give "logits"')
-        self.recorder = self.recorder or self.open_recorder(logits, labels)
-        self.recorder.log(indices, logits, labels, epoch=self.epoch, split=split, step=self.trainer.state.global_step)
+        self.recorder = self.recorder or Recorder(self.out, **self.recorder_options(logits, labels))
+        self.log(self.recorder, split, indices, logits, labels)
         return result
 
-    def open_recorder(self, logits: torch.Tensor, labels: torch.Tensor) -> Recorder:
+    def log(self, recorder: Recorder, split: Split, indices: Any, logits: torch.Tensor, labels: torch.Tensor) -> None:
+        recorder.log(indices, logits, labels, epoch=self.epoch, split=split, step=self.trainer.state.global_step)
+
+    def recorder_options(self, logits: torch.Tensor, labels: torch.Tensor) -> dict[str, Any]:
         config, dataset = getattr(self.trainer.model, "config", None), self.trainer.train_dataset
         # The loader's may lack the texts. But a subclass may also have made it of other samples.
         if not hasattr(dataset, "__len__") or len(dataset) != len(self.train_loader.dataset):
@@ -197,17 +200,21 @@ class Recording(TrainerCallback):  # type: ignore[misc]
             "outputs": "logits" if problem_type else "auto",
             "resume": self.goes_on or None,
         }
-        return Recorder(self.out, **found | self.options)
+        return found | self.options
 
 
 def record(trainer: Any, out: str | os.PathLike[str], **options: Any) -> None:
-    """Have `trainer.train()` record each sample, and of a language model each token. `options` are the Recorder's."""
+    """Have `trainer.train()` record each sample, and any words or tokens in it. `options` are the Recorder's."""
     if isinstance(getattr(getattr(trainer.training_step, "func", None), "__self__", None), Recording):
         raise InputError("this Trainer is already recorded; make a new one to record into another folder")
     inspect.signature(Recorder).bind(out, **options)
-    from sluice.chat_trainer import ChatRecording, is_of_chats  # which builds on this module
+    # These build on this module.
+    from sluice.chat_trainer import ChatRecording, is_of_chats
+    from sluice.tag_trainer import TagRecording, is_of_tags
 
-    recording = (ChatRecording if is_of_chats(trainer, options.get("task")) else Recording)(trainer, out, options)
+    task = options.get("task")
+    kind = TagRecording if is_of_tags(trainer, task) else ChatRecording if is_of_chats(trainer, task) else Recording
+    recording = kind(trainer, out, options)
     for name in WRAPPED:
         original = getattr(trainer, name)
         setattr(

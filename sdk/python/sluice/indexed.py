@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ import numpy as np
 from sluice.box_calls import moved_boxes
 from sluice.calls import shape_of
 from sluice.errors import InputError
-from sluice.items import label_key
+from sluice.items import label_key, tags_key
+from sluice.tag_calls import word_places
 
 INDEX_KEY = "index"
 
@@ -36,6 +38,15 @@ class Edits:
     weights: dict[int, float] = field(default_factory=dict)
     boxes: dict[int, dict[int, BoxEdit]] = field(default_factory=dict)  # by index, then by the box's id
     classes: list[str] = field(default_factory=list, compare=False)
+    # By index, then by the word's place: its class, or NO_LABEL if it is discarded.
+    tags: dict[int, dict[int, int]] = field(default_factory=dict)
+
+    def retagged(self, index: int, labels: Any) -> Any:
+        """A sentence's labels as they are now. Its words are the positions that do not have NO_LABEL."""
+        places, new = word_places(labels), copy.deepcopy(labels)
+        for word, tag in self.tags.get(index, {}).items():
+            new[places[word]] = self.classes[tag] if isinstance(labels[places[word]], str) and tag >= 0 else tag
+        return new
 
     def applied_to(self, index: int, target: Mapping[str, Any]) -> dict[str, Any]:
         """A photo's "boxes" and "labels" as they are now, with "ids". Its "iscrowd" and "area" follow."""
@@ -181,7 +192,10 @@ class Indexed:
             if self.key in item:
                 raise KeyError(f'the items have a key "{self.key}" of their own; give Indexed another key')
             item = {**self.edits.applied_to(index, item), self.key: index}
-            if label is not None:
+            if index in self.edits.tags:
+                name = self._place(label_key(item) or tags_key(item))
+                item[name] = self.edits.retagged(index, item[name])
+            elif label is not None:
                 name = self._place(label_key(item))
                 item[name] = _like(label, item[name], self.edits.classes)
             return item
@@ -191,6 +205,9 @@ class Indexed:
                 next((i for i, one in enumerate(parts) if isinstance(one, Mapping) and "boxes" in one), None)
             )
             parts[place] = self.edits.applied_to(index, parts[place])
+        elif index in self.edits.tags:
+            place = self._place(len(parts) - 1 if len(parts) <= 2 else None)
+            parts[place] = self.edits.retagged(index, parts[place])
         elif label is not None:
             place = self._place(place_of_label(parts, [np.shape(label), (np.size(label),)], self.edits.classes))
             parts[place] = _like(label, parts[place], self.edits.classes)

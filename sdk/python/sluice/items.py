@@ -29,7 +29,7 @@ DTYPES = {
         "bool": 10,
     }.items()
 }
-TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5, "chat": 7}
+TASKS = {"unlabelled": 0, "classification": 1, "regression": 2, "multi_label": 4, "detection": 5, "tags": 6, "chat": 7}
 NO_LABEL = -100
 PROBED_ITEMS = 16
 
@@ -91,6 +91,10 @@ def label_key(named: Mapping[str, Any]) -> str | None:
     return next((key for key in ("label", "labels") if key in named), None)
 
 
+def tags_key(named: Mapping[str, Any]) -> str | None:
+    return next((key for key in ("ner_tags", "tags") if key in named), None)
+
+
 def split_item(item: Any) -> tuple[Any, Any]:
     """The input, which is a dict if it has several parts, and the label or None."""
     if isinstance(item, tuple | list):
@@ -109,11 +113,14 @@ def class_names_of(dataset: Any) -> list[str] | None:
     """As torchvision's and Hugging Face's datasets have them, also inside a Subset, which changes no label."""
     while dataset is not None:
         features: Any = getattr(dataset, "features", None)
-        label = features.get(label_key(features)) if type(features).__name__ == "Features" else None
-        names = getattr(dataset, "classes", None) if label is None else getattr(label, "names", None)
+        keys = (label_key(features), tags_key(features)) if type(features).__name__ == "Features" else ()
+        labels = [
+            getattr(features[key], "feature", features[key]) for key in keys if key
+        ]  # a list has one for its items
+        names = next((own.names for own in labels if hasattr(own, "names")), getattr(dataset, "classes", None))
         if isinstance(names, list | tuple | np.ndarray):
             return [str(name) for name in names]
-        dataset = dataset.dataset if type(dataset).__name__ in ("Subset", "Indexed") else None
+        dataset = dataset.dataset if type(dataset).__name__ in ("Subset", "Indexed", "ShownSentences") else None
     return None
 
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -28,8 +28,9 @@ from sluice.outbox import Outbox, copy_from_devices
 from sluice.probabilities import AMBIGUOUS, KINDS
 from sluice.ranks import Ranks
 from sluice.recording_host import RecordingHost
+from sluice.tag_calls import ShownSentences, TagPacker
 
-Task = Literal["classification", "multi_label", "regression", "detection", "chat", "custom"]
+Task = Literal["classification", "multi_label", "regression", "detection", "tags", "chat", "custom"]
 Split = Literal["train", "val"]
 Status = Literal["finished", "interrupted", "failed"]
 # The name of the model's output, the loss, the labels' type, and the signal for them.
@@ -38,9 +39,11 @@ TASK_PARTS = {
     "multi_label": ("logits", "binary_cross_entropy", "float32", "classification"),
     "regression": ("prediction", "squared_error", "float32", "regression"),
     "detection": ("scores", "given", "float32", "boxes"),
+    "tags": ("logits", "given", "int64", "classification"),
     "chat": ("", "given", "int64", "tokens"),
     "custom": ("", "given", "float32", None),
 }
+PACKERS = {"detection": BoxPacker, "tags": TagPacker, "chat": ChatPacker, "custom": LossPacker}
 EPOCHS_WITH_EMBEDDINGS = 2
 # Those outside a `with` block, by their folders. A notebook's cell that runs again leaves one behind.
 _unclosed: dict[Path, Recorder] = {}
@@ -61,6 +64,12 @@ def _class_names(classes: Classes, task: str, dataset: Any) -> list[str]:
     if len(names) < (1 if task == "detection" else 2):
         raise InputError(f"classes must be a list of two or more names, not {names}")
     return names
+
+
+def _as_shown(dataset: Any, task: str, classes: list[str]) -> Any:
+    if task == "tags" and not isinstance(dataset, ShownSentences):
+        return ShownSentences(dataset)
+    return ShownChats(dataset, classes) if task == "chat" else dataset
 
 
 def _describe_split(name: str, dataset: Any, given_ids: Any) -> dict[str, Any]:
@@ -111,10 +120,7 @@ class Recorder:
             left_behind._close(None)
         splits = {name: _describe_split(name, datasets[name], own) for name, own in (("train", ids), ("val", val_ids))}
         self._ranks = Ranks(self.path.absolute())
-        shown = {
-            name: ShownChats(own, names) if task == "chat" and own is not None else own
-            for name, own in datasets.items()
-        }
+        shown = {name: None if own is None else _as_shown(own, task, names) for name, own in datasets.items()}
         sources = {
             name: Source(given, splits[name]["ids"], only_to_show=True, shows_size=task == "detection")
             for name, given in shown.items()
@@ -133,7 +139,7 @@ class Recorder:
             "task": TASKS["unlabelled" if task == "custom" else task],
             "classes": names,
             "target_dtype": DTYPES[np.dtype(label_type)],
-            "target_shape": {"classification": [], "detection": [8, 5], "chat": [-1], "custom": [0]}.get(
+            "target_shape": {"classification": [], "detection": [8, 5], "tags": [-1], "chat": [-1], "custom": [0]}.get(
                 task, [len(names) or 1]
             ),
             "output": output,
@@ -148,7 +154,7 @@ class Recorder:
         self._unchecked_datasets = datasets
         self.classes = names
         self._may_replace = resume is True
-        self._packer = {"detection": BoxPacker, "chat": ChatPacker, "custom": LossPacker}.get(task, Packer)(
+        self._packer = PACKERS.get(task, Packer)(
             task, names, {name: split["count"] for name, split in splits.items()}, outputs
         )
         self._host = RecordingHost(self.path, config, sources)
@@ -250,12 +256,15 @@ class Recorder:
                 "to replace them, begin with training, or give that validation its step="
             )
 
+    def takes_embeddings(self, epoch: int, split: Split = "train") -> bool:
+        """Whether `log` would keep any now. It does in the first two epochs that give some."""
+        return epoch in self._embedded_epochs[split] or len(self._embedded_epochs[split]) < EPOCHS_WITH_EMBEDDINGS
+
     def _record(self, call: Call, step: int | None) -> None:
-        if call.embeddings is not None:
-            epochs = self._embedded_epochs[call.split]
-            if len(epochs) < EPOCHS_WITH_EMBEDDINGS:
-                epochs.add(call.epoch)
-            call.embeddings = call.embeddings if call.epoch in epochs else None
+        if call.embeddings is not None and self.takes_embeddings(call.epoch, cast(Split, call.split)):
+            self._embedded_epochs[call.split].add(call.epoch)
+        else:
+            call.embeddings = None
         values = call.values()
         packed = self._packer.pack(call) if all([getattr(value, "is_cpu", True) for value in values]) else None  # noqa: C419
         if not self._has_begun:
@@ -298,7 +307,13 @@ class Recorder:
         labels = {index: convert(values) for index, values in found["labels"]}
         edits = Edits(set(found["discarded"]), labels, dict(found["weights"]), classes=self.classes)
         for index, instance, label, place, is_discarded in found.get("parts", ()):
-            edits.boxes.setdefault(index, {})[instance] = BoxEdit(label, place, is_discarded)
+            if self.task != "tags":
+                edits.boxes.setdefault(index, {})[instance] = BoxEdit(label, place, is_discarded)
+            elif is_discarded or label is not None:
+                edits.tags.setdefault(index, {})[instance] = NO_LABEL if is_discarded else label
+        if isinstance(self._packer, TagPacker):
+            self._outbox.send(waits=True)  # what still waits to be packed was logged without these edits
+            self._packer.edits[split] = edits.tags
         return edits
 
     def flush(self) -> None:
