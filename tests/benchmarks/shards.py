@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pandas as pd
 import psutil
+from PIL import Image
 
 from benchmarks.measure import compare, data_folder, fresh_run, interleave, seconds_of, show, spread
 from helpers import files
@@ -48,13 +49,13 @@ def write_plain_tar(path, members):
         shard.write(bytes(1024))
 
 
-def write_many(kind, folder, photos, count, in_shard=SHARD, rows_in_group=1000):
-    """In 100 classes, sorted."""
+def write_many(kind, folder, photos, count, in_shard=SHARD, rows_in_group=1000, classes=100):
+    """Sorted by class."""
     folder.mkdir(parents=True)
     for first in range(0, count, in_shard):
         rows = range(first, first + in_shard)
         path = folder / f"train-{first // in_shard:05}.{kind}"
-        own, labels = [varied(photos, row) for row in rows], [100 * row // count for row in rows]
+        own, labels = [varied(photos, row) for row in rows], [classes * row // count for row in rows]
         if kind == "parquet":
             write_parquet(path, own, labels, rows_in_group)
         else:
@@ -108,28 +109,35 @@ def shards(folder):
     show(["shards", "photos", "MiB", "s to start", "s to resume", "peak MiB", "MiB in the cache"], rows)
 
 
-def peers_samples(kind, path, side):
-    """As each library's manual has it for training, giving bytes so that no time goes into floats."""
-    from torchvision.transforms import v2
+def peers_loaders(kind, path, side, workers):
+    """Shuffled as each library's manual has it. Like Sluice's, the workers give floats."""
+    import datasets
+    import torch
+    import webdataset
+    from torchvision.transforms.functional import pil_to_tensor
 
-    def prepared(image):
-        image = image if image.mode == "RGB" else image.convert("RGB")
-        return v2.functional.pil_to_tensor(image if image.size == (side, side) else image.resize((side, side), 2))
+    def collate(rows):
+        images = (row["image" if kind == "parquet" else "jpg"] for row in rows)
+        sized = (im if im.size == (side, side) else im.resize((side, side), Image.Resampling.BILINEAR) for im in images)
+        labels = torch.tensor([row["label" if kind == "parquet" else "cls"] for row in rows])
+        return torch.stack([*map(pil_to_tensor, sized)]).float().div_(255), labels
+
+    def loader(samples, shuffle=None):
+        return torch.utils.data.DataLoader(samples, 64, shuffle, num_workers=workers, collate_fn=collate)
 
     names = sorted(map(str, path.glob(f"*.{kind}")))
     if kind == "tar":
-        import webdataset
+        return {"webdataset": loader(webdataset.WebDataset(names, shardshuffle=100).shuffle(1000).decode("pil"))}
+    datasets.disable_progress_bars()
+    streamed, copied = (
+        datasets.load_dataset("parquet", data_files=names, split="train", streaming=way, cache_dir=path / "cache")
+        for way in (True, False)
+    )
+    return {"datasets, from its copy": loader(copied, True), "datasets, streaming": loader(streamed.shuffle(seed=0))}
 
-        samples = webdataset.WebDataset(names, shardshuffle=100).shuffle(1000).decode("pil")
-        return samples.to_tuple("jpg", "cls").map_tuple(prepared, int)
-    import datasets
 
-    rows = datasets.load_dataset("parquet", data_files=names, split="train", streaming=True, cache_dir=path / "cache")
-    return rows.shuffle(seed=0, buffer_size=1000).map(lambda row: {"image": prepared(row["image"])})
-
-
-def compare_loading(folder, kind, dataset, side, batches, workers, rounds=3):
-    """Neither's first batch counts. Sluice's time also has a linear model's training in it."""
+def compare_loading(folder, kind, dataset, side, count, workers, rounds=3):
+    """One whole pass. Sluice's time also has a linear model's training in it."""
     import torch
 
     torch.set_num_threads(1)
@@ -140,33 +148,29 @@ def compare_loading(folder, kind, dataset, side, batches, workers, rounds=3):
         "data": {"train": dataset | {"size": [side, side]}, "batch_size": 64},
         "optimizer": {"name": "sgd", "lr": 1e-6},
         "signals": [],
-        "optimizations": [{"plugin": "prefetch", "workers": workers}, "uint8_transfer", "keep_memory"],
-        "max_steps": batches + 1,
+        "optimizations": [{"plugin": "prefetch", "workers": workers}, "keep_memory"],
+        "epochs": 1,
     }
-    samples = peers_samples(kind, folder / "data", side)
 
     def ours():
         cost = fresh_run(folder, config).summary["cost"]
-        return 64 * batches / (cost["training_seconds"] - cost["first_step_seconds"])
+        return count / cost["training_seconds"]
 
-    def theirs():
-        loaded = iter(torch.utils.data.DataLoader(samples, 64, num_workers=workers))
-        next(loaded)
-        return 64 * batches / seconds_of(lambda: sum(1 for _ in itertools.islice(loaded, batches)))
+    def theirs(loader):
+        return lambda: count / seconds_of(lambda: sum(1 for _ in loader))
 
-    peer = "webdataset" if kind == "tar" else "datasets"
-    compare(
-        interleave({"Sluice": ours, peer: theirs}, rounds), f"photos per s, to {side} pixels, {workers} workers", peer
-    )
+    peers = {name: theirs(loader) for name, loader in peers_loaders(kind, folder / "data", side, workers).items()}
+    unit = f"photos per s, to {side} pixels, {workers} workers"
+    compare(interleave({"Sluice": ours} | peers, rounds), unit, next(iter(peers)))
 
 
 def shard_loading(folder):
-    sizes = {32: (photos_of(32, 32, 1000, 75), 40_000, 1000, 300), 224: (photos_of(500, 375, 50, 90), 4000, 100, 24)}
-    for kind, (side, (photos, count, rows_in_group, batches)) in itertools.product(KINDS, sizes.items()):
-        dataset = write_many(kind, folder / "data", photos, count, count // 4, rows_in_group)
+    sizes = {32: (photos_of(32, 32, 1000, 75), 16_000, 1000), 224: (photos_of(500, 375, 50, 90), 1200, 100)}
+    for kind, (side, (photos, count, rows_in_group)) in itertools.product(KINDS, sizes.items()):
+        dataset = write_many(kind, folder / "data", photos, count, count // 4, rows_in_group, classes=2)
         os.sync()
         for workers in (1, 2):
-            compare_loading(folder, kind, dataset, side, batches, workers)
+            compare_loading(folder, kind, dataset, side, count, workers)
         shutil.rmtree(folder / "data")
 
 
