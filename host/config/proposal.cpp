@@ -112,8 +112,8 @@ ProposedConfig propose_config(const UnknownData& data, const ConfigSource& sourc
         data.path,
         ": is nothing that audit knows. Name a folder with a subfolder of photos for each class, photos with "
         "COCO, Pascal VOC or YOLO annotations (the last needs a YAML file with \"train\" and \"names\"), or a CSV, "
-        "JSON Lines, Parquet or Excel table of photos, texts or values, or a Hugging Face dataset's folder. For other "
-        "data, write a config for `sluice train`");
+        "JSON Lines, Parquet or Excel table of photos, texts or values, a Hugging Face dataset's folder, or tar "
+        "shards. For other data, write a config for `sluice train`");
   }
   for (const std::string& note : sentences_in(answer, "notes")) info(note);
   Json& given = answer["config"];

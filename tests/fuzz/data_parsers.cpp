@@ -5,6 +5,7 @@
 #include "datasets/hdf5/lzf.hpp"
 #include "datasets/idx/idx_file.hpp"
 #include "datasets/voc/annotation.hpp"
+#include "datasets/webdataset/index.hpp"
 #include "datasets/yolo/description.hpp"
 #include "datasets/yolo/label_file.hpp"
 #include "files/safetensors.hpp"
@@ -122,6 +123,7 @@ Parsers parsers_of_data() {
       {"photo", [](std::string_view bytes) { decode_as("", bytes); }},
       {"pnm", [](std::string_view bytes) { decode_as("P", bytes); }},
       {"safetensors", [](std::string_view bytes) { read_safetensors(as_file(bytes)); }},
+      {"tar", [](std::string_view bytes) { webdataset::Index::of(webdataset::File(as_file(bytes)), {}); }},
       {"voc", change_voc},
       {"yolo", [](std::string_view bytes) { yolo::parse_labels(bytes, 3, bytes.size() % 2 == 0); }},
       {"yolo_description", describe_yolo},

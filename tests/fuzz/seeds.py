@@ -5,6 +5,7 @@ import json
 import shutil
 import struct
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -20,6 +21,17 @@ def picture(mode, kind, **options):
     saved = io.BytesIO()
     Image.linear_gradient("L").resize((5, 3)).convert(mode).save(saved, kind, **options)
     return saved.getvalue()
+
+
+def shard(dialect):
+    saved = io.BytesIO()
+    members = {"a" * 99 + ".1.png": b"?", "b.cls": b"1", "c.json": b'{"label": ["x\\n", NaN], "y": {}}'}
+    with tarfile.open(fileobj=saved, mode="w", format=dialect) as archive:
+        for name, contents in members.items():
+            header = tarfile.TarInfo(name)
+            header.size = len(contents)
+            archive.addfile(header, io.BytesIO(contents))
+        return saved.getvalue()
 
 
 def coco():
@@ -69,6 +81,7 @@ def seeds_of_data():
         ],
         "pnm": [picture("RGB", "ppm"), picture("I", "ppm"), "P2 # a\n2 1\n9\n3 4\n"],
         "safetensors": [save({"a": np.ones((2, 1), "float32")}, {"format": "pt"})],
+        "tar": [shard(tarfile.GNU_FORMAT), shard(tarfile.PAX_FORMAT)],
         "voc": [
             "<annotation><size><width>9</width><height>7</height></size><object><name>a</name><bndbox><xmin>1</xmin>"
             "<ymin>1</ymin><xmax>3.5</xmax><ymax>4</ymax></bndbox></object></annotation>"

@@ -34,9 +34,9 @@ std::string find_label(const File& file, const Sample& sample, const std::vector
     const std::string& origin = origins[number];
     const Member* member = sample.find(is_field(origin) ? "json" : std::string_view(origin));
     if (member == nullptr) continue;
+    if (is_field(origin) && !json) json = file.read(contents_of(member));
+    const std::string own = is_field(origin) ? "" : file.read(contents_of(member));
     try {
-      if (is_field(origin) && !json) json = file.read(contents_of(member));
-      const std::string own = is_field(origin) ? "" : file.read(contents_of(member));
       const std::string_view value = is_field(origin) ? field_in(value_in(*json), origin) : value_in(own);
       if (is_field(origin) && value.empty()) continue;
       std::string label = spell_label(value, is_field(origin) || origin == "json");
