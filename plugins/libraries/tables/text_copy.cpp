@@ -38,6 +38,20 @@ std::string csv_cell(const nlohmann::json& value, std::string_view old, char sep
   return quoted + '"';
 }
 
+/// A list that keeps its length keeps its spacing, and the spelling of the items that stay.
+std::string json_cell(const nlohmann::json& value, std::string_view old) {
+  const std::vector items = old.starts_with('[') ? copying::parts_of(old) : std::vector<std::string_view>();
+  if (!value.is_array() || items.empty() || items.size() != value.size()) return value.dump();
+  std::string cell;
+  const char* from = old.data();
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (nlohmann::json::parse(items[i]) == value[i]) continue;
+    cell.append(from, items[i].data()).append(value[i].dump());
+    from = items[i].data() + items[i].size();
+  }
+  return cell.append(from, old.data() + old.size());
+}
+
 /// With the spaces before it, and its line end.
 std::string_view line_of(std::string_view object, std::string_view contents) {
   const size_t start = contents.substr(0, object.data() - contents.data()).find_last_of("\r\n") + 1;
@@ -70,7 +84,7 @@ class WrittenRows {
 
   /// As it would be written in place of that cell.
   std::string spelt(const nlohmann::json& value, int64_t row, const std::string& column) const {
-    return csv_ ? csv_cell(value, cell(row, column), csv_->separator(), sheet_) : value.dump();
+    return csv_ ? csv_cell(value, cell(row, column), csv_->separator(), sheet_) : json_cell(value, cell(row, column));
   }
 
   void change(int64_t row, const std::map<std::string, std::string>& cells) {
