@@ -114,7 +114,7 @@ Assessment assess(const ClassPredictions& predictions, const Choices& choices, i
   }
   LabelQuality quality{.slips = expected.slips, .is_informative = model.is_informative()};
   quality.unlearnt = model.has_slips() ? recognition.lone_classes() : recognition.scarce_classes_under(0.6);
-  if (!predictions.is_table) return {expected, quality, predictions.estimates_hard_cases};
+  if (!predictions.is_table) return {expected, quality, true};
   if (expected.slips > most_slips_of_outcomes && recognition.relative_error() > 0.7) {
     // Columns that do hardly better than a guess cannot show that many labels to be wrong.
     quality.slips = slips_of_outcomes;
@@ -156,8 +156,10 @@ Verdicts judge_out_of_sample(const ClassPredictions& predictions, int64_t classe
     quality.slips = slips_of_outcomes;
     quality.are_outcomes = true;
   }
-  quality.further_errors = hard_cases.visible() + hard_cases.learnt();
-  quality.evident_errors = hard_cases.learnt();
+  if (predictions.counts_hard_cases) {
+    quality.further_errors = hard_cases.visible() + hard_cases.learnt();
+    quality.evident_errors = hard_cases.learnt();
+  }
 
   std::vector<Judgement> judgements;
   judgements.reserve(predictions.judged);

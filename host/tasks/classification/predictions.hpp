@@ -17,7 +17,7 @@ struct ClassPredictions {
   /// Up to two more kinds of evidence, each [rows, classes], such as what the words beside a word say of it.
   std::vector<Tensor> context{};
   /// Otherwise the verdicts count only slips, and the caller knows better how many more labels are wrong.
-  bool estimates_hard_cases = true;
+  bool counts_hard_cases = true;
 
   /// [up to count, classes]: each class's share among the nearest other samples.
   Tensor votes(int64_t first, int64_t count) const;

@@ -10,7 +10,8 @@
 /** @type {(name: string) => { mark: string, type: string } | null} Null for a word outside of any entity. */
 function tagParts(name) {
   if (/^[Oo0_]?$/.test(name)) return null;
-  const found = /^(?<mark>[BIESLUM])(?:[-_](?<type>.+))?$/i.exec(name) ?? /^(?<type>.+)[-_](?<mark>[BIESLUM])$/i.exec(name);
+  const found =
+    /^(?<mark>[BIESLUM])(?:[-_](?<type>.+))?$/i.exec(name) ?? /^(?<type>.+)[-_](?<mark>[BIESLUM])$/i.exec(name);
   return { mark: found?.groups?.mark.toUpperCase() ?? "S", type: found ? (found.groups?.type ?? "entity") : name };
 }
 
@@ -99,7 +100,13 @@ function drawSentence(/** @type {Subject & TaggedSentence} */ subject) {
         entity.style.setProperty("--hue", `${hueOfType(type)}`);
         return [entity, " "];
       });
-    return make("p", { class: isGiven ? "given" : "suggested", dir: "auto" }, more(first > 0), runs, more(end < words.length));
+    return make(
+      "p",
+      { class: isGiven ? "given" : "suggested", dir: "auto" },
+      more(first > 0),
+      runs,
+      more(end < words.length),
+    );
   };
 
   let shown = "";
@@ -118,9 +125,13 @@ function drawSentence(/** @type {Subject & TaggedSentence} */ subject) {
     for (const [at, tag] of open) suggested[at] = data.classes[tag];
     const stressed = new Set(open.map(([at]) => at));
     const take = make("button", { tabindex: -1 }, "take");
-    take.onclick = () => setMarks(open.map(([at]) => [wordOf(subject, at), { action: "relabel", value: suggested[at] }]));
+    take.onclick = () =>
+      setMarks(open.map(([at]) => [wordOf(subject, at), { action: "relabel", value: suggested[at] }]));
     const heading = make("div", { class: "row muted" }, make("span", {}, "suggested"), canEdit ? take : null);
-    node.replaceChildren(line(given, stressed, true), ...(open.length ? [heading, line(suggested, stressed, false)] : []));
+    node.replaceChildren(
+      line(given, stressed, true),
+      ...(open.length ? [heading, line(suggested, stressed, false)] : []),
+    );
   };
   sentenceUpdates.set(node, update);
   update();

@@ -101,7 +101,7 @@ std::optional<ClassPredictions> predict_words(const WordEvidence& evidence, cons
                                KernelRidge::best_for(*samples, targets),
                                NearestNeighbours(samples->points),
                                false};
-  predictions.estimates_hard_cases = false;
+  predictions.counts_hard_cases = false;
   const Tensor beliefs = beliefs_of(predictions.ridge, samples->rows());
   for (const std::vector<int64_t>& neighbours : adjacent_rows(*samples, splits))
     predictions.context.push_back(message_from(neighbours, labels, beliefs));

@@ -13,10 +13,10 @@ double disagreement_of(const ClassPredictions& predictions) {
 }
 
 /// People's tags are often wrong by following another rule than the right one, and to a noise model that looks just
-/// like its own errors. So the odds are raised until a part of the disagreements is expected to be wrong, and half as
-/// many words again as there are slips. What only this makes likely is flagged, but not accepted unseen.
+/// like its own errors. So the odds are raised until a part of the disagreements is expected to be wrong, beside
+/// the slips. What only this makes likely is flagged, but not accepted unseen.
 void expect_more_than_slips(Ranking& ranking, double disagreement) {
-  constexpr double wrong_among_disagreements = 0.12;
+  constexpr double wrong_among_disagreements = 0.22;
   std::vector<double> log_odds;
   double slips = 0;
   for (const Suspect& word : ranking.suspects) {
@@ -25,7 +25,7 @@ void expect_more_than_slips(Ranking& ranking, double disagreement) {
     slips += word.probability;
   }
   slips /= static_cast<double>(log_odds.size());
-  const double expected = std::min((1.5 * slips) + (wrong_among_disagreements * disagreement), disagreement);
+  const double expected = std::min(slips + (wrong_among_disagreements * disagreement), disagreement);
   const double shift = std::max(0.0, shift_for(log_odds, expected));
   auto own = log_odds.begin();
   for (Suspect& word : ranking.suspects) {
