@@ -20,6 +20,7 @@ BENCHMARKS = {
     "verdict_sets": ["verdict_sets"],
     "verdicts": ["verdicts"],
     "detection": ["detector", "box_errors"],
+    "tags": ["tags"],
     "serving": ["serve", "watched"],
     "wide": ["wide"],
 }

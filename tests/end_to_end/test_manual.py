@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import sluice
-from helpers import boxes, files, shards, texts
+from helpers import boxes, files, sentences, shards, texts
 from helpers.manual import BLOCK, PAGES, Page
 from helpers.program import BUILD, ROOT, Job, merged, plugin_folders, run, table
 
@@ -312,6 +312,20 @@ def test_signals(page):
     train(ON_PHOTOS)
     page.shell()
     assert (len(page.python()["frame"]), len(pd.read_csv("val.csv"))) == (6, 2)
+
+
+def test_tags(page):
+    rows = sentences.make_sentences(20)
+    Path("train.conll").write_text(sentences.as_conll(rows))
+    config = page.json() | {"model": sentences.export_tagger("tagger.zip", len(sentences.CLASSES))}
+    train(config, "--set", f"data.train.tokenizer={sentences.write_tokenizer(Path('bert').resolve())}")
+    Path("edits.csv").write_text(page.take("csv"))
+    run("curate", "RUN", "--edits", "edits.csv")
+    page.shell()
+    assert Path("cleaned/train.conll").read_text().count("\n\n") == len(rows) - 1
+    batch = {"indices": [0], "logits": torch.randn(1, 2, 5), "labels": [[0, 1]], "hidden": torch.randn(1, 2, 4)}
+    page.python(sluice=sluice, names=sentences.CLASSES, sentences=rows, **batch)
+    assert len(sluice.read("runs/tagger", "instance_embeddings")) == 2
 
 
 def test_text(page):

@@ -6,7 +6,8 @@ if(NOT SLUICE_SANITIZE MATCHES fuzzer)
 endif()
 
 set(sources coco/annotations.cpp coco/annotations_copy.cpp coco/masks.cpp csv/dates.cpp idx/idx_file.cpp python/copy.cpp
-            python/worker.cpp voc/annotation.cpp webdataset/index.cpp webdataset/samples.cpp webdataset/tar.cpp
+            python/worker.cpp tags/conll.cpp tags/lists.cpp
+            voc/annotation.cpp webdataset/index.cpp webdataset/samples.cpp webdataset/tar.cpp
             yolo/class_list.cpp yolo/description.cpp yolo/label_file.cpp)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/plugins/datasets/)
 add_executable(fuzz_parsers ${sources})

@@ -4,6 +4,8 @@
 #include "datasets/csv/dates.hpp"
 #include "datasets/hdf5/lzf.hpp"
 #include "datasets/idx/idx_file.hpp"
+#include "datasets/tags/conll.hpp"
+#include "datasets/tags/lists.hpp"
 #include "datasets/voc/annotation.hpp"
 #include "datasets/webdataset/index.hpp"
 #include "datasets/yolo/description.hpp"
@@ -52,6 +54,13 @@ void change_voc(std::string_view bytes) {
   voc::Changes changes{.added = {box}};
   if (!voc::parse_annotation(std::string(bytes)).objects.empty()) changes.changed[0] = box;
   voc::with_changes(std::string(bytes), changes);
+}
+
+void read_conll(std::string_view bytes) {
+  tags::items_in(bytes);
+  tags::Conll file(bytes, "input");
+  file.choose_columns({.may_lack = bytes.size() % 2 == 0});
+  file.for_each_sentence([](const tags::Conll::Sentence& /*sentence*/) {});
 }
 
 void read_table(const std::string& path) {
@@ -110,6 +119,7 @@ Parsers parsers_of_data() {
          draw_coco(bytes);
        }},
       {"config", read_config},
+      {"conll", read_conll},
       {"csv", [](std::string_view bytes) { read_table(as_file(bytes)); }},
       {"edits", read_edits},
       {"exif", [](std::string_view bytes) { images::exif_orientation(images::jpeg_exif(bytes)); }},

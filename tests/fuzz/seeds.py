@@ -56,6 +56,7 @@ def seeds_of_data():
         "bmp": [picture(mode, "bmp") for mode in ("1", "P", "RGB", "RGBA")],
         "coco": [coco()],
         "config": ["signals.loss.every=2\n" + json.dumps(config | {"optimizer": "sgd", "optimizations": "all"})],
+        "conll": ["-DOCSTART- O\n\n# a\nA B-X\n O\n\nb O\n", "n\tw\ttag\n1\tA b\tS-X\r\n1-2\tc\tO\n", "['a', \"'\" 3]"],
         "csv": [
             'title\nx;label;y\r\n1,5;"a ""b""";$1.000,00\n(2);c;5 %\nNA;;-\n',
             'd,e,label\n2024-01-31T13:05:09.25+01:00,31/01/2024,a\n31 Jan 2024,1.2.2024 1:05 PM,b\n"May 3, 2024",,a\n',
