@@ -20,7 +20,10 @@ FASTEST = ["all", "mixed_precision"]
 
 def config_of(folder, weights, **changes):
     lines = (data_folder() / "maths.jsonl").read_text().splitlines(keepends=True)
-    (folder / "chats.jsonl").write_text("".join(lines[: language_peers.BATCH * (STEPS + 1)]))
+    size = language_peers.BATCH
+    batches = ["".join(lines[step * size : (step + 1) * size]) for step in range(STEPS + 1)]
+    # The longest comes first and is not timed, so that each side has all the memory that it needs.
+    (folder / "chats.jsonl").write_text("".join(sorted(batches, key=len, reverse=True)))
     lora = {"rank": language_peers.RANK, "alpha": language_peers.ALPHA} if weights == "LoRA" else None
     train = {"plugin": "chat", "path": str(folder / "chats.jsonl")}
     return {

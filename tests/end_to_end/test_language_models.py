@@ -178,6 +178,13 @@ def test_a_batch_beyond_the_budget_runs_in_parts_that_backward_computes_again(tu
     assert job.calls("chunked_loss")[0] >= 3 * job.calls("sequence_packing")[0] == 3
 
 
+def test_the_fusions_hide_no_layer_from_sample_gradient(tuning, folder):
+    start = in_library(folder, "llama", LORA)[1] | {"signals": ["sample_gradient"]}
+    plain, fast = (tuning("llama", LORA, optimizations=own, **start).train().rows() for own in ([], ALL))
+    assert plain.gradient_norm.min() > 0
+    np.testing.assert_allclose(fast.gradient_norm, plain.gradient_norm, 1e-3)
+
+
 def test_a_model_whose_attention_cannot_be_packed_is_padded(tuning, folder, batch):
     module, start = in_library(folder, "gemma2", LORA)
     job = tuning("gemma2", LORA, optimizations=ALL, **start).train()
