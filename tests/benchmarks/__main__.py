@@ -9,6 +9,7 @@ BENCHMARKS = {
     "speed": ["mlp", "cnn", "resnet", "recording", "footprint", "crowded"],
     "ablation": ["ablation", "precision"],
     "real_models": ["models", "avx2", "bfloat16", "news", "frozen"],
+    "language_models": ["language_model", "language_ablation"],
     "predict": ["predict"],
     "overheads": ["flush", "prefetch", "checkpoints", "ranks", "device", "plugin_build"],
     "from_python": ["recorder", "dataset"],
