@@ -1,5 +1,5 @@
 add_library(parser_inputs OBJECT EXCLUDE_FROM_ALL data_parsers.cpp main.cpp run_parsers.cpp)
-target_include_directories(parser_inputs PRIVATE ${PROJECT_SOURCE_DIR}/plugins ${PROJECT_SOURCE_DIR}/plugins/libraries)
+target_include_directories(parser_inputs PRIVATE ../../host ../../plugins ../../plugins/libraries)
 target_link_libraries(parser_inputs PUBLIC sluice_core sluice_python PkgConfig::libzip)
 if(NOT SLUICE_SANITIZE MATCHES fuzzer)
   return()
