@@ -247,10 +247,8 @@ class Chats : public Dataset {
       info("the tokenizer ", tokenizer_.source(), R"( has no chat template, so turns are written as "User: ..." and )",
            R"("Assistant: ..."; "chat_template" names a file with another)");
     }
-    if (encoded_.moved_system_prompts > 0) {
-      info("the chat template takes no system prompt, so in ", encoded_.moved_system_prompts, " of ", count,
-           " chats that begins the user's first turn");
-    }
+    for (const auto& [what, adapted] : encoded_.adaptations)
+      info("the chat template ", what, " (", adapted, " of ", count, " chats)");
   }
 
   bool is_predicting_;

@@ -8,7 +8,7 @@ using namespace sluice;
 
 EncodedChats::EncodedChats(const Request& request) {
   namespace fs = std::filesystem;
-  constexpr int cache_format = 1;  // raise it when what chat_tokens.py writes changes
+  constexpr int cache_format = 2;  // raise it when what chat_tokens.py writes changes
   nlohmann::json arguments{{"source", request.source},
                            {"template", request.chat_template.own},
                            {"date", request.chat_template.date},
@@ -34,7 +34,7 @@ EncodedChats::EncodedChats(const Request& request) {
   template_digest = about.at("template");
   uses_date = about.at("uses_date");
   has_plain_template = about.at("has_plain_template");
-  moved_system_prompts = about.at("moved_system_prompts");
+  about.at("adaptations").get_to(adaptations);
   const size_t rows = about.at("rows");
   needed_lengths_ = from_bytes<int32_t>(take(rows * sizeof(int32_t)));
   starts_.push_back(0);

@@ -36,8 +36,8 @@ class EncodedChats {
   std::map<int64_t, std::string> refusals;  ///< the template's, by row
   std::string template_digest;
   bool uses_date = false;
-  bool has_plain_template = false;  ///< there were messages, and the tokenizer has none
-  int64_t moved_system_prompts = 0;
+  bool has_plain_template = false;             ///< there were messages, and the tokenizer has none
+  std::map<std::string, int64_t> adaptations;  ///< what was done for the template's sake, and to how many chats
 
  private:
   template <class T>

@@ -49,8 +49,10 @@ std::string text_of(const Json& content) {
   if (!content.is_array()) return content.is_null() ? "" : content.dump();
   std::string whole;
   for (const Json& part : content) {
-    const Json own = part.is_object() ? part.value("text", Json()) : part;
-    if (!own.is_string()) throw Unusable{Fault::not_text, part.is_object() ? text_of(part.value("type", Json())) : ""};
+    const Json type = part.is_object() ? part.value("type", Json()) : Json();
+    Json own = part.is_object() ? part.value("text", Json()) : part;
+    if (own.is_null() && type == "text") own = part.value("value", Json());
+    if (!own.is_string()) throw Unusable{Fault::not_text, text_of(type)};
     whole += own.get<std::string>();
   }
   return whole;
@@ -199,8 +201,8 @@ class ChatReader::Row {
                  {"content", text_of(take_first(given, {"content", "value", "text", "parts"}))}};
     Json calls = take_first(given, {"tool_calls", "function_call"});
     if (name == "function_call" && calls.is_null()) calls = std::exchange(message["content"], "");
-    if (!calls.empty()) message["tool_calls"] = tool_calls_in(calls);
-    const Json weight = take_first(given, {"weight"});
+    if (!calls.empty() && calls != "") message["tool_calls"] = tool_calls_in(calls);
+    const Json weight = take_first(given, {"weight", "loss_weight"});
     if (message["role"] == "assistant" && (!is_trained || weight == 0 || weight == false)) message["weight"] = 0;
     for (const auto& [key, value] : given.items()) {
       if (!value.is_null()) message[key] = value;
@@ -224,8 +226,8 @@ class ChatReader::Row {
     if (!has_answer) throw Unusable{Fault::no_answer, ""};
     chat.parts["messages"] = std::move(messages_);
     for (const char* name : {"tools", "chat_template_kwargs"}) {
-      if (cell(name).empty()) continue;
-      const Json value = parsed(cell(name));
+      const Json value = cell(name).empty() ? Json() : parsed(cell(name));
+      if (value.is_null()) continue;
       if (!(std::string_view(name) == "tools" ? value.is_array() : value.is_object()))
         throw Unusable{Fault::malformed, text("has something in \"", name, "\" that no template takes")};
       if (!value.empty()) chat.parts[name] = value;

@@ -70,6 +70,7 @@ std::string propose(std::string_view json) {
   const audit::Recipe recipe = recipe_for(request, proposal, tokens);
   Json answer = Json::parse(audit::answer(proposal, recipe));
   answer["config"]["signals"] = {"loss", "tokens"};
+  if (!request.model_is_plugin) answer["config"]["optimizations"] = {"all", "mixed_precision"};
   return answer.dump();
 }
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import json
 import os
 import re
+from collections import Counter
 from typing import Any
 
 Message = dict[str, Any]
@@ -14,7 +16,6 @@ PLAIN_TEMPLATE = (
     "{% if bos_token and bos_token != eos_token %}{{ bos_token }}{% endif %}"
     "{% for message in messages %}{{ message.role | capitalize }}:"
     "{% if message.content %} {{ message.content }}{% endif %}"
-    "{% for call in message.tool_calls %} {{ call.function | tojson }}{% endfor %}"
     "{{ eos_token if message.role == 'assistant' else '\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}Assistant:{% endif %}"
 )
@@ -38,6 +39,21 @@ def _on_date(template: str, date: str) -> str:
     return re.sub(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""", lambda call: repr(day.strftime(call[2])), template)
 
 
+def _with_tools_as_text(chat: dict[str, Any]) -> dict[str, Any]:
+    """The tools end the system prompt, each call is a line of its answer, and the user gives its result."""
+    messages = [dict(own) for own in chat["messages"]]
+    for message in messages:
+        calls = [json.dumps(call["function"], ensure_ascii=False) for call in message.pop("tool_calls", ())]
+        message["content"] = "\n".join(filter(None, [message["content"], *calls]))
+        message["role"] = "user" if message["role"] == "tool" else message["role"]
+    if "tools" in chat:
+        own = messages.pop(0)["content"] + "\n\n" if messages[0]["role"] == "system" else ""
+        messages.insert(
+            0, {"role": "system", "content": f"{own}Tools: {json.dumps(chat['tools'], ensure_ascii=False)}"}
+        )
+    return chat | {"messages": messages, "tools": None}
+
+
 class ChatTemplate:
     def __init__(self, tokenizer: Any, own: str, date: str) -> None:
         self.tokenizer = tokenizer
@@ -50,10 +66,14 @@ class ChatTemplate:
         self.marks_answers = re.search(r"\{%-?\s*generation\s*-?%\}", self.source) is not None
         marks = sorted(tokenizer.get_added_vocab(), key=len, reverse=True)
         self.end_token = re.compile(rf"\s*({'|'.join(map(re.escape, marks)) or '$'})")
-        self.moved_system_prompts = 0
+        self.adaptations: Counter[str] = Counter()  # what was done for the template's sake, and to how many chats
 
     def apply(self, chat: dict[str, Any]) -> tuple[str, list[Span]]:
         """The text, and where the answers that are trained on lie in it, each with what ends its turn."""
+        has_tools = "tools" in chat or any("tool_calls" in own for own in chat["messages"])
+        if has_tools and "tool" not in self.source:
+            chat = _with_tools_as_text(chat)
+            self.adaptations["knows no tools, so those and their calls are written as JSON"] += 1
         answers = [own["role"] == "assistant" and "weight" not in own for own in chat["messages"]]
         messages = [{key: value for key, value in own.items() if key != "weight"} for own in chat["messages"]]
         for message in messages:
@@ -73,9 +93,7 @@ class ChatTemplate:
             first = messages[1] | {"content": f"{messages[0]['content']}\n\n{messages[1]['content']}"}
             messages, answers = [first, *messages[2:]], answers[1:]
             whole = self._render(messages, options)
-            self.moved_system_prompts += 1
-        if any(own.get("tool_calls") for own in messages) and "tool_calls" not in self.source:
-            raise Unsuitable("it cannot write calls of tools")
+            self.adaptations["takes no system prompt, so that begins the user's first turn"] += 1
         if self.marks_answers and sum(answers) == sum(own["role"] == "assistant" for own in messages):
             return whole, self._marked_spans(messages, options)
         return whole, [self._span(messages, at, whole, options) for at, is_answer in enumerate(answers) if is_answer]

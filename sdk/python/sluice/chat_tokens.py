@@ -99,7 +99,7 @@ def encode(source: str, template: str, date: str, max_length: int, chats: str, o
         "template": hashlib.sha256(applied.source.encode()).hexdigest(),
         "uses_date": "strftime_now" in applied.source,
         "has_plain_template": applied.is_plain and has_messages,
-        "moved_system_prompts": applied.moved_system_prompts,
+        "adaptations": applied.adaptations,
     }
     with open(output, "wb") as written:
         written.writelines([json_bytes(about), b"\n", needed_lengths, lengths, all_ids, all_trained])
