@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import sluice
-from helpers import boxes, files, texts
+from helpers import boxes, chats, files, texts
 from helpers.fashion import idx_bytes
 from helpers.program import BUILD, ROOT, plugin_folders, run
 from helpers.shards import write_tar
@@ -101,12 +101,16 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         torch.manual_seed(0)
         tiny = timm.create_model("test_resnet", zero_init_last=False)  # zeros would sit on a ReLU's corner
         timm.models.save_for_hf(tiny, tmp_path / "tiny", safe_serialization=True)
+    if name == "chat":
+        chats.write_tokenizer(tmp_path / "tokenizer")
+        chats.write_lines(tmp_path / "chats.jsonl", chats.make_chats(16))
     if name == "text":
         texts.write_tokenizer(tmp_path / "tokenizer", "bert")
     (tmp_path / "listed.csv").write_text("file,label\nphotos/a/1.png,a\n")
     settings = {
         "image_list": ["path=listed.csv"],
         "text": ["path=t.csv", "text=x", "label=y", f"tokenizer={tmp_path / 'tokenizer'}"],
+        "chat": ["path=chats.jsonl", f"tokenizer={tmp_path / 'tokenizer'}"],
         "idx": ["images=images", "labels=labels"],
         "hdf5": ["path=d.h5"],
         "python": [f"path={ROOT / 'examples/bars.py'}", "name=Bars"],

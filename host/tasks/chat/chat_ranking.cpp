@@ -8,8 +8,8 @@
 namespace sluice::chats {
 namespace {
 
-/// How many deviations an omission counts for that is certain.
-constexpr double omission_weight = 4;
+/// How many deviations a certain omission counts for. It goes by its square, since a slight one is usual.
+constexpr double omission_weight = 10;
 constexpr double flagged_from = 3;
 /// In nats: 20 times less likely than a token that the model would write.
 constexpr double surprising_from = 3;
@@ -41,11 +41,11 @@ std::vector<const ChatHistory*> recorded_among(const std::vector<ChatHistory>& a
 }
 
 /// In robust standard deviations from the median.
-void standardize(std::vector<double>& values) {
+void standardize(std::vector<double>& values, double least_deviation) {
   const double middle = quantile_of(values, 0.5);
   std::vector<double> distances;
   for (double& value : values) distances.push_back(std::abs(value -= middle));
-  const double deviation = std::max(1.4826 * quantile_of(distances, 0.5), 1e-3);
+  const double deviation = std::max(1.4826 * quantile_of(distances, 0.5), least_deviation);
   for (double& value : values) value /= deviation;
 }
 
@@ -73,7 +73,7 @@ std::vector<double> excess_of(std::span<const ChatHistory* const> chats, float V
     for (; first != last; ++first)
       excess[first->chat] += (first->value - usual) / static_cast<double>(chats[first->chat]->visits.size());
   }
-  standardize(excess);
+  standardize(excess, 0.05);  // in nats; where all chats are learnt by heart, less is noise
   return excess;
 }
 
@@ -97,8 +97,9 @@ std::shared_ptr<const Findings> judge_chats(const Evidence& evidence) {
   const std::vector<double> worst = excess_of(chats, &Visit::most_surprise);
   std::vector<double> scores;
   for (size_t i = 0; i < chats.size(); ++i)
-    scores.push_back(std::max(losses[i], (losses[i] + worst[i]) / 2) + (omission_weight * omissions[i].score));
-  standardize(scores);
+    scores.push_back(std::max(losses[i], (losses[i] + worst[i]) / 2) +
+                     (omission_weight * std::pow(omissions[i].score, 2)));
+  standardize(scores, 1);
   found->verdicts.resize(evidence.count);
   for (size_t i = 0; i < chats.size(); ++i)
     found->verdicts[chats[i] - found->histories.data()] = {scores[i], losses[i], worst[i], omissions[i]};
@@ -106,7 +107,7 @@ std::shared_ptr<const Findings> judge_chats(const Evidence& evidence) {
   return found;
 }
 
-bool is_worth_naming(const Omission& omission) { return omission.score >= 0.4; }
+bool is_worth_naming(const Omission& omission) { return omission.score >= 0.45; }
 
 }  // namespace
 

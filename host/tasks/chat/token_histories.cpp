@@ -13,7 +13,6 @@ void add_visit(ChatHistory& history, int64_t step, std::span<const Token> seen) 
   for (size_t i = 0; i < seen.size(); ++i) {
     const Token& now = seen[i];
     visit.mean_loss += now.loss / count;
-    visit.mean_surprise += static_cast<float>(now.surprise()) / count;
     visit.most_surprise = std::max(visit.most_surprise, static_cast<float>(now.surprise()));
     Token& known = history.tokens[i];
     known.loss += (now.loss - known.loss) / visits;

@@ -23,7 +23,6 @@ struct Token {
 struct Visit {
   int64_t step;
   float mean_loss = 0;
-  float mean_surprise = 0;
   float most_surprise = -INFINITY;
 };
 
