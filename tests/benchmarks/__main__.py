@@ -22,6 +22,7 @@ BENCHMARKS = {
     "verdicts": ["verdicts"],
     "detection": ["detector", "box_errors"],
     "tags": ["tags"],
+    "chats": ["wrong_answers", "chat_hook"],
     "serving": ["serve", "watched"],
     "wide": ["wide"],
 }

@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import sluice
-from helpers import boxes, files, sentences, shards, texts
+from helpers import boxes, chats, files, sentences, shards, texts
 from helpers.manual import BLOCK, PAGES, Page
 from helpers.program import BUILD, ROOT, Job, merged, plugin_folders, run, table
 
@@ -99,6 +99,32 @@ def test_audit(page):
     assert page.shell(before=BRIEF_AUDITS).stdout.count("report.html") == 3
     answer = page.json()
     assert (set(answer), train(answer["config"]).summary["status"]) == ({"fit", "notes", "config"}, "finished")
+
+
+def test_chats(page):
+    from datasets import Dataset
+    from transformers import AutoTokenizer, DataCollatorForSeq2Seq
+    from trl import SFTConfig, SFTTrainer
+
+    rows, model = chats.make_chats(20), str(chats.write_model(Path("tiny")).resolve())
+    chats.write_lines(Path("facts.jsonl"), rows)
+    config = page.json()
+    Path("chat.json").write_text(json.dumps(config | {"model": config["model"] | {"name": model}}))
+    assert "⟦Well. Its " in page.shell().stderr
+    assert page.python()["model"].peft_config["default"].r == 16
+
+    train_set = Dataset.from_list(rows[:4])
+    settings = SFTConfig("trainer", num_train_epochs=1, use_cpu=True, bf16=False, save_strategy="no", packing=True)
+    trainer = SFTTrainer(model, settings, train_dataset=train_set)
+    page.python(trainer=trainer, train_set=train_set)
+    tokenizer = AutoTokenizer.from_pretrained(model)
+    tokens = [tokenizer.apply_chat_template(row["messages"])["input_ids"] for row in rows[:4]]
+    batch = DataCollatorForSeq2Seq(tokenizer)([{"input_ids": own, "labels": own} for own in tokens])
+    page.python(
+        sluice=sluice, tokenizer=tokenizer, train_set=train_set, model=trainer.model, loader=[(range(4), batch)]
+    )
+    for out in ("runs/sft", "runs/own"):
+        assert sluice.read(out).sort_values("sample").tokens.tolist() == [len(own) - 1 for own in tokens]
 
 
 def test_configuration(page):
