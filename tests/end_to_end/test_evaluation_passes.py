@@ -92,3 +92,18 @@ def test_a_folded_batch_norm_rounds_only_once(job, tmp_path):
         job(model=model, optimizations=names).train(env={"SLUICE_KERNELS": "avx512_bf16"}) for names in (kernels, [])
     )
     np.testing.assert_allclose(folded.rows().loss, plain.rows().loss, atol=0.03)
+
+
+def test_a_convolution_has_the_same_precision_folded_and_unfolded(job, tmp_path):
+    """Its work is above the bound only if the image's 1,024 pixels count."""
+    module = nn.Sequential(unit(3, 4, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 2))
+    module[0].eval().requires_grad_(False)
+    inputs = torch.randn(BATCH, 3, 32, 32)
+    sluice.export(module, (inputs,), tmp_path / "model.zip")
+    train = files.hdf5(tmp_path / "images.h5", inputs.numpy(), np.arange(BATCH) % 2)
+    model = {"plugin": "pytorch", "path": str(tmp_path / "model.zip")}
+    precision = EVERY_LAYER | {"min_work": BATCH * module[0][0].weight.numel() * 100}
+    for folding in ([], ["fused_batch_norm"]):
+        kernels = ["channels_last", "fast_convolution", precision, *folding]
+        done = job(model=model, data={"train": train, "val": None, "batch_size": BATCH}, optimizations=kernels).train()
+        assert done.calls("mixed_precision")[0] > 0

@@ -152,7 +152,8 @@ class MixedPrecision : public Kernels {
   int64_t work_of(const KernelCall& call) const {
     const Tensor x = call.tensor(0);
     const int64_t for_each_row = batch_size_ * call.tensor(1).numel();
-    if (call.op.name != conv2d) return for_each_row * (x.rank() > 2 || x.size(0) > batch_size_ ? usual_length : 1);
+    if (!kernels::conv2d::is_convolution(call.op.name))
+      return for_each_row * (x.rank() > 2 || x.size(0) > batch_size_ ? usual_length : 1);
     const auto [down, across] = kernels::conv2d::pair_of(call.arguments[kernels::conv2d::stride]);
     return for_each_row * x.size(-2) * x.size(-1) / std::max<int64_t>(down * across, 1);
   }
