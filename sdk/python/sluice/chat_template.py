@@ -116,11 +116,12 @@ class ChatTemplate:
     def _marked_spans(self, messages: list[Message], options: dict[str, Any]) -> list[Span]:
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        _, spans = render_jinja_template(
+        rendered: Any = render_jinja_template(  # its annotation says str
             [messages],
             return_assistant_tokens_mask=True,
             **self.tokenizer.special_tokens_map | options,
         )
+        _, spans = rendered
         return list(spans[0])
 
     def _span(self, messages: list[Message], at: int, whole: str, options: dict[str, Any]) -> Span:

@@ -195,7 +195,7 @@ class ChatRecording(Recording):
             self.chats["val"] = Chats(trainer, self.val, options.get("val"), "eval")
         holders = (trainer.processing_class, trainer.data_collator)
         tokenizers = [getattr(holder, "tokenizer", holder) for holder in holders]
-        found = {
+        found: dict[str, Any] = {
             "task": "chat",
             "classes": next((own for own in tokenizers if hasattr(own, "get_vocab")), None),
             "resume": self.goes_on or None,

@@ -26,7 +26,8 @@ def causal_mask(**request: Any) -> torch.Tensor | None:
     """The padding comes last, where causal attention never looks. So only a sliding window needs a mask."""
     window, config, length = request.get("local_size"), request["config"], request["q_length"]
     if not request.get("allow_is_causal_skip") or window not in (None, getattr(config, "sliding_window", None)):
-        return sdpa_mask(**request | {"allow_is_causal_skip": False})
+        request["allow_is_causal_skip"] = False
+        return sdpa_mask(**request)
     if window is None or window >= getattr(config, "max_position_embeddings", window + 1):
         return None
     return torch.ones(length, length, dtype=torch.bool, device=request["device"]).tril().triu(1 - window)
@@ -95,7 +96,7 @@ def load(name: str, folder: Path) -> Classifier:
     config: Any = config_of(name, folder) if "model_type" in read_config(name, folder) else None
     if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
         raise Refusal(f"{name}: is no causal language model; {CHOOSE}")
-    module, report = transformers.AutoModelForCausalLM.from_pretrained(
+    loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
         folder,
         config=config,
         dtype=torch.float32,
@@ -105,6 +106,7 @@ def load(name: str, folder: Path) -> Classifier:
         local_files_only=True,
         trust_remote_code=False,
     )
+    module, report = loaded
     if lacking := sorted(dict(module.named_parameters()).keys() & set(report["missing_keys"])):
         raise Refusal(f"{name}: has no weights for {lacking[0]}; {CHOOSE}")
     for own in (module.config, module.config.get_text_config()):
