@@ -59,6 +59,22 @@ def test_a_workbook_trains_as_its_csv_and_its_copy_has_only_the_edits(job, book,
     assert (copy["Pets"].auto_filter.ref, copy["Pets"]["B4"].number_format) == ("B3:E8", "000")
 
 
+def test_a_discard_spares_what_lies_beside_the_table_and_formulas_without_results(job, book, tmp_path):
+    sheet = book["Pets"]
+    sheet["F6"], sheet["H4"], sheet["H5"] = "a remark on 002", "Legend", "cat = any cat"
+    sheet.merge_cells("H5:I5")
+    book["Sheet"]["A2"] = "=SUM(Pets!$C$4:C9)+Pets!C7+COUNTA(Pets!B:B,Pets!H5,C7)"
+    book.save(tmp_path / "pets.xlsx")
+    done = job_on(job, tmp_path / "pets.xlsx").train()
+    curate(done, "sample,action,value\n000,discard,\n")
+    assert "formulas" not in run("export", done.out, "--dataset", tmp_path / "copy").stderr
+    copy = openpyxl.load_workbook(tmp_path / "copy/pets.xlsx")
+    found = [copy["Pets"][place].value for place in ("B5", "F5", "H4", "H5")]
+    assert found == [2, "a remark on 002", "Legend", "cat = any cat"]
+    assert str(copy["Pets"].merged_cells) == "H5:I5"
+    assert copy["Sheet"]["A2"].value == "=SUM(Pets!$C$4:C8)+Pets!C6+COUNTA(Pets!B:B,Pets!H5,C7)"
+
+
 def test_what_a_workbook_leaves_open_is_asked(job, book, tmp_path):
     book.copy_worksheet(book["Pets"]).title = "Strays"
     book["Strays"]["F3"], book["Strays"]["F4"] = "twice", "=2*C4"

@@ -160,8 +160,24 @@ def read(path: str, output: str, **choice: Any) -> None:
         file.write(json_bytes(found))
 
 
-def _split_merged_cells(table: Table) -> None:
-    for merged in [merged for merged in table.sheet.merged_cells.ranges if merged.min_row > table.header_row]:
+def _columns_of_rows(table: Table) -> range:
+    """The table's columns with those that touch them, such as an index or remarks without a heading. What lies beyond
+    an empty column is no part of a row, as for a spreadsheet's own sorting.
+    """
+    cells = table.sheet._cells.items()
+    filled = {column for (row, column), cell in cells if row >= table.header_row and cell.value is not None}
+    start, stop = table.first_column, table.first_column + len(table.header)
+    while start - 1 in filled:
+        start -= 1
+    while stop in filled:
+        stop += 1
+    return range(start, stop)
+
+
+def _split_merged_cells(table: Table, columns: range) -> None:
+    for merged in list(table.sheet.merged_cells.ranges):
+        if merged.min_row <= table.header_row or merged.max_col < columns.start or merged.min_col >= columns.stop:
+            continue
         table.sheet.unmerge_cells(merged.coord)
         first = table.sheet.cell(merged.min_row, merged.min_col)
         for row in range(merged.min_row + 1, merged.max_row + 1):
@@ -177,23 +193,28 @@ def _set(cell: Any, value: Any, number_format: str | None = None) -> None:
         cell.number_format = number_format
 
 
-def _remove_rows(sheet: Any, gone: list[int]) -> None:
+def _rows_after(top: int, bottom: int, gone: list[int]) -> tuple[int, int]:
+    return top - bisect.bisect_left(gone, top), bottom - bisect.bisect_right(gone, bottom)
+
+
+def _remove_rows(sheet: Any, columns: range, gone: list[int]) -> None:
     """In one pass, where delete_rows would take one for each."""
     from openpyxl.worksheet.cell_range import CellRange  # type: ignore[import-untyped]
 
     cells, sheet._cells = sheet._cells, {}
     for (row, column), cell in cells.items():
-        if (above := bisect.bisect_left(gone, row)) == len(gone) or gone[above] != row:
-            cell.row = row - above
-            sheet._cells[cell.row, column] = cell
+        top, bottom = _rows_after(row, row, gone) if column in columns else (row, row)
+        if top == bottom:
+            cell.row = top
+            sheet._cells[top, column] = cell
             if cell.hyperlink is not None:
                 cell.hyperlink.ref = cell.coordinate
     for ranged in (sheet.auto_filter, *sheet.tables.values(), *(each.autoFilter for each in sheet.tables.values())):
         if ranged is not None and ranged.ref:
             area = CellRange(ranged.ref)
-            area.min_row -= bisect.bisect_left(gone, area.min_row)
-            area.max_row -= bisect.bisect_right(gone, area.max_row)
-            ranged.ref = area.coord
+            if area.max_col >= columns.start and area.min_col < columns.stop:
+                area.min_row, area.max_row = _rows_after(area.min_row, area.max_row, gone)
+                ranged.ref = area.coord
     heights = dict(sheet.row_dimensions)
     sheet.row_dimensions.clear()
     for row in heights.keys() - set(gone):
@@ -201,12 +222,52 @@ def _remove_rows(sheet: Any, gone: list[int]) -> None:
         sheet.row_dimensions[heights[row].index] = heights[row]
 
 
+def _keep_formulas_without_results(book: Any, path: str) -> list[Any]:
+    """Puts them back into a book that was loaded as its results, and returns their cells."""
+    kept, has_results = [], False
+    for sheet in _load(path, data_only=False).worksheets if _has_formulas(path) else []:
+        for place, written in sheet._cells.items():
+            if written.data_type != "f":
+                continue
+            cell = book[sheet.title].cell(*place)
+            if cell.value is None and cell.data_type == "n":
+                cell.value = written.value
+                kept.append(cell)
+            else:
+                has_results = True
+    if has_results:
+        warn(f"{path}: the copy has the results of its formulas in their place, since those would count other rows")
+    return kept
+
+
+def _follow_rows(cell: Any, sheet: Any, columns: range, gone: list[int]) -> None:
+    """Corrects a formula's references to `sheet`, as a spreadsheet does when cells are deleted."""
+    from openpyxl.formula import Tokenizer  # type: ignore[import-untyped]
+    from openpyxl.utils import column_index_from_string
+
+    if cell.data_type != "f" or not isinstance(cell.value, str):
+        return
+    formula = Tokenizer(cell.value)
+    for token in formula.items:
+        title, mark, area = token.value.rpartition("!")
+        is_there = (title.strip("'").replace("''", "'") or cell.parent.title).lower() == sheet.title.lower()
+        ends = [end for part in area.split(":") if (end := re.fullmatch(r"(\$?([A-Za-z]{1,3})\$?)(\d+)", part))]
+        if token.subtype != "RANGE" or not is_there or len(ends) != area.count(":") + 1:
+            continue
+        if all(column_index_from_string(end[2]) in columns for end in ends):
+            top, bottom = _rows_after(int(ends[0][3]), int(ends[-1][3]), gone)
+            moved = ":".join(f"{end[1]}{row}" for end, row in zip(ends, (top, bottom)))
+            token.value = title + mark + moved if top <= bottom else "#REF!"
+    cell.value = formula.render()
+
+
 def copy(path: str, output: str, tables: list[dict[str, Any]]) -> None:
     book = _load(path)
-    for edits in tables:
-        table = _choose(book, path, edits["sheet"], edits["known_column"], False)
-        numbers = list(table.rows)
-        _split_merged_cells(table)
+    chosen = [_choose(book, path, edits["sheet"], edits["known_column"], False) for edits in tables]
+    formulas = _keep_formulas_without_results(book, path)
+    for table, edits in zip(chosen, tables):
+        numbers, columns = list(table.rows), _columns_of_rows(table)
+        _split_merged_cells(table, columns)
         changes = []
         for cell in edits["cells"]:
             column = table.first_column + table.header.index(cell["column"])
@@ -215,9 +276,10 @@ def copy(path: str, output: str, tables: list[dict[str, Any]]) -> None:
             changes.append((table.sheet.cell(numbers[cell["row"]], column), new))
         for place, new in changes:
             _set(place, *new)
-        _remove_rows(table.sheet, sorted(numbers[row] for row in edits["discarded"]))
-    if _has_formulas(path):
-        warn(f"{path}: the copy has the results of its formulas in their place, since those would count other rows")
+        gone = sorted(numbers[row] for row in edits["discarded"])
+        _remove_rows(table.sheet, columns, gone)
+        for formula in formulas:
+            _follow_rows(formula, table.sheet, columns, gone)
     book.save(output)
 
 
