@@ -1,5 +1,6 @@
 // sluice export --table labels, and --dataset: the data as the edits have left it.
 #include <list>
+#include <sluice/text_file.hpp>
 
 #include "analysis/recorded_labels.hpp"
 #include "cli/commands.hpp"
@@ -76,6 +77,22 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+/// If `path` is or lies near the top of a folder "train" that has others such as "test" beside it, all of those.
+std::vector<fs::path> folders_of_splits(fs::path path) {
+  static const std::set<std::string> held_out{"val", "valid", "validation", "dev", "eval", "test", "testing"};
+  const auto name_of = [](const fs::path& folder) { return lower_case(folder.filename().string()); };
+  std::error_code unreadable;
+  for (int up = 0; up <= 2; ++up, path = path.parent_path()) {
+    if ((name_of(path) != "train" && name_of(path) != "training") || !fs::is_directory(path, unreadable)) continue;
+    std::vector folders{path};
+    for (const fs::directory_entry& other : fs::directory_iterator(path.parent_path(), unreadable)) {
+      if (held_out.contains(name_of(other)) && other.is_directory(unreadable)) folders.push_back(fs::canonical(other));
+    }
+    if (folders.size() > 1) return folders;
+  }
+  return {};
+}
+
 /// The folders that a copy must stay out of, since it would become a part of what it is made from.
 class Originals {
  public:
@@ -103,6 +120,13 @@ class Originals {
   void require_outside(const fs::path& copy, const fs::path& run, bool is_of_all_splits) const {
     std::set<fs::path> folders = of_samples_;
     folders.insert(folders_.begin(), folders_.end());
+    std::set<fs::path> used = folders;
+    used.insert(named_.begin(), named_.end());
+    for (const fs::path& path : used) {
+      const std::vector<fs::path> splits = folders_of_splits(path);
+      folders.insert(splits.begin(), splits.end());
+      if (is_of_all_splits && !splits.empty()) folders.insert(splits[0].parent_path());
+    }
     if (is_of_all_splits && !of_samples_.empty() && !named_.empty()) folders.insert(root());
     for (const fs::path& folder : folders) {
       const bool is_the_dataset = !named_.empty() && named_.front() == folder;
