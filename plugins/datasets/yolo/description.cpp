@@ -190,7 +190,8 @@ void Description::read_root(const std::string& stated) {
     if (fs::is_directory(root, unreadable)) return;
   }
   root = beside;
-  info(file_, ": its \"path\", ", stated, ", is not here, so the file's own folder is taken");
+  info(file_, ": its \"path\", ", stated,
+       ", is not here, so the photos are looked for in and below the file's own folder");
 }
 
 std::vector<std::string> Description::keys_of(const std::string& split) const {
