@@ -144,6 +144,74 @@ def test_a_declared_class_that_only_validation_has_is_a_class(job, tmp_path):
     assert labels_of(trained(job, tmp_path / "dataset", "csv"), "val") == {0: "NA", 1: "1", 2: "2"}
 
 
+@pytest.mark.parametrize(
+    ("name", "head", "row"), [("train.csv", "x,label\n", "{},{}\n"), ("train.jsonl", "", '{{"x": {}, "label": {}}}\n')]
+)
+def test_the_cards_classes_name_the_numbers_in_a_text_file(job, tmp_path, name, head, row):
+    def spelt(labels):
+        return head + "".join(row.format(i / 2, label) for i, label in enumerate(labels))
+
+    (folder := tmp_path / "dataset").mkdir()
+    (folder / "README.md").write_text(CARD[: CARD.index("  splits:")] + "---\n")
+    (folder / name).write_text(spelt([0, 1, -1, 2, 0]))
+    done = job(signals=["witness"], data={"train": {"plugin": "csv", "path": str(folder)}}).train()
+    assert labels_of(done) == {0: NAMES[0], 1: NAMES[1], 3: NAMES[2], 4: NAMES[0]}
+    assert (copy_of(done, "train,0,relabel,Cardigan") / name).read_text() == spelt([1, 1, -1, 2, 0])
+    (folder / name).write_text(spelt([0, 3]))
+    said = job(data={"train": {"plugin": "csv", "path": str(folder)}}).refusal()
+    assert "has the label 3, but README.md names only the classes 0 to 2" in said
+
+
+def test_each_subset_that_shares_an_edited_file_gets_its_new_count(job, tmp_path):
+    def card(**counts):
+        infos = [
+            {"config_name": name, "splits": [{"name": "train", "num_examples": count}]}
+            for name, count in counts.items()
+        ]
+        configs = [{"config_name": name, "data_files": f"{name.replace('default', '*')}/t.csv"} for name in counts]
+        return f"---\ndataset_info: {json.dumps(infos)}\nconfigs: {json.dumps(configs)}\n---\n"
+
+    for name in "ab":
+        (tmp_path / "dataset" / name).mkdir(parents=True)
+        (tmp_path / "dataset" / name / "t.csv").write_text("x,label\n1,u\n2,v\n3,u\n4,v\n")
+    (tmp_path / "dataset/README.md").write_text(card(default=8, a=4, b=4))
+    done = job(data={"train": {"plugin": "csv", "path": str(tmp_path / "dataset")}}).train()
+    assert (copy_of(done, "train,5,discard,") / "README.md").read_text() == card(default=7, a=4, b=3)
+
+
+def test_a_table_named_by_its_file_comes_back_with_its_card_and_the_usual_spelling(job, tmp_path):
+    card = "---\ndataset_info:\n  splits:\n  - name: train\n    num_examples: {}\n---\n"
+    (tmp_path / "in/data").mkdir(parents=True)
+    (tmp_path / "in/README.md").write_text(card.format(6))
+    (path := tmp_path / "in/data/train.csv").write_text("x,label\n1,CAT\n2,cat\n3,cat\n4,dog\n5,dog\n6,dog\n")
+    done = job(data={"train": {"plugin": "csv", "path": str(path), "spellings": "merge"}}).train()
+    copy = copy_of(done, "train,3,relabel,cat", "train,4,discard,")
+    assert (copy / "data/train.csv").read_text() == "x,label\n1,CAT\n2,cat\n3,cat\n4,cat\n6,dog\n"
+    assert (copy / "README.md").read_text() == card.format(5)
+
+
+def test_an_amount_goes_back_into_a_class_label_by_its_name(job, tmp_path):
+    types = datasets.Features({"x": datasets.Value("float32"), "label": datasets.ClassLabel(names=["1", "2", "3"])})
+    datasets.Dataset.from_dict({"x": [1, 2, 4], "label": [1, 0, 2]}, types).to_parquet(path := tmp_path / "t.parquet")
+    done = job(data={"train": {"plugin": "csv", "path": str(path), "task": "regression"}}).train()
+    copy = copy_of(done, "train,0,relabel,1", "train,1,relabel,3")
+    assert pq.read_table(copy / "t.parquet")["label"].to_pylist() == [0, 2, 2]
+    curate(done, "sample,action,value\n2,relabel,0")
+    assert "none of its names" in run("export", done.out, "--dataset", tmp_path / "other", status=2).stderr
+
+
+def test_a_copy_has_the_photos_that_cells_only_name(job, tmp_path):
+    (tmp_path / "in/img").mkdir(parents=True)
+    for name, shades in {"train": [0, 1, 2], "test": [3, 4, 5]}.items():
+        cells = [{"bytes": None, "path": f"img/{shade}.png"} for shade in shades] + [{"bytes": png(9), "path": "9.png"}]
+        pq.write_table(pa.table({"image": cells, "label": list("abab")}), tmp_path / f"in/{name}.parquet", 2)
+        for shade in shades:
+            (tmp_path / f"in/img/{shade}.png").write_bytes(png(shade))
+    dataset = {"plugin": "image_list", "path": str(tmp_path / "in/train.parquet"), "file": "image"}
+    done = job(data={"train": dataset}).train()
+    assert sorted(path.stem for path in copy_of(done, "train,2,discard,").glob("img/*")) == list("01345")
+
+
 def test_audit_takes_a_folder_with_its_validation_split(stored, tmp_path):
     said = run("audit", stored("card"), "--model", "mlp", "--set", "epochs=1", "--out", tmp_path / "run")
     data = json.loads((tmp_path / "run/audit.json").read_text())["data"]

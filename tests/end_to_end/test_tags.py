@@ -332,3 +332,20 @@ def test_the_hook_records_words_and_leaves_the_training_alone(packs, tokenizer, 
         np.testing.assert_allclose(words.loss, word_losses(models[1].eval(), tokenizer, ROWS).detach(), 1e-3, 1e-5)
         run("report", job.out)
         assert "Bo Larsson" in (job.out / "report.html").read_text()
+
+
+def test_a_cards_classes_name_numbered_tags_and_words_without_one_stay_so(config, tmp_path):
+    def write(path, tag):
+        rows = [{"tokens": row["tokens"], "ner_tags": [*map(CLASSES.index, row["tags"])]} for row in ROWS]
+        rows[5]["ner_tags"][:2] = [-100, CLASSES.index(tag)]
+        return write_lines(path, rows)
+
+    (folder := tmp_path / "in").mkdir()
+    feature = {"name": "ner_tags", "sequence": {"class_label": {"names": CLASSES}}}
+    (folder / "README.md").write_text(f"---\ndataset_info: {json.dumps({'features': [feature]})}\n---\n")
+    write(folder / "train.jsonl", "O")
+    job = Job(tmp_path / "job", config(folder)).train()
+    assert job.classes == CLASSES
+    edit(job, "5,1,relabel,B-LOC")
+    run("export", job.out, "--dataset", tmp_path / "copy")
+    assert (tmp_path / "copy/train.jsonl").read_text() == write(tmp_path / "wanted.jsonl", "B-LOC").read_text()

@@ -165,6 +165,41 @@ def test_the_cleaned_copy_has_every_split_and_changes_only_the_edits(on, timm_fo
     assert (train["shard_lengths"], train["num_samples"]) == ([3], 3)
 
 
+@pytest.mark.parametrize(
+    ("label", "new", "warning"),
+    [
+        (lambda n: {"json": {"label": n % 2 == 1}}, "true", None),
+        (lambda n: {"json": {"class_id": n % 2, "class_name": "xy"[n % 2]}, "txt": "ab"[n % 2]}, "y", None),
+        (lambda n: {"cls": str(n % 2), "json": {"cls": n % 2, "target": n // 2}}, "1", '"json.target" stays'),
+    ],
+)
+def test_a_new_label_has_the_type_and_the_twins_of_its_class(on, tmp_path, label, new, warning):
+    done = on(write_tar(tmp_path / "in/a.tar", members("abcd", label))).train()
+    curate(done, f"sample,action,value\na,relabel,{new}")
+    said = run("export", done.out, "--dataset", tmp_path / "copy").stderr
+    wanted = write_tar(tmp_path / "wanted.tar", members("abcd", lambda n: label(n or 1)))
+    assert read_tar(tmp_path / "copy/a.tar") == read_tar(wanted)
+    assert warning in said if warning else "stays" not in said
+
+
+def test_a_copy_of_all_splits_has_the_card_and_the_notes_and_lies_outside(on, tmp_path):
+    card = "---\ndataset_info:\n  splits:\n  - name: train\n    num_examples: {}\n"
+    card += "  - name: test\n    num_examples: 2\n---\n"
+    home = tmp_path / "pets"
+    write_tar(home / "data/test/0.tar", members("ef"))
+    done = on(write_tar(home / "data/train/0.tar", members("abcd"))).train()
+    notes = {"README.md": card.format(4), "LICENSE": "free", "classnames.txt": "x\ny", "data/test/nshards.txt": "1"}
+    for name, contents in (notes | {"data/train/sizes.json": "{}"}).items():
+        (home / name).write_text(contents)
+    curate(done, "sample,action,value\na,discard,")
+    for place, split in [("data/train", "train"), ("data/test", "train"), ("data", "all"), (".", "all")]:
+        assert "within" in run("export", done.out, "--dataset", home / place / "new", "--split", split, status=2).stderr
+    said = run("export", done.out, "--dataset", tmp_path / "copy", "--split", "all").stderr
+    assert "sizes.json: is not copied" in said
+    assert {name: (tmp_path / "copy" / name).read_text() for name in notes} == notes | {"README.md": card.format(3)}
+    assert len(read_tar(tmp_path / "copy/data/train/0.tar")) == 6
+
+
 def test_audit_takes_a_folder_of_shards_with_its_splits(timm_folder, tmp_path):
     log = run("audit", timm_folder, "--model", "mlp", "--out", tmp_path / "out", "--set", "epochs=1").stderr
     data = json.loads((tmp_path / "out/config.json").read_text())["data"]

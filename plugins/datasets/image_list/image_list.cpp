@@ -187,17 +187,29 @@ class ImageList : public tables::TableDataset {
     }
   }
 
-  /// Sorts its photos into those that a copy has, and those that it has not.
-  void sort_photos(const Cleaning& cleaning, std::set<fs::path>& staying, std::set<fs::path>& gone) const {
-    const std::vector<std::string>& files = listed_.files();
-    const auto is_absolute = [](const std::string& file) { return file.starts_with('/'); };
-    if (const auto outside = std::ranges::find_if(files, is_absolute); outside != files.end())
-      warn(sheet_.source().path, ": names images by paths such as \"", *outside,
-           "\", so the copy reads them where they are");
-    for (int64_t row = 0; row < std::ssize(files); ++row) {
-      if (!listed_.is_missing(row) && !is_absolute(files[row]))
-        (cleaning.discarded.contains(row) ? gone : staying).insert(copying::plain(listed_.path(row)));
+  /// The photos that lie outside the table: each one's row, and its name.
+  std::vector<std::pair<int64_t, std::string>> outer_photos() const {
+    std::vector<std::pair<int64_t, std::string>> photos;
+    for (int64_t row = 0; row < std::ssize(listed_.files()); ++row) photos.emplace_back(row, listed_.files()[row]);
+    for (const std::string& column : packed_ ? sheet_.header() : std::vector<std::string>()) {
+      if (column == column_ || (sheet_.content(column) == "photos" && !sheet_.has_lists(column)))
+        std::ranges::move(image_list::named_photos(sheet_, column), std::back_inserter(photos));
     }
+    return photos;
+  }
+
+  /// Sorts those into the ones that a copy has, and the ones that it has not. Returns whether there are any.
+  bool sort_photos(const Cleaning& cleaning, std::set<fs::path>& staying, std::set<fs::path>& gone) const {
+    const std::vector<std::pair<int64_t, std::string>> photos = outer_photos();
+    const auto is_absolute = [](const auto& photo) { return photo.second.starts_with('/'); };
+    if (const auto outside = std::ranges::find_if(photos, is_absolute); outside != photos.end())
+      warn(sheet_.source().path, ": names images by paths such as \"", outside->second,
+           "\", so the copy reads them where they are");
+    for (const auto& photo : photos) {
+      if (std::error_code absent; !is_absolute(photo) && fs::exists(folder_ / photo.second, absent))
+        (cleaning.discarded.contains(photo.first) ? gone : staying).insert(copying::plain(folder_ / photo.second));
+    }
+    return !photos.empty();
   }
 
   static void write_copies(std::span<const SplitCopy> splits, bool with_unused) {
@@ -206,11 +218,13 @@ class ImageList : public tables::TableDataset {
     std::set<fs::path> gone;
     std::set<fs::path> folders;
     for (const SplitCopy& split : splits) {
-      split.as<ImageList>().sort_photos(split.cleaning, staying, gone);
-      if (!split.as<ImageList>().packed_) folders.insert(split.as<ImageList>().folder_);
+      const ImageList& list = split.as<ImageList>();
+      if (list.sort_photos(split.cleaning, staying, gone)) folders.insert(list.folder_);
     }
+    const std::set<fs::path> read_from = folders;
     const ImageList& first = splits[0].as<ImageList>();
-    for (const fs::path& table : with_unused && !first.packed_ ? tables::unused_splits(edits) : std::set<fs::path>()) {
+    for (const fs::path& table :
+         with_unused && !read_from.empty() ? tables::unused_splits(edits) : std::set<fs::path>()) {
       for (const fs::path& photo : image_list::photos_of_unused(table, first.sheet_, first.column_, first.training_))
         staying.insert(photo);
     }
@@ -224,7 +238,9 @@ class ImageList : public tables::TableDataset {
     }
     for (const SplitCopy& split : splits) {
       const ImageList& list = split.as<ImageList>();
-      if (list.packed_ || (list.named_folder_.empty() && list.folder_ == image_list::folder_of(list.sheet_))) continue;
+      if (!read_from.contains(list.folder_) ||
+          (list.named_folder_.empty() && list.folder_ == image_list::folder_of(list.sheet_)))
+        continue;
       fs::create_directories(mirror.copy_of(list.folder_));
       split.cleaning.name_path("images", mirror.place_of(list.folder_));
     }

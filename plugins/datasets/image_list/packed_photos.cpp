@@ -57,4 +57,22 @@ std::vector<std::string> PackedPhotos::examples() const {
   return found;
 }
 
+std::vector<std::pair<int64_t, std::string>> named_photos(const tables::Sheet& sheet, const std::string& column) {
+  const tables::ArrowTable& table = *sheet.arrow();
+  std::vector<std::pair<int64_t, std::string>> named;
+  for (size_t block = 0; block < table.blocks().size(); ++block) {
+    int64_t row = table.blocks()[block].first;
+    try {
+      table.read_packed(block, sheet.position(column), [&](std::string_view contents, std::string_view name) {
+        if (contents.empty() && !name.empty()) named.emplace_back(row, name);
+        ++row;
+        return true;
+      });
+    } catch (const sluice::BadInput& error) {
+      sluice::warn(error.what(), "; the copy lacks any photos that those rows only name");
+    }
+  }
+  return named;
+}
+
 }  // namespace image_list

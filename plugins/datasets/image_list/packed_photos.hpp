@@ -31,4 +31,7 @@ class PackedPhotos {
   shards::ReadAhead cells_;
 };
 
+/// The cells of a column that have only a file's name: each one's row, and that name.
+std::vector<std::pair<int64_t, std::string>> named_photos(const tables::Sheet& sheet, const std::string& column);
+
 }  // namespace image_list

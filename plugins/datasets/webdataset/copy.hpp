@@ -25,4 +25,8 @@ void add_edits(Edits& edits, const Shards& shards, const Choice& choice, const L
 /// timm's list of the shards comes along, with their new lengths.
 void write_shards(const Edits& edits, const copying::Mirror& mirror);
 
+/// After write_shards, for a copy of all splits: the papers, with the card's counts corrected, and small files such as
+/// classnames.txt. Warns of others, which may describe the samples as they were.
+void keep_side_files(const Edits& edits, const copying::Mirror& mirror);
+
 }  // namespace webdataset

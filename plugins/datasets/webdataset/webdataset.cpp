@@ -3,6 +3,7 @@
 #include "proposal.hpp"
 #include "samples.hpp"
 #include "states/format.hpp"
+#include "tables/dataset_folder.hpp"
 
 namespace {
 
@@ -113,9 +114,10 @@ class WebDataset : public Dataset {
       originals.push_back(shard);
     }
     for (const SplitCopy& split : splits) originals.push_back(split.as<WebDataset>().path_);
+    if (with_other_splits) originals.push_back(tables::home_of({splits[0].cleaning.folder, originals}));
     const copying::Mirror mirror(splits[0].cleaning.folder, originals);
     webdataset::write_shards(edits, mirror);
-    if (with_other_splits) mirror.keep_papers();
+    if (with_other_splits) webdataset::keep_side_files(edits, mirror);
     for (const SplitCopy& split : splits)
       split.cleaning.name_path("path", mirror.place_of(split.as<WebDataset>().path_));
   }

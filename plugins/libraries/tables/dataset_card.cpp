@@ -14,6 +14,12 @@ std::string_view head_of(std::string_view readme) {
   return end == std::string_view::npos ? "" : readme.substr(0, end + 1);
 }
 
+std::string head_in(const fs::path& folder) {
+  const fs::path file = folder / "README.md";
+  std::error_code absent;
+  return std::string(head_of(fs::is_regular_file(file, absent) ? sluice::to_utf8(sluice::read_file(file)) : ""));
+}
+
 /// Null, and not an invalid node, if there is none.
 YAML::Node at(const YAML::Node& map, const char* key) { return map.IsMap() && map[key] ? map[key] : YAML::Node(); }
 
@@ -68,13 +74,16 @@ std::vector<std::string> classes_of(const YAML::Node& feature) {
 
 }  // namespace
 
+bool has_card(const fs::path& folder) {
+  const std::string head = head_in(folder);
+  return head.find("configs") != std::string::npos || head.find("dataset_info") != std::string::npos;
+}
+
 DatasetCard read_card(const fs::path& folder, const std::string& subset) {
+  if (!has_card(folder)) return {};
   const fs::path file = folder / "README.md";
-  std::error_code absent;
-  const std::string head(head_of(fs::is_regular_file(file, absent) ? sluice::to_utf8(sluice::read_file(file)) : ""));
-  if (head.find("configs") == std::string::npos && head.find("dataset_info") == std::string::npos) return {};
   try {
-    const YAML::Node whole = YAML::Load(head);
+    const YAML::Node whole = YAML::Load(head_in(folder));
     const YAML::Node config = config_of(whole, folder, subset);
     DatasetCard card{.subset = config.IsNull() ? "" : name_of(config),
                      .data_dir = at(config, "data_dir").IsScalar() ? config["data_dir"].Scalar() : ""};
@@ -98,17 +107,26 @@ DatasetCard read_card(const fs::path& folder, const std::string& subset) {
   }
 }
 
-void correct_card(const fs::path& folder, const Location& edited, int64_t rows) {
+void correct_card(const fs::path& folder, const fs::path& copy, const RowsGone& rows_gone) {
   const fs::path file = folder / "README.md";
-  if (!fs::is_regular_file(file) || sluice::read_file(file).find("num_examples") == std::string::npos) return;
+  if (head_in(folder).find("num_examples") == std::string::npos) return;
   copying::EditedText text(file, "");
-  const YAML::Node info = info_of(YAML::Load(std::string(head_of(text.contents()))), edited.subset);
-  for (const YAML::Node& split : each_of(at(info, "splits"))) {
-    const YAML::Node count = at(split, "num_examples");
-    if (count.IsScalar() && at(split, "name").as<std::string>("") == edited.split)
-      text.replace(text.contents().substr(count.Mark().pos, count.Scalar().size()), sluice::text(rows));
+  std::vector<YAML::Node> infos;
+  try {
+    infos = each_of(at(YAML::Load(std::string(head_of(text.contents()))), "dataset_info"));
+  } catch (const YAML::Exception& error) {
+    sluice::warn(file, ", line ", error.mark.line + 1, ": its YAML cannot be read, so the copy has its old counts");
   }
-  text.write(file);
+  for (const YAML::Node& info : infos) {
+    for (const YAML::Node& split : each_of(at(info, "splits"))) {
+      const YAML::Node count = at(split, "num_examples");
+      const int64_t gone = rows_gone(name_of(info), infos.size() == 1, at(split, "name").as<std::string>(""));
+      if (gone == 0 || !count.IsScalar() || count.as<int64_t>(0) < gone) continue;
+      const size_t start = text.contents().find(count.Scalar(), count.Mark().pos);
+      text.replace(text.contents().substr(start, count.Scalar().size()), sluice::text(count.as<int64_t>() - gone));
+    }
+  }
+  text.write(copy / "README.md");
 }
 
 }  // namespace tables

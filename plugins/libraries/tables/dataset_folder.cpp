@@ -141,6 +141,37 @@ void replace_in_json(const fs::path& file, const std::vector<std::string>& keys,
   text.write(file);
 }
 
+/// The files that `datasets` takes for each split, of whatever format those in `discards` have. A lone description
+/// may have any name.
+Splits splits_described_as(const fs::path& folder, const std::string& name, bool is_only, const Discards& discards) {
+  DatasetCard card;
+  try {
+    card = read_card(folder, name);
+  } catch (const sluice::BadInput&) {  // no config has that name
+    return is_only && !name.empty() ? splits_described_as(folder, "", true, discards) : Splits();
+  }
+  if (card.subset.empty() && !is_only && name != "default") return {};
+  const fs::path base = (folder / card.data_dir).lexically_normal();
+  Splits splits;
+  for (const auto& [split, patterns] : card.patterns) {
+    for (const std::string& pattern : patterns)
+      std::ranges::move(sluice::files_matching(base / pattern), std::back_inserter(splits[split]));
+  }
+  if (!splits.empty() || !fs::is_directory(base)) return splits;
+  const std::vector<fs::path> files = sluice::files_below(
+      base, [&](const fs::path& file) { return file.extension() == discards.begin()->first.extension(); });
+  splits = by_names(base, files);
+  return splits.empty() ? Splits{{"train", files}} : splits;
+}
+
+int64_t gone_from(const auto& files, const Discards& discards) {
+  int64_t gone = 0;
+  for (const fs::path& file : std::set<fs::path>(files.begin(), files.end())) {
+    if (const auto own = discards.find(file.lexically_normal()); own != discards.end()) gone += own->second;
+  }
+  return gone;
+}
+
 }  // namespace
 
 std::optional<ShardName> ShardName::of(const fs::path& file) {
@@ -200,9 +231,23 @@ std::vector<std::string> DatasetFolder::split_names() const {
   return names;
 }
 
-void update_descriptions(const fs::path& copy, const Location& edited, int64_t rows_before, int64_t rows_after) {
+fs::path home_of(const copying::Mirror& mirror) {
+  for (const fs::path& folder : {mirror.root(), mirror.root().parent_path()}) {
+    if (!has_card(folder)) continue;
+    mirror.require_outside(folder);
+    return folder;
+  }
+  const fs::path above = mirror.root().parent_path();
+  const bool is_wrapped = (mirror.root().filename() == "data" || mirror.root().filename() == "shards") &&
+                          access(above.c_str(), R_OK | X_OK) == 0 && sluice::unwrapped(above) == mirror.root() &&
+                          !sluice::entries_of(above, sluice::is_paper).empty();
+  return is_wrapped ? above : mirror.root();
+}
+
+void update_descriptions(const fs::path& folder, const fs::path& copy, const Location& edited, int64_t rows_before,
+                         const Discards& discards) {
   const std::string before = sluice::text(rows_before);
-  const std::string after = sluice::text(rows_after);
+  const std::string after = sluice::text(rows_before - gone_from(edited.files, discards));
   const fs::path saved = fs::exists(copy / "dataset_dict.json") ? copy / edited.split : copy;
   if (const nlohmann::json state = json_in(saved / "state.json"); state.contains("_fingerprint")) {
     const std::string split = state.value("_split", nlohmann::json()).is_string() ? state.value("_split", "") : "";
@@ -212,12 +257,28 @@ void update_descriptions(const fs::path& copy, const Location& edited, int64_t r
     replace_in_json(saved / "state.json", {"_fingerprint"}, "", '"' + fingerprint + '"');
     return;
   }
-  if (rows_before == rows_after) return;
-  correct_card(copy, edited, rows_after);
-  const nlohmann::json infos = json_in(copy / "dataset_infos.json");
+  correct_counts(folder, copy, discards);
+}
+
+void correct_counts(const fs::path& folder, const fs::path& copy, const Discards& discards) {
+  if (std::ranges::all_of(discards, [](const auto& file) { return file.second == 0; })) return;
+  std::map<std::string, Splits> subsets;
+  const RowsGone rows_gone = [&](const std::string& subset, bool is_only, const std::string& split) {
+    const auto [known, is_new] = subsets.try_emplace(subset);
+    if (is_new) known->second = splits_described_as(folder, subset, is_only, discards);
+    return gone_from(known->second[split], discards);
+  };
+  correct_card(folder, copy, rows_gone);
+  const nlohmann::json infos = json_in(folder / "dataset_infos.json");
   for (const auto& [name, info] : infos.items()) {
-    if (infos.size() == 1 || name == edited.subset)
-      replace_in_json(copy / "dataset_infos.json", {name, "splits", edited.split, "num_examples"}, before, after);
+    if (!info.contains("splits")) continue;
+    for (const auto& [split, about] : info["splits"].items()) {
+      if (!about.contains("num_examples") || !about["num_examples"].is_number_integer()) continue;
+      const int64_t rows = about["num_examples"];
+      if (const int64_t gone = rows_gone(name, infos.size() == 1, split); gone > 0 && gone <= rows)
+        replace_in_json(copy / "dataset_infos.json", {name, "splits", split, "num_examples"}, "",
+                        sluice::text(rows - gone));
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // A folder with the splits of a dataset, as Hugging Face's `datasets` stores and finds them.
 #pragma once
 
+#include "copying/mirror.hpp"
 #include "location.hpp"
 
 namespace tables {
@@ -31,7 +32,19 @@ struct DatasetFolder {
   bool is_laid_out = true;
 };
 
-/// For the copy of a folder in which one split has been edited, so that `datasets` takes it as it is.
-void update_descriptions(const fs::path& copy, const Location& edited, int64_t rows_before, int64_t rows_after);
+/// For files that were named one by one: the folder that has their card or other papers, which may be the one above
+/// the mirror's root. A copy within a folder with a card is refused.
+fs::path home_of(const copying::Mirror& mirror);
+
+/// How many rows each of the original's files has lost.
+using Discards = std::map<fs::path, int64_t>;
+
+/// Corrects the counts of rows in the copy's README.md and dataset_infos.json, for every subset that has those files.
+void correct_counts(const fs::path& folder, const fs::path& copy, const Discards& discards);
+
+/// For the copy of a folder in which a split of `rows_before` rows has been edited, so that `datasets` takes it as it
+/// is.
+void update_descriptions(const fs::path& folder, const fs::path& copy, const Location& edited, int64_t rows_before,
+                         const Discards& discards);
 
 }  // namespace tables

@@ -13,8 +13,21 @@ class LabelSpeller {
  public:
   LabelSpeller(const sluice::Dataset& dataset, const Targets& targets, const Sheet& sheet)
       : dataset_(dataset), targets_(targets), sheet_(sheet), columns_(targets.columns()) {
-    for (int64_t row = 0; dataset.task != SLUICE_REGRESSION && row < dataset.count; ++row) {
-      if (const std::optional<ClassNames> classes = classes_of(row)) first_rows_.try_emplace(*classes, row);
+    if (dataset.task == SLUICE_REGRESSION) return;
+    const Column* column = columns_.size() == 1 ? &sheet.column(columns_[0]) : nullptr;
+    const bool is_spelt = column != nullptr && column->is_text;
+    const std::vector<int64_t> uses = is_spelt ? rows_of_words(*column) : std::vector<int64_t>();
+    // The class's own name is best, and else the commonest spelling.
+    const auto merit = [&](int64_t row, const ClassNames& classes) {
+      if (!is_spelt || std::isnan(column->values[row])) return int64_t{0};
+      const auto word = static_cast<size_t>(column->values[row]);
+      return classes.size() == 1 && classes.contains(column->words[word]) ? INT64_MAX : uses[word];
+    };
+    for (int64_t row = 0; row < dataset.count; ++row) {
+      const std::optional<ClassNames> classes = classes_of(row);
+      if (!classes) continue;
+      int64_t& model = model_rows_.try_emplace(*classes, row).first->second;
+      if (merit(row, *classes) > merit(model, *classes)) model = row;
     }
   }
 
@@ -23,8 +36,8 @@ class LabelSpeller {
     const ClassNames wanted(label.classes.begin(), label.classes.end());
     if (columns_.size() > 1) return flags(row, wanted);
     // Each shard may number the declared classes in its own way.
-    if (first_rows_.contains(wanted) && sheet_.declared_classes(columns_[0]).empty())
-      return {{columns_[0], {.like_row = first_rows_.at(wanted)}}};
+    if (model_rows_.contains(wanted) && sheet_.declared_classes(columns_[0]).empty())
+      return {{columns_[0], {.like_row = model_rows_.at(wanted)}}};
     if (dataset_.task == SLUICE_CLASSIFICATION) return {{columns_[0], {.value = label.classes.at(0)}}};
     return {{columns_[0], {.value = listing(row, label.classes)}}};
   }
@@ -64,9 +77,9 @@ class LabelSpeller {
       const bool applies = wanted.contains(name);
       if (old && old->contains(name) == applies) continue;
       const auto alike =
-          std::ranges::find_if(first_rows_, [&](const auto& known) { return known.first.contains(name) == applies; });
+          std::ranges::find_if(model_rows_, [&](const auto& known) { return known.first.contains(name) == applies; });
       changes[columns_[i]] =
-          alike != first_rows_.end() ? NewCell{.like_row = alike->second} : NewCell{.value = applies ? 1 : 0};
+          alike != model_rows_.end() ? NewCell{.like_row = alike->second} : NewCell{.value = applies ? 1 : 0};
     }
     return changes;
   }
@@ -132,7 +145,7 @@ class LabelSpeller {
   const Targets& targets_;
   const Sheet& sheet_;
   const std::vector<std::string>& columns_;
-  std::map<ClassNames, int64_t> first_rows_;  ///< of each label that the table has
+  std::map<ClassNames, int64_t> model_rows_;  ///< one for each label that the table has
 };
 
 }  // namespace

@@ -1,6 +1,32 @@
 #include "table.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include "numbers.hpp"
+
 namespace tables {
+namespace {
+
+/// Nothing unless it has only whole numbers, or none. A null in a list is -1.
+std::optional<std::vector<int64_t>> class_numbers_in(std::string_view cell, bool is_list) {
+  std::vector<int64_t> numbers;
+  const auto add = [&](std::optional<double> number) {
+    if (!number || !sluice::is_whole(*number)) return false;
+    numbers.push_back(static_cast<int64_t>(*number));
+    return true;
+  };
+  if (cell.empty()) return numbers;
+  if (!is_list || !cell.starts_with('[')) return add(plain_number(cell)) ? std::optional(numbers) : std::nullopt;
+  const nlohmann::json list = nlohmann::json::parse(cell, nullptr, false);
+  if (!list.is_array()) return std::nullopt;
+  for (const nlohmann::json& item : list) {
+    if (!add(item.is_null() ? -1 : item.is_number() ? std::optional(item.get<double>()) : std::nullopt))
+      return std::nullopt;
+  }
+  return numbers;
+}
+
+}  // namespace
 
 Table::Table(const Source& source) : location_(locate(source)) {
   if (!source.records && is_arrow(location_.files[0])) {
@@ -14,6 +40,46 @@ Table::Table(const Source& source) : location_(locate(source)) {
   for (const std::string& name : header_) {
     const auto has_lists = [&](const TableFile& file) { return file.has_lists(name); };
     types_.push_back({.name = name, .is_list = std::ranges::any_of(files_, has_lists)});
+  }
+  declare_classes();
+}
+
+void Table::declare_classes() {
+  constexpr int64_t rows_sampled = 1000;
+  std::vector<size_t> columns;
+  for (size_t i = 0; i < header_.size(); ++i) {
+    if (location_.classes.contains(header_[i])) columns.push_back(i);
+  }
+  if (columns.empty()) return;
+  sluice::guard([&] {  // a faulty row is reported when the table is parsed
+    scan(rows_sampled, std::vector(header_.size(), true), [&](const Cells& cells, int64_t /*line*/) {
+      std::erase_if(columns, [&](size_t i) { return !class_numbers_in(cells[i], types_[i].is_list); });
+    });
+  });
+  numbered_ = std::move(columns);
+  for (const size_t i : numbered_) types_[i].classes = location_.classes.at(header_[i]);
+}
+
+void Table::name_classes(Cells& cells, int64_t line, std::vector<std::string>& rooms) const {
+  for (size_t i = 0; i < numbered_.size(); ++i) {
+    const ColumnType& type = types_[numbered_[i]];
+    std::string_view& cell = cells[numbered_[i]];
+    const std::optional<std::vector<int64_t>> numbers = class_numbers_in(cell, type.is_list);
+    if (cell.empty() || !numbers) continue;
+    nlohmann::json names = nlohmann::json::array();
+    for (const int64_t number : *numbers) {
+      if (number >= std::ssize(type.classes)) {
+        throw sluice::BadInput(place(line), ": the column \"", type.name, "\" has the label ", number,
+                               ", but README.md names only the classes 0 to ", type.classes.size() - 1,
+                               "; correct either");
+      }
+      names.push_back(number >= 0 ? nlohmann::json(type.classes[number]) : nlohmann::json());
+    }
+    if (!cell.starts_with('[') && names[0].is_null()) {
+      cell = "";
+    } else {
+      cell = rooms[i] = type.is_list ? names.dump() : names[0].get<std::string>();
+    }
   }
 }
 
@@ -66,7 +132,7 @@ bool Table::take_stray_quotes_as_text() {
 }
 
 std::shared_ptr<const Records> Table::records() const {
-  if (files_.size() == 1 && files_[0].records()) return files_[0].records();
+  if (files_.size() == 1 && files_[0].records() && numbered_.empty()) return files_[0].records();
   auto records = std::make_shared<Records>();
   records->header = header_;
   scan(INT64_MAX, std::vector(header_.size(), true),

@@ -13,7 +13,7 @@ class Table {
   const std::vector<std::string>& header() const { return header_; }
   /// The place of the column called `name`, preferring the same case; -1 if there is none.
   int find(std::string_view name) const;
-  /// Only Parquet and Arrow declare more than whether it has lists.
+  /// Only Parquet and Arrow declare more than its classes and whether it has lists.
   const ColumnType& type(size_t column) const { return types_.at(column); }
   /// Null unless it is Parquet or Arrow.
   ArrowTable* arrow() const { return arrow_.get(); }
@@ -39,13 +39,16 @@ class Table {
   void scan(int64_t most, const std::vector<bool>& wanted, const Visit& visit) const {
     if (arrow_) return scan_arrow(most, wanted, visit);
     Cells ordered;
+    std::vector<std::string> rooms(numbered_.size());
     for (size_t file = 0; file < files_.size() && most > 0; ++file) {
       const std::vector<int>& places = places_[file];
       files_[file].scan(most, [&](Cells& cells, int64_t line) {
         --most;
         ordered.resize(places.size());
         for (size_t i = 0; i < places.size(); ++i) ordered[i] = places[i] < 0 ? "" : cells[places[i]];
-        visit(places.empty() ? cells : ordered, line_in(file, line));
+        Cells& row = places.empty() ? cells : ordered;
+        if (!rooms.empty()) name_classes(row, line_in(file, line), rooms);
+        visit(row, line_in(file, line));
       });
     }
   }
@@ -80,6 +83,10 @@ class Table {
   }
 
   void join_headers();
+  /// Gives the classes that the dataset's card declares to those columns of text files that have their numbers.
+  void declare_classes();
+  /// Puts names in place of those numbers. `rooms` keeps the text of each such column.
+  void name_classes(Cells& cells, int64_t line, std::vector<std::string>& rooms) const;
 
   Location location_;
   std::unique_ptr<ArrowTable> arrow_;
@@ -88,6 +95,7 @@ class Table {
   std::vector<std::vector<int>> places_;
   std::vector<std::string> header_;
   std::vector<ColumnType> types_;
+  std::vector<size_t> numbered_;  ///< the columns for name_classes
 };
 
 }  // namespace tables

@@ -82,6 +82,14 @@ void write_files(EditedFiles& files, const copying::Mirror& mirror) {
     sluice::python::run("arrow_copy", {{"files", listing}, {"declared", classes}});
 }
 
+Discards discards_in(const EditedFiles& files) {
+  Discards discards;
+  for (const auto& [path, sheets] : files) {
+    for (const auto& [name, edits] : sheets) discards[fs::path(path).lexically_normal()] += std::ssize(edits.discarded);
+  }
+  return discards;
+}
+
 void keep_rest_of_folder(const Sheet& sheet, const EditedFiles& files, const copying::Mirror& mirror) {
   const fs::path folder = sheet.source().path;
   mirror.require_outside(folder);
@@ -92,10 +100,7 @@ void keep_rest_of_folder(const Sheet& sheet, const EditedFiles& files, const cop
     return entry.is_regular_file() && !is_cache;
   };
   for (const fs::path& file : sluice::files_below(folder, stays)) mirror.keep(file);
-  int64_t rows = sheet.rows();
-  for (const std::string& path : sheet.location().files)
-    rows -= std::ssize(files.at(path).at(sheet.worksheet()).discarded);
-  update_descriptions(mirror.copy_of(folder), sheet.location(), sheet.rows(), rows);
+  update_descriptions(folder, mirror.copy_of(folder), sheet.location(), sheet.rows(), discards_in(files));
 }
 
 bool is_in_folder(const TableEdits& table) { return !table.sheet->location().split.empty(); }
@@ -144,11 +149,21 @@ std::set<fs::path> unused_splits(std::span<const TableEdits> tables) {
 copying::Mirror write_table_splits(std::span<const TableEdits> tables, std::vector<fs::path> also) {
   const std::set<fs::path> unused = unused_splits(tables);
   also.insert(also.end(), unused.begin(), unused.end());
+  const bool are_named_files = std::ranges::none_of(tables, is_in_folder);
+  if (are_named_files) {
+    std::ranges::move(originals_of(tables), std::back_inserter(also));
+    also.push_back(home_of(copying::Mirror(tables[0].cleaning->folder, also)));
+  }
   copying::Mirror mirror = write_tables(tables, std::move(also));
   for (const fs::path& split : unused) mirror.keep(split);
   // The splits that `save_to_disk` wrote may have been named one by one.
   if (const fs::path listing = mirror.root() / "dataset_dict.json"; fs::exists(listing)) mirror.keep(listing);
   mirror.keep_papers();
+  if (are_named_files) {
+    EditedFiles files;
+    for (const TableEdits& table : tables) add_edits(table, files);
+    correct_counts(mirror.root(), tables[0].cleaning->folder, discards_in(files));
+  }
   return mirror;
 }
 

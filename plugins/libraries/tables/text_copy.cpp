@@ -1,6 +1,7 @@
 #include "text_copy.hpp"
 
 #include "copying/json_text.hpp"
+#include "numbers.hpp"
 
 namespace tables {
 namespace {
@@ -45,11 +46,27 @@ std::string json_cell(const nlohmann::json& value, std::string_view old) {
   std::string cell;
   const char* from = old.data();
   for (size_t i = 0; i < items.size(); ++i) {
-    if (nlohmann::json::parse(items[i]) == value[i]) continue;
+    const bool stays_unlabelled = value[i].is_null() && items[i].starts_with('-');  // as a ClassLabel's -100 reads
+    if (stays_unlabelled || nlohmann::json::parse(items[i]) == value[i]) continue;
     cell.append(from, items[i].data()).append(value[i].dump());
     from = items[i].data() + items[i].size();
   }
   return cell.append(from, old.data() + old.size());
+}
+
+/// A ClassLabel, or a list of them, stays a number.
+nlohmann::json numbered(nlohmann::json label, const std::vector<std::string>& classes, const std::string& path) {
+  if (classes.empty() || label.is_null()) return label;
+  if (label.is_array()) {
+    for (nlohmann::json& item : label) item = numbered(item, classes, path);
+    return label;
+  }
+  const auto found = std::ranges::find_if(classes, [&](const std::string& name) {
+    return label.is_number() ? plain_number(name) == label.get<double>() : label == name;
+  });
+  if (found != classes.end()) return found - classes.begin();
+  throw sluice::BadInput(path, ": has the numbers of the classes in README.md, and the new class ", label.dump(),
+                         " is none of those; choose another label");
 }
 
 /// With the spaces before it, and its line end.
@@ -128,8 +145,9 @@ void copy_text_file(const std::string& path, const FileEdits& edits, const fs::p
   for (const auto& [row, changes] : edits.cells) {
     std::map<std::string, std::string> cells;
     for (const auto& [column, cell] : changes) {
-      cells[column] = cell.like ? std::string(rows_in(cell.like->first).cell(cell.like->second, column))
-                                : own.spelt(cell.value, row, column);
+      cells[column] = cell.like
+                          ? std::string(rows_in(cell.like->first).cell(cell.like->second, column))
+                          : own.spelt(numbered(cell.value, edits.sheet->declared_classes(column), path), row, column);
     }
     own.change(row, cells);
   }

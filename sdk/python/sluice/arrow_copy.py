@@ -19,10 +19,23 @@ if TYPE_CHECKING:
 Models = dict[tuple[str, str, int], Any]
 
 
-def _numbered(label: object, names: list[str]) -> object:
+def _is_called(label: object, name: str) -> bool:
+    """A regression's label is a number, whose class is the one with that number as its name."""
+    try:
+        return label == (name if isinstance(label, str) else float(name))
+    except ValueError:
+        return False
+
+
+def _numbered(label: object, names: list[str], place: str) -> object:
+    if not names or label is None:
+        return label
     if isinstance(label, list):
-        return [_numbered(item, names) for item in label]
-    return names.index(label) if label in names else label  # type: ignore[arg-type]
+        return [_numbered(item, names, place) for item in label]
+    number = next((number for number, name in enumerate(names) if _is_called(label, name)), None)
+    if number is None:
+        raise Refusal(f"{place} is a ClassLabel, and so cannot take {label}, which is none of its names; relabel it")
+    return number
 
 
 def _models(files: list[dict[str, Any]], declared: dict[str, list[str]]) -> Models:
@@ -50,15 +63,16 @@ def _edited(file: File, column: Any, first: int, cells: list[dict[str, Any]], mo
     parts, done = [], 0
     for cell in cells:
         name = cell["column"]
+        place = f'{file.path}, row {cell["row"] + 1}: the column "{name}"'
         parts += column[done : cell["row"] - first].chunks
         done = cell["row"] - first + 1
         try:
             new = models[cell["like"][0], name, cell["like"][1]] if "like" in cell else None
-            new = pa.array([_numbered(cell["value"], file.classes.get(name, []))]) if new is None else new
+            new = pa.array([_numbered(cell["value"], file.classes.get(name, []), place)]) if new is None else new
             parts.append(new.cast(column.type))
         except pa.ArrowException as error:
             raise Refusal(
-                f'{file.path}, row {cell["row"] + 1}: the column "{name}" holds {column.type}, and so cannot take '
+                f"{place} holds {column.type}, and so cannot take "
                 f"{cell['value']} ({first_line(error)}); relabel the sample, or change the column's type"
             ) from None
     return pa.chunked_array([*parts, *column[done:].chunks], column.type)
