@@ -200,7 +200,9 @@ class ChatRecording(Recording):
             "classes": next((own for own in tokenizers if hasattr(own, "get_vocab")), None),
             "resume": self.goes_on or None,
         }
-        shown = {"dataset" if split == "train" else split: own.dataset for split, own in self.chats.items()}
+        shown: dict[str, Any] = {
+            "dataset" if split == "train" else split: own.dataset for split, own in self.chats.items()
+        }
         return Recorder(self.out, **found | options | shown)
 
 
