@@ -72,7 +72,7 @@ Tensor centroids_of(const Tensor& vectors, const RowList& rows, int64_t count) {
 /// An inverted file: k-means parts the rows into cells, and a query is compared with those in its nearest cells. It
 /// goes cell by cell, since faiss's own would hold a second copy of all vectors, and compare them without matrix
 /// products.
-void search_cells(const Tensor& vectors, RowList rows, const RowList& queries, NeighbourSearch& search) {
+void search_cells(const Tensor& vectors, const RowList& rows, const RowList& queries, NeighbourSearch& search) {
   constexpr int64_t usual_in_a_cell = 512;
   constexpr int64_t most_cells = 2048;
   constexpr int64_t probes = 8;
@@ -106,7 +106,7 @@ void search_cells(const Tensor& vectors, RowList rows, const RowList& queries, N
     // Rows that k-means cannot part are as good as equal, so any of them will do as neighbours.
     if (10 * members[cell].size() > 9 * rows.size() && members[cell].size() > most_in_a_cell)
       members[cell].resize(most_in_a_cell);
-    search_cells(vectors, std::move(members[cell]), visitors[cell], search);
+    search_cells(vectors, members[cell], visitors[cell], search);
   }
 }
 

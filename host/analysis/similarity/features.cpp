@@ -170,7 +170,8 @@ class InputReader {
   }
 
   /// Answers agree wherever they stand, so a chat's prompt is taken out of its target.
-  std::shared_ptr<const Annotations> annotations_of(sluice_sample sample, const Curation& edits) const {
+  std::shared_ptr<const Annotations> annotations_of(const sluice_sample& read, const Curation& edits) const {
+    sluice_sample sample = read;
     if (catalog_.labels.task().has_vocabulary()) {
       const auto* given = static_cast<const int64_t*>(sample.target.data);
       auto* answers = allocate<int64_t>(sample, sample.target.shape[0]);

@@ -44,6 +44,7 @@ std::vector<const ChatHistory*> recorded_among(const std::vector<ChatHistory>& a
 void standardize(std::vector<double>& values, double least_deviation) {
   const double middle = quantile_of(values, 0.5);
   std::vector<double> distances;
+  distances.reserve(values.size());
   for (double& value : values) distances.push_back(std::abs(value -= middle));
   const double deviation = std::max(1.4826 * quantile_of(distances, 0.5), least_deviation);
   for (double& value : values) value /= deviation;
@@ -96,6 +97,7 @@ std::shared_ptr<const Findings> judge_chats(const Evidence& evidence) {
   const std::vector<double> losses = excess_of(chats, &Visit::mean_loss);
   const std::vector<double> worst = excess_of(chats, &Visit::most_surprise);
   std::vector<double> scores;
+  scores.reserve(chats.size());
   for (size_t i = 0; i < chats.size(); ++i)
     scores.push_back(std::max(losses[i], (losses[i] + worst[i]) / 2) +
                      (omission_weight * std::pow(omissions[i].score, 2)));

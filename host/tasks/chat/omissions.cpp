@@ -16,6 +16,7 @@ using Bag = std::vector<int64_t>;
 std::vector<int32_t> plain_spellings(const Labelling& labelling) {
   std::unordered_map<std::string, int32_t> firsts;
   std::vector<int32_t> plain;
+  plain.reserve(labelling.classes.size());
   for (const std::string& name : labelling.classes)
     plain.push_back(firsts.try_emplace(lower_case(trimmed(name)), plain.size()).first->second);
   return plain;

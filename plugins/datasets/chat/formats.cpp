@@ -201,7 +201,7 @@ class ChatReader::Row {
                  {"content", text_of(take_first(given, {"content", "value", "text", "parts"}))}};
     Json calls = take_first(given, {"tool_calls", "function_call"});
     if (name == "function_call" && calls.is_null()) calls = std::exchange(message["content"], "");
-    if (!calls.empty() && calls != "") message["tool_calls"] = tool_calls_in(calls);
+    if (!calls.empty() && calls != Json("")) message["tool_calls"] = tool_calls_in(calls);
     const Json weight = take_first(given, {"weight", "loss_weight"});
     if (message["role"] == "assistant" && (!is_trained || weight == 0 || weight == false)) message["weight"] = 0;
     for (const auto& [key, value] : given.items()) {

@@ -33,7 +33,7 @@ Tensor shuffled(const Tensor& values, Random random) {
 
 /// Null without adapters. Python checks the rest.
 Json lora_settings(const Context& context) {
-  const Json given = context.has("lora") ? Json::parse(context.string("lora")) : Json();
+  Json given = context.has("lora") ? Json::parse(context.string("lora")) : Json();
   if (!given.is_boolean()) return given;
   return given.get<bool>() ? Json::object() : Json();
 }

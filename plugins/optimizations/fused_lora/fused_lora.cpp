@@ -141,7 +141,7 @@ class FusedLora : public Optimization {
       layer.weight = tensor_in(*arguments++);
       for (Tensor* part : {&layer.bias, &layer.down, &layer.up}) *part = next();
     }
-    const bool takes_kernels = has_kernels_ && !(kernels::has_matrix_unit() && group.x.dtype() == SLUICE_BFLOAT16);
+    const bool takes_kernels = has_kernels_ && (!kernels::has_matrix_unit() || group.x.dtype() != SLUICE_BFLOAT16);
     if (!kernels::counts_as_taken(calls_, obstacle_to(group, takes_kernels))) return {};
     return takes_kernels ? lora::apply(group, threads_) : with_aten(group);
   }

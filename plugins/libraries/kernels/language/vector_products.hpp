@@ -55,7 +55,7 @@ void pack_widened(const Weights& w, int64_t column, int64_t columns, int64_t pit
 template <class Left, int Rows, int Vectors>
 [[gnu::noinline]] void multiply_sum_tile(const SumBlock<Left>& block, int64_t first_row, float* partial) {
   constexpr int64_t pitch = int64_t{Vectors} * lanes;
-  constexpr int64_t step = sizeof(float) / sizeof(Left);
+  constexpr int64_t step = sizeof(Left) == sizeof(float) ? 1 : 2;
   const ProductSum& sum = block.sum;
   const Values target = sum.target + ((first_row * sum.pitch) + block.column);
   Tile<Rows, Vectors> tile;
@@ -115,7 +115,7 @@ template <class Left, int Rows, int Vectors>
 
 template <class Left>
 void multiply_sum_of(const ProductSum& sum, int64_t column, Range rows, float* scratch) {
-  constexpr int64_t step = sizeof(float) / sizeof(Left);
+  constexpr int64_t step = sizeof(Left) == sizeof(float) ? 1 : 2;
   constexpr int64_t no_offset = 0;
   SumBlock<Left> block{sum, column, least(panel, sum.width - column), scratch};
   const int64_t vectors = (block.columns + lanes - 1) / lanes;
