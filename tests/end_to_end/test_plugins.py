@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import sluice
-from helpers import boxes, chats, files, texts
+from helpers import boxes, chats, files, sentences, texts
 from helpers.fashion import idx_bytes
 from helpers.program import BUILD, ROOT, plugin_folders, run
 from helpers.shards import write_tar
@@ -104,6 +104,9 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
     if name == "chat":
         chats.write_tokenizer(tmp_path / "tokenizer")
         chats.write_lines(tmp_path / "chats.jsonl", chats.make_chats(16))
+    if name == "tags":
+        sentences.write_tokenizer(tmp_path / "tokenizer")
+        sentences.write_lines(tmp_path / "tags.jsonl", sentences.make_sentences(16))
     if name == "text":
         texts.write_tokenizer(tmp_path / "tokenizer", "bert")
     (tmp_path / "listed.csv").write_text("file,label\nphotos/a/1.png,a\n")
@@ -111,6 +114,7 @@ def test_every_bundled_plugin_passes_validation_and_links_no_libtorch(tmp_path, 
         "image_list": ["path=listed.csv"],
         "text": ["path=t.csv", "text=x", "label=y", f"tokenizer={tmp_path / 'tokenizer'}"],
         "chat": ["path=chats.jsonl", f"tokenizer={tmp_path / 'tokenizer'}"],
+        "tags": ["path=tags.jsonl", f"tokenizer={tmp_path / 'tokenizer'}"],
         "idx": ["images=images", "labels=labels"],
         "hdf5": ["path=d.h5"],
         "python": [f"path={ROOT / 'examples/bars.py'}", "name=Bars"],
