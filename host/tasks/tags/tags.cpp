@@ -3,6 +3,7 @@
 #include <sluice/embeddings.h>
 
 #include <sluice/functions.hpp>
+#include <sluice/model.hpp>
 
 #include "tasks/class_counts.hpp"
 #include "tasks/logged_bytes.hpp"
@@ -123,6 +124,10 @@ class Tags : public Task {
     outputs.set(output, call<"aten::transpose.int">(logits, 1, 2).get());
     if (const int64_t width = counts.data<int64_t>()[rows]; width > 0)
       outputs.set(SLUICE_EMBEDDING, take_tensor(bytes, {rows, answer_width, width}, SLUICE_FLOAT32).get());
+  }
+  /// The first tokens stand in for the words, which are never more.
+  void make_up_outputs(const Pass& pass, const Tensor& logits) const override {
+    Task::make_up_outputs(pass, call<"aten::narrow">(logits, 2, 0, pass.targets().size(1)));
   }
 };
 

@@ -190,6 +190,7 @@ class ImageList : public tables::TableDataset {
   /// The photos that lie outside the table: each one's row, and its name.
   std::vector<std::pair<int64_t, std::string>> outer_photos() const {
     std::vector<std::pair<int64_t, std::string>> photos;
+    photos.reserve(listed_.files().size());
     for (int64_t row = 0; row < std::ssize(listed_.files()); ++row) photos.emplace_back(row, listed_.files()[row]);
     for (const std::string& column : packed_ ? sheet_.header() : std::vector<std::string>()) {
       if (column == column_ || (sheet_.content(column) == "photos" && !sheet_.has_lists(column)))

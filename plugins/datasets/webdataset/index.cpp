@@ -51,6 +51,7 @@ std::string find_label(const File& file, const Sample& sample, const std::vector
 
 std::string describe_sample(const File& file, const Sample& sample) {
   std::vector<std::string> parts;
+  parts.reserve(sample.members.size());
   for (const Member* member : sample.members) parts.push_back(to_utf8(sample.suffix_of(*member)));
   if (const Member* json = sample.find("json")) {
     guard([&] {

@@ -217,7 +217,7 @@ DatasetFolder::DatasetFolder(const fs::path& folder, const std::string& wanted_s
 
 std::string DatasetFolder::split_called(const std::string& wanted) const {
   if (splits.contains(wanted)) return wanted;
-  const std::string usual = split_for_word(wanted);
+  std::string usual = split_for_word(wanted);
   if (splits.contains(usual)) return usual;
   const auto found = std::ranges::find_if(
       splits, [&](const auto& split) { return !usual.empty() && split_for_word(split.first) == usual; });

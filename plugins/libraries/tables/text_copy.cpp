@@ -48,7 +48,7 @@ std::string json_cell(const nlohmann::json& value, std::string_view old) {
   for (size_t i = 0; i < items.size(); ++i) {
     const bool stays_unlabelled = value[i].is_null() && items[i].starts_with('-');  // as a ClassLabel's -100 reads
     if (stays_unlabelled || nlohmann::json::parse(items[i]) == value[i]) continue;
-    cell.append(from, items[i].data()).append(value[i].dump());
+    cell.append(from, static_cast<size_t>(items[i].data() - from)).append(value[i].dump());
     from = items[i].data() + items[i].size();
   }
   return cell.append(from, old.data() + old.size());
