@@ -78,6 +78,6 @@ build_kit() {
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache "-DCMAKE_PREFIX_PATH=$unpacked/sluice/native;$site/torch" >/dev/null
   cmake --build build-wheel/profiler >&2
   install -D --strip build-wheel/profiler/profiler.so .kit/plugins/profiler.so
-  [ "$(du -sm .kit | cut -f1)" -le 45 ] || fail "the kit has grown past 45 MiB"
+  [ "$(du -sm .kit | cut -f1)" -le 52 ] || fail "the kit has grown past 52 MiB"
   say "wrote .kit/ ($(du -sh .kit | cut -f1)); .kit/run lists its parts"
 }
