@@ -212,3 +212,16 @@ def test_datasets_of_two_plugins_get_a_folder_each(job, root, copy):
     shutil.rmtree(root)
     assert settings[1::2] == [f"data.train.path={copy}/train/data.yaml", f"data.val.path={copy}/val"]
     run("check", done.config, *settings)
+
+
+def test_an_unused_split_that_cannot_be_read_stops_the_copy(job, root, copy):
+    photos = make_photos(3)
+    for split in ("train", "test"):
+        save_pictures(photos, root / split)
+    (root / "train/_annotations.coco.json").write_text(json.dumps(as_coco(photos)))
+    (root / "test/_annotations.coco.json").write_text('{"images": [')
+    train = {"plugin": "coco", "task": "detection", "annotations": str(root / "train/_annotations.coco.json")}
+    done = job(**detection(train)).train()
+    told = run("export", done.out, "--dataset", copy, "--split", "all", status=2).stderr
+    assert "test/_annotations.coco.json: its images cannot be copied" in told
+    assert not copy.exists()

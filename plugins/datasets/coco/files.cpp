@@ -130,7 +130,7 @@ void Files::write_splits(std::vector<Split> splits) {
     Files& other = unused.emplace_back(file, splits[0].files->encoding_, "");
     Annotations all;
     if (guard([&] { all = parse_annotations(other.read_annotations(), Shapes::boxes); }) != SLUICE_OK)
-      warn(file, ": is copied without any images, since it ", host->error());
+      throw BadInput(file, ": its images cannot be copied, since it ", host->error(), "; mend it, or move it away");
     if (const fs::path found = folder_of_images(file, all.images, splits[0].files->folder_); !found.empty())
       other = Files(file, other.encoding_, found);
     other.list(all.images);

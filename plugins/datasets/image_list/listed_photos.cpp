@@ -85,7 +85,7 @@ std::vector<Path> photos_of_unused(const Path& table, const tables::Sheet& like,
       for (const std::string& file : finder.candidates(name)) photos.push_back(copying::plain(folder / file));
     }
   } catch (const sluice::BadInput& error) {
-    sluice::warn(table, ": is copied without its photos, which cannot be told: ", error.what());
+    throw sluice::BadInput(table, ": its photos cannot be copied: ", error.what(), "; mend it, or move it away");
   }
   return photos;
 }

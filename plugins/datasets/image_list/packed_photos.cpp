@@ -69,7 +69,7 @@ std::vector<std::pair<int64_t, std::string>> named_photos(const tables::Sheet& s
         return true;
       });
     } catch (const sluice::BadInput& error) {
-      sluice::warn(error.what(), "; the copy lacks any photos that those rows only name");
+      throw sluice::BadInput(error.what(), "; a copy would lack the photos that those rows name, so restore the file");
     }
   }
   return named;

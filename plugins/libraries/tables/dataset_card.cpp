@@ -115,7 +115,8 @@ void correct_card(const fs::path& folder, const fs::path& copy, const RowsGone& 
   try {
     infos = each_of(at(YAML::Load(std::string(head_of(text.contents()))), "dataset_info"));
   } catch (const YAML::Exception& error) {
-    sluice::warn(file, ", line ", error.mark.line + 1, ": its YAML cannot be read, so the copy has its old counts");
+    throw sluice::BadInput("the dataset's README.md, line ", error.mark.line + 1,
+                           ": its YAML cannot be read, so its counts cannot be corrected; mend it");
   }
   for (const YAML::Node& info : infos) {
     for (const YAML::Node& split : each_of(at(info, "splits"))) {
